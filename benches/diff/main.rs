@@ -1,0 +1,50 @@
+//! The figures of docs/performance.md. Run it through `scripts/benchmark`.
+//!
+//! Arguments name the sections to run. Every run's answer is checked before its time counts.
+
+mod measure;
+mod proxy;
+mod sections;
+mod servers;
+mod tables;
+
+use anyhow::{Result, bail};
+
+use servers::Servers;
+
+type Section = fn(&Servers) -> Result<()>;
+
+const SECTIONS: [(&str, Section); 10] = [
+    ("peer", sections::peer),
+    ("floor", sections::floor),
+    ("dense", sections::dense),
+    ("keys", sections::keys),
+    ("link", sections::link),
+    ("window", sections::window),
+    ("join", sections::join),
+    ("wide", sections::wide),
+    ("load", sections::load),
+    ("scale", sections::scale),
+];
+
+fn main() -> Result<()> {
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| word != "--bench")
+        .collect();
+    let names = SECTIONS.map(|(name, _)| name);
+    if let Some(unknown) = wanted.iter().find(|word| !names.contains(&word.as_str())) {
+        bail!(
+            "{unknown:?} is no section; choose from {}",
+            names.join(", ")
+        );
+    }
+    let servers = Servers::from_environment()?;
+    for (name, section) in SECTIONS {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            println!("\n== {name}");
+            section(&servers)?;
+        }
+    }
+    Ok(())
+}

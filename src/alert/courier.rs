@@ -1,0 +1,309 @@
+//! Carries one receiver's queue to it, in order, until each message is taken or refused for good.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use chrono::Utc;
+use reqwest::{Client, StatusCode, header};
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::alertmanager::{self, Repeats};
+use super::{Alert, pagerduty, slack, webhook};
+use crate::config::{Destination, Receiver};
+use crate::store::{Batch, Queued, Store};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3_600);
+
+/// What all couriers share: the queue, a bell that rings when it grows, and an HTTP client.
+pub(crate) struct Post {
+    store: Arc<Store>,
+    bell: watch::Sender<()>,
+    client: Client,
+}
+
+impl Post {
+    pub fn new(store: Arc<Store>) -> Result<Self> {
+        let client = Client::builder()
+            .user_agent(concat!("rowdrift/", env!("CARGO_PKG_VERSION")))
+            .timeout(REQUEST_TIMEOUT)
+            // A redirect would turn the POST into a GET that succeeds and delivers nothing.
+            .redirect(reqwest::redirect::Policy::none())
+            .build()
+            .context("cannot set up the HTTP client for alerts")?;
+        Ok(Self {
+            store,
+            bell: watch::Sender::new(()),
+            client,
+        })
+    }
+
+    /// False while no alert can be queued.
+    pub fn is_open(&self) -> bool {
+        self.store.takes_writes()
+    }
+
+    /// Commits a batch, and wakes the couriers if it holds messages.
+    pub async fn commit(&self, batch: Batch) -> Result<()> {
+        let has_messages = batch.has_messages();
+        self.store.commit(batch).await?;
+        if has_messages {
+            self.bell.send_replace(());
+        }
+        Ok(())
+    }
+}
+
+/// One receiver's counts, for the metrics.
+#[derive(Default)]
+pub(crate) struct Deliveries {
+    pub sent: AtomicU64,
+    pub failed: AtomicU64,
+    pub rejected: AtomicU64,
+    pub queued: AtomicU64,
+}
+
+pub(crate) struct Courier {
+    pub receiver: Receiver,
+    pub post: Arc<Post>,
+    pub deliveries: Arc<Deliveries>,
+    /// The alerts that the receiver has been told are firing.
+    pub firing: Box<dyn Fn() -> Vec<Alert> + Send + Sync>,
+}
+
+enum Answer {
+    Taken,
+    /// The message itself is at fault, so sending it again cannot help.
+    Rejected,
+    Failed {
+        retry_after: Duration,
+    },
+}
+
+enum Progress {
+    QueueEmpty,
+    Moved,
+    Stuck { retry_after: Duration },
+}
+
+impl Courier {
+    /// A request under way is finished and recorded before this stops, or a restart would repeat it.
+    pub async fn run(self, stop: CancellationToken) {
+        let mut bell = self.post.bell.subscribe();
+        let mut repeats =
+            (self.receiver.destination == Destination::Alertmanager).then(Repeats::default);
+        let mut next_repeat = Instant::now();
+        let mut backoff = FIRST_RETRY;
+        let mut answered = Vec::new();
+        while !stop.is_cancelled() {
+            bell.mark_unchanged();
+            let progress = self
+                .deliver_oldest(&mut answered, repeats.as_mut())
+                .await
+                .unwrap_or_else(|error| {
+                    tracing::error!(
+                        receiver = self.receiver.name,
+                        "cannot work the alert queue: {error:#}"
+                    );
+                    Progress::Stuck {
+                        retry_after: Duration::ZERO,
+                    }
+                });
+            let pause = match progress {
+                Progress::Moved if self.receiver.destination == Destination::Slack => slack::PAUSE,
+                Progress::Moved | Progress::QueueEmpty => Duration::ZERO,
+                Progress::Stuck { retry_after } => retry_after.max(backoff),
+            };
+            backoff = match progress {
+                Progress::Stuck { .. } => (backoff * 2).min(LONGEST_RETRY),
+                _ => FIRST_RETRY,
+            };
+            if !matches!(progress, Progress::QueueEmpty) {
+                stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+                continue;
+            }
+            tokio::select! {
+                () = stop.cancelled() => {}
+                _ = bell.changed() => {}
+                () = tokio::time::sleep_until(next_repeat), if repeats.is_some() => {
+                    next_repeat = Instant::now() + alertmanager::REPEAT_EVERY;
+                    let due = repeats.as_mut().map(|repeats| repeats.due((self.firing)(), Utc::now()));
+                    stop.run_until_cancelled(self.repeat(&due.unwrap_or_default())).await;
+                }
+            }
+        }
+    }
+
+    /// Takes messages off the queue. Until that succeeds nothing more is sent, or they would be sent again.
+    async fn dequeue(&self, answered: &mut Vec<i64>) -> Result<()> {
+        if !answered.is_empty() {
+            let mut batch = Batch::default();
+            answered.iter().for_each(|&id| batch.dequeue(id));
+            self.post.store.commit(batch).await?;
+            answered.clear();
+        }
+        Ok(())
+    }
+
+    async fn deliver_oldest(
+        &self,
+        answered: &mut Vec<i64>,
+        repeats: Option<&mut Repeats>,
+    ) -> Result<Progress> {
+        self.dequeue(answered).await?;
+        let (store, receiver) = (&self.post.store, &self.receiver);
+        let limit = match receiver.destination {
+            Destination::Alertmanager => alertmanager::ALERTS_PER_REQUEST,
+            Destination::Slack => slack::ALERTS_PER_MESSAGE,
+            Destination::PagerDuty { .. } | Destination::Webhook => 1,
+        };
+        self.deliveries
+            .queued
+            .store(store.queue_length(&receiver.id).await?, Relaxed);
+        let mut ids = Vec::new();
+        let mut alerts: Vec<Alert> = Vec::new();
+        for Queued { id, message } in store.queued::<Alert>(&receiver.id, limit).await? {
+            // Within one request, the order of an alert and its resolution would be up to the receiver.
+            if alerts
+                .iter()
+                .any(|earlier| earlier.identity() == message.identity())
+            {
+                break;
+            }
+            ids.push(id);
+            alerts.push(message);
+        }
+        if alerts.is_empty() {
+            return Ok(Progress::QueueEmpty);
+        }
+
+        let answer = self.send(&alerts).await;
+        if let Answer::Failed { retry_after } = answer {
+            return Ok(Progress::Stuck { retry_after });
+        }
+        *answered = ids;
+        let dequeued = self.dequeue(answered).await;
+        if matches!(answer, Answer::Taken) {
+            self.deliveries.sent.fetch_add(alerts.len() as u64, Relaxed);
+            for alert in &alerts {
+                let (pair, status) = (&alert.subject, alert.status());
+                tracing::info!(
+                    receiver = receiver.name,
+                    alert = alert.name,
+                    pair,
+                    status,
+                    "alert delivered"
+                );
+            }
+        }
+        if let Some(repeats) = repeats {
+            alerts
+                .into_iter()
+                .for_each(|alert| repeats.note_sent(alert));
+        }
+        dequeued.map(|()| Progress::Moved)
+    }
+
+    async fn repeat(&self, alerts: &[Alert]) {
+        for chunk in alerts.chunks(alertmanager::ALERTS_PER_REQUEST) {
+            if let Answer::Failed { .. } = self.send(chunk).await {
+                return;
+            }
+        }
+    }
+
+    async fn send(&self, alerts: &[Alert]) -> Answer {
+        let Receiver {
+            name,
+            url,
+            headers,
+            destination,
+            ..
+        } = &self.receiver;
+        let (url, body) = match destination {
+            Destination::Alertmanager => (
+                alertmanager::endpoint(url.expose()),
+                alertmanager::body(alerts, Utc::now()),
+            ),
+            Destination::Slack => (url.expose().to_owned(), slack::body(alerts)),
+            Destination::PagerDuty { routing_key } => (
+                url.expose().to_owned(),
+                pagerduty::body(&alerts[0], routing_key),
+            ),
+            Destination::Webhook => (url.expose().to_owned(), webhook::body(&alerts[0], name)),
+        };
+        // Neither the URL nor the answer's body is logged: the one is a secret, and the other may repeat it.
+        let (cause, retry_after) = match self
+            .post
+            .client
+            .post(url)
+            .json(&body)
+            .headers(headers.clone())
+            .send()
+            .await
+        {
+            Ok(response) if response.status().is_success() => return Answer::Taken,
+            Ok(response) if blames_the_message(response.status()) => {
+                self.deliveries
+                    .rejected
+                    .fetch_add(alerts.len() as u64, Relaxed);
+                tracing::error!(
+                    receiver = name,
+                    "alert dropped: the receiver answered {}",
+                    response.status()
+                );
+                return Answer::Rejected;
+            }
+            Ok(response) => (
+                format!("the receiver answered {}", response.status()),
+                retry_after(response.headers()),
+            ),
+            Err(error) => (
+                anyhow::Error::new(error.without_url())
+                    .root_cause()
+                    .to_string(),
+                Duration::ZERO,
+            ),
+        };
+        self.deliveries
+            .failed
+            .fetch_add(alerts.len() as u64, Relaxed);
+        tracing::warn!(
+            receiver = name,
+            "alert not delivered, and will be tried again: {cause}"
+        );
+        Answer::Failed { retry_after }
+    }
+}
+
+/// A 401 or a 404 is retried: those pass when someone repairs the receiver.
+fn blames_the_message(status: StatusCode) -> bool {
+    matches!(
+        status,
+        StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE | StatusCode::UNPROCESSABLE_ENTITY
+    )
+}
+
+fn retry_after(headers: &header::HeaderMap) -> Duration {
+    let text = headers
+        .get(header::RETRY_AFTER)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default();
+    let as_date = || {
+        (chrono::DateTime::parse_from_rfc2822(text).ok()?.to_utc() - Utc::now())
+            .to_std()
+            .ok()
+    };
+    text.parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(as_date)
+        .unwrap_or_default()
+        .min(LONGEST_RETRY_AFTER)
+}

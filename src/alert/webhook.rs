@@ -1,0 +1,32 @@
+//! The body that Alertmanager sends to webhooks (version 4), so that existing receivers work unchanged.
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{Alert, rfc3339};
+
+/// What Alertmanager writes as the end of an alert that has none.
+const NO_END: &str = "0001-01-01T00:00:00Z";
+
+pub(super) fn body(alert: &Alert, receiver: &str) -> Value {
+    json!({
+        "version": "4",
+        "groupKey": format!("{{}}:{{alertname={:?}, pair={:?}}}", alert.name, alert.subject),
+        "truncatedAlerts": 0,
+        "status": alert.status(),
+        "receiver": receiver,
+        "groupLabels": {"alertname": alert.name, "pair": alert.subject},
+        "commonLabels": alert.labels,
+        "commonAnnotations": alert.annotations(),
+        "externalURL": "",
+        "alerts": [{
+            "status": alert.status(),
+            "labels": alert.labels,
+            "annotations": alert.annotations(),
+            "startsAt": rfc3339(alert.starts_at),
+            "endsAt": alert.resolution.as_ref().map_or(NO_END.to_owned(), |resolution| rfc3339(resolution.at)),
+            "generatorURL": "",
+            "fingerprint": hex::encode(&Sha256::digest(alert.identity())[..8]),
+        }],
+    })
+}

@@ -1,0 +1,245 @@
+//! `rowdrift check`.
+
+mod output;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use futures::StreamExt;
+use futures::stream::FuturesOrdered;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::run::{ConfigFile, signals};
+use super::stdout::Stdout;
+use super::text::counted;
+use super::{Verdict, tell};
+use crate::config::{Config, Pair, suggestion};
+use crate::diff::Standing;
+use crate::model::{Report, Result, parse_age};
+use crate::monitor::{Breach, Figures, Scope, Tally, breaches, complete, diff_for, within_timeout};
+
+const ROWS_PRINTED: usize = 20;
+const ROWS_REPORTED: usize = 1_000;
+
+/// Compare the configured pairs once, and judge each by its SLO
+///
+/// It writes no state and sends no alert. The exit status is 0 if every pair is within its SLO, 1 if one is
+/// not, and 2 if one could not be compared.
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    file: ConfigFile,
+
+    /// The pairs or pipelines to check [default: all]
+    #[arg(value_name = "PAIR")]
+    pairs: Vec<String>,
+
+    /// Keep to each pair's max_age, and do not compare whole tables
+    #[arg(long)]
+    window: bool,
+
+    /// Allow this lag in place of each pair's min_age; 0s for a cut-over
+    #[arg(long, value_name = "AGE", value_parser = parse_age)]
+    min_age: Option<Duration>,
+
+    /// Confirm differences after this wait in place of each pair's recheck; 0s is off
+    #[arg(long, value_name = "DURATION", value_parser = parse_age)]
+    recheck: Option<Duration>,
+
+    /// Differing rows to show for each pair [default: 20, or 1000 in a report]
+    #[arg(long, value_name = "N")]
+    samples: Option<usize>,
+
+    /// Write the reports as a JSON list; `-` is stdout, in place of the text
+    #[arg(long, value_name = "PATH")]
+    report: Option<PathBuf>,
+
+    /// The same as `--report -`
+    #[arg(long, conflicts_with = "report")]
+    json: bool,
+}
+
+/// One pair's answer.
+struct Checked {
+    report: Report,
+    breaches: Vec<Breach>,
+}
+
+pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
+    let config = Config::load(&args.file.path)?;
+    let pairs = select(&config, &args.pairs)?;
+    let report_on_stdout = args.json || args.report.as_deref() == Some(Path::new("-"));
+    let report_path = args.report.as_deref().filter(|_| !report_on_stdout);
+    let report_file = report_path.map(create_report).transpose()?;
+
+    let stop = signals::stop_token()?;
+    let results = stop
+        .run_until_cancelled(check_all(&pairs, &config, &args, !report_on_stdout))
+        .await;
+    config.close().await;
+    let results = results.context("interrupted before every pair was compared")??;
+    if let Some(mut file) = report_file {
+        file.write_all(output::json(&results)?.as_bytes())
+            .context("cannot write the report")?;
+    }
+    let ending = if report_on_stdout {
+        output::json(&results)?
+    } else {
+        output::summary(&results)
+    };
+    let printed = stop
+        .run_until_cancelled(Stdout::default().print(ending))
+        .await;
+    printed.context("interrupted while printing")??;
+
+    match results.iter().filter(|(_, result)| result.is_err()).count() {
+        0 if results.iter().any(|(_, result)| is_breached(result)) => Ok(Verdict::Fail),
+        0 => Ok(Verdict::Pass),
+        failed => bail!(
+            "{failed} of {} could not be compared",
+            counted(results.len() as u64, "pair", "pairs")
+        ),
+    }
+}
+
+/// Called before the comparison, so that a bad path does not waste it, nor an old report pass for a new one.
+fn create_report(path: &Path) -> anyhow::Result<File> {
+    if matches!(
+        path.extension().and_then(|ending| ending.to_str()),
+        Some("csv" | "md" | "html")
+    ) {
+        bail!(
+            "`check` writes its report as JSON, so {} needs another ending",
+            path.display()
+        );
+    }
+    File::create(path).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn is_breached(result: &Result<Checked>) -> bool {
+    result
+        .as_ref()
+        .is_ok_and(|checked| !checked.breaches.is_empty())
+}
+
+fn select<'a>(config: &'a Config, names: &[String]) -> anyhow::Result<Vec<&'a Pair>> {
+    let names_of = |pair: &'a Pair| {
+        [Some(pair.name.as_str()), pair.pipeline.as_deref()]
+            .into_iter()
+            .flatten()
+    };
+    let known: Vec<&str> = config
+        .pairs
+        .iter()
+        .flat_map(|pair| names_of(pair))
+        .collect();
+    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        bail!(
+            "there is no pair named `{unknown}`{}",
+            suggestion(unknown, &known)
+        );
+    }
+    let is_wanted = |pair: &&'a Pair| {
+        names.is_empty() || names_of(pair).any(|name| names.iter().any(|own| own == name))
+    };
+    Ok(config
+        .pairs
+        .iter()
+        .map(Arc::as_ref)
+        .filter(is_wanted)
+        .collect())
+}
+
+async fn check_all<'a>(
+    pairs: &[&'a Pair],
+    config: &Config,
+    args: &Args,
+    print: bool,
+) -> anyhow::Result<Vec<(&'a Pair, Result<Checked>)>> {
+    let slots = &Arc::new(Semaphore::new(config.max_concurrent_runs));
+    let checks = pairs.iter().map(async |&pair| {
+        let is_sweep = pair.comparison.max_age.is_some() && !args.window;
+        let timeout = if is_sweep {
+            pair.sweep_timeout
+        } else {
+            pair.timeout
+        };
+        let slot = slots
+            .clone()
+            .acquire_owned()
+            .await
+            .expect("the slots are never closed");
+        (
+            pair,
+            within_timeout(timeout, check(pair, config, args, slot)).await,
+        )
+    });
+    let mut checks: FuturesOrdered<_> = checks.collect();
+    let (mut stdout, mut results) = (Stdout::default(), Vec::new());
+    while let Some((pair, result)) = checks.next().await {
+        match &result {
+            Ok(checked) if print => {
+                stdout
+                    .print(output::pair(
+                        pair,
+                        checked,
+                        args.samples.unwrap_or(ROWS_PRINTED),
+                    ))
+                    .await?
+            }
+            Ok(_) => {}
+            Err(error) => tell(format!("error: {}: {error}", pair.name)),
+        }
+        results.push((pair, result));
+    }
+    Ok(results)
+}
+
+async fn check(
+    pair: &Pair,
+    config: &Config,
+    args: &Args,
+    slot: OwnedSemaphorePermit,
+) -> Result<Checked> {
+    let mut pair = pair.clone();
+    let comparison = &mut pair.comparison;
+    comparison.max_age.take_if(|_| !args.window);
+    comparison.min_age = args.min_age.unwrap_or(comparison.min_age);
+    comparison.recheck = args.recheck.unwrap_or(comparison.recheck);
+
+    let samples = args
+        .samples
+        .unwrap_or(if args.json || args.report.is_some() {
+            ROWS_REPORTED
+        } else {
+            ROWS_PRINTED
+        });
+    let mut run = diff_for(comparison, config).samples(samples).start_in(slot);
+    let mut different = Tally::default();
+    while let Some(finding) = run.next_finding().await {
+        if finding.standing() == Standing::Settled {
+            different.add(finding.kind(), finding.counts().into(), &[]);
+        }
+    }
+    let report = complete(run.finish().await?)?;
+
+    let mut figures = Figures {
+        hard_deletes: different.hard_deletes,
+        absent_columns: report.absent_columns.clone(),
+        ..Figures::default()
+    };
+    let scope = if comparison.max_age.is_some() {
+        &mut figures.window
+    } else {
+        &mut figures.full
+    };
+    *scope = Some(Scope::new(report.rows, different));
+    Ok(Checked {
+        breaches: breaches(&pair, &figures),
+        report,
+    })
+}

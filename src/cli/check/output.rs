@@ -1,0 +1,160 @@
+//! What `rowdrift check` prints.
+
+use std::collections::HashSet;
+
+use console::style;
+use serde::Serialize;
+
+use super::{Checked, is_breached};
+use crate::alert::shorten;
+use crate::cli::text::{self, counted};
+use crate::config::Pair;
+use crate::model::{Cells, Difference, Kind, Report, Result, RowCounts};
+use crate::monitor::{describe_key, percent, thousands};
+
+const VALUE_LIMIT: usize = 60;
+
+pub(super) fn pair(pair: &Pair, checked: &Checked, samples: usize) -> String {
+    let Checked { report, breaches } = checked;
+    let shown = &report.differences[..samples.min(report.differences.len())];
+    let hidden = report.rows.different().saturating_sub(shown.len() as u64);
+
+    let mut details: Vec<String> = breaches
+        .iter()
+        .map(|breach| format!("breach:  {breach}"))
+        .collect();
+    details.extend(shown.iter().map(|difference| {
+        let (kind, key) = (
+            difference.kind.to_string(),
+            describe_key(&report.key, &difference.key),
+        );
+        format!("{kind:8} {key}  {}", values(difference))
+    }));
+    if hidden > 0 && samples > 0 {
+        details.push(format!(
+            "and {} more; --samples N shows them",
+            thousands(hidden)
+        ));
+    }
+    details.extend(report.notes.iter().map(|note| format!("note:    {note}")));
+
+    let verdict = if breaches.is_empty() {
+        style("ok      ").green()
+    } else {
+        style("BREACHED").red().bold()
+    };
+    let headline = format!(
+        "{verdict} {}: {}\n",
+        style(&pair.name).bold(),
+        counts(report.rows)
+    );
+    details.iter().fold(headline, |lines, detail| {
+        lines + "  " + &text::line(detail.trim_end()) + "\n"
+    })
+}
+
+fn counts(rows: RowCounts) -> String {
+    let compared = counted(rows.unchanged + rows.different(), "row", "rows");
+    let result = match rows.different() {
+        0 => format!("no difference in {compared}"),
+        _ => {
+            let [changed, missing, extra] = [rows.changed, rows.missing, rows.extra].map(thousands);
+            format!(
+                "{changed} changed, {missing} missing, {extra} extra of {compared} ({})",
+                percent(rows.ratio())
+            )
+        }
+    };
+    match rows.in_flight {
+        0 => result,
+        in_flight => format!("{result}; {} in flight", thousands(in_flight)),
+    }
+}
+
+/// `amount: 1.5 -> 2` for a changed row, and `amount: 3` for one that a side lacks.
+fn values(difference: &Difference) -> String {
+    let cell = |cells: &Option<Cells>, column: &str| {
+        let value = cells
+            .as_ref()
+            .and_then(|cells| cells.get(column)?.as_deref());
+        shorten(&text::cell(value), VALUE_LIMIT)
+    };
+    let Difference { source, target, .. } = difference;
+    let cells: Vec<String> = if difference.kind == Kind::Changed {
+        let change = |column: &String| {
+            format!(
+                "{column}: {} -> {}",
+                cell(source, column),
+                cell(target, column)
+            )
+        };
+        difference.columns.iter().map(change).collect()
+    } else {
+        let side = if source.is_some() { source } else { target };
+        side.iter()
+            .flatten()
+            .map(|(column, _)| format!("{column}: {}", cell(side, column)))
+            .collect()
+    };
+    cells.join(", ")
+}
+
+pub(super) fn summary(results: &[(&Pair, Result<Checked>)]) -> String {
+    let breached: Vec<&Pair> = results
+        .iter()
+        .filter(|(_, result)| is_breached(result))
+        .map(|(pair, _)| *pair)
+        .collect();
+    let mut summary = String::new();
+    let mut pipelines = HashSet::new();
+    for hop in &breached {
+        if let Some(pipeline) = hop
+            .pipeline
+            .as_ref()
+            .filter(|&pipeline| pipelines.insert(pipeline))
+        {
+            summary += &format!("pipeline {pipeline}: rows first go wrong at {}\n", hop.name);
+        }
+    }
+    let within = results.iter().filter(|(_, result)| result.is_ok()).count() - breached.len();
+    summary
+        + &format!(
+            "{within} of {} within the SLO\n",
+            counted(results.len() as u64, "pair", "pairs")
+        )
+}
+
+#[derive(Serialize)]
+struct PairReport<'a> {
+    pair: &'a str,
+    /// Null where there is no verdict.
+    breached: Option<bool>,
+    breaches: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(flatten)]
+    report: &'a Report,
+}
+
+pub(super) fn json(results: &[(&Pair, Result<Checked>)]) -> serde_json::Result<String> {
+    let incomplete = Report {
+        format: 1,
+        ..Report::default()
+    };
+    let reports = results.iter().map(|(pair, result)| {
+        let checked = result.as_ref().ok();
+        PairReport {
+            pair: &pair.name,
+            breached: checked.map(|checked| !checked.breaches.is_empty()),
+            breaches: checked
+                .iter()
+                .flat_map(|checked| &checked.breaches)
+                .map(ToString::to_string)
+                .collect(),
+            error: result.as_ref().err().map(ToString::to_string),
+            report: checked.map_or(&incomplete, |checked| &checked.report),
+        }
+    });
+    let document = serde_json::to_string_pretty(&reports.collect::<Vec<_>>())?;
+    Ok(format!("{}\n", text::json(&document)))
+}

@@ -1,0 +1,159 @@
+//! The files that a run writes. Each appears whole, once the run has ended well, or not at all.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use tempfile::TempPath;
+
+use super::job::Job;
+use crate::cli::report::{self, CsvReport, Format, Subject};
+use crate::diff::{Finding, RepairScript};
+use crate::model::Report;
+
+/// Removes an earlier run's output, unless the path is a slip that names one of the inputs.
+pub(super) fn remove_stale(path: &Path, conf: Option<&Path>) -> anyhow::Result<()> {
+    let Some(file) = fs::canonicalize(path).ok().filter(|file| file.is_file()) else {
+        return Ok(());
+    };
+    if is_stream(path) {
+        return Ok(());
+    }
+    let mut start = [0; 16];
+    let read = File::open(&file).and_then(|mut file| file.read_exact(&mut start));
+    let is_database = read.is_ok() && &start == b"SQLite format 3\0";
+    let is_conf = conf.is_some_and(|conf| fs::canonicalize(conf).is_ok_and(|conf| conf == file));
+    let shown = path.display();
+    ensure!(!is_database, "{shown} is a database; it was not replaced");
+    ensure!(!is_conf, "{shown} is the --conf file; it was not replaced");
+    fs::remove_file(&file).with_context(|| format!("cannot replace {shown}"))
+}
+
+/// A pipe or a device, which can be written but not replaced. `/dev/stdout` may lead to a plain file.
+fn is_stream(path: &Path) -> bool {
+    let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file());
+    is_special || path.starts_with("/dev/fd") || path.parent() == Some(Path::new("/dev"))
+}
+
+/// An output under a temporary name, which is deleted unless it is published.
+pub(super) struct Draft {
+    path: PathBuf,
+    temporary: Option<TempPath>,
+}
+
+impl Draft {
+    fn create(path: &Path) -> anyhow::Result<(Self, BufWriter<File>)> {
+        let open = || -> std::io::Result<_> {
+            if is_stream(path) {
+                return Ok((
+                    path.to_owned(),
+                    None,
+                    File::options().append(true).open(path)?,
+                ));
+            }
+            // Write through a link, and leave the link in place.
+            let linked = fs::read_link(path).map(|to| path.with_file_name("").join(to));
+            let path = std::path::absolute(linked.as_deref().unwrap_or(path))?;
+            let folder = path.parent().unwrap_or(&path);
+            fs::metadata(folder)?;
+            let (file, temporary) = (tempfile::Builder::new().prefix(".rowdrift-"))
+                .make_in(folder, |name| File::create_new(name))?
+                .into_parts();
+            Ok((path, Some(temporary), file))
+        };
+        let (path, temporary, file) = open().with_context(|| cannot_write(path))?;
+        Ok((Self { path, temporary }, BufWriter::new(file)))
+    }
+
+    pub(super) fn publish(self) -> anyhow::Result<()> {
+        let Some(temporary) = self.temporary else {
+            return Ok(());
+        };
+        let published = temporary.persist(&self.path).map_err(|failed| failed.error);
+        published.with_context(|| cannot_write(&self.path))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+enum Writer {
+    Csv(Box<CsvReport<BufWriter<File>>>),
+    Repair(Box<RepairScript<BufWriter<File>>>),
+    /// A report that is rendered at the end.
+    Whole(fn(&Subject, &Report) -> String, BufWriter<File>),
+}
+
+impl Writer {
+    fn add(&mut self, columns: &[String], finding: &Finding) -> anyhow::Result<()> {
+        match self {
+            Self::Csv(csv) => csv.add(columns, finding)?,
+            Self::Repair(script) => script.add(finding)?,
+            Self::Whole(..) => {}
+        }
+        Ok(())
+    }
+
+    fn finish(self, subject: &Subject, columns: &[String], report: &Report) -> anyhow::Result<()> {
+        let mut out = match self {
+            Self::Csv(csv) => csv.finish(columns, report)?,
+            Self::Repair(script) => script.finish(report)?,
+            Self::Whole(render, mut out) => {
+                out.write_all(render(subject, report).as_bytes())?;
+                out
+            }
+        };
+        Ok(out.flush()?)
+    }
+}
+
+/// Every `--report` and the `--repair-sql` of a run.
+pub(super) struct Files(Vec<(Draft, Writer)>);
+
+impl Files {
+    /// Called before the run, so that a bad path does not waste it.
+    pub(super) fn create(job: &Job) -> anyhow::Result<Self> {
+        let mut files = Vec::new();
+        for (format, path) in &job.reports {
+            let (draft, out) = Draft::create(path)?;
+            let writer = match format {
+                Format::Csv => Writer::Csv(Box::new(CsvReport::new(out))),
+                Format::Json => Writer::Whole(|_, found| report::json(found), out),
+                Format::Markdown => Writer::Whole(report::markdown, out),
+                Format::Html => Writer::Whole(report::html, out),
+            };
+            files.push((draft, writer));
+        }
+        if let Some(path) = &job.repair_sql {
+            let (draft, out) = Draft::create(path)?;
+            files.push((draft, Writer::Repair(Box::new(RepairScript::new(out)))));
+        }
+        Ok(Self(files))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn add(&mut self, columns: &[String], finding: &Finding) -> anyhow::Result<()> {
+        self.0.iter_mut().try_for_each(|(draft, writer)| {
+            (writer.add(columns, finding)).with_context(|| cannot_write(&draft.path))
+        })
+    }
+
+    pub(super) fn finish(
+        self,
+        subject: &Subject,
+        columns: &[String],
+        report: &Report,
+    ) -> anyhow::Result<Vec<Draft>> {
+        let mut drafts = Vec::new();
+        for (draft, writer) in self.0 {
+            (writer.finish(subject, columns, report)).with_context(|| cannot_write(&draft.path))?;
+            drafts.push(draft);
+        }
+        Ok(drafts)
+    }
+}

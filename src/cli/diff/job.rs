@@ -1,0 +1,257 @@
+//! From arguments to a comparison that is ready to run.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail, ensure};
+
+use super::args::{Args, Options};
+use super::conf::Conf;
+use super::{explain, files};
+use crate::cli::report::{Destination, Format, Subject};
+use crate::connect::{Database, Table};
+use crate::diff::{Diff, Materialize};
+use crate::model::{Side, Sides};
+
+const DEFAULT_TABLE_WRITE_LIMIT: u64 = 1000;
+
+/// Where one side is. The URL may hold a password, so this is not `Debug`.
+pub(super) struct Place {
+    pub url: String,
+    pub table: String,
+    pub threads: Option<usize>,
+}
+
+/// What goes to standard output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Print {
+    Rows,
+    Stats { exclusive_sample: bool },
+    Report,
+    Plans,
+}
+
+/// A comparison and its outputs, checked as far as that can be done without a database.
+pub(super) struct Job {
+    pub diff: Diff,
+    pub databases: Sides<Database>,
+    pub subject: Subject,
+    pub print: Print,
+    pub json: bool,
+    pub reports: Vec<(Format, PathBuf)>,
+    pub repair_sql: Option<PathBuf>,
+    pub exit_zero: bool,
+    pub log_level: tracing::Level,
+    pub interactive: bool,
+}
+
+impl Job {
+    /// Also removes what an earlier run wrote to the same paths, as soon as they are known: whatever
+    /// fails from here on, no stale report says "equal".
+    pub(super) fn prepare(args: Args) -> anyhow::Result<Self> {
+        let remove_stale = |options: &Options| {
+            output_paths(options)
+                .try_for_each(|path| files::remove_stale(path, args.conf.as_deref()))
+        };
+        let mut options = args.options;
+        remove_stale(&options)?;
+        let conf = (args.conf.as_deref()).map(|path| Conf::read(path, args.run.as_deref()));
+        let conf = conf.transpose()?;
+        if let Some(conf) = &conf {
+            options = options.or(conf.options()?);
+            remove_stale(&options)?;
+        }
+        let places = match conf {
+            Some(conf) if args.places.is_empty() => conf.places()?,
+            _ => places(&args.places)?,
+        };
+        check(&options)?;
+        Self::new(&places, options)
+    }
+
+    fn new(places: &Sides<Place>, options: Options) -> anyhow::Result<Self> {
+        let threads = Sides::from_fn(|side| options.threads.or(places[side].threads));
+        let databases = databases(places, threads, &options)?;
+        let filters = Sides::new(&options.source_where, &options.target_where);
+        let tables = Sides::from_fn(|side| {
+            let table = databases[side].table(&places[side].table);
+            filters[side].iter().fold(table, Table::filter)
+        });
+        let mut diff = configure(Diff::new(tables.source, tables.target), &options);
+        if let Some(count) = threads.source.max(threads.target) {
+            diff = diff.threads(count);
+        }
+        let print = if options.explain {
+            Print::Plans
+        } else if options.report.contains(&Destination::Stdout) {
+            Print::Report
+        } else if options.stats {
+            let exclusive_sample = options.sample_exclusive_rows;
+            Print::Stats { exclusive_sample }
+        } else {
+            Print::Rows
+        };
+        let files = options.report.iter().filter_map(Destination::file);
+        Ok(Self {
+            diff,
+            subject: Subject {
+                urls: Sides::from_fn(|side| databases[side].redacted_url().to_owned()),
+                tables: Sides::from_fn(|side| places[side].table.clone()),
+            },
+            databases,
+            print,
+            json: options.json,
+            reports: files.map(|(format, path)| (format, path.clone())).collect(),
+            repair_sql: options.repair_sql,
+            exit_zero: options.exit_zero,
+            log_level: match (options.debug, options.verbose) {
+                (true, _) => tracing::Level::DEBUG,
+                (_, true) => tracing::Level::INFO,
+                _ => tracing::Level::WARN,
+            },
+            interactive: options.interactive,
+        })
+    }
+}
+
+fn output_paths(options: &Options) -> impl Iterator<Item = &PathBuf> {
+    let reports = options.report.iter().filter_map(Destination::file);
+    reports.map(|(_, path)| path).chain(&options.repair_sql)
+}
+
+fn places(words: &[String]) -> anyhow::Result<Sides<Place>> {
+    const FORMS: &str = "write URL1 TABLE1 URL2 TABLE2, or URL TABLE1 TABLE2 for one database";
+    let pairs = match words {
+        [url1, table1, url2, table2] => Sides::new((url1, table1), (url2, table2)),
+        [url, table1, table2] => Sides::new((url, table1), (url, table2)),
+        _ => bail!("{FORMS}; a flag takes one value, so repeat it or use commas for more"),
+    };
+    for side in Side::BOTH {
+        let (_, table) = pairs[side];
+        ensure!(
+            !table.contains("://"),
+            "the {side}'s table is a URL; {FORMS}"
+        );
+    }
+    Ok(pairs.map(|(url, table)| Place {
+        url: url.clone(),
+        table: table.clone(),
+        threads: None,
+    }))
+}
+
+/// Refuses options that contradict each other. clap cannot, because some come from a file.
+fn check(options: &Options) -> anyhow::Result<()> {
+    ensure!(
+        options.update_column.is_some() || options.min_age.or(options.max_age).is_none(),
+        "--min-age and --max-age need --update-column, the column that says when a row last changed"
+    );
+    if let (Some(min), Some(max)) = (options.min_age, options.max_age) {
+        ensure!(min < max, "--min-age must be shorter than --max-age");
+    }
+    ensure!(
+        !(options.stats && options.limit.is_some()),
+        "--stats counts every row, so it cannot be used with --limit"
+    );
+    ensure!(
+        !(options.stats && options.report.contains(&Destination::Stdout)),
+        "--stats and --report - both print to standard output; give the report a path"
+    );
+    let writes = !options.report.is_empty() || options.repair_sql.is_some();
+    ensure!(
+        !(options.explain && writes),
+        "--explain compares nothing, so it has no --report or --repair-sql to write"
+    );
+    ensure!(
+        options.materialize_to_table.is_some() || !options.materialize_all_rows,
+        "--materialize-all-rows needs --materialize-to-table"
+    );
+    let paths: Vec<_> = output_paths(options).collect();
+    for (index, path) in paths.iter().enumerate() {
+        ensure!(path.as_os_str() != "-", "--repair-sql needs a file's path");
+        let shown = path.display();
+        ensure!(!paths[..index].contains(path), "two outputs go to {shown}");
+    }
+    Ok(())
+}
+
+fn databases(
+    places: &Sides<Place>,
+    threads: Sides<Option<usize>>,
+    options: &Options,
+) -> anyhow::Result<Sides<Database>> {
+    let zones = Sides::new(&options.source_timezone, &options.target_timezone);
+    let build = |side: Side, connections: Option<usize>| {
+        let mut builder = Database::builder(&places[side].url);
+        if let Some(count) = connections {
+            builder = builder.max_connections(count);
+        }
+        if let Some(zone) = zones[side] {
+            builder = builder.timezone(zone);
+        }
+        if let Some(limit) = options.statement_timeout {
+            builder = builder.statement_timeout(limit);
+        }
+        if let Some(share) = options.max_load {
+            builder = builder.max_load(share.ratio());
+        }
+        if let Some(lag) = options.max_replica_lag {
+            builder = builder.max_replica_lag(lag);
+        }
+        builder.build().context(side)
+    };
+    if places.source.url == places.target.url && zones.source == zones.target {
+        let most = threads.source.max(threads.target);
+        let shared = build(Side::Source, most.map(|count| count * 2))?;
+        return Ok(Sides::new(shared.clone(), shared));
+    }
+    Ok(Sides::new(
+        build(Side::Source, threads.source)?,
+        build(Side::Target, threads.target)?,
+    ))
+}
+
+fn configure(mut diff: Diff, options: &Options) -> Diff {
+    diff = diff
+        .key(names(&options.key_columns))
+        .columns(names(&options.columns))
+        .ignore(names(&options.ignore));
+    for (source, target) in &options.rename {
+        diff = diff.rename(source, target);
+    }
+    for (column, tolerance) in &options.tolerance {
+        diff = diff.tolerance(column, tolerance.clone());
+    }
+    macro_rules! pass_on {
+        ($($setting:ident)*) => {$(
+            if let Some(value) = options.$setting.clone() {
+                diff = diff.$setting(value);
+            }
+        )*};
+    }
+    pass_on! {
+        filter update_column min_age max_age recheck limit samples
+        algorithm bisection_factor bisection_threshold
+    }
+    if options.case_sensitive {
+        diff = diff.case_sensitive();
+    }
+    if options.repair_sql.is_some() {
+        diff = diff.repairable();
+    }
+    if options.interactive {
+        diff = diff.approve(explain::prompt());
+    }
+    if let Some(table) = &options.materialize_to_table {
+        diff = diff.materialize(Materialize {
+            table: table.clone(),
+            all_rows: options.materialize_all_rows,
+            limit: (options.table_write_limit).unwrap_or(DEFAULT_TABLE_WRITE_LIMIT),
+        });
+    }
+    diff
+}
+
+/// People put a space after the comma in `-k "tenant, id"`.
+fn names(list: &[String]) -> impl Iterator<Item = &str> {
+    list.iter().map(|name| name.trim_start())
+}

@@ -1,0 +1,154 @@
+//! `rowdrift diff`.
+
+mod args;
+mod conf;
+mod explain;
+mod files;
+mod grid;
+mod job;
+mod progress;
+mod rows;
+mod summary;
+
+use std::time::Duration;
+
+use anyhow::{anyhow, ensure};
+use tokio::time::MissedTickBehavior;
+
+pub(super) use self::args::Args;
+use self::files::{Draft, Files};
+use self::job::{Job, Print};
+use self::progress::Bar;
+use self::rows::Rows;
+use super::report::Subject;
+use super::run::signals::stop_token;
+use super::stdout::Stdout;
+use super::{Verdict, logging, report, tell};
+use crate::diff::Standing;
+use crate::model::{Outcome, Report, RowCounts, Side};
+
+/// The longest that a row waits to be printed.
+const TICK: Duration = Duration::from_millis(200);
+
+pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
+    let job = Job::prepare(args)?;
+    logging::text(job.log_level.into());
+    let stop = stop_token()?;
+    let verdict = tokio::select! {
+        verdict = carry_out(&job) => verdict,
+        () = stop.cancelled() => Err(anyhow!("interrupted before there was a verdict")),
+    };
+    // A query that was merely dropped would go on running in its server.
+    tokio::join!(job.databases.source.close(), job.databases.target.close());
+    verdict.map(|verdict| {
+        if job.exit_zero {
+            Verdict::Pass
+        } else {
+            verdict
+        }
+    })
+}
+
+async fn carry_out(job: &Job) -> anyhow::Result<Verdict> {
+    if job.print != Print::Plans {
+        return compare(job).await;
+    }
+    let plans = explain::plans(&job.diff.explain().await?, job.json);
+    Stdout::default().print(plans).await?;
+    Ok(Verdict::Pass)
+}
+
+async fn compare(job: &Job) -> anyhow::Result<Verdict> {
+    let mut files = Files::create(job)?;
+    let mut rows = Rows::new(job);
+    log_start(&job.subject);
+    let mut run = job.diff.start();
+    let shares_stderr = job.interactive || job.log_level > tracing::Level::WARN;
+    let bar = Bar::new(run.progress(), !shares_stderr);
+    let mut stdout = bar.stdout();
+    let mut ticks = tokio::time::interval(TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut columns = Vec::new();
+    loop {
+        let due = tokio::select! {
+            finding = run.next_finding() => {
+                if columns.is_empty() {
+                    columns = run.columns();
+                }
+                let Some(finding) = finding else { break };
+                if finding.standing() == Standing::Settled {
+                    files.add(&columns, &finding)?;
+                    rows.add(&columns, &finding);
+                }
+                rows.is_full()
+            }
+            _ = ticks.tick() => {
+                bar.update();
+                true
+            }
+        };
+        if due {
+            stdout.print(rows.take()).await?;
+            // Only printing a difference can find the pipe closed, so the verdict is known.
+            if stdout.is_closed() && files.is_empty() {
+                return Ok(Verdict::Fail);
+            }
+        }
+    }
+    stdout.print(rows.take()).await?;
+    let report = run.finish().await?;
+    drop(bar);
+    tracing::info!("finished in {}", report::describe_cost(&report));
+    let verdict = verdict(&report)?;
+    let drafts = files.finish(&job.subject, &columns, &report)?;
+    print_ending(job, &rows, &report, &mut stdout).await?;
+    drafts.into_iter().try_for_each(Draft::publish)?;
+    Ok(verdict)
+}
+
+fn verdict(report: &Report) -> anyhow::Result<Verdict> {
+    if report.outcome == Outcome::Equal {
+        return Ok(Verdict::Pass);
+    }
+    let differs = report.outcome == Outcome::Different || report.rows.different() > 0;
+    ensure!(differs, "the comparison stopped before there was a verdict");
+    Ok(Verdict::Fail)
+}
+
+async fn print_ending(
+    job: &Job,
+    rows: &Rows,
+    report: &Report,
+    stdout: &mut Stdout,
+) -> anyhow::Result<()> {
+    let ending = match job.print {
+        Print::Rows if rows.is_for_people() => {
+            return stdout.print(summary::terminal(&job.subject, report)).await;
+        }
+        Print::Stats { exclusive_sample } if job.json => {
+            summary::stats_json(report, exclusive_sample)
+        }
+        Print::Stats { .. } => summary::stats(report),
+        Print::Report => report::json(report),
+        Print::Rows | Print::Plans => String::new(),
+    };
+    stdout.print(ending).await?;
+    // Silence would read as "all rows agree" when a filter is mistyped.
+    if report.rows == RowCounts::default() {
+        tell("note: neither side had a row to compare");
+    }
+    for remark in report::remarks(report) {
+        tell(format!("note: {remark}"));
+    }
+    Ok(())
+}
+
+fn log_start(subject: &Subject) {
+    for side in Side::BOTH {
+        tracing::info!(
+            "the {side} is {} in {}",
+            subject.tables[side],
+            subject.urls[side]
+        );
+    }
+}

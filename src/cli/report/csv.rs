@@ -1,0 +1,121 @@
+//! Every differing row as one line of CSV, written as it is found.
+
+use std::borrow::Cow;
+use std::io::Write;
+
+use crate::diff::Finding;
+use crate::model::{Outcome, Report, Value};
+
+/// The columns are `kind`, the key, `columns`, then `source.NAME` and `target.NAME` for the rest.
+pub(in crate::cli) struct CsvReport<W: Write> {
+    out: csv::Writer<W>,
+    has_header: bool,
+}
+
+impl<W: Write> CsvReport<W> {
+    pub(in crate::cli) fn new(out: W) -> Self {
+        Self {
+            out: csv::Writer::from_writer(out),
+            has_header: false,
+        }
+    }
+
+    pub(in crate::cli) fn add(&mut self, columns: &[String], finding: &Finding) -> csv::Result<()> {
+        let key_width = finding.key_width();
+        self.header(columns, key_width)?;
+        for row in finding.rows() {
+            self.text(&row.kind.to_string())?;
+            for index in 0..key_width {
+                self.cell(row.source.or(row.target), index)?;
+            }
+            let differing = row.differing.iter().map(|&index| columns[index].as_str());
+            self.text(&Vec::from_iter(differing).join(", "))?;
+            for index in key_width..columns.len() {
+                self.cell(row.source, index)?;
+                self.cell(row.target, index)?;
+            }
+            self.end_line()?;
+        }
+        Ok(())
+    }
+
+    /// Adds lines for what no row shows, so that a header alone always means "equal".
+    pub(in crate::cli) fn finish(mut self, columns: &[String], report: &Report) -> csv::Result<W> {
+        let key_width = report.key.len();
+        self.header(columns, key_width)?;
+        let absent = (report.absent_columns.iter()).map(|name| ("absent", name.as_str()));
+        let incomplete = (report.outcome == Outcome::Incomplete).then_some(("incomplete", ""));
+        for (kind, column) in absent.chain(incomplete) {
+            let mut fields = vec![""; 2 + 2 * columns.len() - key_width];
+            (fields[0], fields[key_width + 1]) = (kind, column);
+            fields.iter().try_for_each(|field| self.text(field))?;
+            self.end_line()?;
+        }
+        Ok(self.out.into_inner().map_err(|error| error.into_error())?)
+    }
+
+    fn header(&mut self, columns: &[String], key_width: usize) -> csv::Result<()> {
+        if std::mem::replace(&mut self.has_header, true) {
+            return Ok(());
+        }
+        let (key, others) = columns.split_at(key_width);
+        self.text("kind")?;
+        key.iter().try_for_each(|name| self.text(name))?;
+        self.text("columns")?;
+        for name in others {
+            self.text(&format!("source.{name}"))?;
+            self.text(&format!("target.{name}"))?;
+        }
+        self.end_line()
+    }
+
+    fn cell(&mut self, row: Option<&[Value]>, index: usize) -> csv::Result<()> {
+        match row.map(|cells| cells[index].shown()) {
+            None => self.out.write_field(""),
+            Some(None) => self.out.write_field(NULL),
+            Some(Some(text)) => self.text(&text),
+        }
+    }
+
+    fn text(&mut self, text: &str) -> csv::Result<()> {
+        self.out.write_field(inert(text).as_bytes())
+    }
+
+    fn end_line(&mut self) -> csv::Result<()> {
+        self.out.write_record(None::<&[u8]>)
+    }
+}
+
+const NULL: &str = "NULL";
+
+/// Puts an apostrophe before text that a spreadsheet would run, or a reader would take for NULL.
+/// Text that starts with an apostrophe gets one too, so that dropping the first restores any value.
+fn inert(text: &str) -> Cow<'_, str> {
+    const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    let is_negative_number = text.strip_prefix('-').is_some_and(|rest| {
+        rest.starts_with(|c: char| c.is_ascii_digit()) && rest.parse::<f64>().is_ok()
+    });
+    let is_formula = text.trim_start().starts_with(FORMULA_STARTS) && !is_negative_number;
+    if is_formula || text == NULL || text.starts_with(|c: char| c == '\'' || c.is_control()) {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formulas_are_disarmed_and_numbers_are_not() {
+        for text in [
+            "=1+1", "+1", "-1+1", "-inf", "@A1", " =A1", "\tx", "'", "NULL",
+        ] {
+            assert_eq!(inert(text), format!("'{text}"));
+        }
+        for text in ["-5", "-0.25", "-1e-7", "a=b", ""] {
+            assert_eq!(inert(text), text);
+        }
+    }
+}

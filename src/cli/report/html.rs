@@ -1,0 +1,101 @@
+//! The report as one page that needs no other file and runs no script.
+
+use indicatif::HumanCount;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::Subject;
+use crate::cli::text;
+use crate::model::{Difference, Report};
+
+const STYLE: &str = include_str!("report.css");
+
+pub(in crate::cli) fn html(subject: &Subject, report: &Report) -> String {
+    let headline = super::headline(report);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (text::line(&subject.tables.source)) " – " (headline) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                h1.(report.outcome) { (headline) }
+                ul.counts {
+                    @for (label, count) in super::row_counts(report) {
+                        li.zero[count == 0] { strong { (HumanCount(count)) } " " (label) }
+                    }
+                }
+                dl {
+                    @for (label, fact) in super::facts(subject, report) {
+                        dt { (label) } dd { (text::line(&fact)) }
+                    }
+                    @for remark in super::remarks(report) {
+                        dt { "Note" } dd { (text::line(&remark)) }
+                    }
+                }
+                (columns(report))
+                (differences(report))
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn columns(report: &Report) -> Markup {
+    let columns = super::differing_columns(report);
+    html! {
+        @if !columns.is_empty() {
+            h2 { "Columns that differ" }
+            table {
+                thead { tr { th { "Column" } th.number { "Rows" } th.number { "Share" } } }
+                tbody {
+                    @for column in columns {
+                        tr {
+                            td { (text::line(&column.name)) }
+                            td.number { (HumanCount(column.mismatching)) }
+                            td.number { (super::share_differing(column)) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn differences(report: &Report) -> Markup {
+    html! {
+        @if !report.differences.is_empty() {
+            h2 { "Differences" }
+            table.differences {
+                thead { tr { @for name in ["Kind", "Key", "Column", "Source", "Target"] { th { (name) } } } }
+                @for row in &report.differences { (difference(report, row)) }
+            }
+        }
+        @if let Some(truncation) = super::truncation(report) { p { (truncation) } }
+    }
+}
+
+fn difference(report: &Report, row: &Difference) -> Markup {
+    let mut values = super::values(report, row);
+    if values.is_empty() {
+        values.push(Default::default());
+    }
+    html! {
+        tbody {
+            @for (index, (column, sides)) in values.iter().enumerate() {
+                tr {
+                    @if index == 0 {
+                        td rowspan=(values.len()) { (row.kind) }
+                        td rowspan=(values.len()) { code { (super::describe_key(row)) } }
+                    }
+                    td { (text::line(column)) }
+                    td { @if let Some(value) = &sides.source { code.source { (value) } } }
+                    td { @if let Some(value) = &sides.target { code.target { (value) } } }
+                }
+            }
+        }
+    }
+}

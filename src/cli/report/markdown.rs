@@ -1,0 +1,78 @@
+//! The report as Markdown, for a pull request or a ticket.
+
+use indicatif::HumanCount;
+
+use super::Subject;
+use crate::cli::text;
+use crate::model::Report;
+
+pub(in crate::cli) fn markdown(subject: &Subject, report: &Report) -> String {
+    let mut out = format!("# {}\n\n", super::headline(report));
+    for (label, fact) in super::facts(subject, report) {
+        out += &format!("- **{label}:** {}\n", plain(&fact));
+    }
+    for remark in super::remarks(report) {
+        out += &format!("- **Note:** {}\n", plain(&remark));
+    }
+
+    out += "\n## Rows\n\n| Kind | Rows |\n|---|--:|\n";
+    for (label, count) in super::row_counts(report) {
+        out += &format!("| {label} | {} |\n", HumanCount(count));
+    }
+
+    let columns = super::differing_columns(report);
+    if !columns.is_empty() {
+        out += "\n## Columns that differ\n\n| Column | Rows | Share |\n|---|--:|--:|\n";
+    }
+    for column in columns {
+        let (name, rows) = (plain(&column.name), HumanCount(column.mismatching));
+        out += &format!("| {name} | {rows} | {} |\n", super::share_differing(column));
+    }
+
+    if !report.differences.is_empty() {
+        out += "\n## Differences\n\n| Kind | Key | Column | Source | Target |\n|---|---|---|---|---|\n";
+    }
+    for row in &report.differences {
+        let mut lead = format!("{} | {}", row.kind, plain(&super::describe_key(row)));
+        let mut values = super::values(report, row);
+        if values.is_empty() {
+            values.push(Default::default());
+        }
+        for (column, sides) in values {
+            let sides = sides.map(|value| plain(&value.unwrap_or_default()));
+            let (column, source, target) = (plain(column), sides.source, sides.target);
+            out += &format!("| {lead} | {column} | {source} | {target} |\n");
+            lead = " | ".to_owned();
+        }
+    }
+    if let Some(truncation) = super::truncation(report) {
+        out += &format!("\n{truncation}\n");
+    }
+    out
+}
+
+/// Text that renders as itself in a line or a table's cell: no markup, link, image or mention.
+fn plain(text: &str) -> String {
+    let text = text::line(text);
+    let mut out = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        let is_markup = match c {
+            '_' => {
+                !(before.ends_with(char::is_alphanumeric)
+                    && after.starts_with(char::is_alphanumeric))
+            }
+            ':' => after.starts_with("//"),
+            '.' => before.ends_with("www"),
+            _ => "\\`*[]|~$@#!".contains(c),
+        };
+        match c {
+            '<' => out.push_str("&lt;"),
+            '>' => out.push_str("&gt;"),
+            '&' => out.push_str("&amp;"),
+            _ if is_markup => out.extend(['\\', c]),
+            _ => out.push(c),
+        }
+    }
+    out
+}

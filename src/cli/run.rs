@@ -1,0 +1,54 @@
+//! `rowdrift run`.
+
+pub(super) mod signals;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use super::Verdict;
+use super::logging::LogArgs;
+use crate::config::{Config, listen_address};
+use crate::monitor::Daemon;
+use crate::web;
+
+/// Monitor the configured pairs on their schedules, with metrics and alerts
+///
+/// The file is read again when it changes, on SIGHUP and on POST /-/reload. SIGTERM stops the daemon.
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    file: ConfigFile,
+
+    /// Serve metrics here, whatever the file's `listen` says
+    #[arg(long, value_name = "ADDR", env = "ROWDRIFT_LISTEN", value_parser = listen_address)]
+    listen: Option<SocketAddr>,
+
+    #[command(flatten)]
+    logs: LogArgs,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ConfigFile {
+    /// The configuration file
+    #[arg(
+        short = 'c',
+        long = "config",
+        value_name = "FILE",
+        env = "ROWDRIFT_CONFIG",
+        default_value = "rowdrift.yaml"
+    )]
+    pub path: PathBuf,
+}
+
+pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
+    args.logs.start();
+    let content = Config::read(&args.file.path)?;
+    let config = Config::parse(&args.file.path, &content)?;
+    let address = args.listen.unwrap_or(config.listen);
+    let daemon = Daemon::new(config, content);
+    let stop = signals::stop_token()?;
+    signals::reload_on_hangup(&daemon)?;
+    web::serve(&daemon, web::listen(address).await?, &stop).await?;
+    tracing::info!("stopped");
+    Ok(Verdict::Pass)
+}

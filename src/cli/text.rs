@@ -1,0 +1,104 @@
+//! Users' text and numbers, made fit to show.
+
+use std::borrow::Cow;
+
+use indicatif::HumanCount;
+
+/// Characters that move a terminal's cursor, or reorder the text around them.
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape(
+    text: &str,
+    needs_escape: impl Fn(char) -> bool,
+    escaped: impl Fn(char) -> String,
+) -> Cow<'_, str> {
+    if !text.contains(&needs_escape) {
+        return text.into();
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if needs_escape(c) {
+            safe.push_str(&escaped(c));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe.into()
+}
+
+/// Text on one line, with control characters written as `\n` or `\u{1b}`.
+pub(super) fn line(text: &str) -> Cow<'_, str> {
+    escape(text, is_unsafe, |c| c.escape_default().collect())
+}
+
+/// As [`line`], but line breaks and tabs stay.
+pub(super) fn lines(text: &str) -> Cow<'_, str> {
+    let needs_escape = |c| is_unsafe(c) && !matches!(c, '\n' | '\t');
+    escape(text, needs_escape, |c| c.escape_default().collect())
+}
+
+/// The same JSON, with the control characters that the format lets through escaped too.
+pub(super) fn json(document: &str) -> Cow<'_, str> {
+    let needs_escape = |c| is_unsafe(c) && c != '\n';
+    escape(document, needs_escape, |c| {
+        format!("\\u{:04x}", u32::from(c))
+    })
+}
+
+/// A cell for people to read: quoted where it would be invisible, or mistaken for NULL.
+pub(super) fn cell(value: Option<&str>) -> String {
+    match value {
+        None => "NULL".to_owned(),
+        Some(text) if text.is_empty() || text == "NULL" || text.trim() != text => {
+            format!("\"{}\"", line(text))
+        }
+        Some(text) => line(text).into_owned(),
+    }
+}
+
+/// `1 row`, `1,200 rows`.
+pub(super) fn counted(count: u64, one: &str, many: &str) -> String {
+    let noun = if count == 1 { one } else { many };
+    format!("{} {noun}", HumanCount(count))
+}
+
+/// A share as a percentage, with enough digits that some never reads as none, nor most as all.
+pub(super) fn percent(share: f64) -> String {
+    let percent = share * 100.0;
+    let margin = percent.min(100.0 - percent);
+    let decimals = if margin > 0.0 {
+        (1.0 - margin.log10().floor()).max(1.0) as usize
+    } else {
+        1
+    };
+    let digits = format!("{percent:.decimals$}");
+    format!("{}%", digits.trim_end_matches('0').trim_end_matches('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_percentage_is_never_rounded_to_none_or_all() {
+        for (share, shown) in [
+            (0.0, "0%"),
+            (1.0, "100%"),
+            (0.5, "50%"),
+            (0.0001, "0.01%"),
+            (0.001998, "0.2%"),
+            (2e-9, "0.0000002%"),
+            (0.999_999, "99.9999%"),
+        ] {
+            assert_eq!(percent(share), shown);
+        }
+    }
+
+    #[test]
+    fn cells_that_look_alike_are_told_apart() {
+        let shown = [None, Some("NULL"), Some(""), Some("a "), Some("a\n")].map(cell);
+        assert_eq!(shown, ["NULL", "\"NULL\"", "\"\"", "\"a \"", "\"a\\n\""]);
+    }
+}

@@ -1,0 +1,124 @@
+//! `rowdrift validate`.
+
+use anyhow::bail;
+use console::style;
+use futures::{StreamExt, stream};
+
+use super::run::ConfigFile;
+use super::stdout::Stdout;
+use super::text::{self, counted};
+use super::{Verdict, tell};
+use crate::config::{Config, Pair};
+use crate::diff::Inspection;
+use crate::monitor::{diff_for, within_timeout};
+
+/// Check a configuration file, and with --connect its tables too
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    file: ConfigFile,
+
+    /// Also look up each pair's tables, columns, types and indexes
+    #[arg(long)]
+    connect: bool,
+}
+
+pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
+    let config = &Config::load(&args.file.path)?;
+    config
+        .warnings()
+        .iter()
+        .for_each(|warning| tell(format!("warning: {warning}")));
+
+    let mut inspections = stream::iter(&config.pairs)
+        .map(async |pair| {
+            let inspect = async { diff_for(&pair.comparison, config).inspect().await };
+            (
+                pair,
+                if args.connect {
+                    Some(within_timeout(pair.timeout, inspect).await)
+                } else {
+                    None
+                },
+            )
+        })
+        .buffered(config.max_concurrent_runs);
+    let (mut stdout, mut failures) = (Stdout::default(), 0);
+    while let Some((pair, inspection)) = inspections.next().await {
+        stdout.print(describe(pair)).await?;
+        match inspection {
+            Some(Ok(inspection)) => {
+                stdout.print(describe_tables(&inspection)).await?;
+                warnings(&inspection)
+                    .for_each(|warning| tell(format!("warning: {}: {warning}", pair.name)));
+            }
+            Some(Err(error)) => {
+                tell(format!("error: {}: {error}", pair.name));
+                failures += 1;
+            }
+            None => {}
+        }
+    }
+    config.close().await;
+
+    let (path, pairs) = (
+        args.file.path.display(),
+        counted(config.pairs.len() as u64, "pair", "pairs"),
+    );
+    if failures > 0 {
+        bail!("{path}: {failures} of {pairs} cannot be compared");
+    }
+    let connections = counted(config.connections.len() as u64, "connection", "connections");
+    let receivers = counted(config.receivers.len() as u64, "receiver", "receivers");
+    stdout
+        .print(format!(
+            "{path} is {}: {pairs}, {connections}, {receivers}\n",
+            style("valid").green()
+        ))
+        .await?;
+    Ok(Verdict::Pass)
+}
+
+fn describe(pair: &Pair) -> String {
+    let schedules: Vec<String> = pair
+        .schedules
+        .iter()
+        .map(|(kind, schedule)| format!("{} {schedule}", kind.as_str()))
+        .collect();
+    let [source, target] = pair.comparison.sides();
+    let details = format!("{source} -> {target}, {}", schedules.join(", "));
+    format!("{}: {}\n", style(&pair.name).bold(), text::line(&details))
+}
+
+fn describe_tables(inspection: &Inspection) -> String {
+    let key = if inspection.whole_row_key {
+        "the whole row".to_owned()
+    } else {
+        inspection.key.join(", ")
+    };
+    let key = format!(
+        "key: {key}; {} compared",
+        counted(inspection.columns.len() as u64, "column", "columns")
+    );
+    let notes = inspection
+        .notes
+        .iter()
+        .filter(|note| !inspection.warnings.contains(note))
+        .map(|note| format!("note: {note}"));
+    [key]
+        .into_iter()
+        .chain(notes)
+        .map(|line| format!("  {}\n", text::line(&line)))
+        .collect()
+}
+
+fn warnings(inspection: &Inspection) -> impl Iterator<Item = String> {
+    let absent = |column| {
+        format!("the target lacks the column {column}, which is a breach unless it is ignored")
+    };
+    inspection
+        .absent_columns
+        .iter()
+        .map(absent)
+        .chain(inspection.warnings.iter().cloned())
+}

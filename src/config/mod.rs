@@ -1,0 +1,193 @@
+//! From YAML to validated settings.
+//!
+//! `file` mirrors the YAML and keeps every scalar as text with its place. The other modules turn that
+//! into the types that the daemon uses, so that each complaint can name a line and a column.
+
+mod connection;
+mod file;
+mod pair;
+mod problem;
+mod receiver;
+mod schedule;
+mod share;
+#[cfg(test)]
+mod tests;
+mod text;
+mod yaml;
+
+use std::collections::BTreeMap;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use connection::Connection;
+pub(crate) use pair::{Comparison, Labels, Pair, RunKind, Side, Slo, Source};
+pub(crate) use problem::{ConfigError, suggestion};
+pub(crate) use receiver::{Destination, Receiver};
+pub(crate) use schedule::Schedule;
+pub(crate) use share::Share;
+pub(crate) use text::{Secret, expand};
+
+use problem::Problem;
+use text::{Environment, Reader};
+
+const DEFAULT_LISTEN: &str = "127.0.0.1:9757";
+const DEFAULT_STATE: &str = "sqlite://rowdrift.db";
+const DEFAULT_RETENTION: Duration = Duration::from_secs(30 * 86_400);
+
+/// A configuration that has passed every check that needs no database.
+#[derive(Clone)]
+pub(crate) struct Config {
+    /// The file, as an absolute path whose symbolic links are left alone.
+    pub path: PathBuf,
+    pub listen: SocketAddr,
+    pub state: StateLocation,
+    pub retention: Duration,
+    pub api_token: Option<Secret>,
+    pub max_concurrent_runs: usize,
+    pub max_concurrent_sweeps: usize,
+    pub connections: BTreeMap<String, Connection>,
+    /// The pairs in the file's order, then the hops of each pipeline.
+    pub pairs: Vec<Arc<Pair>>,
+    pub receivers: Vec<Receiver>,
+}
+
+/// Where the daemon keeps its memory.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum StateLocation {
+    Sqlite(PathBuf),
+    Postgres(Secret),
+}
+
+impl Config {
+    /// Reads and validates a file.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        Self::parse(path, &Self::read(path)?)
+    }
+
+    /// The bytes that [`Config::parse`] takes.
+    pub fn read(path: &Path) -> Result<Vec<u8>, ConfigError> {
+        std::fs::read(path)
+            .map_err(|error| Problem::anywhere(format!("cannot be read: {error}")).in_file(path))
+    }
+
+    /// Validates the content of the file at `path`, with the process's environment.
+    pub fn parse(path: &Path, content: &[u8]) -> Result<Self, ConfigError> {
+        Self::parse_with(path, content, &text::process_environment)
+    }
+
+    fn parse_with(
+        path: &Path,
+        content: &[u8],
+        environment: Environment,
+    ) -> Result<Self, ConfigError> {
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let reader = Reader {
+            environment,
+            folder: absolute.parent().unwrap_or(Path::new("/")),
+        };
+        yaml::parse(content)
+            .and_then(|file| Self::validate(&file, &absolute, &reader))
+            .map_err(|problem| problem.in_file(path))
+    }
+
+    fn validate(file: &file::File, path: &Path, reader: &Reader) -> Result<Self, Problem> {
+        let connections = connection::validate_all(file, reader)?;
+        let pairs = pair::validate_all(file, &connections, reader)?;
+        let max_concurrent_runs = reader
+            .optional(&file.max_concurrent_runs, text::positive)?
+            .unwrap_or(4);
+        let state = |text: &str| state_location(text, reader.folder);
+        Ok(Self {
+            path: path.to_owned(),
+            listen: reader.or_default(&file.listen, DEFAULT_LISTEN, listen_address)?,
+            state: reader.or_default(&file.state, DEFAULT_STATE, state)?,
+            retention: reader
+                .optional(&file.retention, text::positive_duration)?
+                .unwrap_or(DEFAULT_RETENTION),
+            api_token: reader.optional(&file.api_token, text::secret)?,
+            max_concurrent_runs,
+            max_concurrent_sweeps: reader
+                .optional(&file.max_concurrent_sweeps, text::positive)?
+                .unwrap_or(max_concurrent_runs.div_ceil(2)),
+            connections,
+            pairs: pairs.into_iter().map(Arc::new).collect(),
+            receivers: receiver::validate_all(file, reader)?,
+        })
+    }
+
+    /// Settings that are allowed but unlikely to do what was meant.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for pair in &self.pairs {
+            let name = &pair.name;
+            if pair.comparison.max_age.is_some() && !pair.has_sweeps() {
+                warnings.push(format!(
+                    "{name} has max_age but neither key_sweep nor sweep, so the deletion of an older row goes unseen"
+                ));
+            }
+            let period = pair.schedules[&RunKind::Scheduled].period(chrono::Utc::now());
+            if pair.slo.stale_after.is_some_and(|limit| limit <= period) {
+                warnings.push(format!("{name} has a stale_after no longer than its schedule, so it goes stale between runs"));
+            }
+            let single = |side: &Side| self.connections[&side.connection].max_connections == 1;
+            if pair.has_sweeps() && pair.comparison.sides().into_iter().any(single) {
+                warnings.push(format!(
+                    "{name} has sweeps on a connection with max_connections: 1, so its other runs wait for the sweep's queries"
+                ));
+            }
+        }
+        for receiver in &self.receivers {
+            if !self.pairs.iter().any(|pair| receiver.could_match(pair)) {
+                warnings.push(format!(
+                    "no pair has the labels that the receiver {} matches",
+                    receiver.name
+                ));
+            }
+        }
+        warnings
+    }
+
+    /// Closes every connection, waiting for cancelled queries to end.
+    pub async fn close(&self) {
+        futures::future::join_all(
+            self.connections
+                .values()
+                .map(|connection| connection.database.close()),
+        )
+        .await;
+    }
+}
+
+/// Parses `host:port`, or `:port` for every interface.
+pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
+    let full = if text.starts_with(':') {
+        format!("0.0.0.0{text}")
+    } else {
+        text.to_owned()
+    };
+    let addresses = full.to_socket_addrs().ok();
+    addresses
+        .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6))
+        .ok_or_else(|| format!("`{text}` is not an address and port, such as {DEFAULT_LISTEN}"))
+}
+
+fn state_location(text: &str, folder: &Path) -> Result<StateLocation, String> {
+    match text.split_once("://") {
+        Some(("sqlite", "" | ":memory:")) => {
+            Err("the state needs a file, as in sqlite://rowdrift.db".into())
+        }
+        Some(("sqlite", path)) if path.contains('?') => {
+            Err("a SQLite state takes no options after `?`".into())
+        }
+        Some(("sqlite", path)) => Ok(StateLocation::Sqlite(folder.join(path))),
+        Some(("postgres" | "postgresql", _)) => {
+            match text.parse::<sqlx::postgres::PgConnectOptions>() {
+                Ok(_) => text::secret(text).map(StateLocation::Postgres),
+                Err(_) => Err("this is not a valid PostgreSQL URL".into()),
+            }
+        }
+        _ => Err("the state is kept in sqlite://PATH or postgres://...".into()),
+    }
+}

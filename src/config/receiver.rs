@@ -1,0 +1,205 @@
+//! The `alerts` section.
+
+use std::collections::BTreeMap;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use sha2::{Digest, Sha256};
+
+use super::file::{self, Text};
+use super::problem::{Problem, suggestion};
+use super::text::{self, Reader, Secret, blame};
+use super::{Labels, Pair};
+
+const TYPES: [&str; 4] = ["alertmanager", "slack", "pagerduty", "webhook"];
+const PAGERDUTY_EVENTS: &str = "https://events.pagerduty.com/v2/enqueue";
+
+/// One address that alerts go to. Each peer of an Alertmanager cluster is a receiver of its own.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Receiver {
+    /// For logs and metrics.
+    pub name: String,
+    /// A digest of the address, under which queued messages survive a restart or a reordered file.
+    pub id: String,
+    pub destination: Destination,
+    pub url: Secret,
+    /// Every value is marked sensitive, which keeps it out of `Debug`.
+    pub headers: HeaderMap,
+    /// An alert is wanted when it fits any one of these.
+    routes: Vec<Route>,
+}
+
+/// For each label, the values that are accepted.
+type Route = BTreeMap<String, Vec<String>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Destination {
+    Alertmanager,
+    Slack,
+    PagerDuty { routing_key: Secret },
+    Webhook,
+}
+
+impl Receiver {
+    pub fn wants(&self, labels: &Labels) -> bool {
+        self.fits(|name, accepted| {
+            labels
+                .get(name)
+                .is_some_and(|value| accepted.contains(value))
+        })
+    }
+
+    /// Whether some alert about this pair could be wanted.
+    pub(super) fn could_match(&self, pair: &Pair) -> bool {
+        self.fits(|name, accepted| match name {
+            "alertname" | "severity" => true,
+            "pair" => accepted.contains(&pair.name),
+            _ => pair
+                .labels
+                .get(name)
+                .is_some_and(|value| accepted.contains(value)),
+        })
+    }
+
+    fn fits(&self, label_fits: impl Fn(&str, &[String]) -> bool) -> bool {
+        self.routes.iter().any(|route| {
+            route
+                .iter()
+                .all(|(name, accepted)| label_fits(name, accepted))
+        })
+    }
+}
+
+pub(super) fn validate_all(file: &file::File, reader: &Reader) -> Result<Vec<Receiver>, Problem> {
+    let mut receivers: Vec<Receiver> = Vec::new();
+    for section in file.alerts.iter().flatten() {
+        for mut receiver in validate(section, reader)? {
+            // An address that is listed twice gets each alert once, even where both entries match.
+            if let Some(same) = receivers.iter_mut().find(|known| known.id == receiver.id) {
+                if same.headers != receiver.headers {
+                    return Err(blame(
+                        &section.r#type,
+                        "this address is already listed with other headers",
+                    ));
+                }
+                same.routes.append(&mut receiver.routes);
+                continue;
+            }
+            let base = receiver.name.clone();
+            let mut copies = 1;
+            while receivers.iter().any(|known| known.name == receiver.name) {
+                copies += 1;
+                receiver.name = format!("{base}-{copies}");
+            }
+            receivers.push(receiver);
+        }
+    }
+    Ok(receivers)
+}
+
+fn validate(section: &file::Receiver, reader: &Reader) -> Result<Vec<Receiver>, Problem> {
+    let kind = reader.read(&section.r#type, |kind| match TYPES.contains(&kind) {
+        true => Ok(kind.to_owned()),
+        false => Err(format!(
+            "unknown receiver type `{kind}`{}",
+            suggestion(kind, &TYPES)
+        )),
+    })?;
+    let destination = match (kind.as_str(), &section.routing_key) {
+        ("pagerduty", Some(key)) => Destination::PagerDuty {
+            routing_key: reader.read(key, text::secret)?,
+        },
+        ("pagerduty", None) => {
+            return Err(blame(
+                &section.r#type,
+                "a pagerduty receiver needs a `routing_key`",
+            ));
+        }
+        (_, Some(key)) => {
+            return Err(blame(
+                key,
+                "only a pagerduty receiver takes a `routing_key`",
+            ));
+        }
+        ("alertmanager", None) => Destination::Alertmanager,
+        ("slack", None) => Destination::Slack,
+        (_, None) => Destination::Webhook,
+    };
+
+    let listed = section
+        .url
+        .iter()
+        .chain(section.urls.iter().flat_map(|urls| &urls.0));
+    let mut urls = listed
+        .map(|url| reader.read(url, http_url))
+        .collect::<Result<Vec<_>, _>>()?;
+    match destination {
+        _ if !urls.is_empty() => {}
+        Destination::PagerDuty { .. } => urls.push(PAGERDUTY_EVENTS.into()),
+        _ => {
+            return Err(blame(
+                &section.r#type,
+                format!("this {kind} receiver needs a `url`"),
+            ));
+        }
+    }
+
+    let name = reader.or_default(&section.name, &kind, text::name)?;
+    let headers = section
+        .headers
+        .iter()
+        .flatten()
+        .map(|(name, value)| header(name, value, reader));
+    let headers = headers.collect::<Result<HeaderMap, _>>()?;
+    let mut route = Route::new();
+    for (label, values) in section.r#match.iter().flatten() {
+        let values = values
+            .0
+            .iter()
+            .map(|value| reader.read(value, text::non_empty));
+        route.insert(label.value.clone(), values.collect::<Result<_, _>>()?);
+    }
+    let receivers = urls.into_iter().map(|url| Receiver {
+        name: name.clone(),
+        id: identify(&kind, &url, &destination),
+        destination: destination.clone(),
+        url,
+        headers: headers.clone(),
+        routes: vec![route.clone()],
+    });
+    Ok(receivers.collect())
+}
+
+fn identify(kind: &str, url: &Secret, destination: &Destination) -> String {
+    let key = match destination {
+        Destination::PagerDuty { routing_key } => routing_key.expose(),
+        _ => "",
+    };
+    hex::encode(&Sha256::digest(format!("{kind}\n{}\n{key}", url.expose()))[..12])
+}
+
+/// The URL is the credential of a Slack channel, so a complaint does not repeat it.
+fn http_url(text: &str) -> Result<Secret, String> {
+    match url::Url::parse(text.trim()) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url.as_str().into()),
+        _ => Err("this is not a valid URL that starts with http:// or https://".into()),
+    }
+}
+
+fn header(
+    name: &Text,
+    value: &Text,
+    reader: &Reader,
+) -> Result<(HeaderName, HeaderValue), Problem> {
+    let name = name
+        .value
+        .parse()
+        .map_err(|_| blame(name, "this is not a valid header name"))?;
+    let mut value: HeaderValue = reader.read(value, |value| {
+        value
+            .trim()
+            .parse()
+            .map_err(|_| "this is not a valid header value".into())
+    })?;
+    value.set_sensitive(true);
+    Ok((name, value))
+}

@@ -1,0 +1,185 @@
+//! Database URLs as people type them, with the password taken out first.
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use secrecy::SecretString;
+use url::Url;
+
+use crate::model::{Error, Result, nearest};
+
+/// A URL, split so that only `password` is secret.
+#[derive(Clone, Debug)]
+pub(super) struct Address {
+    pub scheme: String,
+    /// All that follows `://`, without the password.
+    pub rest: String,
+    pub password: Option<SecretString>,
+}
+
+impl Address {
+    /// No error quotes the URL: in a malformed one, any part may be the password.
+    pub(super) fn parse(url: &str) -> Result<Self> {
+        let is_scheme = |scheme: &str| {
+            scheme
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '+')
+        };
+        let Some((scheme, rest)) = url
+            .trim()
+            .split_once("://")
+            .filter(|(scheme, _)| is_scheme(scheme))
+        else {
+            return Err(Error::invalid(
+                "a database URL starts with its engine, as in postgres://user@host/database or sqlite://file.db",
+            ));
+        };
+        let scheme = scheme.to_ascii_lowercase();
+        if scheme == "sqlite" {
+            return Ok(Self {
+                scheme,
+                rest: rest.to_owned(),
+                password: None,
+            });
+        }
+        // A password may hold any of @ : / # ? unescaped, so the account ends at the last @.
+        let (front, query) = split_query(rest);
+        let (account, place) = front.rsplit_once('@').unwrap_or(("", front));
+        let (user, mut password) = account
+            .split_once(':')
+            .map_or((account, None), |(user, password)| (user, Some(password)));
+        let mut rest = match user {
+            "" => place.to_owned(),
+            _ => format!("{}@{place}", encode_user(user)),
+        };
+        let mut separator = '?';
+        for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
+            match parameter.split_once('=') {
+                Some((name, value)) if name.eq_ignore_ascii_case("password") => {
+                    password = Some(value)
+                }
+                _ => rest.extend(
+                    [std::mem::replace(&mut separator, '&')]
+                        .into_iter()
+                        .chain(parameter.chars()),
+                ),
+            }
+        }
+        let decode = |raw: &str| {
+            percent_decode_str(raw)
+                .decode_utf8()
+                .map_or_else(|_| raw.into(), |text| text.as_ref().into())
+        };
+        Ok(Self {
+            scheme,
+            rest,
+            password: password.map(decode),
+        })
+    }
+
+    /// The URL of a server, whose parameters must all be among `known`: one that was ignored
+    /// might have been the one that demands TLS.
+    pub(super) fn server_url(&self, known: &[&str]) -> Result<Url> {
+        // libpq's form for a socket, `user@/database?host=/run`, has no host, which `Url` refuses.
+        let url = Url::parse(&format!(
+            "{}://{}",
+            self.scheme,
+            self.rest.replacen("@/", "@localhost/", 1)
+        ))
+        .map_err(|error| {
+            Error::invalid(format!("the {} URL is malformed: {error}", self.scheme))
+        })?;
+        if let Some((name, _)) = url
+            .query_pairs()
+            .find(|(name, _)| !known.contains(&name.as_ref()))
+        {
+            let hint = match nearest(&name, known.iter().copied()) {
+                Some(near) => format!("did you mean {near}?"),
+                None => format!("the known ones are {}", known.join(", ")),
+            };
+            return Err(Error::invalid(format!(
+                "the {} URL has an unknown parameter; {hint}",
+                self.scheme
+            )));
+        }
+        Ok(url)
+    }
+
+    pub(super) fn redacted(&self) -> String {
+        format!("{}://{}", self.scheme, self.rest)
+    }
+}
+
+/// Splits at the first `?name=` that is not inside a password.
+fn split_query(rest: &str) -> (&str, &str) {
+    let starts_query = |at: &usize| {
+        let (front, query) = (&rest[..*at], &rest[at + 1..]);
+        let name = query.split_once('=').map_or("", |(name, _)| name);
+        let named = !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        let names_account = query
+            .split('&')
+            .any(|pair| pair.starts_with("user=") || pair.starts_with("password="));
+        named
+            && (!query.contains('@') || names_account || front.contains('@') && front.contains('/'))
+    };
+    let at = rest.match_indices('?').map(|(at, _)| at).find(starts_query);
+    at.map_or((rest, ""), |at| (&rest[..at], &rest[at + 1..]))
+}
+
+fn encode_user(user: &str) -> String {
+    const RESERVED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'%')
+        .remove(b'_')
+        .remove(b'-')
+        .remove(b'.');
+    utf8_percent_encode(user, RESERVED).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    #[test]
+    fn a_password_is_taken_out_whatever_it_holds() {
+        for (typed, meant) in [
+            ("p@:/#$?x", "p@:/#$?x"),
+            ("a%40b", "a@b"),
+            ("100%", "100%"),
+            ("12?a=b", "12?a=b"),
+        ] {
+            let address = Address::parse(&format!(
+                "postgres://me:{typed}@db:5432/shop?sslmode=require"
+            ))
+            .unwrap();
+            assert_eq!(
+                address.redacted(),
+                "postgres://me@db:5432/shop?sslmode=require"
+            );
+            assert_eq!(address.password.unwrap().expose_secret(), meant);
+        }
+    }
+
+    #[test]
+    fn a_password_parameter_is_taken_out_too() {
+        let address = Address::parse("postgres://db/shop?port=1&password=a@b&user=me").unwrap();
+        assert_eq!(address.redacted(), "postgres://db/shop?port=1&user=me");
+        assert_eq!(address.password.unwrap().expose_secret(), "a@b");
+    }
+
+    #[test]
+    fn errors_do_not_quote_the_url() {
+        for url in [
+            "me:hunter2@db/shop",
+            "postgres://me:hunter2",
+            "postgres://db/shop?hunter2=1",
+        ] {
+            let error = Address::parse(url)
+                .and_then(|address| address.server_url(&["sslmode"]))
+                .unwrap_err();
+            assert!(!error.to_string().contains("hunter2"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! What a checksum is, for every engine.
+//!
+//! A row's portable hash is the first 60 bits of the digest of `salt,cell,cell,...` in UTF-8.
+//! A cell is empty for NULL, or else its [`Spelling`]. A bucket's checksum is the sum of its rows'
+//! hashes. Equal rows that are spelt differently only cost a fetch, but different rows must
+//! never be spelt the same.
+
+use chrono_tz::Tz;
+
+use crate::model::{Column, ColumnType, Rule, Side, Sides};
+
+/// Longer text is spelt as `#` and its SHA-256, since MySQL cannot join long strings.
+pub(super) const LONGEST_SPELT_OUT: usize = 250;
+/// The text whose digest is a portable function's fingerprint.
+pub(super) const KNOWN_TEXT: &str = "rowdrift é🙂";
+
+/// A way to hash a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HashFunction {
+    /// The engine's own, which only the same engine can match.
+    Native,
+    Md5,
+    Sha256,
+}
+
+impl HashFunction {
+    pub(crate) const CHEAPEST_FIRST: [Self; 3] = [Self::Native, Self::Md5, Self::Sha256];
+}
+
+/// How one run hashes. The salt is new in each run, so that a collision cannot last.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Hashing {
+    pub function: HashFunction,
+    pub salt: i64,
+}
+
+/// How a checksum query sorts rows into buckets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Grouping {
+    /// By the first key column divided by `width`, rounded toward zero. The query may stop after
+    /// `most` buckets.
+    Quotient { width: i128, most: usize },
+    /// By the bits of the key's hash that `mask` keeps.
+    KeyHash { mask: u64 },
+}
+
+/// The rows of one side that share a bucket.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Bucket {
+    pub id: i128,
+    pub rows: u64,
+    pub checksum: i128,
+}
+
+/// Some of the buckets of a [`Grouping::KeyHash`].
+#[derive(Clone, Debug)]
+pub(crate) struct KeyHashes {
+    pub hashing: Hashing,
+    pub mask: u64,
+    /// In ascending order.
+    pub buckets: Vec<u64>,
+}
+
+/// The text by which both sides hash a pair of columns.
+///
+/// Numbers have no padding zeros, times are `2024-02-29 03:04:05.25`, bytes are hexadecimal, and
+/// a text column is spelt as it is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Spelling {
+    pub kind: ColumnType,
+    /// The text may hold anything, so its length in characters and a colon go in front.
+    pub framed: bool,
+    /// The digits of a second to which this side, being the finer, may cut its values.
+    pub digits: Option<u8>,
+    /// The zone whose clock shows timestamps.
+    pub zone: Tz,
+    /// Both sides store the same kind of value, so an engine may work on the values themselves.
+    pub alike: bool,
+    /// Either side stores floats.
+    pub floats: bool,
+}
+
+impl Spelling {
+    pub(crate) fn new(columns: &Sides<Column>, rule: &Rule, side: Side) -> Self {
+        use ColumnType::{Binary, Float64, Json, Other, Text, Time, Timestamp};
+        let free_form = |kind| matches!(kind, Text { .. } | Binary | Json | Other);
+        let zones = Sides::from_fn(|side| columns[side].local_zone());
+        let alike = match (columns.source.kind, columns.target.kind) {
+            (Text { .. }, Text { .. }) => true,
+            (Timestamp { .. }, Timestamp { .. }) => {
+                zones.source == zones.target && rule.coarser.is_none()
+            }
+            (Time { .. }, Time { .. }) => rule.coarser.is_none(),
+            (source, target) => source == target,
+        };
+        Self {
+            // MySQL cannot print a 32-bit float without loss, but any engine can widen one.
+            kind: if columns.iter().all(|column| column.kind.is_float()) {
+                Float64
+            } else {
+                rule.common
+            },
+            framed: free_form(rule.common)
+                || columns
+                    .iter()
+                    .any(|column| !column.loose && free_form(column.kind)),
+            digits: rule
+                .coarser
+                .filter(|(coarser, _)| *coarser != side)
+                .map(|(_, digits)| digits),
+            zone: zones.source.or(zones.target).unwrap_or(Tz::UTC),
+            alike,
+            floats: columns.iter().any(|column| column.kind.is_float()),
+        }
+    }
+
+    /// Whether the column's own text is a clock reading in the right zone, or needs none.
+    pub(super) fn shares_clock_with(&self, column: &Column) -> bool {
+        !matches!(self.kind, ColumnType::Timestamp { .. })
+            || column.local_zone().unwrap_or(Tz::UTC) == self.zone
+    }
+}

@@ -1,0 +1,181 @@
+//! What the diff asks of an engine.
+
+use async_trait::async_trait;
+
+use super::{
+    Bucket, Context, Edits, Grouping, HashFunction, Hashing, Lookup, RowSink, Scan, Selection,
+    Slice, Span,
+};
+use crate::model::{Column, Result, Row, Timestamp};
+
+/// What a user named as one side.
+#[derive(Clone, Debug)]
+pub(crate) enum Relation {
+    Named(String),
+    Query(String),
+}
+
+/// A table, view or query as the catalog describes it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TableInfo {
+    /// What messages call it.
+    pub label: String,
+    /// How the engine's own queries refer to it.
+    pub reference: String,
+    pub is_query: bool,
+    /// A view or a query, whose indexes are not known.
+    pub is_derived: bool,
+    pub columns: Vec<Column>,
+    /// The indexes that keep an order and cover every row, the primary key first.
+    pub indexes: Vec<Index>,
+    /// Set if rows can be read by where they are stored.
+    pub storage: Option<Storage>,
+    pub notes: Vec<String>,
+}
+
+/// An index on plain columns.
+#[derive(Clone, Debug)]
+pub(crate) struct Index {
+    pub columns: Vec<String>,
+    pub unique: bool,
+    pub primary: bool,
+}
+
+/// A table's extent, in pages or whatever else the engine numbers in storage order.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Storage {
+    pub pages: u64,
+    pub rows_per_page: f64,
+    /// Each partition has a page of each number.
+    pub partitioned: bool,
+}
+
+/// The planner's guesses about a scan. They steer the work and never the answer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Estimate {
+    /// Rows that pass the filters.
+    pub matching: u64,
+    /// Rows that the server must look at to find those.
+    pub examined: u64,
+    /// Rows in the table.
+    pub total: u64,
+}
+
+impl TableInfo {
+    /// Whether an index starts with this column.
+    pub(crate) fn is_indexed(&self, column: &str) -> bool {
+        self.indexes
+            .iter()
+            .any(|index| index.columns.first().is_some_and(|first| first == column))
+    }
+
+    pub(crate) fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    /// Whether no two rows can share this index's values. NULLs can repeat in any unique index.
+    pub(crate) fn identifies_rows(&self, index: &Index) -> bool {
+        index.unique
+            && index
+                .columns
+                .iter()
+                .all(|name| self.column(name).is_some_and(|column| !column.nullable))
+    }
+}
+
+/// One database, as the diff sees it. It narrows down and fetches; it never judges.
+#[async_trait]
+pub(crate) trait Connector: Send + Sync {
+    /// The engine, so that two sides can tell whether they share their own types.
+    fn engine(&self) -> &'static str;
+
+    /// Whether rows are read in this process anyway, so that a checksum saves nothing on this side.
+    fn is_local(&self) -> bool;
+
+    async fn describe(&self, context: &Context, relation: &Relation) -> Result<TableInfo>;
+
+    /// The server's time; `None` if there is no server.
+    async fn clock(&self, context: &Context) -> Result<Option<Timestamp>>;
+
+    /// Also fails if a filter does not fit the table.
+    async fn estimate(&self, context: &Context, scan: &Scan) -> Result<Option<Estimate>>;
+
+    /// Whether every column of the scan can be hashed with this function.
+    fn can_hash(&self, scan: &Scan, function: HashFunction) -> bool;
+
+    /// The function's result for known values; `None` if the server lacks it. Two sides may
+    /// compare checksums only if theirs are the same.
+    async fn fingerprint(
+        &self,
+        context: &Context,
+        function: HashFunction,
+    ) -> Result<Option<String>>;
+
+    /// Whether the first key column holds only integers, and an index can serve a [`Span`] of it.
+    fn can_span(&self, scan: &Scan) -> bool;
+
+    /// The lowest and highest value of the first key column, whatever the filters.
+    async fn key_extent(&self, context: &Context, scan: &Scan) -> Result<Option<(i128, i128)>>;
+
+    /// The first key column's value `rows` rows into a span, if the span is that long.
+    async fn key_at(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        span: Span,
+        rows: u64,
+    ) -> Result<Option<i128>>;
+
+    /// Whether [`Connector::cut`] can ever answer.
+    fn can_cut(&self, scan: &Scan) -> bool;
+
+    /// A bound about `rows` rows into a slice, if the slice is that long.
+    async fn cut(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        slice: &Slice,
+        rows: u64,
+    ) -> Result<Option<Row>>;
+
+    /// How well rows can be found by key.
+    fn lookup(&self, scan: &Scan) -> Lookup;
+
+    /// The count and checksum of each bucket; at most `grouping.most` of them.
+    async fn checksums(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        selection: &Selection<'_>,
+        hashing: &Hashing,
+        grouping: Grouping,
+    ) -> Result<Vec<Bucket>>;
+
+    /// Sends the selected rows, in any order.
+    async fn rows(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        selection: &Selection<'_>,
+        sink: RowSink,
+    ) -> Result<()>;
+
+    /// How many rows are selected.
+    async fn count(&self, context: &Context, scan: &Scan, selection: &Selection<'_>)
+    -> Result<u64>;
+
+    /// Whether [`Selection::without_twin_in`] can be used between these two scans.
+    fn can_join(&self, scan: &Scan, other: &Scan) -> bool;
+
+    /// Whether any key occurs twice.
+    async fn repeats_keys(&self, context: &Context, scan: &Scan) -> Result<bool>;
+
+    /// Writes statements that change a table of this engine.
+    fn edits(&self) -> Edits<'_>;
+
+    /// Runs statements that write. Only `--materialize-to-table` may call this.
+    async fn write(&self, context: &Context, statements: &[String]) -> Result<()>;
+
+    /// Waits until abandoned queries are cancelled, and closes idle connections.
+    async fn close(&self);
+}

@@ -1,0 +1,94 @@
+//! What goes along with each query: whose cost it is, and who must see it first.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::model::{Result, Side};
+
+/// A query that reads a table, with the engine's plan for it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ExplainedQuery {
+    /// `source` or `target`.
+    pub side: String,
+    /// The statement.
+    pub sql: String,
+    /// The plan, as the engine prints it.
+    pub plan: String,
+}
+
+/// Sees each query that reads a table before it runs.
+#[async_trait]
+pub(crate) trait Reviewer: Send + Sync {
+    /// `Ok(false)` skips the query, which then seems to have found nothing.
+    async fn review(&self, query: ExplainedQuery) -> Result<bool>;
+}
+
+/// What queries have cost.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Usage {
+    pub queries: u64,
+    pub seconds: f64,
+    /// Table rows, not checksums.
+    pub rows: u64,
+    pub bytes: u64,
+    pub slowest: Duration,
+}
+
+/// A running total of [`Usage`].
+#[derive(Debug, Default)]
+pub(super) struct Meter(Mutex<Usage>);
+
+impl Meter {
+    pub(super) fn add(&self, more: Usage) {
+        let mut usage = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        usage.queries += more.queries;
+        usage.seconds += more.seconds;
+        usage.rows += more.rows;
+        usage.bytes += more.bytes;
+        usage.slowest = usage.slowest.max(more.slowest);
+    }
+
+    pub(super) fn usage(&self) -> Usage {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The run, or part of a run, for which a query is made.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub side: Side,
+    pub reviewer: Option<Arc<dyn Reviewer>>,
+    /// The whole run's meter first, and this part's last.
+    meters: Vec<Arc<Meter>>,
+}
+
+impl Context {
+    pub(crate) fn new(side: Side, reviewer: Option<Arc<dyn Reviewer>>) -> Self {
+        Self {
+            side,
+            reviewer,
+            meters: vec![Arc::default()],
+        }
+    }
+
+    /// A context whose queries count here too, but can be told apart.
+    pub(crate) fn part(&self) -> Self {
+        let mut part = self.clone();
+        part.meters.push(Arc::default());
+        part
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        self.meters
+            .last()
+            .map(|meter| meter.usage())
+            .unwrap_or_default()
+    }
+
+    pub(super) fn charge(&self, usage: Usage) {
+        self.meters.iter().for_each(|meter| meter.add(usage));
+    }
+}

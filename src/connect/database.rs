@@ -1,0 +1,320 @@
+//! A database with its limits, and a table in it.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono_tz::{TZ_VARIANTS, Tz};
+use secrecy::SecretString;
+use url::Url;
+
+use super::address::Address;
+use super::context::Meter;
+use super::{Connector, ENGINES, Relation, Usage};
+use crate::model::{Error, ErrorKind, Result, nearest};
+
+/// A database to read from. It connects when it is first needed.
+///
+/// Clones share their connections, and the limits on them.
+#[derive(Clone)]
+pub struct Database {
+    connector: Arc<dyn Connector>,
+    settings: Arc<Settings>,
+}
+
+/// The settings of a [`Database`] before it is built.
+#[derive(Debug)]
+#[must_use]
+pub struct DatabaseBuilder {
+    settings: Result<Settings>,
+}
+
+/// A table, view or query in a [`Database`]: one side of a comparison.
+#[derive(Clone, Debug)]
+pub struct Table {
+    database: Database,
+    relation: Relation,
+    filter: Option<String>,
+}
+
+/// All that an engine is told about a database.
+#[derive(Clone, Debug)]
+pub(super) struct Settings {
+    pub address: Address,
+    /// What errors call the database: its name, or else its URL without the password.
+    pub label: String,
+    pub password_file: Option<PathBuf>,
+    pub max_connections: usize,
+    pub statement_timeout: Duration,
+    pub max_load: f64,
+    pub max_replica_lag: Option<Duration>,
+    pub zone: Tz,
+    pub base_dir: PathBuf,
+    pub meter: Arc<Meter>,
+    redacted_url: String,
+}
+
+impl Settings {
+    /// Makes the files that these parameters name start at `base_dir`.
+    pub(super) fn anchor_files(&self, url: &mut Url, parameters: &[&str]) {
+        let pairs: Vec<(String, String)> = url.query_pairs().into_owned().collect();
+        url.query_pairs_mut()
+            .clear()
+            .extend_pairs(pairs.into_iter().map(|(name, value)| {
+                let is_file = parameters.contains(&name.as_str());
+                (
+                    name,
+                    if is_file {
+                        self.base_dir.join(value).to_string_lossy().into_owned()
+                    } else {
+                        value
+                    },
+                )
+            }));
+    }
+
+    /// The file is read each time, so that a rotated password needs no restart.
+    pub(super) async fn password(&self) -> Result<Option<SecretString>> {
+        let Some(path) = &self.password_file else {
+            return Ok(self.address.password.clone());
+        };
+        match tokio::fs::read_to_string(path).await {
+            Ok(text) => Ok(Some(text.trim_end_matches(['\r', '\n']).into())),
+            Err(error) => Err(Error::new(
+                ErrorKind::Io,
+                format!("cannot read the password file {}: {error}", path.display()),
+            )),
+        }
+    }
+}
+
+impl Database {
+    /// A database with the default limits, at a `postgres://`, `mysql://` or `sqlite://` URL.
+    pub fn new(url: &str) -> Result<Self> {
+        Self::builder(url).build()
+    }
+
+    /// Starts on a database with settings of its own.
+    pub fn builder(url: &str) -> DatabaseBuilder {
+        let settings = Address::parse(url).map(|address| Settings {
+            label: address.redacted(),
+            redacted_url: address.redacted(),
+            address,
+            password_file: None,
+            max_connections: 4,
+            statement_timeout: Duration::from_secs(15 * 60),
+            max_load: 1.0,
+            max_replica_lag: None,
+            zone: Tz::UTC,
+            base_dir: PathBuf::new(),
+            meter: Arc::default(),
+        });
+        DatabaseBuilder { settings }
+    }
+
+    /// A table or view, as `name` or `schema.name`.
+    pub fn table(&self, name: impl Into<String>) -> Table {
+        self.side(Relation::Named(name.into()))
+    }
+
+    /// The rows of a `SELECT` statement.
+    pub fn query(&self, sql: impl Into<String>) -> Table {
+        self.side(Relation::Query(sql.into()))
+    }
+
+    fn side(&self, relation: Relation) -> Table {
+        Table {
+            database: self.clone(),
+            relation,
+            filter: None,
+        }
+    }
+
+    /// The URL without its password.
+    pub fn redacted_url(&self) -> &str {
+        &self.settings.redacted_url
+    }
+
+    /// Waits until the queries of dropped runs are cancelled, and closes idle connections.
+    ///
+    /// Call it before the program ends. The database stays usable.
+    pub async fn close(&self) {
+        self.connector.close().await;
+    }
+
+    /// What all runs have cost this database so far.
+    pub(crate) fn usage(&self) -> Usage {
+        self.settings.meter.usage()
+    }
+
+    pub(crate) fn connector(&self) -> &dyn Connector {
+        self.connector.as_ref()
+    }
+
+    pub(crate) fn max_connections(&self) -> usize {
+        self.settings.max_connections
+    }
+
+    pub(crate) fn statement_timeout(&self) -> Duration {
+        self.settings.statement_timeout
+    }
+
+    pub(crate) fn shares_connections_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.settings, &other.settings)
+    }
+
+    /// Whether one query can read a table of each.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self.redacted_url() == other.redacted_url()
+            && self.settings.base_dir == other.settings.base_dir
+    }
+}
+
+impl fmt::Debug for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Database")
+            .field(&self.redacted_url())
+            .finish()
+    }
+}
+
+impl DatabaseBuilder {
+    fn with(self, change: impl FnOnce(&mut Settings)) -> Self {
+        self.checked(true, "", change)
+    }
+
+    fn checked(self, valid: bool, otherwise: &str, change: impl FnOnce(&mut Settings)) -> Self {
+        let settings = self.settings.and_then(|mut settings| {
+            change(&mut settings);
+            if valid {
+                Ok(settings)
+            } else {
+                Err(Error::invalid(otherwise))
+            }
+        });
+        Self { settings }
+    }
+
+    /// What errors call this database, beside its URL.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        self.with(|settings| {
+            settings.label = format!("{} ({})", name.into(), settings.redacted_url)
+        })
+    }
+
+    /// The password, in place of one in the URL.
+    pub fn password(self, password: impl Into<String>) -> Self {
+        self.with(|settings| settings.address.password = Some(password.into().into()))
+    }
+
+    /// A file that holds the password. It is read at each connect.
+    pub fn password_file(self, path: impl Into<PathBuf>) -> Self {
+        self.with(|settings| settings.password_file = Some(path.into()))
+    }
+
+    /// The most connections that all comparisons together may open. The default is 4.
+    pub fn max_connections(self, count: usize) -> Self {
+        self.checked(
+            (1..=1000).contains(&count),
+            "max_connections must be from 1 to 1000",
+            |settings| {
+                settings.max_connections = count;
+            },
+        )
+    }
+
+    /// How long one query may take. The default is 15 minutes.
+    ///
+    /// A chunk of rows that takes longer is split and tried again.
+    pub fn statement_timeout(self, limit: Duration) -> Self {
+        let valid = (1..=24 * 86_400_000).contains(&limit.as_millis());
+        self.checked(
+            valid,
+            "statement_timeout must be from 1ms to 24d",
+            |settings| settings.statement_timeout = limit,
+        )
+    }
+
+    /// The share of the time in which a connection may be busy: above 0, and at most 1, the default.
+    pub fn max_load(self, share: f64) -> Self {
+        self.checked(
+            (0.0001..=1.0).contains(&share),
+            "max_load must be from 0.01% to 100%",
+            |settings| {
+                settings.max_load = share;
+            },
+        )
+    }
+
+    /// Pauses while this server, if it is a replica, lags more than this.
+    pub fn max_replica_lag(self, lag: Duration) -> Self {
+        self.with(|settings| settings.max_replica_lag = Some(lag))
+    }
+
+    /// The zone of timestamps that carry none, such as `Europe/Amsterdam`. The default is UTC.
+    pub fn timezone(self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        let zone = TZ_VARIANTS
+            .iter()
+            .find(|zone| zone.name().eq_ignore_ascii_case(&name));
+        let unknown = match zone
+            .is_none()
+            .then(|| nearest(&name, TZ_VARIANTS.iter().map(|zone| zone.name())))
+            .flatten()
+        {
+            Some(near) => format!("{name:?} is not a time zone; did you mean {near}?"),
+            None => {
+                format!("{name:?} is not a time zone; write a name such as UTC or Europe/Amsterdam")
+            }
+        };
+        self.checked(zone.is_some(), &unknown, |settings| {
+            settings.zone = zone.copied().unwrap_or(Tz::UTC)
+        })
+    }
+
+    /// Where relative paths in the URL start.
+    pub(crate) fn base_dir(self, folder: impl Into<PathBuf>) -> Self {
+        self.with(|settings| settings.base_dir = folder.into())
+    }
+
+    /// Checks the URL and the settings, without connecting.
+    pub fn build(self) -> Result<Database> {
+        let settings = self.settings?;
+        let scheme = settings.address.scheme.as_str();
+        let Some((_, open)) = ENGINES
+            .iter()
+            .find(|(schemes, _)| schemes.contains(&scheme))
+        else {
+            let known = ENGINES.map(|(schemes, _)| schemes).concat().join("://, ");
+            return Err(Error::invalid(format!(
+                "{scheme}:// is not a supported database; the URL must start with one of {known}://"
+            )));
+        };
+        Ok(Database {
+            connector: open(&settings)?,
+            settings: Arc::new(settings),
+        })
+    }
+}
+
+impl Table {
+    /// Says which rows exist on this side, as SQL such as `not deleted`.
+    #[must_use]
+    pub fn filter(mut self, sql: impl Into<String>) -> Self {
+        self.filter = Some(sql.into());
+        self
+    }
+
+    pub(crate) fn database(&self) -> &Database {
+        &self.database
+    }
+
+    pub(crate) fn relation(&self) -> &Relation {
+        &self.relation
+    }
+
+    pub(crate) fn own_filter(&self) -> Option<&str> {
+        self.filter.as_deref()
+    }
+}

@@ -1,0 +1,37 @@
+//! Reading tables: the [`Connector`] trait, and a folder per engine.
+
+mod address;
+mod checksum;
+mod connector;
+mod context;
+mod database;
+mod local;
+mod mysql;
+mod postgres;
+mod scan;
+mod sink;
+mod sql;
+mod sqlite;
+
+use std::sync::Arc;
+
+use crate::model::Result;
+
+pub use context::ExplainedQuery;
+pub use database::{Database, DatabaseBuilder, Table};
+
+pub(crate) use checksum::{Bucket, Grouping, HashFunction, Hashing, KeyHashes, Spelling};
+pub(crate) use connector::{Connector, Estimate, Index, Relation, TableInfo};
+pub(crate) use context::{Context, Reviewer, Usage};
+pub(crate) use scan::{Field, Lookup, Scan, Selection, Slice, Span};
+pub(crate) use sink::{Batch, RowSink};
+pub(crate) use sql::{Edits, Rows};
+
+type Open = fn(&database::Settings) -> Result<Arc<dyn Connector>>;
+
+/// Every engine, by the schemes of its URLs.
+const ENGINES: [(&[&str], Open); 3] = [
+    (&["postgres", "postgresql"], postgres::open),
+    (&["mysql", "mariadb"], mysql::open),
+    (&["sqlite"], sqlite::open),
+];

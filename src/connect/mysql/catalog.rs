@@ -1,0 +1,172 @@
+//! Tables, columns, keys and sizes from `information_schema`.
+
+use super::sql::{quote, text};
+use crate::connect::TableInfo;
+use crate::connect::sql::{Asker, Listed, Planned, TextRow};
+use crate::model::{Column, ColumnType, ErrorKind, Result};
+
+pub(super) async fn tables(asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
+    let which = match named {
+        Some(names) => format!(
+            "table_name IN ({})",
+            names
+                .iter()
+                .map(|name| text(name))
+                .collect::<Vec<_>>()
+                .join(", ")
+        ),
+        None => "table_schema NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')"
+            .to_owned(),
+    };
+    let sql = format!(
+        "SELECT table_schema, table_name, CAST(table_schema AS BINARY) = CAST(DATABASE() AS BINARY), table_type = 'VIEW' \
+         FROM information_schema.tables WHERE {which}"
+    );
+    Ok(asker.ask(&sql).await?.iter().map(Listed::from).collect())
+}
+
+pub(super) async fn describe(asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {
+    let (schema, name) = (text(&table.schema), text(&table.name));
+    let this_table = format!("table_schema = {schema} AND table_name = {name}");
+    let described = asker
+        .ask(&format!(
+            "SELECT column_name, data_type, datetime_precision, is_nullable, collation_name, extra, @@version \
+             FROM information_schema.columns WHERE {this_table} ORDER BY ordinal_position"
+        ))
+        .await?;
+    let mut columns: Vec<Column> = described
+        .iter()
+        .map(|row| Column {
+            nullable: row.text(3) != "NO",
+            generated: ["VIRTUAL GENERATED", "STORED GENERATED"]
+                .iter()
+                .any(|kind| row.text(5).contains(kind)),
+            ..column(row.text(0), row.text(1), row.parse(2).ok(), row.get(4))
+        })
+        .collect();
+    // MariaDB's JSON is a text column with a check.
+    if described
+        .iter()
+        .any(|row| row.text(1) == "longtext" && row.text(6).contains("MariaDB"))
+    {
+        let checks = asker
+            .ask(&format!(
+                "SELECT check_clause FROM information_schema.check_constraints \
+                 WHERE constraint_schema = {schema} AND table_name = {name}"
+            ))
+            .await?;
+        for column in columns
+            .iter_mut()
+            .filter(|column| column.type_name == "longtext")
+        {
+            if checks
+                .iter()
+                .any(|check| check.text(0) == format!("json_valid({})", quote(&column.name)))
+            {
+                column.kind = ColumnType::Json;
+            }
+        }
+    }
+    let indexes = asker
+        .indexes(&format!(
+            "SELECT index_name, index_name = 'PRIMARY', non_unique = 0, column_name FROM information_schema.statistics \
+             WHERE {this_table} AND index_type = 'BTREE' ORDER BY index_name, seq_in_index"
+        ))
+        .await?;
+    // The catalog leaves out the columns that the account may not read.
+    let notes = match asker
+        .ask(&format!(
+            "SELECT * FROM {}.{} LIMIT 0",
+            quote(&table.schema),
+            quote(&table.name)
+        ))
+        .await
+    {
+        Err(error) if error.kind() == ErrorKind::Denied => vec![
+            "the account may not read every column, and only those that it may read were compared"
+                .to_owned(),
+        ],
+        answer => answer.map(|_| Vec::new())?,
+    };
+    Ok(TableInfo {
+        columns,
+        indexes,
+        notes,
+        ..TableInfo::default()
+    })
+}
+
+/// A column whose type has this name in `information_schema`.
+pub(super) fn column(
+    name: &str,
+    data_type: &str,
+    digits: Option<u8>,
+    collation: Option<&str>,
+) -> Column {
+    let kind = match data_type {
+        "tinyint" => ColumnType::Boolean,
+        "smallint" | "mediumint" | "int" | "bigint" | "bit" | "year" => ColumnType::Integer,
+        "decimal" => ColumnType::Decimal,
+        "float" => ColumnType::Float32,
+        "double" => ColumnType::Float64,
+        "char" => ColumnType::Text { padded: true },
+        "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" | "enum" | "set" => {
+            ColumnType::TEXT
+        }
+        "binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => {
+            ColumnType::Binary
+        }
+        "uuid" => ColumnType::Uuid,
+        "json" => ColumnType::Json,
+        "date" => ColumnType::Date,
+        "datetime" => ColumnType::Timestamp {
+            digits,
+            zoned: false,
+        },
+        "timestamp" => ColumnType::Timestamp {
+            digits,
+            zoned: true,
+        },
+        "time" => ColumnType::Time { digits },
+        _ => ColumnType::Other,
+    };
+    // MySQL and MariaDB name one type differently.
+    let type_name = if data_type == "geomcollection" {
+        "geometrycollection"
+    } else {
+        data_type
+    };
+    Column {
+        collation: collation.map(str::to_owned),
+        ..Column::new(name, kind, type_name)
+    }
+}
+
+pub(super) async fn estimate(asker: &Asker<'_>, query: &str) -> Result<Option<Planned>> {
+    let plan = match asker
+        .ask(&format!("EXPLAIN FORMAT=TRADITIONAL {query}"))
+        .await
+    {
+        // The plan of a view takes a privilege that reading it does not.
+        Err(error) if error.kind() == ErrorKind::Denied => return Ok(None),
+        plan => plan?,
+    };
+    let rows = |step: &TextRow| {
+        step.parse::<u64>(plan_columns(step).position(|name| name == "rows")?)
+            .ok()
+    };
+    let rows = plan.iter().filter_map(rows).max();
+    Ok(Some(Planned {
+        rows: rows.unwrap_or(0),
+        scans_table: false,
+    }))
+}
+
+/// The names of a plan's columns, of which MariaDB lacks two.
+pub(super) fn plan_columns(step: &TextRow) -> impl Iterator<Item = &'static str> {
+    let all =
+        "id select_type table partitions type possible_keys key key_len ref rows filtered extra"
+            .split(' ');
+    let has_all = step.0.len() == all.clone().count();
+    all.filter(move |name| has_all || !["partitions", "filtered"].contains(name))
+}

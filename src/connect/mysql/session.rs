@@ -1,0 +1,232 @@
+//! One connection to MySQL or MariaDB, and the decoding of its rows.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chrono_tz::Tz;
+use futures::TryStreamExt;
+use sqlx::mysql::{MySqlConnection, MySqlDatabaseError, MySqlRow};
+use sqlx::{AssertSqlSafe, Column as _, Connection, Row, TypeInfo};
+
+use super::catalog;
+use super::sql::{is_opaque, quote};
+use crate::connect::RowSink;
+use crate::connect::sql::{Session, TextRow, Texts, translate, unreadable};
+use crate::model::{Column, ColumnType, Error, ErrorKind, Result, Timestamp, Value, parse_time};
+
+pub(super) struct MySqlSession {
+    connection: MySqlConnection,
+    id: u64,
+}
+
+pub(super) fn error(error: sqlx::Error) -> Error {
+    translate(error, |error| {
+        match error.try_downcast_ref().map(MySqlDatabaseError::number) {
+            Some(1969 | 3024) => ErrorKind::Timeout,
+            Some(1044 | 1045 | 1142 | 1143 | 1227 | 1345 | 1370 | 1698) => ErrorKind::Denied,
+            Some(1054 | 1146) => ErrorKind::NotFound,
+            Some(1053 | 1927 | 4031) => ErrorKind::Connection,
+            _ => ErrorKind::Query,
+        }
+    })
+}
+
+impl MySqlSession {
+    pub(super) async fn start(
+        connection: MySqlConnection,
+        statement_timeout: Duration,
+    ) -> Result<Self> {
+        let mut session = Self { connection, id: 0 };
+        // Only MariaDB reads a /*M! comment, and it skips those that name MySQL 5.7 or later.
+        // A server-wide `sql_select_limit` would cut results short without a word.
+        let sql = format!(
+            "SET SESSION sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, autocommit = 1 \
+             /*M! , max_statement_time = {} */ /*!50708 , max_execution_time = {} */; \
+             SET SESSION TRANSACTION READ ONLY; SELECT CONNECTION_ID()",
+            statement_timeout.as_secs_f64(),
+            statement_timeout.as_millis(),
+        );
+        session.id = session
+            .texts(&sql)
+            .await?
+            .first()
+            .ok_or_else(|| unreadable("a number"))?
+            .parse(0)?;
+        Ok(session)
+    }
+
+    async fn send(&mut self, sql: &str) -> Result<Vec<MySqlRow>> {
+        sqlx::raw_sql(AssertSqlSafe(sql))
+            .fetch_all(&mut self.connection)
+            .await
+            .map_err(error)
+    }
+}
+
+fn cell(row: &MySqlRow, at: usize) -> Result<Option<&[u8]>> {
+    row.try_get_unchecked(at).map_err(error)
+}
+
+fn text_row(row: &MySqlRow) -> Result<TextRow> {
+    let text = |at| Ok(cell(row, at)?.map(|bytes| String::from_utf8_lossy(bytes).into_owned()));
+    (0..row.len()).map(text).collect::<Result<_>>().map(TextRow)
+}
+
+#[inline]
+fn decode(column: &Column, bytes: &[u8]) -> Option<Value> {
+    let text = || str::from_utf8(bytes).ok();
+    Some(match column.kind {
+        ColumnType::Boolean | ColumnType::Integer => text()?
+            .parse()
+            .ok()
+            .map(Value::Int)
+            .or_else(|| Value::number(text()?))?,
+        ColumnType::Decimal => Value::number(text()?)?,
+        ColumnType::Float32 => Value::float32(text()?.parse::<f64>().ok()? as f32),
+        ColumnType::Float64 => Value::float64(text()?.parse().ok()?),
+        ColumnType::Text { padded: true } => Value::text(
+            &bytes[..bytes
+                .iter()
+                .rposition(|byte| *byte != b' ')
+                .map_or(0, |last| last + 1)],
+        ),
+        ColumnType::Other if is_opaque(column) => {
+            Value::Text(format!("0x{}", hex::encode(bytes)).into())
+        }
+        ColumnType::Text { .. } | ColumnType::Other | ColumnType::Untyped => Value::text(bytes),
+        ColumnType::Binary => Value::Bytes(bytes.to_vec()),
+        ColumnType::Uuid => Value::uuid(text()?)?,
+        ColumnType::Json => text().map_or_else(|| Value::text(bytes), Value::json),
+        ColumnType::Time { .. } => Value::Time(parse_time(text()?)?),
+        ColumnType::Date | ColumnType::Timestamp { .. } => {
+            match (Timestamp::parse(text()?, Tz::UTC), column.kind) {
+                (Some(midnight), ColumnType::Date) => Value::Date(midnight),
+                (Some(reading), _) => {
+                    Value::local_time(reading, column.local_zone().unwrap_or(Tz::UTC))
+                }
+                // A zero date is a value like any other, but on no calendar.
+                (None, _) if bytes.contains(&b'.') => {
+                    Value::Text(text()?.trim_end_matches('0').trim_end_matches('.').into())
+                }
+                (None, _) => Value::text(bytes),
+            }
+        }
+    })
+}
+
+#[async_trait]
+impl Session for MySqlSession {
+    async fn texts(&mut self, sql: &str) -> Result<Texts> {
+        self.send(sql).await?.iter().map(text_row).collect()
+    }
+
+    async fn rows(&mut self, sql: &str, columns: &[&Column], sink: &mut RowSink) -> Result<()> {
+        let mut rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch(&mut self.connection);
+        while let Some(sent) = rows.try_next().await.map_err(error)? {
+            let (mut row, mut length) = (Vec::with_capacity(columns.len()), 4);
+            for (at, column) in columns.iter().enumerate() {
+                let bytes = cell(&sent, at)?;
+                length += 1 + bytes.map_or(0, <[u8]>::len);
+                match bytes.map_or(Some(Value::Null), |bytes| decode(column, bytes)) {
+                    Some(value) => row.push(value),
+                    None => {
+                        return Err(unreadable(format!(
+                            "{} in column {:?}",
+                            column.type_name, column.name
+                        )));
+                    }
+                }
+            }
+            if sink.push(row, length) {
+                sink.flush().await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn columns_of(&mut self, query: &str) -> Result<Vec<Column>> {
+        // The driver shows a result's columns only on its rows, so the join makes one of NULLs.
+        let nulls = format!(
+            "FROM (SELECT 1) AS one LEFT JOIN (SELECT * FROM {query} LIMIT 0) AS q ON TRUE"
+        );
+        let rows = self.send(&format!("SELECT q.* {nulls}")).await?;
+        let sent: Vec<(&str, String)> = rows
+            .iter()
+            .flat_map(Row::columns)
+            .map(|column| (column.name(), column.type_info().name().to_lowercase()))
+            .collect();
+        // It shows neither collations nor fractions of a second, so the server is asked for those.
+        let questions = sent.iter().map(|(name, kind)| match kind.as_str() {
+            "datetime" | "timestamp" => format!(
+                "CAST(IFNULL(q.{}, TIMESTAMP '2000-01-01 00:00:00') AS CHAR)",
+                quote(name)
+            ),
+            "time" => format!("CAST(IFNULL(q.{}, TIME '00:00:00') AS CHAR)", quote(name)),
+            _ => format!("COLLATION(q.{})", quote(name)),
+        });
+        let answers = self
+            .texts(&format!(
+                "SELECT {} {nulls}",
+                questions.collect::<Vec<_>>().join(", ")
+            ))
+            .await?;
+        let answers = answers
+            .first()
+            .ok_or_else(|| unreadable("a query's columns"))?;
+        let column = |(at, (name, kind)): (usize, &(&str, String))| {
+            let answer = answers.text(at);
+            let is_string = ["binary", "blob", "char", "text"]
+                .iter()
+                .any(|word| kind.contains(word));
+            let data_type = match kind.trim_end_matches(" unsigned") {
+                _ if is_string && answer == "binary" => "varbinary",
+                "char" | "binary" => "char",
+                _ if is_string => "varchar",
+                "boolean" => "tinyint",
+                "null" => "varchar",
+                other => other,
+            };
+            let digits = answer
+                .split_once('.')
+                .map_or(0, |(_, fraction)| fraction.len() as u8);
+            catalog::column(
+                name,
+                data_type,
+                Some(digits),
+                Some(answer).filter(|answer| is_string && *answer != "binary"),
+            )
+        };
+        Ok(sent.iter().enumerate().map(column).collect())
+    }
+
+    async fn replica_lag(&mut self) -> Result<Option<Duration>> {
+        let mut longest = None;
+        for channel in self.send("SHOW REPLICA STATUS").await? {
+            let at = channel
+                .columns()
+                .iter()
+                .position(|column| column.name().starts_with("Seconds_Behind_"));
+            let seconds = text_row(&channel)?
+                .parse(at.ok_or_else(|| unreadable("a replica's status"))?)
+                .ok();
+            longest = longest.max(seconds.map(Duration::from_secs));
+        }
+        Ok(longest)
+    }
+
+    async fn write(&mut self, statements: &[String]) -> Result<()> {
+        self.send("SET SESSION TRANSACTION READ WRITE").await?;
+        for statement in statements {
+            self.send(statement).await?;
+        }
+        Ok(())
+    }
+
+    fn cancel_statement(&self) -> Option<String> {
+        Some(format!("KILL QUERY {}", self.id))
+    }
+
+    async fn close(self: Box<Self>) {
+        let _ = self.connection.close().await;
+    }
+}

@@ -1,0 +1,295 @@
+//! MySQL's SQL: names, literals and filters.
+
+use super::{MySql, catalog, hash};
+use crate::connect::sql::{Dialect, KeyForm, Operand, Stored, TextRow, unreadable};
+use crate::connect::{Field, HashFunction, Hashing, Slice, TableInfo};
+use crate::model::{Column, ColumnType, Result, Timestamp, Value, format_time};
+
+pub(super) fn quote(identifier: &str) -> String {
+    format!("`{}`", identifier.replace('`', "``"))
+}
+
+/// A string literal that means the same in every `sql_mode`.
+pub(super) fn text(text: &str) -> String {
+    if text.is_empty() || text.contains(|c: char| c == '\\' || c.is_control()) {
+        format!("_utf8mb4 x'{}'", hex::encode(text))
+    } else {
+        format!("'{}'", text.replace('\'', "''"))
+    }
+}
+
+/// A type that the server sends as bytes, such as a geometry.
+pub(super) fn is_opaque(column: &Column) -> bool {
+    column.kind == ColumnType::Other && !column.type_name.starts_with("inet")
+}
+
+pub(super) fn read(column: &Column) -> String {
+    let name = quote(&column.name);
+    match column.type_name.as_str() {
+        "bit" | "year" => format!("({name} + 0)"),
+        // A FLOAT prints only six digits, and a DOUBLE(m,d) only d decimals.
+        "float" | "double" => format!("({name} + 0e0)"),
+        _ => name,
+    }
+}
+
+fn is_compared_as_stored(field: &Field) -> bool {
+    field.spelling.alike && !field.spelling.framed
+}
+
+fn is_case_blind(column: &Column) -> bool {
+    column
+        .collation
+        .as_ref()
+        .is_some_and(|collation| collation.ends_with("_ci"))
+}
+
+impl MySql {
+    /// A literal that the column can be compared with. The server refuses to compare a column
+    /// with characters that its character set lacks.
+    fn comparable(&self, column: &Column, value: &Value) -> Option<String> {
+        let literal = self.literal(column, value)?;
+        let narrower = column
+            .collation
+            .as_deref()
+            .and_then(|collation| Some((collation.split_once('_')?.0, collation)));
+        Some(
+            match narrower.filter(|(set, _)| {
+                *set != "utf8mb4" && (!literal.is_ascii() || literal.starts_with('_'))
+            }) {
+                Some((set, collation)) => {
+                    format!("CONVERT({literal} USING {set}) COLLATE {collation}")
+                }
+                None => literal,
+            },
+        )
+    }
+
+    /// True for the rows after a bound, or up to and including it. The server makes no range of
+    /// `(a, b) > (1, 2)`, so it is spelt out.
+    fn beyond(
+        &self,
+        order: &[&Column],
+        bound: &[Value],
+        before: &str,
+        last: &str,
+    ) -> Option<String> {
+        let (name, literal) = (
+            quote(&order.first()?.name),
+            self.comparable(order[0], bound.first()?)?,
+        );
+        Some(match order.len() {
+            1 => format!("{name} {last} {literal}"),
+            _ => format!(
+                "({name} {before} {literal} OR {name} = {literal} AND {})",
+                self.beyond(&order[1..], &bound[1..], before, last)?
+            ),
+        })
+    }
+}
+
+impl Dialect for MySql {
+    fn quote(&self, identifier: &str) -> String {
+        quote(identifier)
+    }
+
+    fn literal(&self, column: &Column, value: &Value) -> Option<String> {
+        if let (Value::Text(zero_date), true) = (value, column.kind.is_point_in_time()) {
+            return Some(text(zero_date));
+        }
+        match Stored::new(column, value)? {
+            Stored::Null => Some("NULL".to_owned()),
+            Stored::Number(digits) => Some(digits),
+            Stored::NotFinite(_) => None,
+            Stored::Text(hex) if is_opaque(column) => Some(format!(
+                "x'{}'",
+                hex::encode(hex::decode(hex.strip_prefix("0x")?).ok()?)
+            )),
+            Stored::Text(content) => Some(text(&content)),
+            Stored::Bytes(bytes) => Some(format!("x'{}'", hex::encode(bytes))),
+            Stored::Date(civil) | Stored::Timestamp(civil) if !(0..=9999).contains(&civil.year) => {
+                None
+            }
+            Stored::Date(civil) => Some(text(&civil.date())),
+            Stored::Timestamp(civil) => Some(text(&format!("{} {}", civil.date(), civil.time()))),
+            Stored::Time(nanos) => Some(text(&format_time(nanos))),
+        }
+    }
+
+    fn read(&self, column: &Column) -> String {
+        read(column)
+    }
+
+    fn updated_since(&self, column: &Column, cutoff: Timestamp) -> String {
+        format!(
+            "({0} >= TIMESTAMP '{1}' OR {0} <=> NULL)",
+            quote(&column.name),
+            Stored::cutoff(column, cutoff)
+        )
+    }
+
+    fn hash(&self, fields: &[Field], hashing: &Hashing) -> Option<String> {
+        hash::row(fields, hashing)
+    }
+
+    fn fingerprint_query(&self, function: HashFunction) -> Option<String> {
+        hash::fingerprint_query(function)
+    }
+
+    fn quotient(&self, dividend: &str, divisor: i128) -> String {
+        format!("{dividend} DIV {divisor}")
+    }
+
+    fn unsorted(&self) -> &'static str {
+        " ORDER BY NULL"
+    }
+
+    fn is_plain_integer(&self, column: &Column) -> bool {
+        column.kind.is_number() && column.type_name.ends_with("int")
+    }
+
+    fn operand(&self, field: &Field, _table: &TableInfo) -> Option<Operand> {
+        let (column, name) = (&field.column, quote(&field.column.name));
+        match KeyForm::of(field) {
+            KeyForm::Many => None,
+            KeyForm::Single if is_opaque(column) => None,
+            KeyForm::UuidText if !is_case_blind(column) => {
+                Some(Operand::computed(format!("LOWER({name})")))
+            }
+            KeyForm::Single if column.type_name == "bit" => Some(Operand::computed(read(column))),
+            KeyForm::Single | KeyForm::UuidText => Some(Operand::bare(name)),
+        }
+    }
+
+    fn spellings(&self, field: &Field, _operand: &Operand, value: &Value) -> Option<Vec<String>> {
+        match (KeyForm::of(field), value) {
+            _ if KeyForm::is_impossible_time(field, value) => None,
+            (KeyForm::UuidText, Value::Uuid(bytes)) => {
+                Some(vec![text(&value.to_string()), text(&hex::encode(bytes))])
+            }
+            (KeyForm::UuidText, _) if !is_case_blind(&field.column) => None,
+            _ => Some(Vec::from_iter(self.comparable(&field.column, value))),
+        }
+    }
+
+    fn holds(&self, column: &Column, value: &Value) -> Option<String> {
+        let (name, literal) = (quote(&column.name), self.comparable(column, value)?);
+        Some(match (column.kind, value) {
+            (ColumnType::Text { .. }, _) => {
+                format!(
+                    "{name} = {literal} AND {} = x'{}'",
+                    hash::utf8_bytes(column, &hash::unpadded(column)),
+                    hex::encode(value.to_string())
+                )
+            }
+            // A VECTOR has no equality.
+            (ColumnType::Other, _) if is_opaque(column) => format!("HEX({name}) = HEX({literal})"),
+            (ColumnType::Json, _) if column.type_name == "json" => {
+                format!("{name} = CAST({literal} AS JSON)")
+            }
+            // In a condition, MariaDB's function is true for NULL.
+            (ColumnType::Json, _) => {
+                format!("{name} IS NOT NULL AND JSON_EQUALS({name}, {literal})")
+            }
+            (_, Value::Float32(number)) => format!("{} = {:e}", read(column), f64::from(*number)),
+            (_, Value::Float64(number)) => format!("{} = {number:e}", read(column)),
+            _ => format!(
+                "{} = {literal}",
+                if column.type_name == "bit" {
+                    read(column)
+                } else {
+                    name
+                }
+            ),
+        })
+    }
+
+    fn identity(&self, field: &Field) -> Option<String> {
+        // Without the cast, a number on one side would turn the other side's text into a number.
+        if is_compared_as_stored(field) {
+            Some(read(&field.column))
+        } else {
+            Some(format!("CAST({} AS BINARY)", hash::cell(field)?))
+        }
+    }
+
+    /// A spelt cell is NULL only where it was too long to spell, which shows nothing.
+    fn same(&self, field: &Field, a: &str, b: &str) -> String {
+        format!(
+            "{a} {} {b}",
+            if is_compared_as_stored(field) {
+                "<=>"
+            } else {
+                "="
+            }
+        )
+    }
+
+    fn slice_order<'a>(&self, table: &'a TableInfo) -> Vec<&'a Column> {
+        // An ENUM sorts by position but compares as text, so a range of one is no stretch of the index.
+        let sorts_as_it_compares = |column: &&Column| {
+            let types = [
+                "char",
+                "varchar",
+                "binary",
+                "varbinary",
+                "decimal",
+                "date",
+                "datetime",
+                "timestamp",
+                "uuid",
+            ];
+            self.is_plain_integer(column) || types.contains(&column.type_name.as_str())
+        };
+        let primary = table
+            .indexes
+            .iter()
+            .filter(|index| index.primary)
+            .flat_map(|index| &index.columns);
+        primary
+            .map_while(|name| table.column(name).filter(sorts_as_it_compares))
+            .collect()
+    }
+
+    fn within(&self, table: &TableInfo, slice: &Slice) -> Result<Vec<String>> {
+        let order = self.slice_order(table);
+        let after = slice
+            .after
+            .iter()
+            .map(|bound| self.beyond(&order, bound, ">", ">"));
+        let up_to = slice
+            .up_to
+            .iter()
+            .map(|bound| self.beyond(&order, bound, "<", "<="));
+        after
+            .chain(up_to)
+            .collect::<Option<_>>()
+            .ok_or_else(|| unreadable("a key"))
+    }
+
+    fn explain(&self, query: &str) -> String {
+        format!("EXPLAIN FORMAT=TRADITIONAL {query}")
+    }
+
+    fn plan_line(&self, step: &TextRow) -> String {
+        let cells = catalog::plan_columns(step)
+            .enumerate()
+            .filter_map(|(at, name)| {
+                Some(format!(
+                    "{name}={}",
+                    step.get(at).filter(|cell| !cell.is_empty())?
+                ))
+            });
+        cells.collect::<Vec<_>>().join(" ")
+    }
+
+    fn one_row_where(&self, _table: &TableInfo, condition: &str) -> Option<String> {
+        Some(format!("{condition} LIMIT 1"))
+    }
+
+    fn begin_edits(&self) -> &'static str {
+        // The mode keeps a key of 0, and allows zero dates, but refuses to cut a value short.
+        "SET NAMES utf8mb4;\nSET time_zone = '+00:00';\n\
+         SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES';\nSTART TRANSACTION;"
+    }
+}

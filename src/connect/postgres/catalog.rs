@@ -1,0 +1,173 @@
+//! Tables, columns, keys and sizes from PostgreSQL's catalog.
+
+use super::sql::{quote, text};
+use crate::connect::TableInfo;
+use crate::connect::connector::Storage;
+use crate::connect::sql::{Asker, Listed, Planned, TextRow};
+use crate::model::{Column, ColumnType, Result};
+
+pub(super) async fn tables(asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
+    let which = match named {
+        Some(names) => format!(
+            "c.relname IN ({})",
+            names
+                .iter()
+                .map(|name| text(name))
+                .collect::<Vec<_>>()
+                .join(", ")
+        ),
+        None => "n.nspname NOT IN ('pg_catalog', 'information_schema')".to_owned(),
+    };
+    let sql = format!(
+        "SELECT n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind IN ('v', 'f') \
+         FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
+         WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {which}"
+    );
+    Ok(asker.ask(&sql).await?.iter().map(Listed::from).collect())
+}
+
+pub(super) async fn describe(asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {
+    let oid = format!(
+        "{}::regclass",
+        text(&format!("{}.{}", quote(&table.schema), quote(&table.name)))
+    );
+    // PostgreSQL 18 can hold a NOT NULL that old rows have not been checked against.
+    let columns = columns_query(&format!(
+        "SELECT attnum, attname::text, atttypid, atttypmod, attgenerated <> '', \
+           attnotnull AND NOT EXISTS (SELECT FROM pg_constraint \
+             WHERE conrelid = attrelid AND contype = 'n' AND NOT convalidated AND attnum = ANY (conkey)) \
+         FROM pg_attribute WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped"
+    ));
+    let indexes = format!(
+        "SELECT i.indexrelid, i.indisprimary, i.indisunique, a.attname \
+         FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam \
+         CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, position) \
+         LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum \
+         WHERE i.indrelid = {oid} AND i.indisvalid AND i.indpred IS NULL AND m.amname = 'btree' \
+           AND k.position <= i.indnkeyatts \
+         ORDER BY i.indexrelid, k.position"
+    );
+    // A range of row addresses applies to each partition, needs PostgreSQL 14 to be quick,
+    // and may not be read by an account that was granted only some columns.
+    let storage = format!(
+        "SELECT bool_and(c.relkind IN ('r', 'm', 'p')) AND current_setting('server_version_num')::int >= 140000 \
+           AND has_table_privilege({oid}, 'SELECT'),  \
+           max(pg_relation_size(c.oid)) / current_setting('block_size')::int, \
+           sum(CASE WHEN c.relkind = 'p' THEN 0 WHEN c.relpages > 0 AND c.reltuples > 0 THEN c.reltuples / c.relpages ELSE 100 END), \
+           bool_or(c.relkind = 'r' AND c.relhassubclass), row_security_active({oid}), bool_or(c.relkind = 'p') \
+         FROM pg_class c WHERE c.oid = ANY (ARRAY(SELECT relid::oid FROM pg_partition_tree({oid})) || {oid}::oid)"
+    );
+    let mut table = TableInfo {
+        columns: asker
+            .ask(&columns)
+            .await?
+            .iter()
+            .map(column)
+            .collect::<Result<_>>()?,
+        indexes: asker.indexes(&indexes).await?,
+        ..TableInfo::default()
+    };
+    if let Some(row) = asker.ask(&storage).await?.first() {
+        if row.is_true(3) {
+            // Tables that inherit from this one are read with it, but share none of its constraints.
+            table
+                .indexes
+                .iter_mut()
+                .for_each(|index| index.unique = false);
+            table
+                .columns
+                .iter_mut()
+                .for_each(|column| column.nullable = true);
+        } else if row.is_true(0) {
+            table.storage = Some(Storage {
+                pages: row.parse(1)?,
+                rows_per_page: row.parse::<f64>(2)?.max(0.1),
+                partitioned: row.is_true(5),
+            });
+        }
+        if row.is_true(4) {
+            table.notes.push("row-level security applies, so only the rows that this account may see were compared".to_owned());
+        }
+    }
+    Ok(table)
+}
+
+/// Follows domains down to their base types. `declared` yields each column's position, name,
+/// type and type modifier, and whether it is generated and whether it is NOT NULL.
+pub(super) fn columns_query(declared: &str) -> String {
+    format!(
+        "WITH RECURSIVE a(position, name, type, modifier, generated, required) AS ({declared} \
+           UNION ALL SELECT position, name, t.typbasetype, t.typtypmod, generated, required \
+           FROM a JOIN pg_type t ON t.oid = a.type AND t.typtype = 'd') \
+         SELECT name, generated, required, modifier, t.typname, t.typnamespace = 'pg_catalog'::regnamespace, \
+           t.typtype, t.typcategory, format_type(t.oid, modifier), format_type(t.oid, -1), \
+           current_setting('server_encoding') NOT IN ('UTF8', 'SQL_ASCII')  \
+         FROM a JOIN pg_type t ON t.oid = a.type AND t.typtype <> 'd' ORDER BY position"
+    )
+}
+
+/// Reads a row of [`columns_query`].
+pub(super) fn column(row: &TextRow) -> Result<Column> {
+    let modifier: i32 = row.parse(3)?;
+    let digits = Some(u8::try_from(modifier).unwrap_or(6));
+    let (name, built_in) = (row.text(4), row.is_true(5));
+    let (with_modifier, without_modifier) = (row.text(8), row.text(9));
+    let (kind, type_name) = match (name, built_in) {
+        ("bool", true) => (ColumnType::Boolean, name),
+        ("int2" | "int4" | "int8" | "oid", true) => (ColumnType::Integer, name),
+        ("bit", true) if (1..64).contains(&modifier) => (ColumnType::Integer, with_modifier),
+        ("bit" | "varbit" | "numeric" | "money", true) => (ColumnType::Decimal, with_modifier),
+        ("float4", true) => (ColumnType::Float32, name),
+        ("float8", true) => (ColumnType::Float64, name),
+        ("text" | "varchar" | "name" | "char", true) | ("citext", _) => (ColumnType::TEXT, name),
+        ("bpchar", true) => (ColumnType::Text { padded: true }, name),
+        ("bytea", true) => (ColumnType::Binary, name),
+        ("uuid", true) => (ColumnType::Uuid, name),
+        ("json" | "jsonb", true) => (ColumnType::Json, name),
+        ("date", true) => (ColumnType::Date, name),
+        ("timestamp", true) => (
+            ColumnType::Timestamp {
+                digits,
+                zoned: false,
+            },
+            name,
+        ),
+        ("timestamptz", true) => (
+            ColumnType::Timestamp {
+                digits,
+                zoned: true,
+            },
+            name,
+        ),
+        ("time", true) => (ColumnType::Time { digits }, name),
+        _ if row.text(6) == "e" => (ColumnType::TEXT, "enum"),
+        _ if row.text(6) == "c" || row.text(7) == "A" || name == "hstore" => {
+            (ColumnType::Json, without_modifier)
+        }
+        _ => (ColumnType::Other, without_modifier),
+    };
+    Ok(Column {
+        generated: row.is_true(1),
+        nullable: !row.is_true(2),
+        narrow_encoding: row.is_true(10),
+        ..Column::new(row.text(0), kind, type_name)
+    })
+}
+
+pub(super) async fn estimate(asker: &Asker<'_>, query: &str) -> Result<Option<Planned>> {
+    let plan = asker.ask(&format!("EXPLAIN {query}")).await?;
+    let rows = || {
+        plan.first()?
+            .text(0)
+            .rsplit_once(" rows=")?
+            .1
+            .split(' ')
+            .next()?
+            .parse()
+            .ok()
+    };
+    Ok(rows().map(|rows| Planned {
+        rows,
+        scans_table: plan.iter().any(|line| line.text(0).contains("Seq Scan")),
+    }))
+}

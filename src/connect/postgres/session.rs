@@ -1,0 +1,183 @@
+//! One connection to PostgreSQL.
+//!
+//! Behind PgBouncer in transaction mode, a prepared statement can return another client's rows,
+//! and session settings go to whoever comes next. So nothing here is ever prepared, and every
+//! query brings its settings along in a transaction of its own.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::TryStreamExt;
+use sqlx::postgres::{PgConnection, PgRow};
+use sqlx::{AssertSqlSafe, Column as _, Connection, Row};
+
+use super::sql::text;
+use super::{catalog, decode};
+use crate::connect::RowSink;
+use crate::connect::sql::{Session, TextRow, Texts, translate, unreadable};
+use crate::model::{Column, Error, ErrorKind, Result};
+
+pub(super) struct PostgresSession {
+    connection: PgConnection,
+    /// A comment in front of each statement, by which it is found to be cancelled. The backend's
+    /// id would not do, since behind a pooler that may be serving someone else by then.
+    tag: String,
+    settings: String,
+}
+
+pub(super) fn error(error: sqlx::Error) -> Error {
+    translate(error, |error| {
+        match error.code().as_deref().unwrap_or_default() {
+            "57014" if !error.message().contains("user request") => ErrorKind::Timeout,
+            "42501" | "28000" | "28P01" => ErrorKind::Denied,
+            "42P01" | "42703" => ErrorKind::NotFound,
+            code if code.starts_with("08") || code.starts_with("57P") => ErrorKind::Connection,
+            _ => ErrorKind::Query,
+        }
+    })
+}
+
+impl PostgresSession {
+    pub(super) fn new(connection: PgConnection, statement_timeout: Duration) -> Self {
+        let millis = statement_timeout.as_millis();
+        let settings = [
+            &format!("statement_timeout = {millis}"),
+            "idle_in_transaction_session_timeout = '1min'",
+            "timezone = 'UTC'",
+            "datestyle = 'ISO'",
+            "intervalstyle = 'postgres'",
+            "extra_float_digits = 3",
+            "bytea_output = 'hex'",
+            // Compiling a checksum takes longer than it saves on a chunk.
+            "jit = off",
+            // One connection is one core, or `max_connections` and `max_load` would mean little.
+            "max_parallel_workers_per_gather = 0",
+        ];
+        let settings = settings
+            .map(|setting| format!("SET LOCAL {setting}; "))
+            .concat();
+        Self {
+            connection,
+            tag: format!("/* rowdrift {:016x} */", fastrand::u64(..)),
+            settings,
+        }
+    }
+
+    async fn send(&mut self, statements: &str) -> Result<Vec<PgRow>> {
+        let sql = AssertSqlSafe(format!("{} {statements}", self.tag));
+        sqlx::raw_sql(sql)
+            .fetch_all(&mut self.connection)
+            .await
+            .map_err(error)
+    }
+
+    /// Several statements in one message are one transaction, and one round trip.
+    async fn read(&mut self, sql: &str) -> Result<Vec<PgRow>> {
+        // The planner cannot know how few buckets there are, and would rather sort every row.
+        let grouping = if sql.contains(" GROUP BY 1") {
+            "SET LOCAL enable_sort = off; SET LOCAL work_mem = '16MB'; "
+        } else {
+            ""
+        };
+        self.send(&format!(
+            "SET TRANSACTION READ ONLY; {}{grouping}{sql}",
+            self.settings
+        ))
+        .await
+    }
+}
+
+#[async_trait]
+impl Session for PostgresSession {
+    async fn texts(&mut self, sql: &str) -> Result<Texts> {
+        let cells = |row: &PgRow| {
+            (0..row.len())
+                .map(|at| row.try_get_unchecked(at).map_err(error))
+                .collect::<Result<_>>()
+        };
+        self.read(sql)
+            .await?
+            .iter()
+            .map(|row| cells(row).map(TextRow))
+            .collect()
+    }
+
+    async fn rows(&mut self, sql: &str, columns: &[&Column], sink: &mut RowSink) -> Result<()> {
+        self.send(&format!("BEGIN READ ONLY; {}", self.settings))
+            .await?;
+        let copy = format!("{} COPY ({sql}) TO STDOUT (FORMAT binary)", self.tag);
+        let mut messages = self.connection.copy_out_raw(&copy).await.map_err(error)?;
+        let mut decoder = decode::Decoder::new(columns);
+        while let Some(message) = messages.try_next().await.map_err(error)? {
+            if let Some(row) = decoder.row(&message)?
+                && sink.push(row, message.len())
+            {
+                sink.flush().await?;
+            }
+        }
+        drop(messages);
+        decoder.finish()?;
+        self.send("COMMIT").await.map(drop)
+    }
+
+    async fn columns_of(&mut self, query: &str) -> Result<Vec<Column>> {
+        // The driver shows a result's columns only on its rows, so the join makes one of NULLs.
+        let rows = self.read(&format!("SELECT q.* FROM (SELECT) AS one LEFT JOIN (SELECT * FROM {query} LIMIT 0) AS q ON true")).await?;
+        let mut declared = Vec::new();
+        for (at, column) in rows.iter().flat_map(Row::columns).enumerate() {
+            let oid = column
+                .type_info()
+                .oid()
+                .ok_or_else(|| unreadable("a column's type"))?
+                .0;
+            let (table, position) = (
+                column.relation_id().map_or(0, |oid| oid.0),
+                column.relation_attribute_no().unwrap_or(0),
+            );
+            declared.push(format!(
+                "({at}, {}::text, {oid}::oid, coalesce((SELECT atttypmod FROM pg_attribute \
+                 WHERE attrelid = {table} AND attnum = {position} AND atttypid = {oid}), -1), false, false)",
+                text(column.name()),
+            ));
+        }
+        if declared.is_empty() {
+            return Ok(Vec::new());
+        }
+        let columns = self
+            .texts(&catalog::columns_query(&format!(
+                "VALUES {}",
+                declared.join(", ")
+            )))
+            .await?;
+        columns.iter().map(catalog::column).collect()
+    }
+
+    async fn replica_lag(&mut self) -> Result<Option<Duration>> {
+        // A standby that has replayed all it received is not behind, however old its last transaction is.
+        let sql = "SELECT extract(epoch FROM now() - pg_last_xact_replay_timestamp()) \
+                   WHERE pg_is_in_recovery() AND pg_last_wal_receive_lsn() > pg_last_wal_replay_lsn()";
+        let seconds = self
+            .texts(sql)
+            .await?
+            .first()
+            .and_then(|row| row.parse(0).ok());
+        Ok(seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))
+    }
+
+    async fn write(&mut self, statements: &[String]) -> Result<()> {
+        self.send(&format!("{}{}", self.settings, statements.join(";\n")))
+            .await
+            .map(drop)
+    }
+
+    fn cancel_statement(&self) -> Option<String> {
+        Some(format!(
+            "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE state = 'active' AND starts_with(query, {})",
+            text(&self.tag)
+        ))
+    }
+
+    async fn close(self: Box<Self>) {
+        let _ = self.connection.close().await;
+    }
+}

@@ -1,0 +1,317 @@
+//! PostgreSQL's SQL: names, literals and filters.
+
+use std::ops::RangeInclusive;
+
+use bigdecimal::num_bigint::BigUint;
+
+use super::{Postgres, hash};
+use crate::connect::sql::{Dialect, KeyForm, Operand, Stored};
+use crate::connect::{Field, HashFunction, Hashing, Slice, TableInfo};
+use crate::model::{Civil, Column, ColumnType, Result, Row, Timestamp, Value, format_time};
+
+pub(super) fn quote(identifier: &str) -> String {
+    format!("\"{}\"", identifier.replace('"', "\"\""))
+}
+
+/// A string literal that means the same whatever `standard_conforming_strings` is.
+pub(super) fn text(text: &str) -> String {
+    let quoted = text.replace('\'', "''");
+    if text.contains(['\\', '\0']) {
+        format!("E'{}'", quoted.replace('\\', "\\\\").replace('\0', "\\000"))
+    } else {
+        format!("'{quoted}'")
+    }
+}
+
+fn is_bits(column: &Column) -> bool {
+    column.kind.is_number() && column.type_name.trim_start_matches('"').starts_with("bit")
+}
+
+/// The column as a value of one of the few types that are decoded and hashed.
+pub(super) fn read(column: &Column) -> String {
+    let name = quote(&column.name);
+    match (column.kind, column.type_name.as_str()) {
+        (ColumnType::Integer, _) if is_bits(column) => format!("{name}::int8"),
+        (ColumnType::Integer, "oid") => format!("{name}::int8"),
+        (ColumnType::Decimal, "money") => format!("{name}::numeric"),
+        (ColumnType::Decimal, _) if is_bits(column) => format!(
+            "CASE WHEN {name} IS NOT NULL THEN (SELECT coalesce(sum(2::numeric ^ (length({name}) - 1 - rowdrift_bit)), 0) \
+             FROM generate_series(0, length({name}) - 1) AS rowdrift_bit WHERE get_bit({name}, rowdrift_bit) = 1) END"
+        ),
+        (ColumnType::Text { .. } | ColumnType::Other, _) | (ColumnType::Json, "json" | "jsonb") => {
+            format!("{name}::text")
+        }
+        (ColumnType::Json, array) if array.ends_with("[]") => {
+            // JSON can show neither a lower bound nor NULL beside JSON's null, so those arrays go as text.
+            let null = if array.starts_with("json") {
+                format!(" OR 'null' = ANY ({name}::text[])")
+            } else {
+                String::new()
+            };
+            format!(
+                "CASE WHEN strpos(replace(array_dims({name}), '[1:', ''), '[') > 0{null} \
+                 THEN to_json({name}::text) ELSE to_json({name}) END::text"
+            )
+        }
+        (ColumnType::Json, _) => format!("to_json({name})::text"),
+        _ => name,
+    }
+}
+
+fn moment(civil: &Civil, time: &str, last_year: i64) -> Option<String> {
+    let (year, era) = if civil.year > 0 {
+        (civil.year, "")
+    } else {
+        (1 - civil.year, " BC")
+    };
+    let date = civil.date();
+    (-4712..=last_year)
+        .contains(&civil.year)
+        .then(|| format!("'{year:04}{}{time}{era}'", &date[date.len() - 6..]))
+}
+
+fn number(column: &Column, digits: &str) -> Option<String> {
+    match column.kind {
+        ColumnType::Boolean => ["0", "1"]
+            .iter()
+            .position(|bit| *bit == digits)
+            .map(|bit| (bit == 1).to_string()),
+        _ if is_bits(column) => {
+            let width = column
+                .type_name
+                .strip_prefix("bit(")
+                .and_then(|rest| rest.trim_end_matches(')').parse().ok());
+            Some(format!(
+                "B'{:0>1$}'",
+                digits.parse::<BigUint>().ok()?.to_str_radix(2),
+                width.unwrap_or(1)
+            ))
+        }
+        ColumnType::Integer => digits.parse::<i64>().ok().map(|number| number.to_string()),
+        ColumnType::Decimal => Some(digits.to_owned()),
+        _ => Some(format!("'{digits}'")),
+    }
+}
+
+/// An array, composite or hstore from its JSON form.
+fn from_json(column: &Column, json: &str) -> String {
+    match column.type_name.as_str() {
+        "json" | "jsonb" => text(json),
+        hstore if hstore.ends_with("hstore") => {
+            format!(
+                "(SELECT coalesce({hstore}(array_agg(key), array_agg(value)), '') FROM json_each_text({}))",
+                text(json)
+            )
+        }
+        other => format!(
+            "(SELECT v FROM json_to_record({}) AS r(v {other}))",
+            text(&format!("{{\"v\": {json}}}"))
+        ),
+    }
+}
+
+impl Dialect for Postgres {
+    fn quote(&self, identifier: &str) -> String {
+        quote(identifier)
+    }
+
+    fn literal(&self, column: &Column, value: &Value) -> Option<String> {
+        match Stored::new(column, value)? {
+            Stored::Null => Some("NULL".to_owned()),
+            Stored::Number(digits) => number(column, &digits),
+            Stored::NotFinite(_)
+                if matches!(column.kind, ColumnType::Boolean | ColumnType::Integer)
+                    || is_bits(column) =>
+            {
+                None
+            }
+            Stored::NotFinite(word) => Some(text(&word)),
+            Stored::Text(content) if content.contains('\0') => None,
+            Stored::Text(json) if column.kind == ColumnType::Json => Some(from_json(column, &json)),
+            // Left untyped, it would be read as whichever type has the operator, such as `oid` for a `regtype`.
+            Stored::Text(content) if column.kind == ColumnType::Other => {
+                Some(format!("{}::{}", text(&content), column.type_name))
+            }
+            Stored::Text(content) => Some(text(&content)),
+            Stored::Bytes(bytes) => Some(text(&format!("\\x{}", hex::encode(bytes)))),
+            Stored::Date(civil) => moment(&civil, "", 5_874_897),
+            Stored::Timestamp(civil) => {
+                let offset = if column.local_zone().is_none() {
+                    "+00"
+                } else {
+                    ""
+                };
+                moment(&civil, &format!(" {}{offset}", civil.time()), 294_276)
+            }
+            Stored::Time(nanos) => (0..=86_400_000_000_000)
+                .contains(&nanos)
+                .then(|| text(&format_time(nanos))),
+        }
+    }
+
+    fn read(&self, column: &Column) -> String {
+        read(column)
+    }
+
+    fn updated_since(&self, column: &Column, cutoff: Timestamp) -> String {
+        let kind = if column.local_zone().is_none() {
+            "timestamptz"
+        } else {
+            "timestamp"
+        };
+        format!(
+            "({0} >= {kind} '{1}' OR {0} IS NULL)",
+            quote(&column.name),
+            Stored::cutoff(column, cutoff)
+        )
+    }
+
+    fn hash(&self, fields: &[Field], hashing: &Hashing) -> Option<String> {
+        hash::row(fields, hashing)
+    }
+
+    fn fingerprint_query(&self, function: HashFunction) -> Option<String> {
+        Some(hash::fingerprint_query(function))
+    }
+
+    /// One descent of the index for each bucket costs less than a hash table lookup for each row,
+    /// unless each partition must be descended.
+    fn sums_by_range(
+        &self,
+        table: &TableInfo,
+        key: &str,
+        keys: RangeInclusive<i128>,
+        width: i128,
+        sums: &str,
+    ) -> Option<String> {
+        let (low, high) = keys.into_inner();
+        let start = format!("rowdrift_bucket * {width}");
+        table.storage.filter(|storage| !storage.partitioned).map(|_| format!(
+            "SELECT * FROM generate_series({}::int8, {}) AS rowdrift_bucket, \
+             LATERAL (SELECT {sums} FROM {} WHERE {key} BETWEEN greatest({start}, {low}) AND least({start} + {}, {high}) \
+             HAVING count(*) > 0) AS sums",
+            low / width, high / width, table.reference, width - 1,
+        ))
+    }
+
+    fn is_plain_integer(&self, column: &Column) -> bool {
+        column.kind == ColumnType::Integer && column.type_name.starts_with("int")
+    }
+
+    fn operand(&self, field: &Field, table: &TableInfo) -> Option<Operand> {
+        let column = &field.column;
+        // Not every type has an equality, but one that is in a B-tree has.
+        let has_equality = table
+            .indexes
+            .iter()
+            .any(|index| index.columns.contains(&column.name));
+        match KeyForm::of(field) {
+            KeyForm::Many => None,
+            KeyForm::UuidText => Some(Operand::computed(format!(
+                "replace(lower({} COLLATE \"C\"), '-', '')",
+                read(column)
+            ))),
+            // A literal that is no value of these types would be an error.
+            KeyForm::Single
+                if is_bits(column)
+                    || ["enum", "money", "oid"].contains(&column.type_name.as_str()) =>
+            {
+                Some(Operand::computed(read(column)))
+            }
+            KeyForm::Single if column.kind == ColumnType::Other && !has_equality => {
+                Some(Operand::computed(read(column)))
+            }
+            KeyForm::Single => Some(Operand::bare(quote(&column.name))),
+        }
+    }
+
+    fn spellings(&self, field: &Field, operand: &Operand, value: &Value) -> Option<Vec<String>> {
+        let literal = match KeyForm::of(field) {
+            _ if KeyForm::is_impossible_time(field, value) => return None,
+            KeyForm::UuidText => self.literal(
+                &field.column,
+                &Value::Text(
+                    value
+                        .to_string()
+                        .to_ascii_lowercase()
+                        .replace('-', "")
+                        .into(),
+                ),
+            ),
+            _ if is_bits(&field.column) => {
+                matches!(value, Value::Int(_) | Value::Decimal(_)).then(|| value.to_string())
+            }
+            _ if field.column.kind == ColumnType::Other && !operand.indexable => {
+                Some(text(&value.to_string()))
+            }
+            _ => self.literal(&field.column, value),
+        };
+        let is_refused = field.column.narrow_encoding
+            && literal.as_ref().is_some_and(|literal| !literal.is_ascii());
+        (!is_refused).then(|| Vec::from_iter(literal))
+    }
+
+    fn holds(&self, column: &Column, value: &Value) -> Option<String> {
+        let (name, read) = (quote(&column.name), read(column));
+        Some(match column.kind {
+            ColumnType::Json => format!("{read}::jsonb = {}", text(&value.to_string())),
+            ColumnType::Other => format!("{read} = {}", text(&value.to_string())),
+            ColumnType::Text { .. } => format!(
+                "{name} = {0} AND {read} COLLATE \"C\" = {0}",
+                self.literal(column, value)?
+            ),
+            ColumnType::Integer | ColumnType::Decimal if read != name => {
+                format!("{read} = {value}")
+            }
+            _ => format!("{name} = {}", self.literal(column, value)?),
+        })
+    }
+
+    fn identity(&self, field: &Field) -> Option<String> {
+        let is_text = matches!(
+            field.column.kind,
+            ColumnType::Text { .. } | ColumnType::Json | ColumnType::Other
+        );
+        if field.spelling.alike && !is_text {
+            return Some(read(&field.column));
+        }
+        Some(format!("({}) COLLATE \"C\"", hash::spell(field)?))
+    }
+
+    fn joins_by_hash(&self) -> bool {
+        true
+    }
+
+    fn same(&self, _field: &Field, a: &str, b: &str) -> String {
+        format!("{a} IS NOT DISTINCT FROM {b}")
+    }
+
+    fn within(&self, _table: &TableInfo, slice: &Slice) -> Result<Vec<String>> {
+        let page_after = |bound: &Option<Row>| Some(format!("'({},0)'", Slice::page(bound)? + 1));
+        let after = page_after(&slice.after).map(|start| format!("ctid >= {start}"));
+        Ok(after
+            .into_iter()
+            .chain(page_after(&slice.up_to).map(|end| format!("ctid < {end}")))
+            .collect())
+    }
+
+    fn explain(&self, query: &str) -> String {
+        format!("EXPLAIN {query}")
+    }
+
+    fn one_row_where(&self, table: &TableInfo, condition: &str) -> Option<String> {
+        let any = format!(
+            "SELECT tableoid, ctid FROM {} WHERE {condition} LIMIT 1",
+            table.reference
+        );
+        (!table.is_derived).then(|| format!("{condition} AND (tableoid, ctid) = ({any})"))
+    }
+
+    fn begin_edits(&self) -> &'static str {
+        "SET client_encoding = 'UTF8';\nBEGIN;\nSET CONSTRAINTS ALL DEFERRED;"
+    }
+
+    fn insert_option(&self) -> &'static str {
+        " OVERRIDING SYSTEM VALUE"
+    }
+}

@@ -1,0 +1,117 @@
+//! Which columns and rows of a table a query is about.
+
+use std::sync::Arc;
+
+use super::connector::Storage;
+use super::{KeyHashes, Spelling, TableInfo};
+use crate::model::{Column, ColumnType, Conversion, Key, Row, Timestamp, Value};
+
+/// What a comparison reads of one side.
+#[derive(Clone, Debug)]
+pub(crate) struct Scan {
+    pub table: Arc<TableInfo>,
+    /// The key, then the other compared columns, then those that are only carried along.
+    pub fields: Vec<Field>,
+    pub key_width: usize,
+    pub compared_width: usize,
+    /// Which rows exist on this side. It is part of every query.
+    pub own_filter: Option<String>,
+    /// With `updated_since`, which keys are of interest. Lookups by key leave both out.
+    pub shared_filter: Option<String>,
+    pub updated_since: Option<(Column, Timestamp)>,
+}
+
+/// One cell of the rows that a scan yields.
+#[derive(Clone, Debug)]
+pub(crate) struct Field {
+    pub column: Column,
+    pub conversion: Option<Conversion>,
+    pub spelling: Spelling,
+}
+
+impl Field {
+    /// False where a server may spell equal values differently: key order in JSON, the sign of a zero.
+    pub(super) fn has_one_spelling(&self) -> bool {
+        self.spelling.kind != ColumnType::Json && !self.spelling.floats
+    }
+}
+
+impl Scan {
+    pub(crate) fn key(&self) -> &[Field] {
+        &self.fields[..self.key_width]
+    }
+
+    pub(crate) fn compared(&self) -> &[Field] {
+        &self.fields[..self.compared_width]
+    }
+
+    /// Whether rows that exist may be left out.
+    pub(crate) fn is_narrowed(&self) -> bool {
+        self.shared_filter.is_some() || self.updated_since.is_some()
+    }
+}
+
+/// The rows that one query reads: those that meet every part that is set.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Selection<'a> {
+    /// Any of these; all rows if there is none.
+    pub spans: &'a [Span],
+    pub slice: Option<&'a Slice>,
+    pub key_hashes: Option<&'a KeyHashes>,
+    /// At least the rows with these keys, whether or not the scan is narrowed.
+    pub keys: Option<&'a [Key]>,
+    /// Leaves out the scan's shared filter and window.
+    pub unnarrowed: bool,
+    /// In place of the rows that the scan is narrowed to: the others that share a key with one of them.
+    pub left_out: bool,
+    /// Only rows with a NULL in the key.
+    pub null_keys: bool,
+    /// Leaves out rows of which this scan, in the same database, has an identical one.
+    pub without_twin_in: Option<&'a Scan>,
+    /// Any so many rows.
+    pub limit: Option<u64>,
+}
+
+/// Values of an integer first key column. A span means the same rows in every engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Span {
+    Null,
+    /// Both ends are included. The ends of `i128` stand for no end.
+    Between(i128, i128),
+}
+
+/// A stretch of one side in that side's own order, which means nothing to the other side.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Slice {
+    pub after: Option<Row>,
+    pub up_to: Option<Row>,
+}
+
+impl Slice {
+    /// The page that a bound names, in a table that is sliced by storage.
+    pub(super) fn page(bound: &Option<Row>) -> Option<i64> {
+        match bound.as_deref() {
+            Some([Value::Int(page)]) => Some(*page),
+            _ => None,
+        }
+    }
+
+    /// The last page of the first `rows` rows, if the slice goes on after that.
+    pub(super) fn cut_storage(&self, storage: Storage, rows: u64) -> Option<Row> {
+        let pages = ((rows as f64 / storage.rows_per_page) as i64).max(1);
+        let bound = Self::page(&self.after).unwrap_or(-1).saturating_add(pages);
+        (bound < Self::page(&self.up_to).unwrap_or(storage.pages as i64 - 1))
+            .then(|| vec![Value::Int(bound)])
+    }
+}
+
+/// What it takes to find rows by key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lookup {
+    /// An index finds them.
+    Indexed,
+    /// The server reads the whole table, but sends few rows.
+    Filtered,
+    /// The whole table must be fetched.
+    Unfiltered,
+}

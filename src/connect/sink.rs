@@ -1,0 +1,102 @@
+//! The way by which fetched rows leave a connector.
+
+use tokio::sync::mpsc;
+
+use super::Scan;
+use crate::model::{Conversion, Error, ErrorKind, Result, Row, Value};
+
+const BATCH_ROWS: usize = 512;
+const BATCH_BYTES: usize = 128 << 10;
+
+/// Rows, converted as their scan asks.
+pub(crate) type Batch = Vec<Row>;
+
+type Test = Box<dyn Fn(&[Value]) -> bool + Send + Sync>;
+
+/// Converts rows and hands them on in batches. A slow reader holds the query back.
+pub(crate) struct RowSink {
+    conversions: Vec<(usize, Conversion)>,
+    keep: Option<Test>,
+    batch: Batch,
+    batch_bytes: usize,
+    sender: mpsc::Sender<Batch>,
+    /// Rows and bytes that the server has sent.
+    received: (u64, u64),
+}
+
+impl RowSink {
+    pub(crate) fn channel(scan: &Scan) -> (Self, mpsc::Receiver<Batch>) {
+        let (sink, receiver) = Self::unconverted();
+        let conversions = scan
+            .fields
+            .iter()
+            .enumerate()
+            .filter_map(|(at, field)| Some((at, field.conversion?)));
+        (
+            Self {
+                conversions: conversions.collect(),
+                ..sink
+            },
+            receiver,
+        )
+    }
+
+    /// For rows that are wanted as they are stored.
+    pub(super) fn unconverted() -> (Self, mpsc::Receiver<Batch>) {
+        let (sender, receiver) = mpsc::channel(2);
+        (Self::new(Vec::new(), sender), receiver)
+    }
+
+    /// Another way into the same channel.
+    pub(crate) fn sibling(&self) -> Self {
+        Self::new(self.conversions.clone(), self.sender.clone())
+    }
+
+    fn new(conversions: Vec<(usize, Conversion)>, sender: mpsc::Sender<Batch>) -> Self {
+        Self {
+            conversions,
+            keep: None,
+            batch: Vec::new(),
+            batch_bytes: 0,
+            sender,
+            received: (0, 0),
+        }
+    }
+
+    /// Drops the converted rows that fail a test.
+    pub(super) fn keep_only(&mut self, test: impl Fn(&[Value]) -> bool + Send + Sync + 'static) {
+        self.keep = Some(Box::new(test));
+    }
+
+    /// Takes a row that was `bytes` long on the wire, and says whether it is time to flush.
+    #[inline]
+    pub(super) fn push(&mut self, mut row: Row, bytes: usize) -> bool {
+        for (at, conversion) in &self.conversions {
+            row[*at] = conversion.apply(std::mem::replace(&mut row[*at], Value::Null));
+        }
+        self.received = (self.received.0 + 1, self.received.1 + bytes as u64);
+        if self.keep.as_ref().is_none_or(|keep| keep(&row)) {
+            self.batch_bytes += bytes + size_of_val(&row[..]);
+            self.batch.push(row);
+        }
+        self.batch.len() >= BATCH_ROWS || self.batch_bytes >= BATCH_BYTES
+    }
+
+    pub(super) async fn flush(&mut self) -> Result<()> {
+        if self.batch.is_empty() {
+            return Ok(());
+        }
+        let next = Vec::with_capacity(self.batch.len());
+        self.batch_bytes = 0;
+        let sent = self
+            .sender
+            .send(std::mem::replace(&mut self.batch, next))
+            .await;
+        sent.map_err(|_| Error::new(ErrorKind::Interrupted, "the comparison was stopped"))
+    }
+
+    /// Rows and bytes so far.
+    pub(super) fn received(&self) -> (u64, u64) {
+        self.received
+    }
+}

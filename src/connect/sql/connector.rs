@@ -1,0 +1,377 @@
+//! The [`Connector`] of every SQL engine.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chrono_tz::Tz;
+
+use super::pool::Pool;
+use super::statements::Statements;
+use super::{Asker, Edits, Engine, Texts, lookup, resolve, unreadable};
+use crate::connect::database::Settings;
+use crate::connect::{
+    Bucket, Connector, Context, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing, Lookup,
+    Relation, RowSink, Scan, Selection, Slice, Span, TableInfo, local,
+};
+use crate::model::{Column, ErrorKind, Result, Row, Timestamp};
+
+/// An [`Engine`] behind a pool of connections.
+pub(in crate::connect) struct SqlConnector {
+    engine: Arc<dyn Engine>,
+    pool: Pool,
+}
+
+impl SqlConnector {
+    pub(in crate::connect) fn open(engine: impl Engine, settings: &Settings) -> Arc<dyn Connector> {
+        let engine: Arc<dyn Engine> = Arc::new(engine);
+        Arc::new(Self {
+            pool: Pool::new(Arc::clone(&engine), settings),
+            engine,
+        })
+    }
+
+    fn statements<'a>(&'a self, scan: &'a Scan) -> Statements<'a> {
+        Statements {
+            dialect: self.engine.as_ref(),
+            scan,
+            hashes_locally: self.engine.is_local(),
+        }
+    }
+
+    fn asker<'a>(&'a self, context: &'a Context) -> Asker<'a> {
+        Asker {
+            pool: &self.pool,
+            context,
+        }
+    }
+
+    /// Whether a query that reads the table may run now.
+    async fn admit(&self, context: &Context, sql: &str) -> Result<bool> {
+        if let Some(reviewer) = &context.reviewer {
+            let plan = self.pool.texts(context, &self.engine.explain(sql)).await?;
+            let lines: Vec<String> = plan
+                .iter()
+                .map(|step| self.engine.plan_line(step))
+                .collect();
+            let query = ExplainedQuery {
+                side: context.side.to_string(),
+                sql: sql.to_owned(),
+                plan: lines.join("\n"),
+            };
+            if !reviewer.review(query).await? {
+                return Ok(false);
+            }
+        }
+        self.pool.wait_for_replica(context).await?;
+        Ok(true)
+    }
+
+    async fn read_texts(&self, context: &Context, sql: &str) -> Result<Texts> {
+        if self.admit(context, sql).await? {
+            self.pool.texts(context, sql).await
+        } else {
+            Ok(Vec::new())
+        }
+    }
+
+    async fn read_rows(
+        &self,
+        context: &Context,
+        sql: &str,
+        columns: &[&Column],
+        sink: RowSink,
+    ) -> Result<()> {
+        if self.admit(context, sql).await? {
+            self.pool.rows(context, sql, columns, sink).await
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn describe_query(&self, context: &Context, query: &str) -> Result<TableInfo> {
+        // The line break ends a comment at the end of the user's text.
+        let reference = format!(
+            "({}\n) AS rowdrift_query",
+            query.trim().trim_end_matches(';')
+        );
+        let columns = self.pool.columns_of(context, &reference).await?;
+        Ok(TableInfo {
+            label: "the query".to_owned(),
+            reference,
+            is_query: true,
+            is_derived: true,
+            columns,
+            ..TableInfo::default()
+        })
+    }
+}
+
+#[async_trait]
+impl Connector for SqlConnector {
+    fn engine(&self) -> &'static str {
+        self.engine.name()
+    }
+
+    fn is_local(&self) -> bool {
+        self.engine.is_local()
+    }
+
+    async fn describe(&self, context: &Context, relation: &Relation) -> Result<TableInfo> {
+        let mut table = match relation {
+            Relation::Query(query) => self.describe_query(context, query).await?,
+            Relation::Named(name) => {
+                let asker = self.asker(context);
+                let listed = resolve::resolve(self.engine.as_ref(), &asker, name).await?;
+                let reference = format!(
+                    "{}.{}",
+                    self.engine.quote(&listed.schema),
+                    self.engine.quote(&listed.name)
+                );
+                let label = format!("table {:?}", resolve::label(&listed));
+                TableInfo {
+                    label,
+                    reference,
+                    is_derived: listed.is_view,
+                    ..self.engine.describe(&asker, &listed).await?
+                }
+            }
+        };
+        table
+            .columns
+            .iter_mut()
+            .for_each(|column| column.zone = self.pool.settings().zone);
+        Ok(table)
+    }
+
+    async fn clock(&self, context: &Context) -> Result<Option<Timestamp>> {
+        let Some(query) = self.engine.clock_query() else {
+            return Ok(None);
+        };
+        let now = self.pool.texts(context, query).await?;
+        now.first()
+            .and_then(|row| Timestamp::parse(row.text(0), Tz::UTC))
+            .map(Some)
+            .ok_or_else(|| unreadable("the time"))
+    }
+
+    async fn estimate(&self, context: &Context, scan: &Scan) -> Result<Option<Estimate>> {
+        let query = self.statements(scan).select("1", &Selection::default())?;
+        let (asker, unfiltered) = (
+            self.asker(context),
+            format!("SELECT 1 FROM {}", scan.table.reference),
+        );
+        let Some(planned) = self.engine.estimate(&asker, &scan.table, &query).await? else {
+            return Ok(None);
+        };
+        let whole = if query == unfiltered {
+            None
+        } else {
+            self.engine
+                .estimate(&asker, &scan.table, &unfiltered)
+                .await?
+        };
+        let total = whole.unwrap_or(planned).rows;
+        Ok(Some(Estimate {
+            matching: planned.rows,
+            examined: if planned.scans_table {
+                total
+            } else {
+                planned.rows
+            },
+            total,
+        }))
+    }
+
+    fn can_hash(&self, scan: &Scan, function: HashFunction) -> bool {
+        if self.engine.is_local() {
+            return function != HashFunction::Native;
+        }
+        self.engine
+            .hash(scan.compared(), &Hashing { function, salt: 0 })
+            .is_some()
+    }
+
+    async fn fingerprint(
+        &self,
+        context: &Context,
+        function: HashFunction,
+    ) -> Result<Option<String>> {
+        let Some(query) = self.engine.fingerprint_query(function) else {
+            return Ok(local::fingerprint(function).filter(|_| self.engine.is_local()));
+        };
+        let answer = match self.pool.texts(context, &query).await {
+            Ok(rows) => rows.first().map(|row| row.text(0).to_owned()),
+            // MySQL takes a function that it lacks for a stored one, which may be missing or denied.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::Query | ErrorKind::NotFound | ErrorKind::Denied
+                ) =>
+            {
+                None
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(answer
+            .filter(|answer| local::fingerprint(function).is_none_or(|known| known == *answer)))
+    }
+
+    fn can_span(&self, scan: &Scan) -> bool {
+        let column = &scan.fields[0].column;
+        self.engine.is_plain_integer(column) && scan.table.is_indexed(&column.name)
+    }
+
+    async fn key_extent(&self, context: &Context, scan: &Scan) -> Result<Option<(i128, i128)>> {
+        let rows = self
+            .read_texts(context, &self.statements(scan).key_extent())
+            .await?;
+        rows.first()
+            .filter(|row| row.get(0).is_some())
+            .map(|row| Ok((row.parse(0)?, row.parse(1)?)))
+            .transpose()
+    }
+
+    async fn key_at(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        span: Span,
+        rows: u64,
+    ) -> Result<Option<i128>> {
+        let rows = self
+            .read_texts(context, &self.statements(scan).key_at(span, rows))
+            .await?;
+        rows.first().map(|row| row.parse(0)).transpose()
+    }
+
+    fn can_cut(&self, scan: &Scan) -> bool {
+        scan.table.storage.is_some() || !self.engine.slice_order(&scan.table).is_empty()
+    }
+
+    async fn cut(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        slice: &Slice,
+        rows: u64,
+    ) -> Result<Option<Row>> {
+        let order = self.engine.slice_order(&scan.table);
+        if order.is_empty() {
+            return Ok(scan
+                .table
+                .storage
+                .and_then(|storage| slice.cut_storage(storage, rows)));
+        }
+        let (sink, mut batches) = RowSink::unconverted();
+        self.read_rows(
+            context,
+            &self.statements(scan).cut(&order, slice, rows)?,
+            &order,
+            sink,
+        )
+        .await?;
+        let bound = batches.recv().await.and_then(|mut batch| batch.pop());
+        Ok(bound.filter(|bound| Some(bound) != slice.up_to.as_ref()))
+    }
+
+    fn lookup(&self, scan: &Scan) -> Lookup {
+        lookup::cost(self.engine.as_ref(), scan)
+    }
+
+    async fn checksums(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        selection: &Selection<'_>,
+        hashing: &Hashing,
+        grouping: Grouping,
+    ) -> Result<Vec<Bucket>> {
+        if self.engine.is_local() {
+            let (sink, mut batches) = RowSink::channel(scan);
+            let summing = async {
+                let mut checksums = local::Checksums::new(scan, hashing, grouping);
+                while let Some(batch) = batches.recv().await {
+                    batch.iter().for_each(|row| checksums.add(row));
+                }
+                Ok(checksums.into_buckets())
+            };
+            return Ok(futures::try_join!(self.rows(context, scan, selection, sink), summing)?.1);
+        }
+        let rows = self
+            .read_texts(
+                context,
+                &self
+                    .statements(scan)
+                    .checksums(selection, hashing, grouping)?,
+            )
+            .await?;
+        rows.iter()
+            .map(|row| {
+                Ok(Bucket {
+                    id: row.parse(0)?,
+                    rows: row.parse(1)?,
+                    checksum: row.parse(2)?,
+                })
+            })
+            .collect()
+    }
+
+    async fn rows(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        selection: &Selection<'_>,
+        mut sink: RowSink,
+    ) -> Result<()> {
+        if let Some(hashes) = selection.key_hashes.filter(|_| self.engine.is_local()) {
+            let (hashes, key) = (hashes.clone(), scan.key().to_vec());
+            sink.keep_only(move |row| local::is_among(&hashes, &key, row));
+        }
+        let columns: Vec<&Column> = scan.fields.iter().map(|field| &field.column).collect();
+        self.read_rows(
+            context,
+            &self.statements(scan).rows(selection)?,
+            &columns,
+            sink,
+        )
+        .await
+    }
+
+    async fn count(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        selection: &Selection<'_>,
+    ) -> Result<u64> {
+        let rows = self
+            .read_texts(
+                context,
+                &self.statements(scan).select("count(*)", selection)?,
+            )
+            .await?;
+        rows.first().map_or(Ok(0), |row| row.parse(0))
+    }
+
+    fn can_join(&self, scan: &Scan, other: &Scan) -> bool {
+        self.statements(scan).can_join(other)
+    }
+
+    async fn repeats_keys(&self, context: &Context, scan: &Scan) -> Result<bool> {
+        Ok(!self
+            .read_texts(context, &self.statements(scan).repeated_key()?)
+            .await?
+            .is_empty())
+    }
+
+    fn edits(&self) -> Edits<'_> {
+        Edits(self.engine.as_ref())
+    }
+
+    async fn write(&self, context: &Context, statements: &[String]) -> Result<()> {
+        self.pool.write(context, statements).await
+    }
+
+    async fn close(&self) {
+        self.pool.close().await;
+    }
+}

@@ -1,0 +1,35 @@
+//! Driver errors as plain sentences.
+
+use sqlx::error::DatabaseError;
+
+use crate::model::{Error, ErrorKind};
+
+/// Quotes the server where it spoke; `classify` knows the engine's error codes.
+pub(in crate::connect) fn translate(
+    error: sqlx::Error,
+    classify: fn(&dyn DatabaseError) -> ErrorKind,
+) -> Error {
+    match error {
+        sqlx::Error::Database(error) => {
+            Error::new(classify(error.as_ref()), error.message().replace('\n', " "))
+        }
+        sqlx::Error::Io(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
+            Error::new(ErrorKind::Connection, "the server closed the connection")
+        }
+        sqlx::Error::Io(error) => Error::new(ErrorKind::Connection, error.to_string()),
+        sqlx::Error::Tls(error) => {
+            Error::new(ErrorKind::Connection, format!("TLS failed: {error}"))
+        }
+        sqlx::Error::Protocol(message) => Error::new(ErrorKind::Connection, message),
+        sqlx::Error::Configuration(error) => Error::invalid(error.to_string()),
+        other => Error::new(ErrorKind::Query, other.to_string()),
+    }
+}
+
+/// The server sent something else than `expected`.
+pub(in crate::connect) fn unreadable(expected: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Query,
+        format!("the server's answer cannot be read as {expected}"),
+    )
+}

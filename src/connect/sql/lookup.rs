@@ -1,0 +1,103 @@
+//! Finding rows by key.
+//!
+//! A lookup may return too much, such as `A` for `a` under a case-blind collation, since the
+//! caller keeps only the keys it asked for. It must never return too little.
+
+use super::{Dialect, Operand};
+use crate::connect::{Field, Lookup, Scan};
+use crate::model::Key;
+
+/// A part of the key that can be looked up, with its position in the key.
+type Part<'a> = (usize, &'a Field, Operand);
+
+/// The parts that an index can serve, or else one part to filter a scan by.
+fn parts<'a>(dialect: &dyn Dialect, scan: &'a Scan) -> (Lookup, Vec<Part<'a>>) {
+    let usable =
+        |(at, field): (usize, &'a Field)| Some((at, field, dialect.operand(field, &scan.table)?));
+    let mut parts: Vec<Part<'a>> = scan.key().iter().enumerate().filter_map(usable).collect();
+    let position = |name: &String| {
+        parts
+            .iter()
+            .position(|(_, field, operand)| operand.indexable && field.column.name == *name)
+    };
+    let served = scan
+        .table
+        .indexes
+        .iter()
+        .map(|index| index.columns.iter().map_while(position).collect::<Vec<_>>());
+    if let Some(served) = served
+        .filter(|served| !served.is_empty())
+        .max_by_key(Vec::len)
+    {
+        let parts = parts
+            .into_iter()
+            .enumerate()
+            .filter(|(at, _)| served.contains(at));
+        return (Lookup::Indexed, parts.map(|(_, part)| part).collect());
+    }
+    parts.truncate(1);
+    (
+        if parts.is_empty() {
+            Lookup::Unfiltered
+        } else {
+            Lookup::Filtered
+        },
+        parts,
+    )
+}
+
+pub(super) fn cost(dialect: &dyn Dialect, scan: &Scan) -> Lookup {
+    parts(dialect, scan).0
+}
+
+/// True for at least the rows with these keys; `None` if that takes all rows.
+pub(super) fn predicate(dialect: &dyn Dialect, scan: &Scan, keys: &[Key]) -> Option<String> {
+    let (_, parts) = parts(dialect, scan);
+    let mut alternatives = match &parts[..] {
+        [] => return None,
+        [part] => Vec::from_iter(among(dialect, part, keys)?),
+        _ => {
+            let mut alternatives = Vec::new();
+            for key in keys.chunks(1) {
+                let tests: Option<Vec<Option<String>>> =
+                    parts.iter().map(|part| among(dialect, part, key)).collect();
+                let tests: Option<Vec<String>> = tests?.into_iter().collect();
+                alternatives.extend(tests.map(|tests| tests.join(" AND ")));
+            }
+            alternatives
+        }
+    };
+    alternatives.dedup();
+    Some(any_of(&alternatives))
+}
+
+/// The test for one part. The inner `None` says that no row can have any of the keys.
+fn among(
+    dialect: &dyn Dialect,
+    (at, field, operand): &Part<'_>,
+    keys: &[Key],
+) -> Option<Option<String>> {
+    let (mut literals, mut tests) = (Vec::new(), Vec::new());
+    for value in keys.iter().filter_map(|key| key.0.get(*at)) {
+        if !value.is_null() {
+            literals.extend(dialect.spellings(field, operand, value)?);
+        } else if tests.is_empty() {
+            tests.push(format!("{} IS NULL", dialect.quote(&field.column.name)));
+        }
+    }
+    literals.dedup();
+    if !literals.is_empty() {
+        tests.push(format!("{} IN ({})", operand.sql, literals.join(", ")));
+    }
+    Some((!tests.is_empty()).then(|| any_of(&tests)))
+}
+
+/// Joins tests with `OR`, in nested groups because SQLite limits how long a chain may be.
+pub(super) fn any_of(tests: &[String]) -> String {
+    const LONGEST_CHAIN: usize = 100;
+    match tests {
+        [] => "1 = 0".to_owned(),
+        _ if tests.len() <= LONGEST_CHAIN => format!("({})", tests.join(" OR ")),
+        _ => any_of(&tests.chunks(LONGEST_CHAIN).map(any_of).collect::<Vec<_>>()),
+    }
+}

@@ -1,0 +1,19 @@
+//! What all SQL engines share. An engine adds a [`Dialect`], a [`Session`] and a catalog.
+
+mod connector;
+mod edits;
+mod engine;
+mod errors;
+mod lookup;
+mod pool;
+mod resolve;
+mod statements;
+mod stored;
+
+pub(super) use connector::SqlConnector;
+pub(crate) use edits::{Edits, Rows};
+pub(super) use engine::{
+    Asker, Dialect, Engine, Listed, Operand, Planned, Session, TextRow, Texts,
+};
+pub(super) use errors::{translate, unreadable};
+pub(super) use stored::{KeyForm, Stored};

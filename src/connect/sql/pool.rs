@@ -1,0 +1,347 @@
+//! Connections, and the limits that keep them gentle.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::{Engine, Session, Texts};
+use crate::connect::database::Settings;
+use crate::connect::{Context, RowSink, Usage};
+use crate::model::{Column, Error, ErrorKind, Result, format_age};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long after its own timeout a server may stay silent before we give up on it.
+const SILENCE: Duration = Duration::from_secs(10);
+const IDLE_LIFE: Duration = Duration::from_secs(30);
+const LAG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The connections to one database, shared by every comparison that reads it.
+#[derive(Clone)]
+pub(super) struct Pool(Arc<Shared>);
+
+struct Shared {
+    engine: Arc<dyn Engine>,
+    settings: Settings,
+    permits: Arc<Semaphore>,
+    /// The most recently used last.
+    idle: Mutex<Idle>,
+    /// Queries that are running, or being cancelled.
+    busy: TaskTracker,
+    /// When the replica was last seen to keep up. Held while it does not.
+    caught_up: tokio::sync::Mutex<Option<Instant>>,
+}
+
+#[derive(Default)]
+struct Idle {
+    sessions: Vec<(Box<dyn Session>, Instant)>,
+    watched: bool,
+}
+
+/// What to do on a session.
+enum Work<'a> {
+    Texts(&'a str, &'a mut Texts),
+    Rows(&'a str, &'a [&'a Column], &'a mut RowSink),
+    Columns(&'a str, &'a mut Vec<Column>),
+    Lag(&'a mut Option<Duration>),
+    Write(&'a [String]),
+}
+
+impl Work<'_> {
+    async fn on(&mut self, session: &mut dyn Session) -> Result<()> {
+        match self {
+            Self::Texts(sql, texts) => **texts = session.texts(sql).await?,
+            Self::Rows(sql, columns, sink) => session.rows(sql, columns, sink).await?,
+            Self::Columns(query, columns) => **columns = session.columns_of(query).await?,
+            Self::Lag(lag) => **lag = session.replica_lag().await?,
+            Self::Write(statements) => session.write(statements).await?,
+        }
+        Ok(())
+    }
+
+    /// Rows and bytes so far.
+    fn received(&self) -> (u64, u64) {
+        match self {
+            Self::Rows(_, _, sink) => sink.received(),
+            Self::Texts(_, texts) => (
+                0,
+                texts
+                    .iter()
+                    .flat_map(|row| &row.0)
+                    .flatten()
+                    .map(|cell| cell.len() as u64)
+                    .sum(),
+            ),
+            _ => (0, 0),
+        }
+    }
+}
+
+impl Pool {
+    pub(super) fn new(engine: Arc<dyn Engine>, settings: &Settings) -> Self {
+        let busy = TaskTracker::new();
+        // Closed means that `wait` returns whenever nothing is tracked.
+        busy.close();
+        Self(Arc::new(Shared {
+            engine,
+            settings: settings.clone(),
+            permits: Arc::new(Semaphore::new(settings.max_connections)),
+            idle: Mutex::default(),
+            busy,
+            caught_up: tokio::sync::Mutex::default(),
+        }))
+    }
+
+    pub(super) fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    pub(super) async fn texts(&self, context: &Context, sql: &str) -> Result<Texts> {
+        tracing::debug!(side = %context.side, sql, "query");
+        let mut texts = Vec::new();
+        self.run(context, Work::Texts(sql, &mut texts)).await?;
+        Ok(texts)
+    }
+
+    pub(super) async fn rows(
+        &self,
+        context: &Context,
+        sql: &str,
+        columns: &[&Column],
+        mut sink: RowSink,
+    ) -> Result<()> {
+        // Keys in a lookup are table data, which has no place in a log.
+        tracing::debug!(side = %context.side, sql = sql.split(" IN (").next(), "fetch");
+        self.run(context, Work::Rows(sql, columns, &mut sink))
+            .await?;
+        sink.flush().await
+    }
+
+    pub(super) async fn columns_of(&self, context: &Context, query: &str) -> Result<Vec<Column>> {
+        let mut columns = Vec::new();
+        self.run(context, Work::Columns(query, &mut columns))
+            .await?;
+        Ok(columns)
+    }
+
+    pub(super) async fn write(&self, context: &Context, statements: &[String]) -> Result<()> {
+        self.run(context, Work::Write(statements)).await
+    }
+
+    /// Returns once this server lags no more than `max_replica_lag`.
+    pub(super) async fn wait_for_replica(&self, context: &Context) -> Result<()> {
+        let Some(most) = self.settings().max_replica_lag else {
+            return Ok(());
+        };
+        let mut caught_up = self.0.caught_up.lock().await;
+        let mut announced = false;
+        while caught_up.is_none_or(|at| at.elapsed() > LAG_CHECK_INTERVAL) {
+            let mut lag = None;
+            self.run(context, Work::Lag(&mut lag))
+                .await
+                .map_err(|error| error.at("cannot read the replica's lag"))?;
+            let Some(lag) = lag.filter(|lag| *lag > most) else {
+                *caught_up = Some(Instant::now());
+                break;
+            };
+            if !std::mem::replace(&mut announced, true) {
+                tracing::warn!(
+                    database = self.settings().label,
+                    lag = format_age(lag),
+                    "pausing until the replica catches up"
+                );
+            }
+            sleep(LAG_CHECK_INTERVAL).await;
+        }
+        Ok(())
+    }
+
+    async fn run(&self, context: &Context, mut work: Work<'_>) -> Result<()> {
+        let permit = Arc::clone(&self.0.permits).acquire_owned().await;
+        let permit =
+            permit.map_err(|_| Error::new(ErrorKind::Interrupted, "the database was closed"))?;
+        let mut lease = Lease {
+            pool: self.clone(),
+            running: None,
+            busy: Duration::ZERO,
+            held: Some((permit, self.0.busy.token())),
+        };
+        let reused = self
+            .idle()
+            .sessions
+            .pop()
+            .filter(|_| !matches!(work, Work::Write(_)));
+        if let Some((session, _)) = reused.filter(|(session, _)| session.is_current()) {
+            // The server may have closed an idle connection, which only using it shows.
+            match self.attempt(context, &mut lease, session, &mut work).await {
+                Err(error) if error.kind() == ErrorKind::Connection && work.received().0 == 0 => {}
+                outcome => return outcome,
+            }
+        }
+        let session = self.connect().await?;
+        self.attempt(context, &mut lease, session, &mut work).await
+    }
+
+    async fn attempt(
+        &self,
+        context: &Context,
+        lease: &mut Lease,
+        session: Box<dyn Session>,
+        work: &mut Work<'_>,
+    ) -> Result<()> {
+        let limit = self.settings().statement_timeout;
+        let patience = if self.0.engine.is_local() {
+            limit
+        } else {
+            limit + SILENCE
+        };
+        let started = Instant::now();
+        let outcome = timeout(patience, work.on(lease.running.insert(session).as_mut())).await;
+        let (elapsed, (rows, bytes)) = (started.elapsed(), work.received());
+        lease.busy += elapsed;
+        let usage = Usage {
+            queries: 1,
+            seconds: elapsed.as_secs_f64(),
+            rows,
+            bytes,
+            slowest: elapsed,
+        };
+        self.settings().meter.add(usage);
+        context.charge(usage);
+        let timed_out = format!(
+            "a query took longer than the statement timeout of {}",
+            format_age(limit)
+        );
+        match outcome {
+            Ok(Ok(())) => {
+                match lease.running.take() {
+                    Some(session) if matches!(work, Work::Write(_)) => session.close().await,
+                    Some(session) => self.keep(session),
+                    None => {}
+                }
+                Ok(())
+            }
+            Ok(Err(error)) if error.kind() == ErrorKind::Interrupted => Err(error),
+            Ok(Err(error)) => {
+                // The query is over, but the session may be in any state.
+                lease.running = None;
+                Err(if error.kind() == ErrorKind::Timeout {
+                    error.at(timed_out)
+                } else {
+                    error
+                })
+            }
+            Err(_) => Err(Error::new(ErrorKind::Timeout, timed_out)),
+        }
+    }
+
+    async fn connect(&self) -> Result<Box<dyn Session>> {
+        let password = self.settings().password().await?;
+        let silent = || {
+            Error::new(
+                ErrorKind::Connection,
+                format!("no answer within {}", format_age(CONNECT_TIMEOUT)),
+            )
+        };
+        let session = timeout(CONNECT_TIMEOUT, self.0.engine.connect(password.as_ref())).await;
+        session.unwrap_or_else(|_| Err(silent())).map_err(|error| {
+            let kind = if error.kind() == ErrorKind::Denied {
+                ErrorKind::Denied
+            } else {
+                ErrorKind::Connection
+            };
+            Error::new(
+                kind,
+                format!("cannot connect to {}: {error}", self.settings().label),
+            )
+        })
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Idle> {
+        self.0.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn keep(&self, session: Box<dyn Session>) {
+        let mut idle = self.idle();
+        idle.sessions.push((session, Instant::now()));
+        if !std::mem::replace(&mut idle.watched, true) {
+            let shared = Arc::downgrade(&self.0);
+            tokio::spawn(async move {
+                loop {
+                    sleep(IDLE_LIFE).await;
+                    let Some(shared) = shared.upgrade() else {
+                        return;
+                    };
+                    Self(shared).close_idle(IDLE_LIFE).await;
+                }
+            });
+        }
+    }
+
+    async fn close_idle(&self, unused_for: Duration) {
+        let old: Vec<_> = self
+            .idle()
+            .sessions
+            .extract_if(.., |(_, since)| since.elapsed() >= unused_for)
+            .collect();
+        let closing = old.into_iter().map(|(session, _)| session.close());
+        let _ = timeout(SILENCE, futures::future::join_all(closing)).await;
+    }
+
+    pub(super) async fn close(&self) {
+        let _ = timeout(CONNECT_TIMEOUT, self.0.busy.wait()).await;
+        self.close_idle(Duration::ZERO).await;
+    }
+
+    /// A server goes on with a query whose client has left, so it is told through another connection.
+    async fn cancel(&self, statement: String) {
+        let cancelling = async {
+            let mut session = self.connect().await?;
+            // The query may have ended by itself, which MySQL reports as an error.
+            let _ = session.texts(&statement).await;
+            session.close().await;
+            Ok::<(), Error>(())
+        };
+        if let Ok(Err(error)) = timeout(CONNECT_TIMEOUT + SILENCE, cancelling).await {
+            tracing::warn!(%error, "an abandoned query is left to the statement timeout");
+        }
+    }
+}
+
+/// The right to use one connection. Dropping it cancels a query that is still running.
+struct Lease {
+    pool: Pool,
+    running: Option<Box<dyn Session>>,
+    busy: Duration,
+    held: Option<(OwnedSemaphorePermit, TaskTrackerToken)>,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let cancel = self
+            .running
+            .take()
+            .and_then(|session| session.cancel_statement());
+        let rest = self.busy.mul_f64(1.0 / self.pool.settings().max_load - 1.0);
+        if cancel.is_none() && rest.is_zero() {
+            return;
+        }
+        let (Some((permit, token)), Ok(runtime)) =
+            (self.held.take(), tokio::runtime::Handle::try_current())
+        else {
+            return;
+        };
+        let pool = self.pool.clone();
+        runtime.spawn(async move {
+            if let Some(statement) = cancel {
+                pool.cancel(statement).await;
+            }
+            drop(token);
+            sleep(rest).await;
+            drop(permit);
+        });
+    }
+}

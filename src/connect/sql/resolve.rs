@@ -1,0 +1,164 @@
+//! From the name that a user wrote to a table in the catalog.
+
+use super::{Asker, Engine, Listed};
+use crate::model::{Error, ErrorKind, Match, Result, find_name, nearest};
+
+/// One way to read a name: `a.b` is a table in schema `a`, or a table with a dot in its name.
+#[derive(Debug, PartialEq)]
+pub(super) struct Reading {
+    pub schema: Option<String>,
+    pub name: String,
+}
+
+/// The likeliest reading first. There is always one.
+pub(super) fn readings(text: &str) -> Vec<Reading> {
+    let unquote = |part: &str| {
+        let inside = |quote: &str| {
+            Some(
+                part.strip_prefix(quote)?
+                    .strip_suffix(quote)?
+                    .replace(&quote.repeat(2), quote),
+            )
+        };
+        inside("\"")
+            .or_else(|| inside("`"))
+            .unwrap_or_else(|| part.to_owned())
+    };
+    let balanced = |part: &str| {
+        ['"', '`']
+            .iter()
+            .all(|quote| part.matches(*quote).count() % 2 == 0)
+    };
+    let dots = text
+        .match_indices('.')
+        .map(|(at, _)| at)
+        .filter(|at| balanced(&text[..*at]));
+    let qualified = dots.map(|at| Reading {
+        schema: Some(unquote(&text[..at])),
+        name: unquote(&text[at + 1..]),
+    });
+    qualified
+        .chain([Reading {
+            schema: None,
+            name: unquote(text),
+        }])
+        .collect()
+}
+
+pub(super) async fn resolve(engine: &dyn Engine, asker: &Asker<'_>, text: &str) -> Result<Listed> {
+    let readings = readings(text);
+    let names: Vec<&str> = readings
+        .iter()
+        .map(|reading| reading.name.as_str())
+        .collect();
+    let mut named = engine.tables(asker, Some(&names)).await?;
+    let exact = |reading: &Reading| {
+        let in_schema = |table: &Listed| {
+            reading
+                .schema
+                .as_ref()
+                .map_or(table.visible, |schema| *schema == table.schema)
+        };
+        named
+            .iter()
+            .position(|table| table.name == reading.name && in_schema(table))
+    };
+    if let Some(at) = readings.iter().find_map(exact) {
+        return Ok(named.swap_remove(at));
+    }
+    let mut tables = engine.tables(asker, None).await?;
+    match loose_match(&readings, &tables)? {
+        Some(at) => Ok(tables.swap_remove(at)),
+        None => {
+            // A near name in the account's own schemas is likelier than the same name elsewhere.
+            let near = [true, false].into_iter().find_map(|visible| {
+                let mut tables = tables.iter().filter(move |table| table.visible == visible);
+                let name = nearest(names[0], tables.clone().map(|table| table.name.as_str()))?;
+                tables.find(|table| table.name == name)
+            });
+            let hint = near
+                .map(|table| format!("; did you mean {}?", label(table)))
+                .unwrap_or_default();
+            Err(Error::new(
+                ErrorKind::NotFound,
+                format!(
+                    "table {text:?} does not exist in {}{hint}",
+                    asker.pool.settings().label
+                ),
+            ))
+        }
+    }
+}
+
+fn loose_match(readings: &[Reading], tables: &[Listed]) -> Result<Option<usize>> {
+    let mut schemas: Vec<&str> = tables.iter().map(|table| table.schema.as_str()).collect();
+    schemas.sort_unstable();
+    schemas.dedup();
+    for reading in readings {
+        let schema = match reading
+            .schema
+            .as_ref()
+            .map(|schema| find_name(schema, schemas.iter().copied()))
+        {
+            Some(Match::One(at)) => Some(schemas[at]),
+            Some(_) => continue,
+            None => None,
+        };
+        let in_schema =
+            |at: &usize| schema.map_or(tables[*at].visible, |schema| tables[*at].schema == schema);
+        let candidates: Vec<usize> = (0..tables.len()).filter(in_schema).collect();
+        match find_name(
+            &reading.name,
+            candidates.iter().map(|at| tables[*at].name.as_str()),
+        ) {
+            Match::One(at) => return Ok(Some(candidates[at])),
+            Match::Several(all) => {
+                let names: Vec<String> = all
+                    .iter()
+                    .map(|at| label(&tables[candidates[*at]]))
+                    .collect();
+                return Err(Error::invalid(format!(
+                    "table {:?} could mean {}; write it exactly",
+                    reading.name,
+                    names.join(" or ")
+                )));
+            }
+            Match::None => {}
+        }
+    }
+    Ok(None)
+}
+
+/// The shortest name that means this table.
+pub(super) fn label(table: &Listed) -> String {
+    if table.visible {
+        table.name.clone()
+    } else {
+        format!("{}.{}", table.schema, table.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dot_inside_quotes_does_not_split() {
+        let reading = &readings(r#""a.b"."c""d""#)[0];
+        assert_eq!(
+            (reading.schema.as_deref(), reading.name.as_str()),
+            (Some("a.b"), "c\"d")
+        );
+    }
+
+    #[test]
+    fn a_dotted_name_may_also_be_one_table() {
+        assert_eq!(
+            readings("a.b")[1],
+            Reading {
+                schema: None,
+                name: "a.b".into()
+            }
+        );
+    }
+}

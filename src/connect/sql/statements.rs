@@ -1,0 +1,385 @@
+//! The queries that read a table, put together from a dialect's pieces.
+
+use super::Dialect;
+use super::lookup::{self, any_of};
+use crate::connect::{Field, Grouping, Hashing, Scan, Selection, Slice, Span};
+use crate::model::{Column, Error, Result};
+
+/// Writes the queries about one scan.
+#[derive(Clone, Copy)]
+pub(super) struct Statements<'a> {
+    pub dialect: &'a dyn Dialect,
+    pub scan: &'a Scan,
+    /// Key hashes are tested in Rust, as the rows go by.
+    pub hashes_locally: bool,
+}
+
+impl Statements<'_> {
+    pub(super) fn rows(&self, selection: &Selection<'_>) -> Result<String> {
+        let reads = list(
+            self.scan
+                .fields
+                .iter()
+                .map(|field| self.dialect.read(&field.column)),
+        );
+        Ok(format!("SELECT {reads} FROM {}", self.selected(selection)?))
+    }
+
+    pub(super) fn checksums(
+        &self,
+        selection: &Selection<'_>,
+        hashing: &Hashing,
+        grouping: Grouping,
+    ) -> Result<String> {
+        if let Some(query) = self.checksums_range_by_range(selection, hashing, grouping)? {
+            return Ok(query);
+        }
+        let (bucket, limit) = match grouping {
+            Grouping::Quotient { width: 1, most } => (self.first_key(), format!(" LIMIT {most}")),
+            Grouping::Quotient { width, most } => (
+                self.dialect.quotient(&self.first_key(), width),
+                format!(" LIMIT {most}"),
+            ),
+            Grouping::KeyHash { mask } => (
+                format!("{} & {mask}", self.key_hash(hashing)?),
+                String::new(),
+            ),
+        };
+        let (hash, rows) = (
+            self.hash(self.scan.compared(), hashing)?,
+            self.selected(selection)?,
+        );
+        Ok(format!(
+            "SELECT {bucket}, count(*), sum({hash}) FROM {rows} GROUP BY 1{}{limit}",
+            self.dialect.unsorted()
+        ))
+    }
+
+    /// Only for a bare span. With a filter, the server might pick another index for every bucket.
+    fn checksums_range_by_range(
+        &self,
+        selection: &Selection<'_>,
+        hashing: &Hashing,
+        grouping: Grouping,
+    ) -> Result<Option<String>> {
+        let (Grouping::Quotient { width, most }, &[Span::Between(low, high)]) =
+            (grouping, selection.spans)
+        else {
+            return Ok(None);
+        };
+        let is_bare = selection.limit.is_none() && self.conditions(selection)?.len() == 1;
+        let fits = low >= 0
+            && high < i128::from(i64::MAX) - width
+            && (high - low) / width + 2 < most as i128;
+        let sums = format!(
+            "count(*), sum({})",
+            self.hash(self.scan.compared(), hashing)?
+        );
+        Ok((is_bare && fits)
+            .then(|| {
+                self.dialect.sums_by_range(
+                    &self.scan.table,
+                    &self.first_key(),
+                    low..=high,
+                    width,
+                    &sums,
+                )
+            })
+            .flatten())
+    }
+
+    pub(super) fn select(&self, what: &str, selection: &Selection<'_>) -> Result<String> {
+        Ok(format!("SELECT {what} FROM {}", self.selected(selection)?))
+    }
+
+    pub(super) fn key_extent(&self) -> String {
+        let (key, table) = (self.first_key(), &self.scan.table.reference);
+        format!("SELECT (SELECT min({key}) FROM {table}), (SELECT max({key}) FROM {table})")
+    }
+
+    /// Walks the index alone: filters would make the server visit each row.
+    pub(super) fn key_at(&self, span: Span, rows: u64) -> String {
+        let (key, table) = (self.first_key(), &self.scan.table.reference);
+        format!(
+            "SELECT {key} FROM {table} WHERE {} ORDER BY {key} LIMIT 1 OFFSET {}",
+            self.span(span),
+            rows.saturating_sub(1)
+        )
+    }
+
+    pub(super) fn cut(&self, order: &[&Column], slice: &Slice, rows: u64) -> Result<String> {
+        let reads = list(order.iter().map(|column| self.dialect.read(column)));
+        let order = list(order.iter().map(|column| self.dialect.quote(&column.name)));
+        let rest = filtered(
+            &self.scan.table.reference,
+            &self.dialect.within(&self.scan.table, slice)?,
+        );
+        Ok(format!(
+            "SELECT {reads} FROM {rest} ORDER BY {order} LIMIT 1 OFFSET {}",
+            rows.saturating_sub(1)
+        ))
+    }
+
+    /// Whether the two tables can be joined exactly, and in less than quadratic time.
+    pub(super) fn can_join(&self, other: &Scan) -> bool {
+        let (ours, theirs) = (self.scan, other);
+        let is_exact = ours
+            .compared()
+            .iter()
+            .chain(theirs.compared())
+            .all(|field| self.dialect.identity(field).is_some());
+        let is_indexed = ours.key().iter().zip(theirs.key()).any(|(a, b)| {
+            can_equate(a, b)
+                && ours.table.is_indexed(&a.column.name)
+                && theirs.table.is_indexed(&b.column.name)
+        });
+        is_exact
+            && ours.key().iter().all(Field::has_one_spelling)
+            && (is_indexed || self.dialect.joins_by_hash())
+    }
+
+    /// Finds a row if two rows have keys that a join cannot tell apart.
+    pub(super) fn repeated_key(&self) -> Result<String> {
+        let identity = |field| {
+            self.dialect
+                .identity(field)
+                .ok_or_else(|| cannot("joined", field))
+        };
+        let key = self
+            .scan
+            .key()
+            .iter()
+            .map(identity)
+            .collect::<Result<Vec<_>>>()?
+            .join(", ");
+        let rows = self.selected(&Selection {
+            unnarrowed: true,
+            ..Selection::default()
+        })?;
+        Ok(format!(
+            "SELECT 1 FROM {rows} GROUP BY {key} HAVING count(*) > 1 LIMIT 1"
+        ))
+    }
+
+    /// What follows `FROM`.
+    fn selected(&self, selection: &Selection<'_>) -> Result<String> {
+        let mut rows = filtered(&self.scan.table.reference, &self.conditions(selection)?);
+        if let Some(limit) = selection.limit {
+            rows = format!(
+                "(SELECT {} FROM {rows} LIMIT {limit}) AS sampled",
+                self.column_names()
+            );
+        }
+        match selection.without_twin_in {
+            Some(other) => self.without_twin(
+                &rows,
+                Statements {
+                    scan: other,
+                    ..*self
+                },
+                selection,
+            ),
+            None => Ok(rows),
+        }
+    }
+
+    /// An anti-join. Each side is a subquery, so that users' filters see only their own columns.
+    fn without_twin(
+        &self,
+        rows: &str,
+        other: Statements<'_>,
+        selection: &Selection<'_>,
+    ) -> Result<String> {
+        let (mut ours, mut theirs, mut tests) = (vec![self.column_names()], Vec::new(), Vec::new());
+        for (at, (field, twin)) in self
+            .scan
+            .compared()
+            .iter()
+            .zip(other.scan.compared())
+            .enumerate()
+        {
+            let identity = |field| {
+                self.dialect
+                    .identity(field)
+                    .ok_or_else(|| cannot("joined", field))
+            };
+            ours.push(format!("{} AS rowdrift_cell_{at}", identity(field)?));
+            theirs.push(format!("{} AS rowdrift_cell_{at}", identity(twin)?));
+            let (a, b) = (
+                format!("ours.rowdrift_cell_{at}"),
+                format!("theirs.rowdrift_cell_{at}"),
+            );
+            // Plain equality on the key lets the server hash it. A NULL key then has no twin, and Rust decides.
+            tests.push(if at < self.scan.key_width {
+                format!("{a} = {b}")
+            } else {
+                self.dialect.same(field, &a, &b)
+            });
+            if at < self.scan.key_width && !self.dialect.joins_by_hash() && can_equate(field, twin)
+            {
+                theirs.push(format!(
+                    "{} AS rowdrift_key_{at}",
+                    self.dialect.quote(&twin.column.name)
+                ));
+                tests.push(format!(
+                    "ours.{} = theirs.rowdrift_key_{at}",
+                    self.dialect.quote(&field.column.name)
+                ));
+            }
+        }
+        let twins = other.selected(&Selection {
+            spans: selection.spans,
+            ..Selection::default()
+        })?;
+        Ok(format!(
+            "(SELECT {} FROM {rows}) AS ours WHERE NOT EXISTS (SELECT 1 FROM (SELECT {} FROM {twins}) AS theirs WHERE {})",
+            ours.join(", "),
+            theirs.join(", "),
+            tests.join(" AND "),
+        ))
+    }
+
+    fn conditions(&self, selection: &Selection<'_>) -> Result<Vec<String>> {
+        // The line break ends a comment at the end of the user's text.
+        let enclosed = |filter: &String| format!("({filter}\n)");
+        let mut conditions = Vec::from_iter(self.scan.own_filter.as_ref().map(enclosed));
+        let own = conditions.len();
+        if selection.keys.is_none() && !selection.unnarrowed {
+            conditions.extend(self.scan.shared_filter.as_ref().map(enclosed));
+            conditions.extend(
+                self.scan
+                    .updated_since
+                    .as_ref()
+                    .map(|(column, cutoff)| self.dialect.updated_since(column, *cutoff)),
+            );
+        }
+        if selection.left_out {
+            let part = |field| {
+                self.dialect
+                    .operand(field, &self.scan.table)
+                    .map_or_else(|| self.dialect.read(&field.column), |operand| operand.sql)
+            };
+            let key = list(self.scan.key().iter().map(part));
+            let included = filtered(&self.scan.table.reference, &conditions);
+            let narrowing = conditions.split_off(own).join(" AND ");
+            conditions.push(format!(
+                "({narrowing}) IS NOT TRUE AND ({key}) IN (SELECT {key} FROM {included})"
+            ));
+        }
+        if selection.null_keys {
+            let is_null =
+                |field: &Field| format!("{} IS NULL", self.dialect.quote(&field.column.name));
+            conditions.push(any_of(
+                &self
+                    .scan
+                    .key()
+                    .iter()
+                    .filter(|field| field.column.nullable)
+                    .map(is_null)
+                    .collect::<Vec<_>>(),
+            ));
+        }
+        if !selection.spans.is_empty() {
+            conditions.push(any_of(
+                &selection
+                    .spans
+                    .iter()
+                    .map(|span| self.span(*span))
+                    .collect::<Vec<_>>(),
+            ));
+        }
+        if let Some(slice) = selection.slice {
+            conditions.extend(self.dialect.within(&self.scan.table, slice)?);
+        }
+        if let Some(hashes) = selection.key_hashes.filter(|_| !self.hashes_locally) {
+            let buckets = list(hashes.buckets.iter().map(u64::to_string));
+            conditions.push(format!(
+                "({} & {}) IN ({buckets})",
+                self.key_hash(&hashes.hashing)?,
+                hashes.mask
+            ));
+        }
+        conditions.extend(
+            selection
+                .keys
+                .and_then(|keys| lookup::predicate(self.dialect, self.scan, keys)),
+        );
+        Ok(conditions)
+    }
+
+    fn span(&self, span: Span) -> String {
+        let key = self.first_key();
+        match span {
+            Span::Null => format!("{key} IS NULL"),
+            Span::Between(i128::MIN, i128::MAX) => format!("{key} IS NOT NULL"),
+            Span::Between(i128::MIN, high) => format!("{key} <= {high}"),
+            Span::Between(low, i128::MAX) => format!("{key} >= {low}"),
+            Span::Between(low, high) => format!("{key} BETWEEN {low} AND {high}"),
+        }
+    }
+
+    fn hash(&self, fields: &[Field], hashing: &Hashing) -> Result<String> {
+        self.dialect
+            .hash(fields, hashing)
+            .ok_or_else(|| Error::invalid("these columns cannot be checksummed"))
+    }
+
+    /// Leaves out the parts that could send rows of one key to different buckets.
+    fn key_hash(&self, hashing: &Hashing) -> Result<String> {
+        let parts: Vec<Field> = self
+            .scan
+            .key()
+            .iter()
+            .filter(|field| field.has_one_spelling())
+            .cloned()
+            .collect();
+        if parts.is_empty() {
+            Ok("0".to_owned())
+        } else {
+            self.hash(&parts, hashing)
+        }
+    }
+
+    fn first_key(&self) -> String {
+        self.dialect.quote(&self.scan.fields[0].column.name)
+    }
+
+    /// The columns that the scan reads, each once.
+    fn column_names(&self) -> String {
+        let is_read = |column: &&Column| {
+            self.scan
+                .fields
+                .iter()
+                .any(|field| field.column.name == column.name)
+        };
+        list(
+            self.scan
+                .table
+                .columns
+                .iter()
+                .filter(is_read)
+                .map(|column| self.dialect.quote(&column.name)),
+        )
+    }
+}
+
+/// Whether two key columns can be compared as they are, so that an index on either serves.
+fn can_equate(a: &Field, b: &Field) -> bool {
+    a.column.kind == b.column.kind && a.column.collation == b.column.collation
+}
+
+fn cannot(what: &str, field: &Field) -> Error {
+    Error::invalid(format!("column {:?} cannot be {what}", field.column.name))
+}
+
+fn filtered(table: &str, conditions: &[String]) -> String {
+    if conditions.is_empty() {
+        table.to_owned()
+    } else {
+        format!("{table} WHERE {}", conditions.join(" AND "))
+    }
+}
+
+pub(super) fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}

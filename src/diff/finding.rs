@@ -1,0 +1,166 @@
+//! One key that differs, with all that is known of it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::plan::Plan;
+use super::suspect::Suspect;
+use crate::model::{Cells, Difference, Key, Kind, Mismatch, RowCounts, Side, Timestamp, Value};
+
+/// Whether a difference counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Settled,
+    /// In flight: an update value is younger than the minimum age.
+    Young,
+    /// In flight: the target's row changed during every wait.
+    Moving,
+}
+
+/// One differing row with its compared cells, key first.
+pub(crate) struct RowPair<'a> {
+    pub kind: Kind,
+    pub source: Option<&'a [Value]>,
+    pub target: Option<&'a [Value]>,
+    /// The cells that disagree in a changed row.
+    pub differing: &'a [usize],
+}
+
+/// A key whose rows differ.
+pub(crate) struct Finding {
+    pub(super) plan: Arc<Plan>,
+    pub(super) suspect: Suspect,
+    pub(super) mismatches: Vec<Mismatch>,
+    standing: Standing,
+}
+
+impl Finding {
+    pub(super) fn new(
+        plan: Arc<Plan>,
+        suspect: Suspect,
+        mismatches: Vec<Mismatch>,
+        standing: Standing,
+    ) -> Self {
+        Self {
+            plan,
+            suspect,
+            mismatches,
+            standing,
+        }
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        Key(self.suspect.key.clone())
+    }
+
+    pub(crate) fn key_width(&self) -> usize {
+        self.suspect.key.len()
+    }
+
+    /// `Extra` or `Missing` only if the other side lacks the key; a surplus duplicate is `Changed`.
+    pub(crate) fn kind(&self) -> Kind {
+        match (
+            self.suspect.rows.source.is_empty(),
+            self.suspect.rows.target.is_empty(),
+        ) {
+            (true, _) => Kind::Extra,
+            (_, true) => Kind::Missing,
+            _ => Kind::Changed,
+        }
+    }
+
+    /// The changed, missing and extra rows under this key.
+    pub(crate) fn counts(&self) -> RowCounts {
+        let mut counts = RowCounts::default();
+        self.mismatches
+            .iter()
+            .for_each(|mismatch| counts.count(mismatch.kind()));
+        counts
+    }
+
+    /// The columns that differ in any of its rows.
+    pub(crate) fn columns(&self) -> Vec<String> {
+        let mut cells: Vec<usize> = self
+            .mismatches
+            .iter()
+            .flat_map(|mismatch| mismatch.columns.iter().copied())
+            .collect();
+        cells.sort_unstable();
+        cells.dedup();
+        self.plan.layout.names(cells)
+    }
+
+    pub(crate) fn rows(&self) -> impl Iterator<Item = RowPair<'_>> {
+        self.mismatches.iter().map(|mismatch| {
+            let row = |side| {
+                mismatch.rows[side].map(|at: usize| {
+                    &self.suspect.rows[side][at][..self.plan.layout.compared_width]
+                })
+            };
+            RowPair {
+                kind: mismatch.kind(),
+                source: row(Side::Source),
+                target: row(Side::Target),
+                differing: &mismatch.columns,
+            }
+        })
+    }
+
+    pub(crate) fn differences(&self) -> impl Iterator<Item = Difference> + '_ {
+        let layout = &self.plan.layout;
+        self.rows().map(move |pair| {
+            let outside_key: Range<usize> = layout.key_width..layout.compared_width;
+            let shown =
+                outside_key.filter(|at| pair.kind != Kind::Changed || pair.differing.contains(at));
+            let cells = |row: &[Value]| -> Cells {
+                shown
+                    .clone()
+                    .map(|at| (layout.name(at).to_owned(), row[at].shown()))
+                    .collect()
+            };
+            Difference {
+                kind: pair.kind,
+                key: self.suspect.key.iter().map(Value::shown).collect(),
+                columns: layout.names(pair.differing.iter().copied()),
+                source: pair.source.map(cells),
+                target: pair.target.map(cells),
+            }
+        })
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        self.standing
+    }
+
+    /// False for a watched key that the search did not bring up. The report does not count those.
+    pub(crate) fn in_scan(&self) -> bool {
+        self.suspect.in_scan
+    }
+
+    pub(crate) fn source_updated(&self) -> Option<Timestamp> {
+        self.suspect.updates(&self.plan.layout, Side::Source).max()
+    }
+
+    pub(crate) fn target_updated(&self) -> Option<Timestamp> {
+        self.suspect.updates(&self.plan.layout, Side::Target).max()
+    }
+
+    /// Whether both sides have an update value, and those are equal as compared columns would be.
+    pub(crate) fn update_values_agree(&self) -> bool {
+        match (
+            self.plan.layout.update,
+            self.source_updated(),
+            self.target_updated(),
+        ) {
+            (Some(at), Some(source), Some(target)) => {
+                self.plan.layout.rules[at].equal(&Value::Instant(source), &Value::Instant(target))
+            }
+            _ => false,
+        }
+    }
+
+    /// Changes when the target's rows do, and is the same in every run otherwise.
+    pub(crate) fn target_digest(&self) -> u64 {
+        Key::digest_rows(self.suspect.rows.target.iter().map(Vec::as_slice))
+    }
+}

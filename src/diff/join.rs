@@ -1,0 +1,53 @@
+//! The search inside one database: each side returns only its rows that have no identical twin.
+
+use super::plan::Plan;
+use super::reader::Reader;
+use super::stream;
+use super::suspect::Examined;
+use crate::connect::{Selection, Span};
+use crate::model::{Result, Side, Sides};
+
+/// Why these tables cannot be joined, if they cannot.
+pub(super) async fn obstacle(plan: &Plan) -> Result<Option<&'static str>> {
+    let Sides { source, target } = &plan.searchers;
+    if !source.connector().can_join(&source.scan, &target.scan) {
+        return Ok(Some(
+            "the database cannot join them exactly and through an index",
+        ));
+    }
+    // In a join, two equal rows would both find their twin in one.
+    for side in Side::BOTH {
+        if !plan.layout.unique[side] && plan.searchers[side].repeats_keys().await? {
+            return Ok(Some("keys repeat"));
+        }
+    }
+    Ok(None)
+}
+
+/// Searches these spans, or the whole tables if there is none.
+pub(super) async fn compare(
+    plan: &Plan,
+    readers: &Sides<Reader>,
+    spans: &[Span],
+) -> Result<Examined> {
+    let selection = Selection {
+        spans,
+        ..Selection::default()
+    };
+    let rows = readers.source.count(&selection).await?;
+    let readers = Sides::from_fn(|side| readers[side].part());
+    let mut examined = stream::compare(plan, &readers, async |side: Side, sink| {
+        readers[side]
+            .send_rows(
+                &Selection {
+                    without_twin_in: Some(&readers[side.other()].scan),
+                    ..selection
+                },
+                sink,
+            )
+            .await
+    })
+    .await?;
+    examined.unchanged += rows.saturating_sub(readers.source.context.usage().rows);
+    Ok(examined)
+}

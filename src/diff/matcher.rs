@@ -1,0 +1,175 @@
+//! Pairing two streams of rows by key, without trusting the order of either.
+//!
+//! A row waits in a hash table until its partner arrives. Streams in about the same order keep
+//! that table small. When it grows all the same, its rows go to a sorter and pair up at the end.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use super::plan::Plan;
+use super::sorter::{Keyed, Sorter};
+use super::suspect::{Examined, Loose, Suspect};
+use crate::connect::Batch;
+use crate::model::{Error, Result, Row, Rule, Side, Sides, Value, pair_rows, rows_equal};
+
+const WAITING_MEMORY: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
+/// The rows under one key are paired up in memory.
+const ONE_KEY_MEMORY: usize = if cfg!(test) { 1 << 20 } else { 256 << 20 };
+/// How many more rows of one side may wait before that side is held back.
+const LEAD: usize = 1024;
+
+pub(super) struct Matcher<'a> {
+    rules: &'a [Rule],
+    key_width: usize,
+    /// Only under unique keys is a row's first partner sure to be its last.
+    pairs_early: bool,
+    hasher: RandomState,
+    waiting: HashTable<(u64, Side, Row)>,
+    waiting_rows: Sides<usize>,
+    waiting_weight: usize,
+    /// Each side's latest key, for as long as both have only gone up.
+    ascending: Option<Sides<Row>>,
+    loose: Sorter<Loose>,
+    unchanged: u64,
+}
+
+impl<'a> Matcher<'a> {
+    pub(super) fn new(plan: &'a Plan) -> Self {
+        Self {
+            rules: plan.search_rules(),
+            key_width: plan.layout.key_width,
+            pairs_early: plan.layout.unique.iter().all(|unique| *unique),
+            hasher: RandomState::default(),
+            waiting: HashTable::new(),
+            waiting_rows: Sides::default(),
+            waiting_weight: 0,
+            ascending: Some(Sides::default()),
+            loose: Sorter::default(),
+            unchanged: 0,
+        }
+    }
+
+    /// Whether more rows of this side would probably only wait.
+    pub(super) fn is_ahead(&self, side: Side) -> bool {
+        match &self.ascending {
+            _ if !self.pairs_early => false,
+            Some(latest) => latest[side] > latest[side.other()],
+            None => self.waiting_rows[side] > self.waiting_rows[side.other()] + LEAD,
+        }
+    }
+
+    pub(super) fn add(&mut self, side: Side, batch: Batch) -> Result<()> {
+        let width = self.key_width;
+        if !self.pairs_early {
+            return batch
+                .into_iter()
+                .try_for_each(|row| self.loose.push(Loose::new(side, row, width)));
+        }
+        self.follow_order(side, &batch);
+        for row in batch {
+            let hash = self.hasher.hash_one(&row[..width]);
+            match self.waiting.entry(
+                hash,
+                |(_, _, other)| other[..width] == row[..width],
+                |(hash, _, _)| *hash,
+            ) {
+                Entry::Vacant(free) => {
+                    self.waiting_rows[side] += 1;
+                    self.waiting_weight += Value::weight(&row);
+                    free.insert((hash, side, row));
+                }
+                Entry::Occupied(taken) => {
+                    let ((_, other_side, other), _) = taken.remove();
+                    self.waiting_rows[other_side] -= 1;
+                    self.waiting_weight -= Value::weight(&other);
+                    let (source, target) = if side == Side::Source {
+                        (&row, &other)
+                    } else {
+                        (&other, &row)
+                    };
+                    if other_side != side && rows_equal(self.rules, source, target) {
+                        self.unchanged += 1;
+                    } else {
+                        self.loose.push(Loose::new(other_side, other, width))?;
+                        self.loose.push(Loose::new(side, row, width))?;
+                    }
+                }
+            }
+        }
+        if self.waiting_weight > WAITING_MEMORY {
+            self.stop_waiting()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The order only decides which side to read next, so looking at a few keys is enough.
+    fn follow_order(&mut self, side: Side, batch: &Batch) {
+        let (Some(latest), Some(last)) = (&mut self.ascending, batch.last()) else {
+            return;
+        };
+        let sampled = batch
+            .iter()
+            .step_by(64)
+            .chain([last])
+            .map(|row| &row[..self.key_width]);
+        if [&latest[side][..]].into_iter().chain(sampled).is_sorted() {
+            latest[side] = last[..self.key_width].to_vec();
+        } else {
+            self.ascending = None;
+        }
+    }
+
+    fn stop_waiting(&mut self) -> Result<()> {
+        (self.waiting_rows, self.waiting_weight) = (Sides::default(), 0);
+        self.waiting
+            .drain()
+            .try_for_each(|(_, side, row)| self.loose.push(Loose::new(side, row, self.key_width)))
+    }
+
+    pub(super) async fn finish(mut self) -> Result<Examined> {
+        self.stop_waiting()?;
+        let mut examined = Examined {
+            unchanged: self.unchanged,
+            suspects: Sorter::default(),
+        };
+        let mut loose = self.loose.sorted()?;
+        while let Some(first) = loose.next_if(|_| true)? {
+            let mut suspect = Suspect::new(first.key().to_vec());
+            let (mut next, mut weight) = (Some(first), 0);
+            while let Some(Loose { side, row, .. }) = next {
+                let is_duplicate = suspect.rows.iter().map(Vec::len).sum::<usize>() >= 2;
+                weight += if is_duplicate { Value::weight(&row) } else { 0 };
+                if weight > ONE_KEY_MEMORY {
+                    return Err(Error::invalid(format!(
+                        "more than {} MB of rows share one key, which is too many to pair up; choose a key that tells rows apart",
+                        ONE_KEY_MEMORY >> 20
+                    )));
+                }
+                match &mut suspect.rows[side] {
+                    // Pushing would make room for four rows, and most keys have one.
+                    rows if rows.is_empty() => *rows = vec![row],
+                    rows => rows.push(row),
+                }
+                next = loose.next_if(|key| key == suspect.key)?;
+            }
+            let Sides { source, target } = &suspect.rows;
+            let equal = match (&source[..], &target[..]) {
+                ([source], [target]) => rows_equal(self.rules, source, target),
+                _ => {
+                    source.len() == target.len() && pair_rows(self.rules, &suspect.rows).is_empty()
+                }
+            };
+            if equal {
+                examined.unchanged += source.len() as u64;
+            } else {
+                examined.suspects.push(suspect)?;
+            }
+            tokio::task::consume_budget().await;
+        }
+        Ok(examined)
+    }
+}

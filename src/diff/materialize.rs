@@ -1,0 +1,177 @@
+//! Writing the differing rows to a new table: the one case in which a compared database is changed.
+
+use hashbrown::HashSet;
+
+use super::Finding;
+use super::plan::Plan;
+use crate::connect::{Relation, Selection};
+use crate::model::{Column, ColumnType, Error, Result, Row, Side, Sides, Value};
+
+/// Where joindiff writes its result.
+#[derive(Clone, Debug)]
+pub(crate) struct Materialize {
+    /// A table that does not exist yet; `%t` becomes the time.
+    pub table: String,
+    /// Equal rows too.
+    pub all_rows: bool,
+    pub limit: u64,
+}
+
+impl Materialize {
+    /// Refuses a name that is taken before the search, rather than after it.
+    pub(super) async fn check(&self, plan: &Plan) -> Result<()> {
+        let (source, name) = (&plan.readers.source, &self.table);
+        let found = source
+            .connector()
+            .describe(&source.context, &Relation::Named(name.clone()))
+            .await;
+        match found.is_ok_and(|table| {
+            table
+                .reference
+                .ends_with(&source.connector().edits().reference(name))
+        }) {
+            true => Err(Error::invalid(format!(
+                "the table {name:?} already exists, and is never replaced; drop it, or put %t in the name"
+            ))),
+            false => Ok(()),
+        }
+    }
+}
+
+/// The rows that will be written.
+pub(super) struct Materialized {
+    into: Materialize,
+    /// Each side's cells, and which of them differ.
+    rows: Vec<(Sides<Option<Row>>, Vec<usize>)>,
+}
+
+impl Materialized {
+    pub(super) fn new(into: Materialize) -> Self {
+        Self {
+            into,
+            rows: Vec::new(),
+        }
+    }
+
+    fn room(&self) -> usize {
+        usize::try_from(self.into.limit).unwrap_or(usize::MAX) - self.rows.len()
+    }
+
+    pub(super) fn add(&mut self, finding: &Finding) {
+        let owned = finding.rows().map(|pair| {
+            (
+                Sides::new(pair.source, pair.target).map(|row| row.map(<[Value]>::to_vec)),
+                pair.differing.to_vec(),
+            )
+        });
+        self.rows.extend(owned.take(self.room()));
+    }
+
+    /// Writes the table, and says so. Only after a `complete` search is a row known to be equal.
+    pub(super) async fn write(mut self, plan: &Plan, complete: bool) -> Result<String> {
+        if self.into.all_rows && complete && self.room() > 0 {
+            self.add_equal_rows(plan).await?;
+        }
+        let name = self.into.table.replace(
+            "%t",
+            &chrono::Utc::now().format("%Y-%m-%d_%H_%M_%S").to_string(),
+        );
+        let (source, width) = (&plan.readers.source, plan.layout.compared_width);
+        let (edits, columns) = (source.connector().edits(), columns(plan));
+        let reference = edits.reference(&name);
+        let shapes: Vec<_> = columns
+            .iter()
+            .map(|(column, like)| (column.name.as_str(), *like))
+            .collect();
+        let mut statements = vec![edits.create_like(
+            &reference,
+            [&source.scan.table, &plan.readers.target.scan.table],
+            &shapes,
+        )];
+        for (rows, differing) in &self.rows {
+            let is_alone = rows.iter().any(Option::is_none);
+            let flags = [rows.target.is_none(), rows.source.is_none()]
+                .into_iter()
+                .chain((0..width).map(|at| is_alone || differing.contains(&at)));
+            let cells = (0..width).flat_map(|at| {
+                rows.iter()
+                    .map(move |row| row.as_ref().map_or(Value::Null, |row| row[at].clone()))
+            });
+            let values: Vec<Value> = flags
+                .map(|flag| Value::Int(flag.into()))
+                .chain(cells)
+                .collect();
+            statements.push(
+                edits.insert(
+                    &reference,
+                    &columns
+                        .iter()
+                        .map(|(column, _)| column)
+                        .zip(&values)
+                        .collect::<Vec<_>>(),
+                )?,
+            );
+        }
+        source
+            .write(&statements)
+            .await
+            .map_err(|error| error.at(format!("cannot write the table {name:?}")))?;
+        let full = if self.room() == 0 {
+            ", which is the limit"
+        } else {
+            ""
+        };
+        Ok(format!(
+            "{} rows were written to the table {name}{full}",
+            self.rows.len()
+        ))
+    }
+
+    async fn add_equal_rows(&mut self, plan: &Plan) -> Result<()> {
+        let width = plan.layout.key_width;
+        let differing: HashSet<Row> = self
+            .rows
+            .iter()
+            .flat_map(|(rows, _)| rows.iter().flatten())
+            .map(|row| row[..width].to_vec())
+            .collect();
+        let selection = Selection {
+            limit: Some(self.into.limit.min(i64::MAX as u64)),
+            ..Selection::default()
+        };
+        let keep = |row: Row| {
+            if self.room() > 0 && !differing.contains(&row[..width]) {
+                self.rows
+                    .push((Sides::from_fn(|_| Some(row.clone())), Vec::new()));
+            }
+            Ok(())
+        };
+        plan.readers.source.each_row(&selection, keep).await
+    }
+}
+
+/// The new table's columns as data-diff names them, each with the table and column whose type it takes.
+fn columns(plan: &Plan) -> Vec<(Column, Option<(usize, &str)>)> {
+    let compared = &plan.layout.columns[..plan.layout.compared_width];
+    let flags = ["is_exclusive_a".to_owned(), "is_exclusive_b".to_owned()].into_iter();
+    let flags = flags.chain(
+        compared
+            .iter()
+            .map(|columns| format!("is_diff_{}", columns.source.name)),
+    );
+    let cells = compared.iter().flat_map(|columns| {
+        [(0, Side::Source, 'a'), (1, Side::Target, 'b')].map(|(table, side, letter)| {
+            (
+                Column {
+                    name: format!("{}_{letter}", columns.source.name),
+                    ..columns[side].clone()
+                },
+                Some((table, columns[side].name.as_str())),
+            )
+        })
+    });
+    flags
+        .map(|name| (Column::new(name, ColumnType::Boolean, "boolean"), None))
+        .chain(cells)
+        .collect()
+}

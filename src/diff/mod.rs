@@ -1,0 +1,40 @@
+//! The comparison of two tables. It knows no engine by name.
+//!
+//! A run pairs the columns ([`layout`]), searches for suspects ([`search`]), reads again what is
+//! in doubt ([`confirm`]), and counts what stands ([`tally`]).
+
+mod bisect;
+mod choose;
+mod chunks;
+mod confirm;
+mod finding;
+mod join;
+mod layout;
+mod matcher;
+mod materialize;
+mod pairs;
+mod plan;
+mod reader;
+mod repair;
+mod reread;
+mod review;
+mod run;
+mod search;
+mod settings;
+mod sorter;
+mod straddling;
+mod stream;
+mod suspect;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod window;
+
+pub use crate::connect::ExplainedQuery;
+pub use run::{Progress, Run};
+pub use settings::Diff;
+
+pub(crate) use finding::{Finding, Standing};
+pub(crate) use materialize::Materialize;
+pub(crate) use plan::Inspection;
+pub(crate) use repair::RepairScript;

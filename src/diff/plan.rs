@@ -1,0 +1,224 @@
+//! All that is settled about a run before any row is read.
+
+use std::sync::Arc;
+
+use super::Diff;
+use super::layout::Layout;
+use super::reader::Reader;
+use super::settings::Settings;
+use super::window::Window;
+use crate::connect::{Context, Lookup, Scan};
+use crate::model::{Algorithm, Error, Result, Rule, Side, Sides};
+
+pub(super) struct Plan {
+    pub settings: Settings,
+    pub layout: Layout,
+    pub window: Window,
+    /// These read whole rows.
+    pub readers: Sides<Reader>,
+    /// These read what the search compares, which may be the key alone.
+    pub searchers: Sides<Reader>,
+    pub threads: usize,
+}
+
+/// What the catalogs say of a comparison.
+#[derive(Clone, Debug)]
+pub(crate) struct Inspection {
+    pub key: Vec<String>,
+    pub whole_row_key: bool,
+    /// The compared columns outside the key.
+    pub columns: Vec<String>,
+    pub absent_columns: Vec<String>,
+    pub notes: Vec<String>,
+    /// What will make runs slow, or hard on a database.
+    pub warnings: Vec<String>,
+}
+
+impl Plan {
+    pub(super) async fn new(diff: Diff) -> Result<Self> {
+        check(&diff)?;
+        let Diff { tables, settings } = diff;
+        let contexts = Sides::from_fn(|side| Context::new(side, settings.reviewer.clone()));
+        let connector = |side: Side| tables[side].database().connector();
+        let describe = async |side: Side| {
+            let table = connector(side)
+                .describe(&contexts[side], tables[side].relation())
+                .await;
+            table.map(Arc::new).map_err(|error| error.at(side))
+        };
+        // Both are awaited, so that the same fault is reported each time when both sides have one.
+        let (source, target) = futures::join!(describe(Side::Source), describe(Side::Target));
+        let described = Sides::new(source?, target?);
+        let layout = Layout::new(
+            &described,
+            connector(Side::Source).engine() == connector(Side::Target).engine(),
+            &settings,
+        )?;
+        if settings.repairable && described.target.is_query {
+            return Err(Error::invalid(
+                "a repair script needs a table as the target, not a query",
+            ));
+        }
+        let clock = match settings.min_age.or(settings.max_age) {
+            Some(_) => connector(Side::Source)
+                .clock(&contexts.source)
+                .await
+                .map_err(|error| error.at(Side::Source))?,
+            None => None,
+        };
+        let window = Window::new(
+            clock.unwrap_or_else(|| chrono::Utc::now().into()),
+            settings.min_age,
+            settings.max_age,
+        );
+        let readers = Sides::try_join(|side| {
+            let filter =
+                |sql: Option<&str>| sql.filter(|sql| !sql.trim().is_empty()).map(str::to_owned);
+            let scan = Scan {
+                table: Arc::clone(&described[side]),
+                fields: layout.fields(side),
+                key_width: layout.key_width,
+                compared_width: layout.compared_width,
+                own_filter: filter(tables[side].own_filter()),
+                shared_filter: filter(settings.filter.as_deref()),
+                updated_since: layout
+                    .update
+                    .map(|at| layout.columns[at][side].clone())
+                    .zip(window.oldest()),
+            };
+            Reader::new(
+                tables[side].database().clone(),
+                scan,
+                contexts[side].clone(),
+            )
+        })
+        .await?;
+        let searchers = Sides::from_fn(|side| {
+            if settings.keys_only {
+                readers[side].keys_only()
+            } else {
+                readers[side].clone()
+            }
+        });
+        // A chunk reads both sides at once, so sides that share their connections get half each.
+        let sharers = if tables
+            .source
+            .database()
+            .shares_connections_with(tables.target.database())
+        {
+            2
+        } else {
+            1
+        };
+        let allowed = tables
+            .iter()
+            .map(|table| table.database().max_connections().div_ceil(sharers));
+        let threads = allowed.chain(settings.threads).min().unwrap_or(1);
+        Ok(Self {
+            settings,
+            layout,
+            window,
+            readers,
+            searchers,
+            threads,
+        })
+    }
+
+    /// The rules for the rows that the searchers read.
+    pub(super) fn search_rules(&self) -> &[Rule] {
+        &self.layout.rules[..self.searchers.source.scan.compared_width]
+    }
+
+    /// The larger side's figure; `None` if either side has none.
+    pub(super) fn expected(&self, figure: impl Fn(crate::connect::Estimate) -> u64) -> Option<u64> {
+        let figures = Sides::from_fn(|side| self.readers[side].estimate.map(&figure)).both()?;
+        Some(figures.source.max(figures.target))
+    }
+
+    pub(super) fn inspection(&self) -> Inspection {
+        let layout = &self.layout;
+        let (mut notes, mut warnings) = (layout.notes.clone(), Vec::new());
+        for side in Side::BOTH {
+            let reader = &self.readers[side];
+            let table = &reader.scan.table;
+            notes.extend(table.notes.iter().map(|note| format!("{side}: {note}")));
+            if table.is_derived || layout.whole_row_key {
+                continue;
+            }
+            let has_index = reader
+                .scan
+                .key()
+                .iter()
+                .any(|field| table.is_indexed(&field.column.name));
+            if !has_index && reader.connector().lookup(&reader.scan) != Lookup::Indexed {
+                warnings.push(format!("the key has no index in the {side}, so the table is scanned whole, and again to look rows up"));
+            }
+            if let Some((column, _)) = reader
+                .scan
+                .updated_since
+                .as_ref()
+                .filter(|(column, _)| !table.is_indexed(&column.name))
+            {
+                warnings.push(format!(
+                    "{} has no index in the {side}, so the window still scans the whole table",
+                    column.name
+                ));
+            }
+        }
+        Inspection {
+            key: layout.names(0..layout.key_width),
+            whole_row_key: layout.whole_row_key,
+            columns: layout.names(layout.key_width..layout.compared_width),
+            absent_columns: layout.absent.clone(),
+            notes,
+            warnings,
+        }
+    }
+}
+
+/// Refuses settings that make no sense for any tables.
+fn check(Diff { tables, settings }: &Diff) -> Result<()> {
+    let joins = settings.algorithm == Algorithm::Joindiff || settings.materialize.is_some();
+    let faults = [
+        (
+            settings.max_age.is_some() && settings.update_column.is_none(),
+            "a maximum age needs an update column",
+        ),
+        (
+            settings
+                .min_age
+                .zip(settings.max_age)
+                .is_some_and(|(min, max)| min >= max),
+            "the minimum age must be less than the maximum age, or no row could be compared",
+        ),
+        (
+            settings.bisection_factor.is_some_and(|parts| parts < 2),
+            "the bisection factor must be at least 2",
+        ),
+        (
+            settings.bisection_threshold == Some(0),
+            "the bisection threshold must be at least 1",
+        ),
+        (
+            settings.threads == Some(0),
+            "the number of threads must be at least 1",
+        ),
+        (settings.limit == Some(0), "the limit must be at least 1"),
+        (
+            joins && matches!(settings.algorithm, Algorithm::Hashdiff | Algorithm::Stream),
+            "only joindiff can write its result to a table",
+        ),
+        (
+            joins
+                && !tables
+                    .source
+                    .database()
+                    .is_same_as(tables.target.database()),
+            "joindiff needs both tables in the same database",
+        ),
+    ];
+    faults
+        .iter()
+        .find(|(found, _)| *found)
+        .map_or(Ok(()), |(_, message)| Err(Error::invalid(*message)))
+}

@@ -1,0 +1,172 @@
+//! One side of a run: its connector, bound to what is read. Errors that pass through name the side.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::connect::{
+    Bucket, Connector, Context, Database, Estimate, Grouping, HashFunction, Hashing, RowSink, Scan,
+    Selection, Slice, Span,
+};
+use crate::model::{Result, Row};
+
+#[derive(Clone)]
+pub(super) struct Reader {
+    pub database: Database,
+    pub scan: Arc<Scan>,
+    pub context: Context,
+    pub estimate: Option<Estimate>,
+    /// Set once the table has been cut by storage, where an update can move a row between slices.
+    rows_may_move: Arc<AtomicBool>,
+}
+
+impl Reader {
+    pub(super) async fn new(database: Database, scan: Scan, context: Context) -> Result<Self> {
+        let mut reader = Self {
+            database,
+            scan: Arc::new(scan),
+            context,
+            estimate: None,
+            rows_may_move: Arc::default(),
+        };
+        reader.estimate = reader.placed(
+            reader
+                .connector()
+                .estimate(&reader.context, &reader.scan)
+                .await,
+        )?;
+        Ok(reader)
+    }
+
+    /// A reader of the key alone.
+    pub(super) fn keys_only(&self) -> Self {
+        let scan = Scan {
+            fields: self.scan.key().to_vec(),
+            compared_width: self.scan.key_width,
+            ..Scan::clone(&self.scan)
+        };
+        Self {
+            scan: Arc::new(scan),
+            ..self.clone()
+        }
+    }
+
+    /// A reader whose queries can be told apart from this one's.
+    pub(super) fn part(&self) -> Self {
+        Self {
+            context: self.context.part(),
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn connector(&self) -> &dyn Connector {
+        self.database.connector()
+    }
+
+    fn placed<T>(&self, result: Result<T>) -> Result<T> {
+        result
+            .map_err(|error| error.at(format!("{} ({})", self.context.side, self.scan.table.label)))
+    }
+
+    /// Whether a search may have missed a row that exists, or seen one twice.
+    pub(super) fn may_miscount(&self) -> bool {
+        self.scan.is_narrowed() || self.rows_may_move.load(Ordering::Relaxed)
+    }
+
+    pub(super) async fn fingerprint(&self, function: HashFunction) -> Result<Option<String>> {
+        self.placed(self.connector().fingerprint(&self.context, function).await)
+    }
+
+    pub(super) async fn key_extent(&self) -> Result<Option<(i128, i128)>> {
+        self.placed(self.connector().key_extent(&self.context, &self.scan).await)
+    }
+
+    pub(super) async fn key_at(&self, span: Span, rows: u64) -> Result<Option<i128>> {
+        self.placed(
+            self.connector()
+                .key_at(&self.context, &self.scan, span, rows)
+                .await,
+        )
+    }
+
+    pub(super) async fn cut(&self, slice: &Slice, rows: u64) -> Result<Option<Row>> {
+        let bound = self.placed(
+            self.connector()
+                .cut(&self.context, &self.scan, slice, rows)
+                .await,
+        )?;
+        if bound.is_some() && self.scan.table.storage.is_some() && !self.connector().is_local() {
+            self.rows_may_move.store(true, Ordering::Relaxed);
+        }
+        Ok(bound)
+    }
+
+    pub(super) async fn checksums(
+        &self,
+        selection: &Selection<'_>,
+        hashing: &Hashing,
+        grouping: Grouping,
+    ) -> Result<Vec<Bucket>> {
+        self.placed(
+            self.connector()
+                .checksums(&self.context, &self.scan, selection, hashing, grouping)
+                .await,
+        )
+    }
+
+    pub(super) async fn send_rows(&self, selection: &Selection<'_>, sink: RowSink) -> Result<()> {
+        self.placed(
+            self.connector()
+                .rows(&self.context, &self.scan, selection, sink)
+                .await,
+        )
+    }
+
+    /// Hands each selected row to `take`.
+    pub(super) async fn each_row(
+        &self,
+        selection: &Selection<'_>,
+        take: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        self.receive(|sink| self.send_rows(selection, sink), take)
+            .await
+    }
+
+    /// Hands each row that `send` puts into the sink to `take`.
+    pub(super) async fn receive<F>(
+        &self,
+        send: impl FnOnce(RowSink) -> F,
+        mut take: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()>
+    where
+        F: Future<Output = Result<()>>,
+    {
+        let (sink, mut batches) = RowSink::channel(&self.scan);
+        let taking = async {
+            while let Some(batch) = batches.recv().await {
+                batch.into_iter().try_for_each(&mut take)?;
+            }
+            Ok(())
+        };
+        futures::try_join!(send(sink), taking).map(drop)
+    }
+
+    pub(super) async fn count(&self, selection: &Selection<'_>) -> Result<u64> {
+        self.placed(
+            self.connector()
+                .count(&self.context, &self.scan, selection)
+                .await,
+        )
+    }
+
+    pub(super) async fn repeats_keys(&self) -> Result<bool> {
+        self.placed(
+            self.connector()
+                .repeats_keys(&self.context, &self.scan)
+                .await,
+        )
+    }
+
+    pub(super) async fn write(&self, statements: &[String]) -> Result<()> {
+        self.connector().write(&self.context, statements).await
+    }
+}

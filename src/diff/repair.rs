@@ -1,0 +1,204 @@
+//! The statements that make the target equal to the source. They are written, never run.
+
+use std::io::{self, BufWriter, Seek, Write};
+
+use hashbrown::HashMap;
+use tempfile::SpooledTempFile;
+
+use super::Finding;
+use crate::connect::Rows;
+use crate::model::{ColumnType, Error, ErrorKind, Outcome, Report, Result, Value};
+
+const IN_MEMORY: usize = 1 << 20;
+
+/// Writes one transaction. Give it the settled findings of a repairable run.
+pub(crate) struct RepairScript<W> {
+    out: W,
+    /// Deletes go out first, then updates, then inserts, since each may free a unique value for the next.
+    updates: BufWriter<SpooledTempFile>,
+    inserts: BufWriter<SpooledTempFile>,
+    begun: bool,
+}
+
+#[derive(Default)]
+struct Repair {
+    deletes: Vec<String>,
+    updates: Vec<String>,
+    inserts: Vec<String>,
+}
+
+fn cannot_write(error: io::Error) -> Error {
+    Error::new(
+        ErrorKind::Io,
+        format!("cannot write the repair script: {error}"),
+    )
+}
+
+/// No line break in a name or value can end the comment.
+fn comment(text: &str) -> String {
+    format!("-- {}\n", text.replace(char::is_control, " "))
+}
+
+impl<W: Write> RepairScript<W> {
+    pub(crate) fn new(out: W) -> Self {
+        let spool = || BufWriter::new(SpooledTempFile::new(IN_MEMORY));
+        Self {
+            out,
+            updates: spool(),
+            inserts: spool(),
+            begun: false,
+        }
+    }
+
+    pub(crate) fn add(&mut self, finding: &Finding) -> Result<()> {
+        self.write(finding).map_err(cannot_write)
+    }
+
+    fn write(&mut self, finding: &Finding) -> io::Result<()> {
+        if !std::mem::replace(&mut self.begun, true) {
+            let target = &finding.plan.readers.target;
+            let purpose = format!(
+                "Makes {} in {} equal to its source.",
+                target.scan.table.label,
+                target.database.redacted_url()
+            );
+            writeln!(
+                self.out,
+                "{}{}",
+                comment(&purpose),
+                target.connector().edits().begin()
+            )?;
+        }
+        match repair(finding) {
+            Ok(repair) => {
+                let write = |out: &mut dyn Write, statements: &[String]| {
+                    statements
+                        .iter()
+                        .try_for_each(|statement| writeln!(out, "{statement};"))
+                };
+                write(&mut self.out, &repair.deletes)?;
+                write(&mut self.updates, &repair.updates)?;
+                write(&mut self.inserts, &repair.inserts)
+            }
+            Err(error) => {
+                let key: Vec<String> = finding
+                    .suspect
+                    .key
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect();
+                self.inserts.write_all(
+                    comment(&format!(
+                        "Key ({}) is left as it is: {error}.",
+                        key.join(", ")
+                    ))
+                    .as_bytes(),
+                )
+            }
+        }
+    }
+
+    pub(crate) fn finish(mut self, report: &Report) -> Result<W> {
+        let mut ending = if self.begun {
+            "COMMIT;\n".to_owned()
+        } else {
+            comment("No row needs repair.")
+        };
+        if report.outcome == Outcome::Incomplete {
+            ending += &comment("The comparison stopped early, so more rows may differ.");
+        }
+        for column in &report.absent_columns {
+            ending += &comment(&format!(
+                "The target lacks the column {column}. Add it, and compare again."
+            ));
+        }
+        let write = || {
+            for spool in [self.updates, self.inserts] {
+                let mut spool = spool.into_inner()?;
+                spool.rewind()?;
+                io::copy(&mut spool, &mut self.out)?;
+            }
+            self.out.write_all(ending.as_bytes())?;
+            self.out.flush()?;
+            Ok(self.out)
+        };
+        write().map_err(cannot_write)
+    }
+}
+
+/// Touches only the rows that differ, so that the others keep the columns that were not compared.
+fn repair(finding: &Finding) -> Result<Repair> {
+    let (layout, target, rows) = (
+        &finding.plan.layout,
+        &finding.plan.readers.target,
+        &finding.suspect.rows,
+    );
+    let (edits, table) = (target.connector().edits(), &target.scan.table);
+    let column = |at: usize| &layout.columns[at].target;
+    let writable = (0..layout.compared_width).filter(|at| !column(*at).generated);
+    let is_alone = rows.target.len() == 1 || layout.unique.target;
+    let stored = layout.stored
+        ..layout.stored
+            + if is_alone {
+                layout.key_width
+            } else {
+                layout.compared_width
+            };
+    let mut copies = HashMap::<&[Value], usize>::new();
+    rows.target
+        .iter()
+        .for_each(|row| *copies.entry(&row[stored.clone()]).or_default() += 1);
+    let place = |old: usize| {
+        let cells = &rows.target[old][stored.clone()];
+        Rows {
+            table,
+            filter: target.scan.own_filter.as_deref(),
+            cells: cells
+                .iter()
+                .enumerate()
+                .map(|(at, cell)| (column(at), cell))
+                .collect(),
+            only_one: copies.get(cells) > Some(&1),
+        }
+    };
+    let mut repair = Repair::default();
+    for mismatch in &finding.mismatches {
+        match (
+            mismatch.rows.source.map(|new| &rows.source[new]),
+            mismatch.rows.target,
+        ) {
+            (Some(_), Some(_)) if !writable.clone().any(|at| mismatch.columns.contains(&at)) => {
+                return Err(Error::invalid("only generated columns differ"));
+            }
+            (Some(new), Some(old)) => {
+                let cell = |at: usize| match column(at).kind {
+                    _ if mismatch.columns.contains(&at) => Some((column(at), &new[at])),
+                    // Set to what it is, so that MySQL's ON UPDATE CURRENT_TIMESTAMP does not move it.
+                    ColumnType::Timestamp { .. } if !column(at).loose => {
+                        Some((column(at), &rows.target[old][at]))
+                    }
+                    _ => None,
+                };
+                repair.updates.push(edits.update(
+                    &place(old),
+                    &writable.clone().filter_map(cell).collect::<Vec<_>>(),
+                )?);
+            }
+            (Some(new), None) => {
+                repair.inserts.push(
+                    edits.insert(
+                        &table.reference,
+                        &writable
+                            .clone()
+                            .map(|at| (column(at), &new[at]))
+                            .collect::<Vec<_>>(),
+                    )?,
+                );
+            }
+            (None, old) => repair
+                .deletes
+                .extend(old.map(|old| edits.delete(&place(old))).transpose()?),
+        }
+    }
+    Ok(repair)
+}

@@ -1,0 +1,107 @@
+//! Reading the rows of given keys again, whatever the window.
+
+use hashbrown::HashMap;
+
+use super::chunks::Slices;
+use super::reader::Reader;
+use super::sorter::{Sorted, Sorter};
+use super::suspect::Loose;
+use crate::connect::{Lookup, Selection};
+use crate::model::{Key, Result, Row, Value};
+
+/// Up to this many keys are looked up one batch at a time, even if each batch costs a scan.
+const FEW_KEYS: u64 = if cfg!(test) { 20 } else { 5_000 };
+const KEYS_PER_INDEXED_QUERY: usize = 1_000;
+
+/// Finds one side's rows for batches of keys, which must come in ascending order.
+pub(super) struct Rereader<'a> {
+    reader: &'a Reader,
+    /// So many keys are expected that reading the table once costs less than looking them up.
+    rescans: bool,
+    table: Option<Sorted<Loose>>,
+}
+
+impl<'a> Rereader<'a> {
+    pub(super) fn new(reader: &'a Reader, keys: u64) -> Self {
+        let is_indexed = reader.connector().lookup(&reader.scan) == Lookup::Indexed;
+        let is_dense = reader
+            .estimate
+            .is_some_and(|estimate| keys > estimate.total / 4);
+        Self {
+            reader,
+            rescans: keys > FEW_KEYS && (is_dense || !is_indexed),
+            table: None,
+        }
+    }
+
+    /// Each key's rows, in the order of the keys.
+    pub(super) async fn rows_of(&mut self, keys: &[Key]) -> Result<Vec<Vec<Row>>> {
+        if keys.is_empty() || !self.rescans {
+            return self.look_up(keys).await;
+        }
+        let table = match &mut self.table {
+            Some(table) => table,
+            table => table.insert(rescan(self.reader).await?),
+        };
+        let mut found = Vec::with_capacity(keys.len());
+        for Key(key) in keys {
+            while table.next_if(|next| next < &key[..])?.is_some() {
+                tokio::task::consume_budget().await;
+            }
+            let mut rows = Vec::new();
+            while let Some(loose) = table.next_if(|next| next == key)? {
+                rows.push(loose.row);
+            }
+            found.push(rows);
+        }
+        Ok(found)
+    }
+
+    async fn look_up(&self, keys: &[Key]) -> Result<Vec<Vec<Row>>> {
+        let (reader, width) = (self.reader, self.reader.scan.key_width);
+        let is_indexed = reader.connector().lookup(&reader.scan) == Lookup::Indexed;
+        let mut found = Vec::with_capacity(keys.len());
+        for keys in keys.chunks(if is_indexed {
+            KEYS_PER_INDEXED_QUERY
+        } else {
+            usize::MAX
+        }) {
+            let mut rows: HashMap<&[Value], Vec<Row>> =
+                keys.iter().map(|key| (&key.0[..], Vec::new())).collect();
+            // A lookup may bring more than was asked for.
+            let keep = |row: Row| {
+                if let Some(rows) = rows.get_mut(&row[..width]) {
+                    rows.push(row);
+                }
+                Ok(())
+            };
+            reader
+                .each_row(
+                    &Selection {
+                        keys: Some(keys),
+                        ..Selection::default()
+                    },
+                    keep,
+                )
+                .await?;
+            found.extend(
+                keys.iter()
+                    .map(|key| rows.remove(&key.0[..]).unwrap_or_default()),
+            );
+        }
+        Ok(found)
+    }
+}
+
+async fn rescan(reader: &Reader) -> Result<Sorted<Loose>> {
+    let (mut table, slices) = (Sorter::default(), Slices::new(reader, 1));
+    let everything = Selection {
+        unnarrowed: true,
+        ..Selection::default()
+    };
+    let keep = |row| table.push(Loose::new(reader.context.side, row, reader.scan.key_width));
+    reader
+        .receive(|sink| slices.send_rows(everything, sink, &|_| ()), keep)
+        .await?;
+    table.sorted()
+}

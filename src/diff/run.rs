@@ -1,0 +1,212 @@
+//! A comparison in progress.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::task::JoinError;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::choose::choose;
+use super::confirm::Judge;
+use super::plan::Plan;
+use super::search::Search;
+use super::tally::Tally;
+use super::{Diff, Finding, Standing};
+use crate::model::{Difference, Error, ErrorKind, Report, Result};
+
+/// A comparison in progress. Dropping it cancels its queries.
+///
+/// Only [`Run::finish`] gives a verdict: the differences also end when the comparison fails.
+#[must_use]
+pub struct Run {
+    task: AbortOnDropHandle<Result<Report>>,
+    batches: mpsc::Receiver<Vec<Finding>>,
+    findings: std::vec::IntoIter<Finding>,
+    differences: VecDeque<Difference>,
+    progress: Progress,
+}
+
+/// A live view of a [`Run`]. Clones show the same run.
+#[derive(Clone, Default)]
+pub struct Progress(Arc<Gauges>);
+
+#[derive(Default)]
+struct Gauges {
+    plan: OnceLock<Arc<Plan>>,
+    rows: AtomicU64,
+    differences: AtomicU64,
+}
+
+impl Run {
+    pub(super) fn start(diff: Diff, slot: Option<OwnedSemaphorePermit>) -> Self {
+        let ((listener, batches), progress) = (mpsc::channel(1), Progress::default());
+        let task = AbortOnDropHandle::new(tokio::spawn(
+            compare(diff, Slot(slot), progress.clone(), listener).in_current_span(),
+        ));
+        Self {
+            task,
+            batches,
+            findings: Vec::new().into_iter(),
+            differences: VecDeque::new(),
+            progress,
+        }
+    }
+
+    /// The next differing row, in the order of the keys unless there is a recheck.
+    ///
+    /// The comparison pauses between chunks while differences are not read. It is safe to cancel.
+    pub async fn next(&mut self) -> Option<Difference> {
+        while self.differences.is_empty() {
+            let finding = self.next_finding().await?;
+            if finding.standing() == Standing::Settled {
+                self.differences.extend(finding.differences());
+            }
+        }
+        self.differences.pop_front()
+    }
+
+    /// The next differing key, also one that is in flight. It is safe to cancel.
+    pub(crate) async fn next_finding(&mut self) -> Option<Finding> {
+        if self.findings.len() == 0 {
+            self.findings = self.batches.recv().await?.into_iter();
+        }
+        self.findings.next()
+    }
+
+    /// A view that follows this run.
+    pub fn progress(&self) -> Progress {
+        self.progress.clone()
+    }
+
+    /// The compared columns, key first. Known from the first finding on, or at the end.
+    pub(crate) fn columns(&self) -> Vec<String> {
+        self.progress
+            .0
+            .plan
+            .get()
+            .map(|plan| plan.layout.names(0..plan.layout.compared_width))
+            .unwrap_or_default()
+    }
+
+    /// Known from the first finding on, or at the end.
+    pub(crate) fn whole_row_key(&self) -> bool {
+        self.progress
+            .0
+            .plan
+            .get()
+            .is_some_and(|plan| plan.layout.whole_row_key)
+    }
+
+    /// Waits for the end. Differences that were not read are still counted.
+    pub async fn finish(self) -> Result<Report> {
+        drop(self.batches);
+        joined(self.task.await)
+    }
+}
+
+impl Progress {
+    /// About how many rows have been searched.
+    pub fn rows_compared(&self) -> u64 {
+        self.0.rows.load(Relaxed)
+    }
+
+    /// The databases' estimate of all rows, once there is one.
+    pub fn rows_expected(&self) -> Option<u64> {
+        self.0.plan.get()?.expected(|estimate| estimate.matching)
+    }
+
+    /// How many differing rows have been found.
+    pub fn differences(&self) -> u64 {
+        self.0.differences.load(Relaxed)
+    }
+
+    pub(super) fn add_rows(&self, rows: u64) {
+        self.0.rows.fetch_add(rows, Relaxed);
+    }
+
+    pub(super) fn set_differences(&self, rows: u64) {
+        self.0.differences.store(rows, Relaxed);
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Run").field(&self.progress).finish()
+    }
+}
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Progress")
+            .field("rows_compared", &self.rows_compared())
+            .field("differences", &self.differences())
+            .finish()
+    }
+}
+
+/// A task that panicked or was cancelled has failed like any other.
+pub(super) fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
+    outcome.unwrap_or_else(|error| {
+        Err(Error::new(
+            ErrorKind::Interrupted,
+            format!("the comparison broke off: {error}"),
+        ))
+    })
+}
+
+/// A run's place among those that may work at once.
+pub(super) struct Slot(Option<OwnedSemaphorePermit>);
+
+impl Slot {
+    /// Lets another run work for this long.
+    pub(super) async fn wait_without(&mut self, time: Duration) {
+        let slots = self.0.take().map(|held| Arc::clone(held.semaphore()));
+        tokio::time::sleep(time).await;
+        if let Some(slots) = slots {
+            self.0 = slots.acquire_owned().await.ok();
+        }
+    }
+}
+
+async fn compare(
+    diff: Diff,
+    mut slot: Slot,
+    progress: Progress,
+    listener: mpsc::Sender<Vec<Finding>>,
+) -> Result<Report> {
+    let started = Instant::now();
+    let plan = Arc::new(Plan::new(diff).await?);
+    progress.0.plan.get_or_init(|| Arc::clone(&plan));
+    if let Some(materialize) = &plan.settings.materialize {
+        materialize.check(&plan).await?;
+    }
+    let (method, note) = choose(&plan).await?;
+    tracing::debug!(?method, threads = plan.threads, "searching");
+    let mut tally = Tally::new(Arc::clone(&plan), progress.clone(), listener);
+    let mut judge = Judge::new(&plan, &mut tally).await?;
+    let mut search = Search::start(Arc::clone(&plan), method, progress);
+    while !judge.has_reached_limit()
+        && let Some(parts) = search.next().await?
+    {
+        for examined in parts {
+            judge.take(examined).await?;
+        }
+    }
+    let algorithm = search.algorithm();
+    drop(search);
+    judge.finish(&mut slot).await?;
+    let mut notes = Vec::from_iter(note);
+    if let Some(materialized) = tally.materialized.take() {
+        notes.push(
+            materialized
+                .write(&plan, !tally.has_reached_limit())
+                .await?,
+        );
+    }
+    Ok(tally.into_report(algorithm, started.elapsed(), notes))
+}

@@ -1,0 +1,222 @@
+//! Searching the tables for suspects, several chunks at a time.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use tokio::sync::{Semaphore, mpsc};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::bisect::{Bisection, Rate};
+use super::choose::{DENSE_RATE, Method};
+use super::chunks::{Chunk, Spans};
+use super::plan::Plan;
+use super::run::{Progress, joined};
+use super::suspect::Examined;
+use super::{join, stream};
+use crate::connect::{Selection, Span};
+use crate::model::{Algorithm, Result, Sides};
+
+/// After a chunk in which checksums saved nothing, so many quiet ones are streamed before they
+/// get another chance.
+const STREAMED_CHUNKS: u32 = 8;
+/// What to size buckets for when the engine has no estimate.
+const UNKNOWN_ROWS: u64 = 1_000_000;
+
+type Task<T> = AbortOnDropHandle<Result<T>>;
+
+/// A running search. Its results come in the order of their keys; dropping it ends its queries.
+pub(super) struct Search {
+    shared: Arc<Shared>,
+    chunks: mpsc::Receiver<Task<Vec<Examined>>>,
+    dispatcher: Option<Task<()>>,
+}
+
+struct Shared {
+    plan: Arc<Plan>,
+    method: Method,
+    progress: Progress,
+    rate: Rate,
+    chunks_to_stream: AtomicU32,
+    /// Rows that `auto` streamed although it began with checksums, and all rows.
+    streamed: AtomicU64,
+    searched: AtomicU64,
+}
+
+impl Search {
+    pub(super) fn start(plan: Arc<Plan>, method: Method, progress: Progress) -> Self {
+        let (sender, chunks) = mpsc::channel(plan.threads);
+        let shared = Arc::new(Shared {
+            plan,
+            method,
+            progress,
+            rate: Rate::default(),
+            chunks_to_stream: 0.into(),
+            streamed: 0.into(),
+            searched: 0.into(),
+        });
+        // A task of its own, so that it never sits on a connection while nobody polls it.
+        let dispatcher = AbortOnDropHandle::new(tokio::spawn(Arc::clone(&shared).dispatch(sender)));
+        Self {
+            shared,
+            chunks,
+            dispatcher: Some(dispatcher),
+        }
+    }
+
+    /// `None` only once every key has been searched.
+    pub(super) async fn next(&mut self) -> Result<Option<Vec<Examined>>> {
+        if let Some(chunk) = self.chunks.recv().await {
+            return joined(chunk.await).map(Some);
+        }
+        match self.dispatcher.take() {
+            Some(dispatcher) => joined(dispatcher.await).map(|()| None),
+            None => Ok(None),
+        }
+    }
+
+    /// The algorithm that has done most of the work.
+    pub(super) fn algorithm(&self) -> Algorithm {
+        match self.shared.method {
+            Method::Join => Algorithm::Joindiff,
+            Method::Checksums(_)
+                if self.shared.streamed.load(Relaxed) <= self.shared.searched.load(Relaxed) / 2 =>
+            {
+                Algorithm::Hashdiff
+            }
+            _ => Algorithm::Stream,
+        }
+    }
+}
+
+impl Shared {
+    async fn dispatch(self: Arc<Self>, results: mpsc::Sender<Task<Vec<Examined>>>) -> Result<()> {
+        let Some(spans) = Spans::new(&self.plan).await?.map(Arc::new) else {
+            let _ = results
+                .send(AbortOnDropHandle::new(tokio::spawn(async move {
+                    Ok(vec![self.whole_tables().await?])
+                })))
+                .await;
+            return Ok(());
+        };
+        let first_key = &self.plan.layout.columns[0];
+        let mut nulls = first_key
+            .iter()
+            .any(|column| column.nullable)
+            .then_some(Chunk {
+                span: Span::Null,
+                rows: 0,
+                values: 1,
+            });
+        let (workers, mut rest) = (
+            Arc::new(Semaphore::new(self.plan.threads)),
+            Spans::EVERYTHING,
+        );
+        loop {
+            let worker = Arc::clone(&workers).acquire_owned().await;
+            let chunk = match nulls.take() {
+                Some(nulls) => Some(nulls),
+                None => spans.next(&mut rest).await?,
+            };
+            let Some(chunk) = chunk else {
+                return Ok(());
+            };
+            let (shared, spans) = (Arc::clone(&self), Arc::clone(&spans));
+            let task = tokio::spawn(async move {
+                let _worker = worker;
+                shared.chunk_or_its_parts(&spans, chunk).await
+            });
+            if results.send(AbortOnDropHandle::new(task)).await.is_err() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn whole_tables(&self) -> Result<Examined> {
+        let (plan, progress) = (&self.plan, |rows| self.progress.add_rows(rows));
+        match self.method {
+            Method::Stream => stream::compare_slices(plan, Selection::default(), &progress).await,
+            Method::Join => join::compare(plan, &plan.searchers, &[]).await,
+            Method::Checksums(hashing) => {
+                let rows = plan
+                    .expected(|estimate| estimate.total)
+                    .unwrap_or(UNKNOWN_ROWS);
+                Bisection::new(plan, hashing, &self.rate)
+                    .by_key_hash(None, rows, &progress)
+                    .await
+            }
+        }
+    }
+
+    /// A chunk has no effect until it is done, so one that times out can be cut up and done again.
+    async fn chunk_or_its_parts(&self, spans: &Spans, chunk: Chunk) -> Result<Vec<Examined>> {
+        let (mut done, mut uncut, mut next) = (Vec::new(), Vec::new(), Some(chunk));
+        loop {
+            if let Some(chunk) = next.take() {
+                match (self.chunk(spans, chunk).await, chunk.span) {
+                    (Err(error), Span::Between(low, high))
+                        if chunk.values > 1 && spans.pace.slow_down(&error, chunk.rows) =>
+                    {
+                        uncut.push(Some((low, high)));
+                    }
+                    (examined, _) => done.push(examined?),
+                }
+            }
+            let Some(rest) = uncut.last_mut() else {
+                return Ok(done);
+            };
+            next = spans.next(rest).await?;
+            uncut.pop_if(|rest| rest.is_none());
+        }
+    }
+
+    async fn chunk(&self, spans: &Spans, chunk: Chunk) -> Result<Examined> {
+        let plan = &self.plan;
+        let readers = Sides::from_fn(|side| plan.searchers[side].part());
+        let take_turn = |left: u32| left.checked_sub(1);
+        let streams_instead = self
+            .chunks_to_stream
+            .fetch_update(Relaxed, Relaxed, take_turn)
+            .is_ok();
+        let examined = match self.method {
+            Method::Join => join::compare(plan, &readers, &[chunk.span]).await?,
+            Method::Checksums(hashing) if !streams_instead => {
+                Bisection::new(plan, hashing, &self.rate)
+                    .chunk(&readers, chunk)
+                    .await?
+            }
+            _ => stream::compare_spans(plan, &readers, &[chunk.span], Selection::default()).await?,
+        };
+        let rows = examined.unchanged + examined.suspects.len();
+        if chunk.span != Span::Null {
+            spans.pace.record(
+                chunk.rows,
+                readers
+                    .iter()
+                    .map(|reader| reader.context.usage().slowest)
+                    .max()
+                    .unwrap_or_default(),
+            );
+        }
+        if plan.settings.algorithm == Algorithm::Auto && matches!(self.method, Method::Checksums(_))
+        {
+            let remote = readers
+                .iter()
+                .filter(|reader| !reader.connector().is_local());
+            let fetched_most = !streams_instead
+                && remote
+                    .map(|reader| reader.context.usage().rows)
+                    .any(|fetched| fetched > rows / 2);
+            if rows >= 1000
+                && (fetched_most || examined.suspects.len() as f64 > rows as f64 * DENSE_RATE)
+            {
+                self.chunks_to_stream.store(STREAMED_CHUNKS, Relaxed);
+            }
+        }
+        self.rate.record(&examined);
+        self.progress.add_rows(rows);
+        self.searched.fetch_add(rows, Relaxed);
+        self.streamed
+            .fetch_add(if streams_instead { rows } else { 0 }, Relaxed);
+        Ok(examined)
+    }
+}

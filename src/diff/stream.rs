@@ -1,0 +1,117 @@
+//! Fetching rows from both sides at once, into a [`Matcher`].
+
+use std::time::Duration;
+
+use tokio::sync::mpsc::Receiver;
+
+use super::chunks::Slices;
+use super::matcher::Matcher;
+use super::plan::Plan;
+use super::reader::Reader;
+use super::suspect::Examined;
+use crate::connect::{Batch, RowSink, Selection, Span};
+use crate::model::{ErrorKind, Result, Side, Sides};
+
+/// The side that is behind may be waiting for the very connection that the other side holds.
+const PATIENCE: Duration = Duration::from_millis(200);
+/// More spans in one query would make it slow to plan.
+pub(super) const SPANS_PER_QUERY: usize = 400;
+
+/// Compares the rows in these spans that are also in `within`.
+pub(super) async fn compare_spans(
+    plan: &Plan,
+    readers: &Sides<Reader>,
+    spans: &[Span],
+    within: Selection<'_>,
+) -> Result<Examined> {
+    compare(plan, readers, async |side, sink| {
+        for spans in spans.chunks(SPANS_PER_QUERY) {
+            readers[side]
+                .send_rows(&Selection { spans, ..within }, sink.sibling())
+                .await?;
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// Compares the selected rows of the whole tables, each side going through its own slices.
+pub(super) async fn compare_slices(
+    plan: &Plan,
+    selection: Selection<'_>,
+    progress: &(dyn Fn(u64) + Sync),
+) -> Result<Examined> {
+    // Slices that are read side by side arrive out of order, which only a few rows can afford.
+    let threads = if selection.key_hashes.is_some() {
+        plan.threads
+    } else {
+        1
+    };
+    let slices = Sides::from_fn(|side| Slices::new(&plan.searchers[side], threads));
+    loop {
+        let send = async |side: Side, sink: RowSink| {
+            slices[side]
+                .send_rows(
+                    selection,
+                    sink,
+                    if side == Side::Source {
+                        progress
+                    } else {
+                        &|_| ()
+                    },
+                )
+                .await
+        };
+        // Rows of the slice that timed out have been matched already, so it all starts again.
+        match compare(plan, &plan.searchers, send).await {
+            Err(error)
+                if error.kind() == ErrorKind::Timeout && slices.iter().any(Slices::take_slowed) => {
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Matches the rows that `send` puts into each side's sink.
+pub(super) async fn compare<F>(
+    plan: &Plan,
+    readers: &Sides<Reader>,
+    send: impl Fn(Side, RowSink) -> F,
+) -> Result<Examined>
+where
+    F: Future<Output = Result<()>>,
+{
+    let Sides { source, target } = Sides::from_fn(|side| RowSink::channel(&readers[side].scan));
+    let mut matcher = Matcher::new(plan);
+    futures::try_join!(
+        send(Side::Source, source.0),
+        send(Side::Target, target.0),
+        feed(&mut matcher, Sides::new(source.1, target.1))
+    )?;
+    matcher.finish().await
+}
+
+async fn feed(matcher: &mut Matcher<'_>, mut batches: Sides<Receiver<Batch>>) -> Result<()> {
+    let mut open = Sides::new(true, true);
+    let mut stalled = None;
+    while open.source || open.target {
+        let held = |side: Side| {
+            open[side.other()] && stalled != Some(side.other()) && matcher.is_ahead(side)
+        };
+        let held = Sides::from_fn(held);
+        let (side, batch) = tokio::select! {
+            batch = batches.source.recv(), if open.source && !held.source => (Side::Source, batch),
+            batch = batches.target.recv(), if open.target && !held.target => (Side::Target, batch),
+            () = tokio::time::sleep(PATIENCE), if held.source || held.target => {
+                stalled = Some(if held.source { Side::Target } else { Side::Source });
+                continue;
+            }
+        };
+        stalled = stalled.filter(|stalled| *stalled != side);
+        match batch {
+            Some(batch) => matcher.add(side, batch)?,
+            None => open[side] = false,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! What a search hands on: the keys that it could not call equal, with their rows.
+
+use serde::{Deserialize, Serialize};
+
+use super::layout::Layout;
+use super::sorter::{Keyed, Sorter};
+use crate::model::{Key, Row, Side, Sides, Timestamp, Value};
+
+/// A row that has not found its equal yet.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Loose {
+    pub side: Side,
+    pub row: Row,
+    key_width: u32,
+}
+
+impl Loose {
+    pub(super) fn new(side: Side, row: Row, key_width: usize) -> Self {
+        Self {
+            side,
+            row,
+            key_width: key_width as u32,
+        }
+    }
+}
+
+impl Keyed for Loose {
+    fn key(&self) -> &[Value] {
+        &self.row[..self.key_width as usize]
+    }
+
+    fn weight(&self) -> usize {
+        Value::weight(&self.row)
+    }
+}
+
+/// A key, and every row that each side was last seen to hold under it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Suspect {
+    pub key: Row,
+    pub rows: Sides<Vec<Row>>,
+    /// False for a watched key that the search did not bring up. It is not counted.
+    pub in_scan: bool,
+    /// Set if the search found this key's rows equal, but the filter hid so many more on one side.
+    pub hidden: Option<(Side, usize)>,
+}
+
+impl Suspect {
+    pub(super) fn new(key: Row) -> Self {
+        Self {
+            key,
+            rows: Sides::default(),
+            in_scan: true,
+            hidden: None,
+        }
+    }
+
+    pub(super) fn watched(key: Key) -> Self {
+        Self {
+            in_scan: false,
+            ..Self::new(key.0)
+        }
+    }
+
+    /// How many of its pairs of rows the search has counted as unchanged already.
+    pub(super) fn counted(&self) -> usize {
+        self.hidden.map_or(0, |(side, hidden)| {
+            self.rows[side].len().saturating_sub(hidden)
+        })
+    }
+
+    /// The update times of one side's rows.
+    pub(super) fn updates(&self, layout: &Layout, side: Side) -> impl Iterator<Item = Timestamp> {
+        let update = layout.update;
+        self.rows[side]
+            .iter()
+            .filter_map(move |row| match row.get(update?)? {
+                Value::Instant(updated) => Some(*updated),
+                _ => None,
+            })
+    }
+}
+
+impl Keyed for Suspect {
+    fn key(&self) -> &[Value] {
+        &self.key
+    }
+
+    fn weight(&self) -> usize {
+        let rows = self.rows.iter().flatten().map(|row| Value::weight(row));
+        size_of::<Self>() + Value::weight(&self.key) + rows.sum::<usize>()
+    }
+}
+
+/// The result of searching a part of the key space.
+#[derive(Default)]
+pub(super) struct Examined {
+    /// Pairs of rows that are known to be equal. A suspect's rows are never among them.
+    pub unchanged: u64,
+    pub suspects: Sorter<Suspect>,
+}

@@ -1,0 +1,214 @@
+//! Every way of cutting and searching a table gives the answer of a naive diff.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::Scratch;
+use crate::{Algorithm, Diff, Kind};
+
+/// Columns `a`, `b` and `v`.
+type Row = (Option<i64>, String, i64);
+type Found = Vec<(Vec<Option<String>>, Kind)>;
+
+struct Shape {
+    key: &'static [&'static str],
+    constraint: &'static str,
+    a: fn(i64) -> Option<i64>,
+}
+
+const SHAPES: [Shape; 7] = [
+    Shape {
+        key: &["a"],
+        constraint: ", primary key (a)",
+        a: |n| Some(n - 100),
+    },
+    Shape {
+        key: &["a"],
+        constraint: ", primary key (a)",
+        a: |n| Some((n - 150).pow(7)),
+    },
+    Shape {
+        key: &["a", "b"],
+        constraint: ", primary key (a, b)",
+        a: |n| Some(if n % 9 == 0 { n } else { 7 }),
+    },
+    Shape {
+        key: &["b"],
+        constraint: ", primary key (b)",
+        a: Some,
+    },
+    Shape {
+        key: &["b", "a"],
+        constraint: ", primary key (b, a)",
+        a: Some,
+    },
+    Shape {
+        key: &["a"],
+        constraint: ", unique (a, b)",
+        a: |n| (n % 20 != 0).then_some(n / 3),
+    },
+    Shape {
+        key: &["a"],
+        constraint: "",
+        a: |n| (n % 50 != 0).then_some(n / 2),
+    },
+];
+
+fn tables(shape: &Shape, random: &mut fastrand::Rng) -> [Vec<Row>; 2] {
+    let rate = [0.01, 0.1, 0.9][random.usize(..3)];
+    let [mut source, mut target] = [Vec::new(), Vec::new()];
+    for n in 0..400 {
+        let row = (
+            (shape.a)(n),
+            format!("{}{n}", ["a", "B", "_", "é"][n as usize % 4]),
+            n % 5,
+        );
+        let fate = if random.f64() < rate {
+            random.u8(..3)
+        } else {
+            3
+        };
+        source.extend((fate != 0).then(|| row.clone()));
+        target.extend((fate != 1).then(|| (row.0, row.1, row.2 + i64::from(fate == 2))));
+    }
+    random.shuffle(&mut target);
+    [source, target]
+}
+
+/// The differences and the number of unchanged rows among the keys with a row whose `v` is at least `least`.
+fn naive(shape: &Shape, tables: &[Vec<Row>; 2], least: i64) -> (Found, u64) {
+    let mut by_key = BTreeMap::<_, [BTreeSet<&Row>; 2]>::new();
+    for (side, rows) in tables.iter().enumerate() {
+        for row in rows {
+            let part = |name: &&str| {
+                if *name == "a" {
+                    row.0.map(|a| a.to_string())
+                } else {
+                    Some(row.1.clone())
+                }
+            };
+            by_key
+                .entry(shape.key.iter().map(part).collect::<Vec<_>>())
+                .or_default()[side]
+                .insert(row);
+        }
+    }
+    by_key.retain(|_, sides| sides.iter().flatten().any(|row| row.2 >= least));
+    let (mut found, mut unchanged) = (Vec::new(), 0);
+    for (key, [source, target]) in by_key {
+        let same = source.intersection(&target).count();
+        let (old, new) = (source.len() - same, target.len() - same);
+        unchanged += same as u64;
+        for (kind, rows) in [
+            (Kind::Changed, old.min(new)),
+            (Kind::Missing, old.saturating_sub(new)),
+            (Kind::Extra, new.saturating_sub(old)),
+        ] {
+            found.extend(std::iter::repeat_n((key.clone(), kind), rows));
+        }
+    }
+    (found, unchanged)
+}
+
+async fn fill(scratch: &Scratch, name: &str, shape: &Shape, rows: &[Row]) {
+    let integer = if scratch.schema == "main" {
+        "integer"
+    } else {
+        "bigint"
+    };
+    let values: Vec<String> = rows
+        .iter()
+        .map(|(a, b, v)| {
+            format!(
+                "({}, '{b}', {v})",
+                a.map_or("null".to_owned(), |a| a.to_string())
+            )
+        })
+        .collect();
+    // A low fill factor spreads even a few rows over enough pages to be sliced.
+    let options = if scratch.database.connector().engine() == "PostgreSQL" {
+        " with (fillfactor = 10)"
+    } else {
+        ""
+    };
+    let (constraint, values) = (shape.constraint, values.join(", "));
+    let create = format!(
+        "create table {{schema}}.{name} (a {integer}, b varchar(9), v int{constraint}){options}"
+    );
+    scratch
+        .execute(&format!(
+            "{create}; insert into {{schema}}.{name} values {values}"
+        ))
+        .await;
+}
+
+async fn check(engines: [&str; 2]) {
+    let scratches = [
+        Scratch::new(engines[0]).await,
+        Scratch::new(engines[1]).await,
+    ];
+    let is_one_database = engines[0] == engines[1];
+    let homes = [&scratches[0], &scratches[usize::from(!is_one_database)]];
+    for (seed, shape) in SHAPES.iter().cycle().take(2 * SHAPES.len()).enumerate() {
+        let tables = tables(shape, &mut fastrand::Rng::with_seed(seed as u64));
+        let names = [format!("source{seed}"), format!("target{seed}")];
+        for side in 0..2 {
+            fill(homes[side], &names[side], shape, &tables[side]).await;
+        }
+        let diff = Diff::new(homes[0].table(&names[0]), homes[1].table(&names[1]))
+            .key(shape.key.iter().copied());
+        let hashdiff = diff.clone().algorithm(Algorithm::Hashdiff);
+        let mut ways = vec![
+            (0, diff.clone().algorithm(Algorithm::Stream)),
+            (0, diff.clone().threads(1).recheck(Duration::from_millis(1))),
+            (0, hashdiff.clone()),
+            (
+                0,
+                hashdiff.clone().bisection_factor(3).bisection_threshold(2),
+            ),
+        ];
+        ways.extend(is_one_database.then(|| (0, diff.clone().algorithm(Algorithm::Joindiff))));
+        ways.push((3, hashdiff.filter("v >= 3")));
+        for (way, (least, diff)) in ways.into_iter().enumerate() {
+            let report = diff.run().await.unwrap();
+            let mut found: Found = report
+                .differences
+                .into_iter()
+                .map(|row| (row.key, row.kind))
+                .collect();
+            found.sort();
+            assert_eq!(
+                (found, report.rows.unchanged),
+                naive(shape, &tables, least),
+                "seed {seed}, way {way}"
+            );
+        }
+    }
+    for scratch in scratches {
+        scratch.remove().await;
+    }
+}
+
+#[tokio::test]
+async fn sqlite_tables_are_searched_in_pieces() {
+    check(["sqlite", "sqlite"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn postgres_tables_are_searched_in_pieces() {
+    check(["postgres", "postgres"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs MySQL"]
+async fn mysql_tables_are_searched_in_pieces() {
+    check(["mysql", "mysql"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and MySQL"]
+async fn tables_of_different_engines_are_searched_in_pieces() {
+    check(["postgres", "mysql"]).await;
+    check(["sqlite", "postgres"]).await;
+}

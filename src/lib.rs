@@ -1,0 +1,38 @@
+//! Tells you whether two copies of a table still agree.
+//!
+//! Name two tables, in the same database or in different engines, and run a [`Diff`]:
+//!
+//! ```no_run
+//! use rowdrift::{Database, Diff};
+//!
+//! # async fn example() -> rowdrift::Result<()> {
+//! let shop = Database::new("postgres://reader@localhost/shop")?;
+//! let copy = Database::new("mysql://reader@localhost/shop")?;
+//! let mut run = Diff::new(shop.table("orders"), copy.table("orders")).start();
+//! while let Some(difference) = run.next().await {
+//!     println!("{} {:?} {:?}", difference.kind, difference.key, difference.columns);
+//! }
+//! println!("{}", run.finish().await?.outcome);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`Diff::run`] returns the [`Report`] alone. Both need a Tokio runtime.
+
+mod alert;
+#[doc(hidden)]
+pub mod cli;
+mod config;
+mod connect;
+mod diff;
+mod model;
+mod monitor;
+mod store;
+mod web;
+
+pub use connect::{Database, DatabaseBuilder, Table};
+pub use diff::{Diff, ExplainedQuery, Progress, Run};
+pub use model::{
+    Algorithm, Cells, ColumnCounts, Cost, Difference, Error, ErrorKind, Kind, Outcome, Report,
+    Result, RowCounts, Tolerance, Window, parse_age,
+};

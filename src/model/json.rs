@@ -1,0 +1,91 @@
+//! One spelling for each JSON value.
+
+use std::collections::BTreeMap;
+
+use bigdecimal::BigDecimal;
+use serde_json::value::RawValue;
+
+/// Deeper documents are compared as text, so that no input can exhaust the stack.
+const DEEPEST: usize = 128;
+/// Every double can be written out in this many digits; `1e999999999` must not be.
+const LONGEST_PLAIN_NUMBER: u64 = 400;
+
+/// The spelling that all equal documents share, or `None` if the text is not JSON.
+///
+/// It is the one that PostgreSQL's `jsonb` and MySQL print, so that checksums of it tend to agree.
+pub(super) fn canonical(text: &str) -> Option<String> {
+    let mut out = String::with_capacity(text.len());
+    write(serde_json::from_str(text).ok()?, &mut out, 0)?;
+    Some(out)
+}
+
+fn write(value: &RawValue, out: &mut String, depth: usize) -> Option<()> {
+    let text = value.get();
+    match text.as_bytes().first().filter(|_| depth <= DEEPEST)? {
+        b'{' => {
+            let members: BTreeMap<String, &RawValue> = serde_json::from_str(text).ok()?;
+            let mut members = Vec::from_iter(members);
+            members.sort_by_key(|(name, _)| name.len());
+            out.push('{');
+            for (position, (name, member)) in members.iter().enumerate() {
+                out.push_str(if position == 0 { "" } else { ", " });
+                out.push_str(&serde_json::to_string(name).ok()?);
+                out.push_str(": ");
+                write(member, out, depth + 1)?;
+            }
+            out.push('}');
+        }
+        b'[' => {
+            out.push('[');
+            for (position, element) in serde_json::from_str::<Vec<&RawValue>>(text)
+                .ok()?
+                .iter()
+                .enumerate()
+            {
+                out.push_str(if position == 0 { "" } else { ", " });
+                write(element, out, depth + 1)?;
+            }
+            out.push(']');
+        }
+        b'"' if text.contains('\\') => {
+            let unescaped: String = serde_json::from_str(text).ok()?;
+            out.push_str(&serde_json::to_string(&unescaped).ok()?);
+        }
+        b'-' | b'0'..=b'9' => {
+            let number = text.parse::<BigDecimal>().ok()?.normalized();
+            if number.fractional_digit_count().unsigned_abs() <= LONGEST_PLAIN_NUMBER {
+                out.push_str(&number.to_plain_string());
+            } else {
+                let (digits, scale) = number.into_bigint_and_exponent();
+                out.push_str(&format!("{digits}e{}", -i128::from(scale)));
+            }
+        }
+        _ => out.push_str(text),
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn key_order_spacing_and_spelling_do_not_count() {
+        assert_eq!(
+            canonical(r#" {"bb":[1.0,1e2,-0,"\u00e9"],"c":null,"a":{}} "#).unwrap(),
+            r#"{"a": {}, "c": null, "bb": [1, 100, 0, "é"]}"#
+        );
+    }
+
+    #[test]
+    fn digits_beyond_a_double_are_kept() {
+        assert_ne!(canonical("9007199254740993"), canonical("9007199254740992"));
+        assert_eq!(canonical("10e999999999").unwrap(), "1e1000000000");
+    }
+
+    #[test]
+    fn broken_and_very_deep_documents_have_no_spelling() {
+        assert_eq!(canonical("{'a': 1}"), None);
+        assert_eq!(canonical(&("[".repeat(5000) + &"]".repeat(5000))), None);
+    }
+}

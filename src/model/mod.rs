@@ -1,0 +1,35 @@
+//! Values, column types, equality, keys and the report. No I/O.
+
+mod age;
+mod column;
+mod convert;
+mod error;
+mod json;
+mod key;
+mod names;
+mod number;
+mod pairing;
+mod report;
+mod rule;
+mod sides;
+mod time;
+mod tolerance;
+mod value;
+
+pub use age::parse_age;
+pub use error::{Error, ErrorKind, Result};
+pub use report::{
+    Algorithm, Cells, ColumnCounts, Cost, Difference, Kind, Outcome, Report, RowCounts, Window,
+};
+pub use tolerance::Tolerance;
+
+pub(crate) use age::format_age;
+pub(crate) use column::{Column, ColumnType};
+pub(crate) use convert::Conversion;
+pub(crate) use key::Key;
+pub(crate) use names::{Match, find_name, nearest};
+pub(crate) use pairing::{Mismatch, pair_rows, rows_equal};
+pub(crate) use rule::Rule;
+pub(crate) use sides::{Side, Sides};
+pub(crate) use time::{Civil, Timestamp, format_time, parse_time};
+pub(crate) use value::{Row, Value};

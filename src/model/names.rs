@@ -1,0 +1,74 @@
+//! Finding a table or column by the name that a user wrote.
+
+/// The result of [`find_name`].
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Match {
+    One(usize),
+    Several(Vec<usize>),
+    None,
+}
+
+/// An exact match wins; then one that ignores case; then one that also ignores underscores.
+pub(crate) fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Match {
+    let spellings: [fn(&str) -> String; 3] = [str::to_owned, str::to_lowercase, loosely];
+    for spell in spellings {
+        let wanted = spell(wanted);
+        let matching = names
+            .clone()
+            .enumerate()
+            .filter(|(_, name)| spell(name) == wanted);
+        let found: Vec<usize> = matching.map(|(position, _)| position).collect();
+        match found[..] {
+            [] => {}
+            [position] => return Match::One(position),
+            _ => return Match::Several(found),
+        }
+    }
+    Match::None
+}
+
+fn loosely(name: &str) -> String {
+    name.to_lowercase().replace('_', "")
+}
+
+/// The candidate that `name` is most likely a misspelling of, if any is close.
+pub(crate) fn nearest<'a>(
+    name: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let name = loosely(name);
+    candidates
+        .into_iter()
+        .map(|candidate| {
+            (
+                strsim::normalized_damerau_levenshtein(&name, &loosely(candidate)),
+                candidate,
+            )
+        })
+        .filter(|(similarity, _)| *similarity >= 0.5)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exact_name_wins_and_a_loose_one_must_be_single() {
+        let names = ["Id", "id", "unit_price"];
+        assert_eq!(find_name("id", names.into_iter()), Match::One(1));
+        assert_eq!(find_name("UnitPrice", names.into_iter()), Match::One(2));
+        assert_eq!(
+            find_name("ID", names.into_iter()),
+            Match::Several(vec![0, 1])
+        );
+        assert_eq!(find_name("price", names.into_iter()), Match::None);
+    }
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        assert_eq!(nearest("amuont", ["id", "amount"]), Some("amount"));
+        assert_eq!(nearest("zebra", ["id", "amount"]), None);
+    }
+}

@@ -1,0 +1,210 @@
+//! What a comparison found. Its JSON form is part of the interface.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+
+/// The result of one comparison.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the JSON form: 1.
+    pub format: u32,
+    /// The verdict.
+    pub outcome: Outcome,
+    /// The key columns, by the source's names.
+    pub key: Vec<String>,
+    /// How many rows agree and differ. Exact unless the outcome is incomplete.
+    pub rows: RowCounts,
+    /// The differing rows as a share of all compared rows, from 0 to 1.
+    pub difference_ratio: f64,
+    /// The compared columns outside the key.
+    pub columns: Vec<ColumnCounts>,
+    /// The source's columns that the target lacks.
+    pub absent_columns: Vec<String>,
+    /// The age limits that applied.
+    pub window: Window,
+    /// The first differing rows.
+    pub differences: Vec<Difference>,
+    /// Whether more rows differ than `differences` holds.
+    pub truncated: bool,
+    /// What a reader should know about how the answer came about.
+    pub notes: Vec<String>,
+    /// What the comparison took.
+    pub cost: Cost,
+}
+
+/// The verdict of a comparison.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Every compared row agrees, and no column is absent.
+    Equal,
+    /// A row differs, or the target lacks a column.
+    Different,
+    /// The comparison stopped early, so the counts are lower bounds.
+    #[default]
+    Incomplete,
+}
+
+/// Rows by what was found for them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RowCounts {
+    /// Rows compared in the source.
+    pub source: u64,
+    /// Rows compared in the target.
+    pub target: u64,
+    /// On both sides, and equal.
+    pub unchanged: u64,
+    /// On both sides, with another value.
+    pub changed: u64,
+    /// Only in the source.
+    pub missing: u64,
+    /// Only in the target.
+    pub extra: u64,
+    /// Differing, but too young or still moving; outside the ratio.
+    pub in_flight: u64,
+}
+
+impl RowCounts {
+    /// Changed, missing and extra rows together.
+    pub fn different(&self) -> u64 {
+        self.changed + self.missing + self.extra
+    }
+
+    /// The differing rows as a share of all compared rows; 0 for no rows.
+    pub fn ratio(&self) -> f64 {
+        self.different() as f64 / (self.unchanged + self.different()).max(1) as f64
+    }
+
+    pub(crate) fn count(&mut self, kind: Kind) {
+        match kind {
+            Kind::Changed => self.changed += 1,
+            Kind::Missing => self.missing += 1,
+            Kind::Extra => self.extra += 1,
+        }
+    }
+}
+
+/// How one column fared among the rows that both sides have.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ColumnCounts {
+    /// The source's name for the column.
+    pub name: String,
+    /// Rows in which it agrees.
+    pub matching: u64,
+    /// Rows in which it does not.
+    pub mismatching: u64,
+}
+
+/// The cut-offs of an age window, as RFC 3339 in UTC.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Window {
+    /// A differing row updated after this is in flight.
+    pub min_age_cutoff: Option<String>,
+    /// A row last updated before this on both sides was not compared.
+    pub max_age_cutoff: Option<String>,
+}
+
+/// Values by the source's column names; `None` is NULL.
+pub type Cells = BTreeMap<String, Option<String>>;
+
+/// One differing row.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// How it differs.
+    pub kind: Kind,
+    /// The parts of its key; `None` is NULL.
+    pub key: Vec<Option<String>>,
+    /// The columns that differ in a changed row.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+    /// The source's values: those that differ, or all outside the key for a missing row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Cells>,
+    /// The target's values: those that differ, or all outside the key for an extra row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Cells>,
+}
+
+/// How a row differs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Kind {
+    /// Both sides have the key, with different values.
+    Changed,
+    /// Only the source has the row.
+    Missing,
+    /// Only the target has the row.
+    Extra,
+}
+
+/// What a comparison took.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Time from start to end.
+    pub seconds: f64,
+    /// Queries sent to both sides.
+    pub queries: u64,
+    /// Table rows read out of both sides.
+    pub rows_fetched: u64,
+    /// Bytes of rows and checksums read out of both sides.
+    pub bytes_fetched: u64,
+    /// The algorithm that did most of the work; never `auto`.
+    pub algorithm: Algorithm,
+}
+
+/// How differences are searched for. Every algorithm gives the same answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Algorithm {
+    /// Measure, and take the cheapest.
+    #[default]
+    Auto,
+    /// Compare checksums, and fetch only the rows of segments whose checksums differ.
+    Hashdiff,
+    /// Fetch every row.
+    Stream,
+    /// Join the two tables inside the one database that holds both.
+    Joindiff,
+}
+
+impl FromStr for Algorithm {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        [Self::Auto, Self::Hashdiff, Self::Stream, Self::Joindiff]
+            .into_iter()
+            .find(|algorithm| algorithm.to_string().eq_ignore_ascii_case(text))
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "{text:?} is not an algorithm; choose auto, hashdiff, stream or joindiff"
+                ))
+            })
+    }
+}
+
+/// These enums display as the word that their JSON form uses.
+macro_rules! display_as_serialized {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+
+display_as_serialized!(Algorithm, Kind, Outcome);

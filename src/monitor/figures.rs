@@ -1,0 +1,284 @@
+//! The numbers that a pair's SLO, metrics and alerts are made from.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+use super::entry::Entry;
+use super::ledger::{Ledger, Merged};
+use super::message::describe_key;
+use crate::config::{Pair, RunKind};
+use crate::model::{Kind, Report, RowCounts};
+
+const EXAMPLES: usize = 5;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Counts {
+    pub changed: u64,
+    pub missing: u64,
+    pub extra: u64,
+}
+
+impl Counts {
+    pub fn total(self) -> u64 {
+        self.changed + self.missing + self.extra
+    }
+
+    fn combine(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            changed: combine(self.changed, other.changed),
+            missing: combine(self.missing, other.missing),
+            extra: combine(self.extra, other.extra),
+        }
+    }
+}
+
+impl From<RowCounts> for Counts {
+    fn from(
+        RowCounts {
+            changed,
+            missing,
+            extra,
+            ..
+        }: RowCounts,
+    ) -> Self {
+        Self {
+            changed,
+            missing,
+            extra,
+        }
+    }
+}
+
+/// Confirmed differences, added up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub rows: Counts,
+    /// Keys that only the target has. A second copy of a row is `extra`, but no hard delete.
+    pub hard_deletes: u64,
+    pub columns: BTreeMap<String, u64>,
+}
+
+impl Tally {
+    pub fn add(&mut self, kind: Kind, rows: Counts, columns: &[String]) {
+        self.rows = self.rows.combine(rows, u64::saturating_add);
+        self.hard_deletes += u64::from(kind == Kind::Extra);
+        for column in columns {
+            *self.columns.entry(column.clone()).or_default() += rows.changed;
+        }
+    }
+
+    pub(super) fn absorb(&mut self, other: &Self) {
+        self.combine(other, u64::saturating_add);
+    }
+
+    pub(super) fn deduct(&mut self, other: &Self) {
+        self.combine(other, u64::saturating_sub);
+        self.columns.retain(|_, rows| *rows > 0);
+    }
+
+    /// Takes the missing and extra rows from `keys`, and leaves the changed ones.
+    fn replace_keys(&mut self, keys: &Self) {
+        self.rows = Counts {
+            changed: self.rows.changed,
+            ..keys.rows
+        };
+        self.hard_deletes = keys.hard_deletes;
+    }
+
+    fn combine(&mut self, other: &Self, combine: fn(u64, u64) -> u64) {
+        self.rows = self.rows.combine(other.rows, combine);
+        self.hard_deletes = combine(self.hard_deletes, other.hard_deletes);
+        for (column, &rows) in &other.columns {
+            let own = self.columns.entry(column.clone()).or_default();
+            *own = combine(*own, rows);
+        }
+    }
+
+    /// The columns in which most rows differ, worst first.
+    pub fn worst_columns(&self, limit: usize) -> Vec<(&str, u64)> {
+        let mut columns: Vec<_> = self
+            .columns
+            .iter()
+            .map(|(name, &rows)| (name.as_str(), rows))
+            .collect();
+        columns.sort_by_key(|&(_, rows)| Reverse(rows));
+        columns.truncate(limit);
+        columns
+    }
+}
+
+/// The confirmed differences beyond the ledger's cap: the last sweep's, and the most that a window has held since.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Untracked {
+    pub window: Tally,
+    pub full: Tally,
+}
+
+impl Untracked {
+    /// The two may hold the same keys, so the larger is all that is certain.
+    pub fn at_least(&self) -> Tally {
+        let mut larger = self.full.clone();
+        larger.combine(&self.window, u64::max);
+        larger
+    }
+
+    pub fn replace(&mut self, pair: &Pair, kind: RunKind, beyond: &Tally) {
+        match kind {
+            _ if pair.is_windowed(kind) => {
+                // Rows that age out of the window stay counted, provided that some sweep will come to clear them.
+                let mut most = self.window.clone();
+                most.combine(beyond, u64::max);
+                self.window = if pair.schedules.contains_key(&RunKind::Sweep) {
+                    &most
+                } else {
+                    beyond
+                }
+                .clone();
+                if pair.has_sweeps() {
+                    self.window.replace_keys(&most);
+                }
+            }
+            // A key sweep has not looked at the columns.
+            RunKind::KeySweep => {
+                self.full.replace_keys(beyond);
+                self.window.replace_keys(&Tally::default());
+            }
+            RunKind::Scheduled | RunKind::Sweep => {
+                *self = Self {
+                    window: Tally::default(),
+                    full: beyond.clone(),
+                }
+            }
+        }
+    }
+}
+
+/// The result for the whole table, or for its window.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Scope {
+    pub source_rows: u64,
+    pub target_rows: u64,
+    /// Unchanged and differing rows at the last count. Rows in flight are not among them.
+    counted: u64,
+    pub different: Tally,
+}
+
+impl Scope {
+    pub fn new(rows: RowCounts, different: Tally) -> Self {
+        let counted = rows.unchanged + different.rows.total();
+        Self {
+            source_rows: rows.source,
+            target_rows: rows.target,
+            counted,
+            different,
+        }
+    }
+
+    /// The denominator of the ratio.
+    pub fn total(&self) -> u64 {
+        self.counted.max(self.different.rows.total())
+    }
+
+    pub fn ratio(&self) -> f64 {
+        self.different.rows.total() as f64 / self.total().max(1) as f64
+    }
+}
+
+/// An open difference, as an alert names it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Example {
+    pub key: String,
+    pub kind: Kind,
+    pub since: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Figures {
+    pub window: Option<Scope>,
+    pub full: Option<Scope>,
+    pub hard_deletes: u64,
+    pub in_flight: u64,
+    pub absent_columns: Vec<String>,
+    pub oldest_difference: Option<Time>,
+    pub oldest_hard_delete: Option<Time>,
+    pub examples: Vec<Example>,
+}
+
+impl Figures {
+    /// The results that there are, with the value of their `scope` label.
+    pub fn scopes(&self) -> impl Iterator<Item = (&'static str, &Scope)> {
+        let scopes = [("window", &self.window), ("full", &self.full)];
+        scopes
+            .into_iter()
+            .filter_map(|(name, scope)| Some((name, scope.as_ref()?)))
+    }
+
+    /// Brings the figures up to date with a run that the ledger has taken in.
+    pub(super) fn update(
+        &mut self,
+        windowed: bool,
+        report: &Report,
+        merged: &Merged,
+        ledger: &Ledger,
+        untracked: &Untracked,
+    ) {
+        let mut open = untracked.at_least();
+        self.in_flight = merged.in_flight_beyond;
+        for (_, entry) in ledger.entries() {
+            if entry.is_open() {
+                open.add(entry.kind, entry.rows, &entry.columns);
+            } else {
+                self.in_flight += entry.rows.total();
+            }
+        }
+        self.hard_deletes = open.hard_deletes;
+
+        let scanned = Scope::new(report.rows, merged.in_scan.clone());
+        match (windowed, &self.full) {
+            (false, _) => self.full = Some(scanned),
+            (true, Some(_)) => self.window = Some(scanned),
+            // With no sweep to hold them, differences must not leave the figures by growing old.
+            (true, None) => self.window = Some(Scope::new(report.rows, open.clone())),
+        }
+        if let Some(full) = &mut self.full {
+            full.different = open;
+        }
+        self.pick_examples(ledger, &report.key);
+    }
+
+    /// Hard deletes come first, and then the oldest.
+    fn pick_examples(&mut self, ledger: &Ledger, key_columns: &[String]) {
+        let since = |entry: &Entry| {
+            entry
+                .deleted_since
+                .filter(|_| entry.is_hard_delete())
+                .unwrap_or(entry.first_seen)
+        };
+        let mut open: Vec<_> = ledger
+            .entries()
+            .filter(|(_, entry)| entry.is_open())
+            .collect();
+        open.sort_by_key(|(_, entry)| (!entry.is_hard_delete(), since(entry)));
+        self.oldest_difference = open.iter().map(|(_, entry)| entry.first_seen).min();
+        self.oldest_hard_delete = open
+            .first()
+            .filter(|(_, entry)| entry.is_hard_delete())
+            .map(|(_, entry)| since(entry));
+        let examples = open.into_iter().take(EXAMPLES).map(|(id, entry)| {
+            let key = match (&entry.stored_key, &entry.key) {
+                (Some(_), Some(key)) => describe_key(key_columns, &key.parts()),
+                _ => format!("row digest {id}"),
+            };
+            Example {
+                key,
+                kind: entry.kind,
+                since: since(entry),
+            }
+        });
+        self.examples = examples.collect();
+    }
+}

@@ -1,0 +1,143 @@
+//! All the pairs of the daemon that holds the state, and what they share.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use indexmap::IndexMap;
+
+use super::lock;
+use super::pair::{PairMonitor, Status};
+use super::slots::Slots;
+use crate::alert::{Alert, Deliveries, Post};
+use crate::config::{Config, Pair, RunKind};
+
+pub(crate) struct Fleet {
+    pub(super) post: Arc<Post>,
+    settings: Mutex<Settings>,
+    /// In the configuration's order, which for a pipeline is the order of its hops.
+    monitors: Mutex<IndexMap<String, Arc<PairMonitor>>>,
+    /// By the receiver's name.
+    deliveries: Mutex<BTreeMap<String, Arc<Deliveries>>>,
+}
+
+struct Settings {
+    config: Arc<Config>,
+    runs: Arc<Slots>,
+    sweeps: Arc<Slots>,
+}
+
+impl Fleet {
+    pub(super) fn new(config: Arc<Config>, post: Post) -> Self {
+        let (runs, sweeps) = (
+            Arc::new(Slots::new(config.max_concurrent_runs)),
+            Arc::new(Slots::new(config.max_concurrent_sweeps)),
+        );
+        Self {
+            post: Arc::new(post),
+            settings: Mutex::new(Settings {
+                config,
+                runs,
+                sweeps,
+            }),
+            monitors: Mutex::default(),
+            deliveries: Mutex::default(),
+        }
+    }
+
+    pub fn statuses(&self) -> Vec<Status> {
+        lock(&self.monitors)
+            .values()
+            .map(|monitor| monitor.status())
+            .collect()
+    }
+
+    pub fn deliveries(&self) -> BTreeMap<String, Arc<Deliveries>> {
+        lock(&self.deliveries).clone()
+    }
+
+    /// Asks for a run now, or right after the one that is under way. False if the pair has no such run.
+    pub fn request_run(&self, pair: &str, kind: RunKind) -> bool {
+        let monitor = self
+            .monitor(pair)
+            .filter(|monitor| monitor.status().pair.schedules.contains_key(&kind));
+        monitor
+            .map(|monitor| monitor.bell(kind).notify_one())
+            .is_some()
+    }
+
+    pub(super) fn config(&self) -> Arc<Config> {
+        lock(&self.settings).config.clone()
+    }
+
+    pub(super) fn set_config(&self, config: Arc<Config>) {
+        let mut settings = lock(&self.settings);
+        let Settings { runs, sweeps, .. } = &mut *settings;
+        for (slots, size) in [
+            (runs, config.max_concurrent_runs),
+            (sweeps, config.max_concurrent_sweeps),
+        ] {
+            if slots.size != size {
+                *slots = Arc::new(Slots::new(size));
+            }
+        }
+        lock(&self.deliveries).retain(|name, _| {
+            config
+                .receivers
+                .iter()
+                .any(|receiver| receiver.name == *name)
+        });
+        settings.config = config;
+    }
+
+    /// Sweeps have slots of their own, so that however long they take, they hold up no other run.
+    pub(super) fn slots(&self, kind: RunKind) -> Arc<Slots> {
+        let settings = lock(&self.settings);
+        Arc::clone(if kind == RunKind::Scheduled {
+            &settings.runs
+        } else {
+            &settings.sweeps
+        })
+    }
+
+    pub(super) fn monitor(&self, pair: &str) -> Option<Arc<PairMonitor>> {
+        lock(&self.monitors).get(pair).cloned()
+    }
+
+    pub(super) fn monitors(&self) -> Vec<Arc<PairMonitor>> {
+        lock(&self.monitors).values().cloned().collect()
+    }
+
+    pub(super) fn set_monitors(&self, monitors: IndexMap<String, Arc<PairMonitor>>) {
+        *lock(&self.monitors) = monitors;
+    }
+
+    pub(super) fn deliveries_of(&self, receiver: &str) -> Arc<Deliveries> {
+        lock(&self.deliveries)
+            .entry(receiver.to_owned())
+            .or_default()
+            .clone()
+    }
+
+    pub(super) fn firing_for(&self, receiver_id: &str) -> Vec<Alert> {
+        self.statuses()
+            .iter()
+            .flat_map(|status| status.state.firing.told_to(receiver_id))
+            .cloned()
+            .collect()
+    }
+
+    /// The first hop before this one that is breached.
+    pub(super) fn breached_upstream(&self, hop: &Pair) -> Option<String> {
+        hop.pipeline.as_ref()?;
+        let monitors = lock(&self.monitors);
+        let before = monitors[..monitors.get_index_of(&hop.name)?]
+            .values()
+            .rev()
+            .map(|monitor| monitor.status());
+        let upstream = before.take_while(|status| status.pair.pipeline == hop.pipeline);
+        upstream
+            .filter(|status| status.is_breached() == Some(true))
+            .last()
+            .map(|status| status.pair.name.clone())
+    }
+}

@@ -1,0 +1,257 @@
+//! The tasks of the daemon that holds the state, and how a configuration starts and stops them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::Utc;
+use indexmap::IndexMap;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::fleet::Fleet;
+use super::lane::{Lane, StartUp};
+use super::ledger::Ledger;
+use super::message::{BREACHED, STALE};
+use super::pair::PairMonitor;
+use super::state::PairState;
+use super::timer::Timer;
+use crate::alert::{Courier, Post};
+use crate::config::{Config, Pair, Receiver};
+use crate::store::{Batch, Store};
+
+const REVIEW_EVERY: Duration = Duration::from_millis(500);
+const PRUNE_EVERY: Duration = Duration::from_secs(3_600);
+
+pub(super) struct Leader {
+    pub fleet: Arc<Fleet>,
+    pub store: Arc<Store>,
+    timer: Arc<Timer>,
+    /// By pair.
+    lanes: HashMap<String, Tasks>,
+    couriers: Vec<(Receiver, Tasks)>,
+    /// Stopped during a reload, so that it cannot review a pair that has just been retired.
+    reviews: Tasks,
+    pruning: Tasks,
+}
+
+impl Leader {
+    /// It does nothing until it is given a configuration to apply.
+    pub fn new(store: Store, config: Arc<Config>, timer: Arc<Timer>) -> Result<Self> {
+        let store = Arc::new(store);
+        let fleet = Arc::new(Fleet::new(config, Post::new(store.clone())?));
+        let pruning = Tasks::default();
+        pruning.spawn(|stop| prune(store.clone(), fleet.clone(), stop));
+        Ok(Self {
+            fleet,
+            store,
+            timer,
+            lanes: HashMap::new(),
+            couriers: Vec::new(),
+            reviews: Tasks::default(),
+            pruning,
+        })
+    }
+
+    /// Runs that the new configuration does not touch, such as a long sweep, carry on.
+    pub async fn apply(&mut self, config: Arc<Config>) -> Result<()> {
+        let unaffected = unaffected_pairs(&self.fleet.config(), &config);
+        let affected = self
+            .lanes
+            .extract_if(|name, _| !unaffected.contains(name))
+            .map(|(_, tasks)| tasks);
+        Tasks::stop_all(
+            affected
+                .chain([std::mem::take(&mut self.reviews)])
+                .collect(),
+        )
+        .await;
+        self.fleet.set_config(config.clone());
+
+        self.load_monitors(&config).await?;
+        for (pair, monitor) in config.pairs.iter().zip(self.fleet.monitors()) {
+            monitor.configure(pair.clone(), &self.fleet).await?;
+        }
+        self.start_lanes();
+        self.restart_couriers(&config.receivers).await;
+        self.reviews.spawn(|stop| review(self.fleet.clone(), stop));
+        Ok(())
+    }
+
+    pub async fn stop(self) {
+        let couriers = self.couriers.into_iter().map(|(_, tasks)| tasks);
+        Tasks::stop_all(
+            self.lanes
+                .into_values()
+                .chain(couriers)
+                .chain([self.reviews, self.pruning])
+                .collect(),
+        )
+        .await;
+        self.store.close().await;
+    }
+
+    /// Brings new pairs in from the store, and retires those that are stored but no longer configured.
+    async fn load_monitors(&self, config: &Config) -> Result<()> {
+        let mut stored: HashMap<String, PairState> =
+            self.store.pairs().await?.into_iter().collect();
+        let mut monitors = IndexMap::new();
+        for pair in &config.pairs {
+            let state = stored.remove(&pair.name).unwrap_or_default();
+            let monitor = match self.fleet.monitor(&pair.name) {
+                Some(monitor) => monitor,
+                None => {
+                    let ledger = Ledger::restore(self.store.unresolved(&pair.name).await?)?;
+                    Arc::new(PairMonitor::new(pair.clone(), state, ledger, Utc::now()))
+                }
+            };
+            monitors.insert(pair.name.clone(), monitor);
+        }
+        self.fleet.set_monitors(monitors);
+
+        let (mut batch, now) = (Batch::default(), Utc::now());
+        for (name, mut state) in stored
+            .into_iter()
+            .filter(|(_, state)| !state.schedules.is_empty())
+        {
+            tracing::info!(pair = name, "the pair has left the configuration");
+            state.retire(now);
+            for alert in [BREACHED, STALE] {
+                state.firing.resolve(
+                    alert,
+                    format!("{name} is no longer monitored"),
+                    &mut batch,
+                    now,
+                );
+            }
+            batch.save_pair(&name, &state, now);
+        }
+        self.fleet.post.commit(batch).await
+    }
+
+    fn start_lanes(&mut self) {
+        let mut start_up = StartUp::at(Utc::now());
+        for monitor in self.fleet.monitors() {
+            let status = monitor.status();
+            self.lanes
+                .entry(status.pair.name.clone())
+                .or_insert_with(|| {
+                    let tasks = Tasks::default();
+                    for (&kind, schedule) in &status.pair.schedules {
+                        let first_turn = start_up
+                            .first_turn(schedule, status.state.next_turn(&status.pair, kind));
+                        let (monitor, fleet, timer) =
+                            (monitor.clone(), self.fleet.clone(), self.timer.clone());
+                        let lane = Lane {
+                            monitor,
+                            kind,
+                            schedule: schedule.clone(),
+                            fleet,
+                            timer,
+                        };
+                        tasks.spawn(|stop| lane.run(first_turn, stop));
+                    }
+                    tasks
+                });
+        }
+    }
+
+    async fn restart_couriers(&mut self, receivers: &[Receiver]) {
+        let changed = self
+            .couriers
+            .extract_if(.., |(receiver, _)| !receivers.contains(receiver));
+        Tasks::stop_all(changed.map(|(_, tasks)| tasks).collect()).await;
+        for receiver in receivers {
+            if self.couriers.iter().any(|(running, _)| running == receiver) {
+                continue;
+            }
+            let (fleet, id) = (self.fleet.clone(), receiver.id.clone());
+            let courier = Courier {
+                receiver: receiver.clone(),
+                post: fleet.post.clone(),
+                deliveries: fleet.deliveries_of(&receiver.name),
+                firing: Box::new(move || fleet.firing_for(&id)),
+            };
+            let tasks = Tasks::default();
+            tasks.spawn(|stop| courier.run(stop));
+            self.couriers.push((receiver.clone(), tasks));
+        }
+    }
+}
+
+/// The pairs whose runs would do just the same under either configuration.
+fn unaffected_pairs(old: &Config, new: &Config) -> HashSet<String> {
+    let before: HashMap<&str, &Pair> = old
+        .pairs
+        .iter()
+        .map(|pair| (pair.name.as_str(), &**pair))
+        .collect();
+    let runs_alike = |pair: &&Arc<Pair>| {
+        let same_connections = pair.comparison.sides().iter().all(|side| {
+            old.connections.get(&side.connection) == new.connections.get(&side.connection)
+        });
+        before.get(pair.name.as_str()).is_some_and(|before| {
+            same_connections
+                && before.comparison == pair.comparison
+                && before.schedules == pair.schedules
+        })
+    };
+    new.pairs
+        .iter()
+        .filter(runs_alike)
+        .map(|pair| pair.name.clone())
+        .collect()
+}
+
+async fn review(fleet: Arc<Fleet>, stop: CancellationToken) {
+    while stop
+        .run_until_cancelled(tokio::time::sleep(REVIEW_EVERY))
+        .await
+        .is_some()
+    {
+        let now = Utc::now();
+        for monitor in fleet.monitors() {
+            monitor.review_if_due(&fleet, now).await;
+        }
+    }
+}
+
+async fn prune(store: Arc<Store>, fleet: Arc<Fleet>, stop: CancellationToken) {
+    while !stop.is_cancelled() {
+        let config = fleet.config();
+        let watched: HashSet<&str> = config.pairs.iter().map(|pair| pair.name.as_str()).collect();
+        let pruned = store.prune(Utc::now() - config.retention, |pair| watched.contains(pair));
+        if let Some(Err(error)) = stop.run_until_cancelled(pruned).await {
+            tracing::warn!("cannot delete old history: {error:#}");
+        }
+        let pause = config.retention.clamp(Duration::from_secs(1), PRUNE_EVERY);
+        stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+    }
+}
+
+/// Tasks that are asked to stop and then waited for, never aborted: one may be in the middle of a commit.
+#[derive(Default)]
+struct Tasks {
+    stop: CancellationToken,
+    tracker: TaskTracker,
+}
+
+impl Tasks {
+    fn spawn<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        task: impl FnOnce(CancellationToken) -> F,
+    ) {
+        self.tracker.spawn(task(self.stop.clone()));
+    }
+
+    async fn stop_all(all: Vec<Self>) {
+        for tasks in &all {
+            tasks.stop.cancel();
+            tasks.tracker.close();
+        }
+        for tasks in &all {
+            tasks.tracker.wait().await;
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! What a pair's alerts say.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::figures::{Figures, Scope};
+use super::state::PairState;
+use super::{Breach, Time, elapsed};
+use crate::alert::{Alert, shorten};
+use crate::config::{Pair, RunKind};
+use crate::model::{Kind, format_age};
+
+pub(super) const BREACHED: &str = "RowdriftSloBreached";
+pub(super) const STALE: &str = "RowdriftPairStale";
+
+const COLUMNS_NAMED: usize = 10;
+const KEY_PART_LIMIT: usize = 80;
+
+pub(super) struct Message<'a> {
+    pub pair: &'a Pair,
+    pub state: &'a PairState,
+    pub config_path: &'a Path,
+    pub now: Time,
+}
+
+impl Message<'_> {
+    /// `upstream` is the first earlier hop of the pair's pipeline that is breached too.
+    pub fn breached(
+        &self,
+        breaches: &[Breach],
+        figures: &Figures,
+        upstream: Option<&str>,
+        since: Time,
+    ) -> Alert {
+        let Pair {
+            name,
+            comparison,
+            pipeline,
+            ..
+        } = self.pair;
+        let mut lines: Vec<String> = breaches
+            .iter()
+            .map(|breach| format!("Breach: {breach}"))
+            .collect();
+        lines.push(format!("Since: {}", self.moment(since)));
+        if let Some((_, worst)) = figures
+            .scopes()
+            .max_by_key(|(_, scope)| scope.different.rows.total())
+        {
+            lines.extend(describe_scope(worst));
+        }
+        if let Some(oldest) = figures.oldest_difference {
+            lines.push(format!(
+                "Oldest difference: first seen {}",
+                self.moment(oldest)
+            ));
+        }
+        lines.extend(pipeline.as_ref().map(|pipeline| match upstream {
+            Some(hop) => format!("Pipeline: rows in {pipeline} first go wrong earlier, at {hop}"),
+            None => format!("Pipeline: this is the first hop of {pipeline} at which rows go wrong"),
+        }));
+        lines.extend(figures.examples.iter().map(|example| {
+            let kind = if example.kind == Kind::Extra {
+                "hard delete".to_owned()
+            } else {
+                example.kind.to_string()
+            };
+            format!(
+                "Key: {} ({kind}, for {})",
+                example.key,
+                self.age(example.since)
+            )
+        }));
+
+        let mut options = String::new();
+        // Without full figures, those of the window hold rows that have aged out of it.
+        if figures.full.is_some()
+            && breaches.iter().all(|breach| {
+                matches!(
+                    breach,
+                    Breach::Difference {
+                        in_window: true,
+                        ..
+                    }
+                )
+            })
+        {
+            options.push_str(" --window");
+        }
+        // `check` has no memory, and would take the rows of a dead pipeline that stay young to be in flight.
+        if !comparison.min_age.is_zero() && comparison.update_column.is_some() {
+            options.push_str(" --min-age 0s");
+        }
+        let reasons: Vec<String> = breaches.iter().map(Breach::to_string).collect();
+        let summary = format!("{name} breaches its SLO: {}", reasons.join("; "));
+        self.alert(BREACHED, "critical", summary, lines, &options, since)
+    }
+
+    pub fn stale(&self, kinds: &[RunKind], since: Time) -> Alert {
+        let mut reasons = Vec::new();
+        let mut lines = vec![format!("Since: {}", self.moment(since))];
+        for (kind, progress) in self
+            .state
+            .schedules
+            .iter()
+            .filter(|(kind, _)| kinds.contains(kind))
+        {
+            let run = if *kind == RunKind::Scheduled {
+                "run"
+            } else {
+                kind.as_str()
+            };
+            reasons.push(match &progress.last_success {
+                Some(success) => {
+                    format!("no {run} has succeeded for {}", self.age(success.finished))
+                }
+                None => format!("no {run} has succeeded yet"),
+            });
+            lines.extend(
+                progress
+                    .last_error
+                    .as_ref()
+                    .map(|error| format!("Last {run} failed: {error}")),
+            );
+        }
+        let summary = format!("{} is stale: {}", self.pair.name, reasons.join("; "));
+        self.alert(STALE, "warning", summary, lines, "", since)
+    }
+
+    fn alert(
+        &self,
+        name: &str,
+        severity: &str,
+        summary: String,
+        mut lines: Vec<String>,
+        options: &str,
+        since: Time,
+    ) -> Alert {
+        let Pair {
+            name: pair,
+            comparison,
+            slo,
+            ..
+        } = self.pair;
+        lines.insert(
+            0,
+            format!(
+                "Pair: {pair}, from {} to {}",
+                comparison.source, comparison.target
+            ),
+        );
+        if let Some(remaining) = self.state.budget.remaining(slo, self.now) {
+            lines.push(format!(
+                "Error budget: {:.0}% left of {}",
+                remaining * 100.0,
+                format_age(slo.window)
+            ));
+        }
+        let mut labels = self.pair.labels.clone();
+        labels.insert("alertname".into(), name.into());
+        labels.insert("pair".into(), pair.clone());
+        labels.entry("severity".into()).or_insert(severity.into());
+        let path = shell_word(&self.config_path.to_string_lossy());
+        Alert {
+            name: name.into(),
+            subject: pair.clone(),
+            labels,
+            summary,
+            description: lines.join("\n"),
+            command: format!("rowdrift check -c {path}{options} {}", shell_word(pair)),
+            starts_at: since,
+            resolution: None,
+        }
+    }
+
+    fn moment(&self, time: Time) -> String {
+        format!(
+            "{} ({} ago)",
+            time.format("%Y-%m-%d %H:%M:%S UTC"),
+            self.age(time)
+        )
+    }
+
+    fn age(&self, time: Time) -> String {
+        format_age(Duration::from_secs(elapsed(time, self.now).as_secs()))
+    }
+}
+
+fn describe_scope(scope: &Scope) -> Vec<String> {
+    let rows = scope.different.rows;
+    let mut lines = vec![format!(
+        "Rows: {} changed, {} missing from the target, {} only in the target",
+        thousands(rows.changed),
+        thousands(rows.missing),
+        thousands(rows.extra)
+    )];
+    let worst = scope.different.worst_columns(COLUMNS_NAMED);
+    let mut columns: Vec<String> = worst
+        .iter()
+        .map(|(name, rows)| format!("{name} ({})", thousands(*rows)))
+        .collect();
+    if scope.different.columns.len() > worst.len() {
+        columns.push(format!(
+            "and {} more",
+            scope.different.columns.len() - worst.len()
+        ));
+    }
+    if !columns.is_empty() {
+        lines.push(format!("Columns: {}", columns.join(", ")));
+    }
+    lines
+}
+
+/// `id=7, region=eu`, on one line and of a modest length whatever the key holds.
+pub(crate) fn describe_key(columns: &[String], parts: &[Option<String>]) -> String {
+    let parts = columns.iter().zip(parts).map(|(column, part)| {
+        let text = shorten(part.as_deref().unwrap_or("NULL"), KEY_PART_LIMIT);
+        format!("{column}={text}").replace(char::is_control, "\u{FFFD}")
+    });
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+fn shell_word(text: &str) -> String {
+    if text
+        .chars()
+        .all(|character| character.is_ascii_alphanumeric() || "_-./".contains(character))
+    {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// `1,234,567`.
+pub(crate) fn thousands(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// A ratio as a percentage with three significant digits, so that a small one never reads as zero.
+pub(crate) fn percent(ratio: f64) -> String {
+    let percent = ratio * 100.0;
+    let decimals = if percent > 0.0 {
+        (2.0 - percent.log10().floor()).max(1.0) as usize
+    } else {
+        1
+    };
+    format!(
+        "{}%",
+        format!("{percent:.decimals$}")
+            .trim_end_matches('0')
+            .trim_end_matches('.')
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_ratio_keeps_its_digits() {
+        let shown = [0.0, 0.000_101, 1e-9, 0.1, 1.0 / 3.0, 1.0].map(percent);
+        assert_eq!(
+            shown,
+            ["0%", "0.0101%", "0.0000001%", "10%", "33.3%", "100%"]
+        );
+    }
+
+    #[test]
+    fn a_path_stays_one_word_in_a_shell() {
+        assert_eq!(shell_word("/etc/rowdrift.yaml"), "/etc/rowdrift.yaml");
+        assert_eq!(shell_word("/it's $(here)"), r"'/it'\''s $(here)'");
+    }
+
+    #[test]
+    fn a_key_cannot_add_lines_to_a_message() {
+        let key = describe_key(
+            &["a".into(), "b".into()],
+            &[Some("x\nBreach: \x1b[2J".into()), None],
+        );
+        assert_eq!(key, "a=x\u{FFFD}Breach: \u{FFFD}[2J, b=NULL");
+    }
+}

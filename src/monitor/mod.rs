@@ -1,0 +1,58 @@
+//! The daemon: schedules, runs, the ledger of open differences, and the SLO.
+//!
+//! A `lane` wakes a pair for a run. `observe` turns the engine's findings into sightings, the `ledger` decides
+//! which are confirmed, `figures` counts them, `slo` and `state` judge the counts, and `pair` commits it all.
+//! Those that decide take the time as an argument; only the ones that wait read a clock.
+
+mod budget;
+mod daemon;
+mod entry;
+mod figures;
+mod fleet;
+mod lane;
+mod leader;
+mod ledger;
+mod message;
+mod observe;
+mod overflow;
+mod pair;
+mod review;
+mod runs;
+mod slo;
+mod slots;
+mod state;
+#[cfg(test)]
+mod tests;
+mod timer;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub(crate) use daemon::Daemon;
+pub(crate) use figures::{Figures, Scope, Tally};
+pub(crate) use fleet::Fleet;
+pub(crate) use message::{describe_key, percent, thousands};
+pub(crate) use observe::{complete, diff_for, within_timeout};
+pub(crate) use pair::Status;
+pub(crate) use runs::{DURATION_BUCKETS, RunCounts, RunOutcome};
+pub(crate) use slo::{Breach, breaches};
+
+type Time = chrono::DateTime<chrono::Utc>;
+
+/// The time from one moment to a later one; zero if it is not later.
+fn elapsed(from: Time, to: Time) -> Duration {
+    (to - from).to_std().unwrap_or_default()
+}
+
+/// `time + duration`, or the end of time.
+fn after(time: Time, duration: Duration) -> Time {
+    let sum = chrono::TimeDelta::from_std(duration)
+        .ok()
+        .and_then(|delta| time.checked_add_signed(delta));
+    sum.unwrap_or(Time::MAX_UTC)
+}
+
+/// These locks guard single assignments, so a panic elsewhere cannot have left a value half written.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

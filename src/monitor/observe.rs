@@ -1,0 +1,197 @@
+//! Runs the diff engine for a pair.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use chrono::Utc;
+use futures::FutureExt;
+
+use super::entry::Sighting;
+use super::ledger::Survey;
+use super::state::Observation;
+use crate::alert::shorten;
+use crate::config::{Comparison, Config, Pair, RunKind, Side, Source};
+use crate::connect::Table;
+use crate::diff::{Diff, Finding, Run};
+use crate::model::{Difference, Error, ErrorKind, Key, Kind, Outcome, Report, Result, format_age};
+
+/// A kept value is there to be looked at. A document or an image would only fill the state.
+const KEPT_VALUE_LIMIT: usize = 1_000;
+
+/// The engine, set up as the comparison says.
+pub(crate) fn diff_for(comparison: &Comparison, config: &Config) -> Diff {
+    let mut diff = Diff::new(
+        table(&comparison.source, config),
+        table(&comparison.target, config),
+    )
+    .key(&comparison.key)
+    .columns(&comparison.columns)
+    .ignore(&comparison.ignore)
+    .recheck(comparison.recheck);
+    for (source, target) in &comparison.rename {
+        diff = diff.rename(source, target);
+    }
+    for (column, tolerance) in &comparison.tolerance {
+        diff = diff.tolerance(column, tolerance.clone());
+    }
+    diff = with(diff, comparison.filter.as_ref(), Diff::filter);
+    diff = with(diff, comparison.update_column.as_ref(), Diff::update_column);
+    diff = with(
+        diff,
+        Some(comparison.min_age).filter(|age| !age.is_zero()),
+        Diff::min_age,
+    );
+    diff = with(diff, comparison.max_age, Diff::max_age);
+    diff = with(diff, comparison.algorithm, Diff::algorithm);
+    diff = with(
+        diff,
+        comparison.bisection_factor.map(|parts| parts as u32),
+        Diff::bisection_factor,
+    );
+    diff = with(
+        diff,
+        comparison.bisection_threshold.map(|rows| rows as u64),
+        Diff::bisection_threshold,
+    );
+    with(diff, comparison.threads, Diff::threads)
+}
+
+fn with<T>(diff: Diff, setting: Option<T>, apply: fn(Diff, T) -> Diff) -> Diff {
+    match setting {
+        Some(setting) => apply(diff, setting),
+        None => diff,
+    }
+}
+
+fn table(side: &Side, config: &Config) -> Table {
+    let database = &config.connections[&side.connection].database;
+    let table = match &side.source {
+        Source::Table(name) => database.table(name),
+        Source::Query(sql) => database.query(sql),
+    };
+    match &side.filter {
+        Some(filter) => table.filter(filter),
+        None => table,
+    }
+}
+
+/// The engine, set up for one of the daemon's runs.
+pub(super) fn diff_for_run(pair: &Pair, kind: RunKind, config: &Config, watched: Vec<Key>) -> Diff {
+    let mut comparison = pair.comparison.clone();
+    if !comparison.min_age.is_zero() && comparison.update_column.is_some() {
+        // An old row that is deleted between the reads of the two sides looks long missing, and would count at
+        // once. Reading it again shows that it is gone, with no need to wait.
+        comparison.recheck = comparison.recheck.max(Duration::from_nanos(1));
+    }
+    if kind != RunKind::Scheduled {
+        comparison.max_age = None;
+        // All sweeps together leave a connection free for the runs that are due every few minutes.
+        let connections = comparison
+            .sides()
+            .map(|side| config.connections[&side.connection].max_connections);
+        let share =
+            ((connections[0].min(connections[1]) - 1) / config.max_concurrent_sweeps).max(1);
+        comparison.threads = Some(
+            comparison
+                .threads
+                .map_or(share, |threads| threads.min(share)),
+        );
+    }
+    let diff = diff_for(&comparison, config).samples(0).watch(watched);
+    if kind == RunKind::KeySweep {
+        diff.keys_only()
+    } else {
+        diff
+    }
+}
+
+pub(super) async fn observe(
+    mut run: Run,
+    mut survey: Survey,
+    keep_values: bool,
+) -> Result<Observation> {
+    while let Some(finding) = run.next_finding().await {
+        survey.add(sighting(&finding, &survey, keep_values));
+    }
+    let whole_row_key = run.whole_row_key();
+    Ok(Observation {
+        survey,
+        report: complete(run.finish().await?)?,
+        whole_row_key,
+    })
+}
+
+/// Counts that are only lower bounds must not be judged by an SLO.
+pub(crate) fn complete(report: Report) -> Result<Report> {
+    match report.outcome {
+        Outcome::Incomplete => Err(Error::new(
+            ErrorKind::Interrupted,
+            "the comparison stopped before its end",
+        )),
+        Outcome::Equal | Outcome::Different => Ok(report),
+    }
+}
+
+/// Gives a run its time, and keeps even a panic in it from reaching other pairs.
+pub(crate) async fn within_timeout<T>(
+    timeout: Duration,
+    run: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    match tokio::time::timeout(timeout, AssertUnwindSafe(run).catch_unwind()).await {
+        Ok(Ok(result)) => result,
+        Ok(Err(_)) => Err(Error::new(
+            ErrorKind::Interrupted,
+            "the comparison crashed, which is a bug in rowdrift",
+        )),
+        Err(_) => Err(Error::new(
+            ErrorKind::Timeout,
+            format!("the run passed its timeout of {}", format_age(timeout)),
+        )),
+    }
+}
+
+fn sighting(finding: &Finding, survey: &Survey, keep_values: bool) -> Sighting {
+    Sighting {
+        key: finding.key(),
+        kind: finding.kind(),
+        rows: finding.counts().into(),
+        columns: finding.columns(),
+        values: if keep_values {
+            finding.differences().next().map(shorten_values)
+        } else {
+            None
+        },
+        standing: finding.standing(),
+        in_scan: finding.in_scan(),
+        source_updated: finding.source_updated(),
+        target_updated: finding.target_updated(),
+        update_values_agree: finding.update_values_agree(),
+        target_digest: finding.target_digest(),
+        target_cells: target_cells(finding),
+        run_started: survey.started,
+        seen_at: Utc::now(),
+    }
+}
+
+fn target_cells(finding: &Finding) -> Vec<u64> {
+    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+    let Some(row) = finding.rows().find(|row| row.kind == Kind::Changed) else {
+        return Vec::new();
+    };
+    let digest =
+        |&column: &usize| hasher.hash_one((column, row.target.and_then(|cells| cells.get(column))));
+    row.differing.iter().map(digest).collect()
+}
+
+fn shorten_values(mut difference: Difference) -> Difference {
+    let cells = difference
+        .source
+        .iter_mut()
+        .chain(&mut difference.target)
+        .flat_map(|cells| cells.values_mut());
+    for value in cells.flatten() {
+        *value = shorten(value, KEPT_VALUE_LIMIT);
+    }
+    difference
+}

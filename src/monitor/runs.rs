@@ -1,0 +1,142 @@
+//! The record of a run: a row of history, a log line and counters.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::figures::Counts;
+use super::ledger::Merged;
+use super::state::PairState;
+use crate::config::RunKind;
+use crate::model::{Cost, Error, ErrorKind, Report};
+
+/// The upper bounds of the duration histogram, in seconds.
+pub(crate) const DURATION_BUCKETS: [f64; 7] = [1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RunOutcome {
+    Ok,
+    Error,
+    Timeout,
+    /// A turn that came while the previous run was still going.
+    Skipped,
+}
+
+impl RunOutcome {
+    pub const ALL: [Self; 4] = [Self::Ok, Self::Error, Self::Timeout, Self::Skipped];
+
+    pub(super) fn of(error: &Error) -> Self {
+        if error.kind() == ErrorKind::Timeout {
+            Self::Timeout
+        } else {
+            Self::Error
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Error => "error",
+            Self::Timeout => "timeout",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+/// One schedule's runs since this daemon took the pair on.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct RunCounts {
+    outcomes: [u64; RunOutcome::ALL.len()],
+    /// Runs that took at most each of [`DURATION_BUCKETS`].
+    pub within: [u64; DURATION_BUCKETS.len()],
+    pub seconds: f64,
+}
+
+impl RunCounts {
+    pub fn of(&self, outcome: RunOutcome) -> u64 {
+        self.outcomes[outcome as usize]
+    }
+
+    /// The runs that took place, whatever came of them.
+    pub fn finished(&self) -> u64 {
+        self.outcomes.iter().sum::<u64>() - self.of(RunOutcome::Skipped)
+    }
+
+    pub(super) fn add(&mut self, outcome: RunOutcome, duration: Duration) {
+        self.outcomes[outcome as usize] += 1;
+        if outcome != RunOutcome::Skipped {
+            self.seconds += duration.as_secs_f64();
+            for (count, bound) in self.within.iter_mut().zip(DURATION_BUCKETS) {
+                *count += u64::from(duration.as_secs_f64() <= bound);
+            }
+        }
+    }
+}
+
+/// The `detail` column of a run that succeeded.
+#[derive(Serialize)]
+pub(super) struct RunDetail {
+    scope: &'static str,
+    source_rows: u64,
+    target_rows: u64,
+    unchanged: u64,
+    #[serde(flatten)]
+    confirmed: Counts,
+    difference_ratio: f64,
+    in_flight: u64,
+    hard_deletes: u64,
+    new_hard_deletes: u64,
+    resolved: usize,
+    breached: bool,
+    cost: Cost,
+}
+
+impl RunDetail {
+    pub fn new(windowed: bool, report: &Report, merged: &Merged, state: &PairState) -> Self {
+        let figures = state.figures.clone().unwrap_or_default();
+        let scope = if windowed {
+            figures.window
+        } else {
+            figures.full
+        }
+        .unwrap_or_default();
+        Self {
+            scope: if windowed { "window" } else { "full" },
+            source_rows: report.rows.source,
+            target_rows: report.rows.target,
+            unchanged: report.rows.unchanged,
+            confirmed: scope.different.rows,
+            difference_ratio: scope.ratio(),
+            in_flight: figures.in_flight,
+            hard_deletes: figures.hard_deletes,
+            new_hard_deletes: merged.new_hard_deletes,
+            resolved: merged.resolved.len(),
+            breached: state.breached_since.is_some(),
+            cost: report.cost.clone(),
+        }
+    }
+
+    pub fn log(&self, pair: &str, kind: RunKind, duration: Duration) {
+        tracing::info!(
+            pair,
+            run = kind.as_str(),
+            scope = self.scope,
+            rows = self.source_rows,
+            changed = self.confirmed.changed,
+            missing = self.confirmed.missing,
+            extra = self.confirmed.extra,
+            in_flight = self.in_flight,
+            hard_deletes = self.hard_deletes,
+            breached = self.breached,
+            seconds = duration.as_millis() as f64 / 1e3,
+            "run finished"
+        );
+        if self.new_hard_deletes > 0 {
+            tracing::warn!(
+                pair,
+                count = self.new_hard_deletes,
+                "rows deleted from the source are still in the target"
+            );
+        }
+    }
+}

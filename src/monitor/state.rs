@@ -1,0 +1,304 @@
+//! All that is remembered of a pair besides its ledger, and how runs, time and reloads change it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::budget::Budget;
+use super::figures::{Figures, Tally, Untracked};
+use super::ledger::{Ledger, Merged, Survey};
+use super::message::STALE;
+use super::{Time, after, breaches, elapsed};
+use crate::alert::Firing;
+use crate::config::{Pair, RunKind};
+use crate::model::Report;
+
+const TURNS_UNTIL_STALE: usize = 3;
+
+/// Stored as JSON: a field may be added, but not renamed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct PairState {
+    /// A digest of the tables and key that the ledger belongs to.
+    identity: String,
+    /// The key that the engine used, which it may have found by itself.
+    key: Vec<String>,
+    pub(super) whole_row_key: bool,
+    pub(super) keeps_values: bool,
+    pub schedules: BTreeMap<RunKind, Progress>,
+    /// `None` until a run has succeeded.
+    pub figures: Option<Figures>,
+    pub(super) untracked: Untracked,
+    pub hard_deletes_detected: u64,
+    pub breached_since: Option<Time>,
+    /// Set while a breach outlives the ledger that showed it.
+    rebuilding: Option<Rebuilding>,
+    /// The schedules that a stale alert waits for. Only a success takes one out.
+    pub(super) stale_runs: BTreeSet<RunKind>,
+    pub budget: Budget,
+    pub firing: Firing,
+}
+
+/// A new ledger is no evidence of a repair until it has seen the whole table, and waited out `min_age`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Rebuilding {
+    surveyed_at: Option<Time>,
+}
+
+/// How one of a pair's schedules has fared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// The schedule as written, and since when it has been that one.
+    schedule: String,
+    scheduled_since: Time,
+    pub last_success: Option<Success>,
+    pub last_error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Success {
+    pub started: Time,
+    pub finished: Time,
+    /// A digest of the settings that the result holds for.
+    settings: String,
+}
+
+/// A run that ended in a report.
+pub(super) struct Observation {
+    pub survey: Survey,
+    pub report: Report,
+    pub whole_row_key: bool,
+}
+
+impl PairState {
+    /// Fits the state to a pair's settings. Returns whether its ledger must start afresh.
+    pub(super) fn configure(&mut self, pair: &Pair, identity: String, now: Time) -> bool {
+        let afresh = self.identity != identity;
+        if afresh {
+            self.identity = identity;
+            self.forget_results();
+            self.schedules
+                .values_mut()
+                .flat_map(|progress| &mut progress.last_success)
+                .for_each(|run| run.settings.clear());
+        }
+        self.drop_what_no_run_will_refresh(pair);
+
+        self.schedules
+            .retain(|kind, _| pair.schedules.contains_key(kind));
+        self.stale_runs
+            .retain(|kind| pair.schedules.contains_key(kind));
+        for (&kind, schedule) in &pair.schedules {
+            let stale_after = pair.slo.stale_after.filter(|_| kind == RunKind::Scheduled);
+            let schedule = format!("{schedule} {}", stale_after.unwrap_or_default().as_secs());
+            let new = Progress {
+                schedule: schedule.clone(),
+                scheduled_since: now,
+                last_success: None,
+                last_error: None,
+            };
+            let progress = self.schedules.entry(kind).or_insert(new);
+            // A faster schedule must not make the past stale, and an edit must not end a stale alert.
+            if progress.schedule != schedule && !self.firing.contains(STALE) {
+                progress.scheduled_since = now;
+            }
+            progress.schedule = schedule;
+        }
+        afresh
+    }
+
+    fn drop_what_no_run_will_refresh(&mut self, pair: &Pair) {
+        let Some(figures) = &mut self.figures else {
+            return;
+        };
+        if pair.comparison.max_age.is_none() {
+            figures.window = None;
+            self.untracked.window = Tally::default();
+        } else if !pair.has_sweeps() {
+            // The window's figures leave out what has aged, for as long as there are full ones.
+            if figures.full.take().is_some() {
+                figures.window = None;
+            }
+            self.untracked.full = Tally::default();
+        } else if !pair.schedules.contains_key(&RunKind::Sweep) {
+            self.untracked.full.rows.changed = 0;
+            self.untracked.full.columns.clear();
+        }
+        self.figures
+            .take_if(|figures| figures.scopes().next().is_none());
+    }
+
+    fn forget_results(&mut self) {
+        self.key.clear();
+        self.rebuilding = self.breached_since.map(|_| Rebuilding::default());
+        self.figures = None;
+        self.untracked = Untracked::default();
+    }
+
+    /// Starts afresh if the table's key is no longer the one that the ledger was kept by.
+    pub(super) fn adopt_key(&mut self, key: &[String], ledger: &mut Ledger) -> bool {
+        let changed = !self.key.is_empty() && self.key != key;
+        if changed {
+            self.forget_results();
+            *ledger = Ledger::default();
+        }
+        self.key = key.to_vec();
+        changed
+    }
+
+    pub(super) fn record_success(
+        &mut self,
+        pair: &Pair,
+        ledger: &mut Ledger,
+        seen: Observation,
+        now: Time,
+    ) -> Merged {
+        let Observation {
+            survey,
+            report,
+            whole_row_key,
+        } = seen;
+        let (kind, started) = (survey.kind, survey.started);
+        // Books the time up to now while the pair may still be stale.
+        self.judge(pair, now);
+
+        let untracked_before = self.untracked.at_least().hard_deletes;
+        let mut merged = ledger.merge(survey, pair, &self.untracked, now);
+        self.untracked.replace(pair, kind, &merged.beyond);
+        // Beyond the cap only growth can be told, and a key that moves into the ledger is not a new delete.
+        merged.new_hard_deletes = (merged.new_hard_deletes
+            + self.untracked.at_least().hard_deletes)
+            .saturating_sub(untracked_before);
+        self.hard_deletes_detected += merged.new_hard_deletes;
+        self.whole_row_key = whole_row_key;
+        ledger.redact(pair.keep_values, whole_row_key);
+
+        let figures = self.figures.get_or_insert_default();
+        figures.update(
+            pair.is_windowed(kind),
+            &report,
+            &merged,
+            ledger,
+            &self.untracked,
+        );
+        let reads_columns = |kind: RunKind| kind != RunKind::KeySweep;
+        let others = self
+            .schedules
+            .iter()
+            .filter(|(other, _)| **other != kind && reads_columns(**other));
+        let is_outdated = others
+            .flat_map(|(_, progress)| &progress.last_success)
+            .any(|run| started < run.started && run.started <= now);
+        if reads_columns(kind) && !is_outdated {
+            figures.absent_columns = report.absent_columns;
+        }
+        if let Some(rebuilding) = &mut self.rebuilding
+            && (figures.full.is_some() || !pair.has_sweeps())
+        {
+            let surveyed_at = *rebuilding.surveyed_at.get_or_insert(now);
+            if figures.in_flight == 0 || elapsed(surveyed_at, started) >= pair.comparison.min_age {
+                self.rebuilding = None;
+            }
+        }
+        self.stale_runs.remove(&kind);
+        if let Some(progress) = self.schedules.get_mut(&kind) {
+            progress.last_success = Some(Success {
+                started,
+                finished: now,
+                settings: settings_digest(pair),
+            });
+            progress.last_error = None;
+        }
+        self.budget.note_run(now);
+        merged
+    }
+
+    /// A failed run changes no figure.
+    pub(super) fn record_failure(&mut self, kind: RunKind, error: &str, now: Time) {
+        if let Some(progress) = self.schedules.get_mut(&kind) {
+            progress.last_error = Some(error.to_owned());
+        }
+        self.budget.note_run(now);
+    }
+
+    pub(super) fn is_failing(&self, kind: RunKind) -> bool {
+        self.schedules
+            .get(&kind)
+            .is_some_and(|progress| progress.last_error.is_some())
+    }
+
+    /// Decides whether the pair is breached, and charges the budget.
+    pub(super) fn judge(&mut self, pair: &Pair, now: Time) {
+        if let Some(figures) = &self.figures {
+            let breached = self.rebuilding.is_some() || !breaches(pair, figures).is_empty();
+            self.breached_since = breached.then(|| self.breached_since.unwrap_or(now));
+        }
+        let stale_since = self
+            .stale_times(pair, Time::MIN_UTC)
+            .map(|(_, time)| time)
+            .filter(|&time| time <= now);
+        let bad_since = stale_since.chain(self.breached_since).min();
+        self.budget.account(bad_since, pair.slo.window, now);
+    }
+
+    /// When each schedule goes stale without another success, counting from `not_before` at the earliest.
+    pub(super) fn stale_times<'a>(
+        &'a self,
+        pair: &'a Pair,
+        not_before: Time,
+    ) -> impl Iterator<Item = (RunKind, Time)> + 'a {
+        self.schedules.iter().filter_map(move |(&kind, progress)| {
+            let (schedule, success) = (pair.schedules.get(&kind)?, progress.last_success.as_ref());
+            let from = success
+                .map_or(not_before, |run| run.finished.max(not_before))
+                .max(progress.scheduled_since);
+            let time = match pair.slo.stale_after {
+                Some(stale_after) if kind == RunKind::Scheduled => after(from, stale_after),
+                _ => {
+                    let last_turn =
+                        (0..TURNS_UNTIL_STALE).fold(from, |turn, _| schedule.turn_after(turn));
+                    after(
+                        last_turn,
+                        success.map_or(Duration::ZERO, |run| elapsed(run.started, run.finished)),
+                    )
+                }
+            };
+            Some((kind, time))
+        })
+    }
+
+    /// The turn that follows the stored result, if that result holds for today's settings.
+    pub(super) fn next_turn(&self, pair: &Pair, kind: RunKind) -> Option<Time> {
+        let progress = self
+            .schedules
+            .get(&kind)
+            .filter(|progress| progress.last_error.is_none())?;
+        let success = progress
+            .last_success
+            .as_ref()
+            .filter(|run| run.settings == settings_digest(pair))?;
+        self.figures.as_ref()?;
+        Some(pair.schedules.get(&kind)?.turn_after(success.started))
+    }
+
+    /// Stops the clocks of a pair that has left the configuration.
+    pub(super) fn retire(&mut self, now: Time) {
+        self.schedules.clear();
+        self.figures = None;
+        self.untracked = Untracked::default();
+        self.breached_since = None;
+        self.rebuilding = None;
+        self.budget.account(None, Duration::MAX, now);
+    }
+}
+
+/// Should its form change with a new version, each pair merely runs once more at start-up.
+fn settings_digest(pair: &Pair) -> String {
+    digest(&format!("{:?}", pair.comparison))
+}
+
+pub(super) fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..12])
+}

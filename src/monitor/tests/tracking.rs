@@ -1,0 +1,184 @@
+//! The ledger across windows, sweeps, its cap and restarts.
+
+use super::*;
+
+#[test]
+fn a_hard_delete_is_counted_once_and_cleared_by_the_next_windowed_run() {
+    let mut bench = Bench::new(WINDOWED);
+    bench
+        .run(KeySweep, 0, [deleted(1)])
+        .run(Scheduled, 10, [deleted(1).outside_window()]);
+    bench.restart(15).run(Sweep, 20, [deleted(1)]);
+    assert_eq!(
+        (
+            bench.figures().hard_deletes,
+            bench.state.hard_deletes_detected
+        ),
+        (1, 1)
+    );
+    assert_eq!(bench.figures().window.as_ref().unwrap().ratio(), 0.0);
+
+    assert_eq!(bench.run(Scheduled, 30, []).counts(), (0, 0));
+    assert_eq!(
+        (
+            bench.figures().hard_deletes,
+            bench.state.hard_deletes_detected
+        ),
+        (0, 1)
+    );
+}
+
+#[test]
+fn a_difference_does_not_resolve_by_ageing_out_of_the_window() {
+    let mut bench = Bench::new("update_column: at, max_age: 1d");
+    bench
+        .run(Scheduled, 0, [changed(1)])
+        .run(Scheduled, 10, [changed(1).outside_window()]);
+    assert_eq!(
+        (bench.counts(), bench.firing()),
+        ((1, 0), vec!["RowdriftSloBreached"])
+    );
+}
+
+#[test]
+fn a_long_sweep_does_not_bring_back_what_was_repaired_meanwhile() {
+    let mut bench = Bench::new(WINDOWED);
+    let sweep = bench
+        .run(KeySweep, 0, [deleted(1)])
+        .begin(Sweep, 10, [deleted(1)]);
+    bench.run(Scheduled, 20, []);
+    assert_eq!(bench.end(sweep, 30).counts(), (0, 1));
+    assert_eq!(bench.run(Scheduled, 40, []).counts(), (0, 0));
+    assert_eq!(bench.state.hard_deletes_detected, 1);
+}
+
+#[test]
+fn a_long_sweep_does_not_clear_what_was_found_meanwhile() {
+    let mut bench = Bench::new(WINDOWED);
+    let sweep = bench.run(Scheduled, 0, [changed(1)]).begin(Sweep, 10, []);
+    bench.run(Scheduled, 20, [changed(1), changed(2)]);
+    assert_eq!(bench.end(sweep, 30).counts(), (2, 0));
+}
+
+#[test]
+fn beyond_the_cap_counts_stay_exact_and_only_a_sweep_clears_them() {
+    let mut bench = Bench::new(&format!("{WINDOWED}, max_tracked_keys: 10"));
+    let damage = || (0..100).map(deleted).chain((100..130).map(changed));
+    assert_eq!(
+        bench
+            .run(Sweep, 0, damage())
+            .run(Sweep, 10, damage())
+            .counts(),
+        (130, 0)
+    );
+    assert_eq!(bench.ledger.entries().count(), 10);
+    assert_eq!(
+        bench.run(KeySweep, 20, (0..100).map(deleted)).counts(),
+        (130, 0)
+    );
+
+    // The ten in the ledger are repaired, and the window sees one that the sweep has already counted.
+    assert_eq!(bench.run(Scheduled, 30, [deleted(50)]).counts(), (120, 0));
+    assert_eq!(
+        bench.run(KeySweep, 40, (10..100).map(deleted)).counts(),
+        (120, 0)
+    );
+    assert_eq!(bench.state.hard_deletes_detected, 100);
+    assert_eq!(
+        bench.run(Scheduled, 50, []).run(Sweep, 60, []).counts(),
+        (0, 0)
+    );
+}
+
+#[test]
+fn beyond_the_cap_lag_is_allowed_too_and_a_restart_resolves_nothing() {
+    let mut bench = Bench::new("min_age: 60s, max_tracked_keys: 10");
+    assert_eq!(
+        bench.run(Scheduled, 0, (0..100).map(deleted)).counts(),
+        (0, 100)
+    );
+    assert_eq!(
+        bench.run(Scheduled, 30, (0..150).map(deleted)).counts(),
+        (0, 150)
+    );
+    assert_eq!(
+        bench.run(Scheduled, 60, (0..150).map(deleted)).counts(),
+        (100, 50)
+    );
+    assert_eq!(
+        bench
+            .restart(65)
+            .run(Scheduled, 70, (0..150).map(deleted))
+            .counts(),
+        (100, 50)
+    );
+    assert_eq!(
+        bench.run(Scheduled, 80, (0..150).map(deleted)).counts(),
+        (100, 50)
+    );
+    assert_eq!(bench.state.hard_deletes_detected, 100);
+}
+
+#[test]
+fn a_key_known_only_by_its_digest_waits_for_a_whole_scan() {
+    let mut bench = Bench::new(WINDOWED);
+    bench.run(Sweep, 0, [deleted(1)]).ledger.redact(false, true);
+    assert_eq!(bench.restart(5).run(Scheduled, 10, []).counts(), (1, 0));
+    assert_eq!(bench.run(KeySweep, 20, []).counts(), (0, 0));
+}
+
+#[test]
+fn a_new_key_in_the_table_starts_the_ledger_afresh() {
+    let mut bench = Bench::new("");
+    let Bench { state, ledger, .. } = bench.run(Scheduled, 0, [changed(1)]);
+    assert!(!state.adopt_key(&["id".into()], ledger));
+    assert!(state.adopt_key(&["id".into(), "region".into()], ledger));
+    assert_eq!(ledger.entries().count(), 0);
+}
+
+#[test]
+fn beyond_the_cap_a_sweep_knows_what_the_key_sweeps_have_confirmed() {
+    let mut bench = Bench::new(&format!("{WINDOWED}, min_age: 60s, max_tracked_keys: 10"));
+    bench.run(Sweep, 0, []);
+    for (kind, second) in [(KeySweep, 100), (KeySweep, 200), (Sweep, 300)] {
+        bench.run(kind, second, (0..100).map(deleted));
+    }
+    assert_eq!(
+        (bench.counts(), bench.state.hard_deletes_detected),
+        ((100, 0), 100)
+    );
+}
+
+#[test]
+fn beyond_the_cap_a_difference_does_not_clear_by_ageing_out_of_the_window() {
+    let mut bench = Bench::new(&format!("{WINDOWED}, max_tracked_keys: 10"));
+    bench.run(Sweep, 0, []).run(
+        Scheduled,
+        10,
+        (0..50).map(changed).chain((50..70).map(deleted)),
+    );
+    assert_eq!(bench.run(Scheduled, 20, []).counts(), (60, 0));
+    assert_eq!(bench.run(KeySweep, 30, []).counts(), (40, 0));
+    assert_eq!(bench.run(Sweep, 40, []).counts(), (0, 0));
+}
+
+#[test]
+fn after_a_restart_old_changes_do_not_vouch_for_new_deletes() {
+    let mut bench = Bench::new("min_age: 60s, max_tracked_keys: 10");
+    let old_changes = || (0..100).map(|id| changed(id).updated(10, 5));
+    bench.run(Scheduled, 100, old_changes()).restart(110);
+    assert_eq!(
+        bench
+            .run(Scheduled, 120, (100..150).map(deleted).chain(old_changes()))
+            .counts(),
+        (100, 50)
+    );
+}
+
+#[test]
+fn a_key_that_entered_the_ledger_during_a_sweep_is_not_counted_beyond_the_cap_too() {
+    let mut bench = Bench::new(&format!("{WINDOWED}, max_tracked_keys: 10"));
+    let sweep = bench.begin(Sweep, 0, (0..100).map(changed));
+    bench.run(Scheduled, 10, (95..100).map(changed));
+    assert_eq!(bench.end(sweep, 20).counts(), (100, 0));
+}

@@ -1,0 +1,136 @@
+//! Changes that are written together.
+//!
+//! A run's result, the alert state that follows from it and the messages to send share one transaction.
+//! That is why a crash can neither lose an alert nor raise it a second time.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use super::backend::{Parameter, Statement};
+
+/// Rows per statement: few round trips, and well under either engine's limit on parameters.
+const ROWS_PER_STATEMENT: usize = 100;
+
+#[derive(Default)]
+pub(crate) struct Batch {
+    statements: Vec<Statement>,
+    differences: Vec<[Parameter; 8]>,
+    messages: Vec<[Parameter; 3]>,
+}
+
+/// The searchable columns of a ledger entry.
+pub(crate) struct DifferenceRow<'a> {
+    pub pair: &'a str,
+    pub id: &'a str,
+    pub kind: &'a str,
+    pub first_seen: DateTime<Utc>,
+    pub last_seen: DateTime<Utc>,
+    pub confirmed_at: Option<DateTime<Utc>>,
+    pub resolved_at: Option<DateTime<Utc>>,
+}
+
+impl Batch {
+    pub fn save_pair(&mut self, pair: &str, state: &impl Serialize, now: DateTime<Utc>) {
+        self.statements.push(Statement::insert(
+            "INSERT INTO rowdrift_pairs (pair, updated_at, state)",
+            vec![[pair.into(), now.into(), json(state)]],
+            "ON CONFLICT (pair) DO UPDATE SET updated_at = excluded.updated_at, state = excluded.state",
+        ));
+    }
+
+    pub fn add_run(
+        &mut self,
+        pair: &str,
+        run: &str,
+        time: [DateTime<Utc>; 2],
+        outcome: &str,
+        detail: &impl Serialize,
+    ) {
+        let [started, finished] = time;
+        self.statements.push(Statement::insert(
+            "INSERT INTO rowdrift_runs (pair, run, started_at, finished_at, outcome, detail)",
+            vec![[
+                pair.into(),
+                run.into(),
+                started.into(),
+                finished.into(),
+                outcome.into(),
+                json(detail),
+            ]],
+            "",
+        ));
+    }
+
+    pub fn save_difference(&mut self, row: DifferenceRow, detail: &impl Serialize) {
+        self.differences.push([
+            row.pair.into(),
+            row.id.into(),
+            row.kind.into(),
+            row.first_seen.into(),
+            row.last_seen.into(),
+            row.confirmed_at.into(),
+            row.resolved_at.into(),
+            json(detail),
+        ]);
+    }
+
+    /// Deletes a pair's pending keys. They come and go with every run and leave no history, so each run
+    /// writes them anew.
+    pub fn clear_pending(&mut self, pair: &str) {
+        let sql = "DELETE FROM rowdrift_differences WHERE pair = $1 AND resolved_at IS NULL AND confirmed_at IS NULL";
+        self.statements.push(Statement::new(sql).bind(pair));
+    }
+
+    /// Deletes a pair's ledger with its history. Differences saved in the same batch are written afterwards.
+    pub fn clear_ledger(&mut self, pair: &str) {
+        self.statements
+            .push(Statement::new("DELETE FROM rowdrift_differences WHERE pair = $1").bind(pair));
+    }
+
+    pub fn enqueue(&mut self, receiver: &str, message: &impl Serialize, now: DateTime<Utc>) {
+        self.messages
+            .push([receiver.into(), now.into(), json(message)]);
+    }
+
+    pub fn dequeue(&mut self, id: i64) {
+        self.statements
+            .push(Statement::new("DELETE FROM rowdrift_outbox WHERE id = $1").bind(id));
+    }
+
+    pub fn has_messages(&self) -> bool {
+        !self.messages.is_empty()
+    }
+
+    pub(super) fn into_statements(self, next_message_id: impl Fn() -> i64) -> Vec<Statement> {
+        let Self {
+            mut statements,
+            differences,
+            messages,
+        } = self;
+        let mut differences = differences.into_iter();
+        while differences.len() > 0 {
+            statements.push(Statement::insert(
+                "INSERT INTO rowdrift_differences \
+                 (pair, id, kind, first_seen, last_seen, confirmed_at, resolved_at, detail)",
+                differences.by_ref().take(ROWS_PER_STATEMENT).collect(),
+                "ON CONFLICT (pair, id, first_seen) DO UPDATE SET kind = excluded.kind, last_seen = excluded.last_seen, \
+                 confirmed_at = excluded.confirmed_at, resolved_at = excluded.resolved_at, detail = excluded.detail",
+            ));
+        }
+        statements.extend(messages.into_iter().map(|[receiver, queued_at, message]| {
+            let row = [next_message_id().into(), receiver, queued_at, message];
+            Statement::insert(
+                "INSERT INTO rowdrift_outbox (id, receiver, queued_at, message)",
+                vec![row],
+                "",
+            )
+        }));
+        statements
+    }
+}
+
+fn json(value: &impl Serialize) -> Parameter {
+    Parameter::Text(
+        serde_json::to_string(value).expect("stored records have only text as map keys"),
+    )
+}

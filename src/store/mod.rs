@@ -1,0 +1,212 @@
+//! The daemon's memory, in SQLite or PostgreSQL.
+//!
+//! An open [`Store`] is also the right to run: only one exists per database at a time. It keeps what it is
+//! given as JSON, beside the columns that it searches by, and knows nothing of what the JSON means.
+
+mod backend;
+mod batch;
+mod schema;
+
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use batch::{Batch, DifferenceRow};
+
+use crate::config::StateLocation;
+use backend::{Backend, Row, Statement};
+
+/// A pair that runs every few seconds would otherwise fill the disk well within the retention.
+const MAX_RUNS_PER_PAIR: i64 = 10_000;
+/// However short the retention, an alert outlasts a weekend on which its receiver is down.
+const MIN_QUEUE_LIFE: TimeDelta = TimeDelta::days(3);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+pub(crate) struct Store {
+    backend: Mutex<Backend>,
+    lost: CancellationToken,
+    last_message_id: AtomicI64,
+    last_commit_failed: AtomicBool,
+}
+
+/// A message that waits for its receiver.
+pub(crate) struct Queued<T> {
+    pub id: i64,
+    pub message: T,
+}
+
+impl Store {
+    /// Takes the store and brings its schema up to date, or returns `None` while another daemon has it.
+    pub async fn acquire(location: &StateLocation) -> Result<Option<Self>> {
+        let place = || match location {
+            StateLocation::Sqlite(path) => format!("cannot use the state in {}", path.display()),
+            StateLocation::Postgres(_) => "cannot use the state in PostgreSQL".to_owned(),
+        };
+        let Some(mut backend) = Backend::acquire(location).await.with_context(place)? else {
+            return Ok(None);
+        };
+        schema::migrate(&mut backend).await.with_context(place)?;
+        let newest = backend
+            .run(vec![Statement::new(
+                "SELECT COALESCE(MAX(id), 0) FROM rowdrift_outbox",
+            )])
+            .await?;
+        let last_message_id = AtomicI64::new(
+            newest
+                .first()
+                .context("the outbox has no count")?
+                .integer(0)?,
+        );
+        Ok(Some(Self {
+            backend: Mutex::new(backend),
+            lost: CancellationToken::new(),
+            last_message_id,
+            last_commit_failed: AtomicBool::new(false),
+        }))
+    }
+
+    /// Returns when this daemon can no longer be sure that it is the only one.
+    pub async fn until_lost(&self) {
+        while self
+            .lost
+            .run_until_cancelled(tokio::time::sleep(HEARTBEAT))
+            .await
+            .is_some()
+        {
+            let Some(mut backend) = self.lost.run_until_cancelled(self.backend.lock()).await else {
+                return;
+            };
+            if let Err(error) = backend.confirm_lock().await {
+                tracing::error!("lost the state store: {error:#}");
+                self.lost.cancel();
+            }
+        }
+    }
+
+    /// Writes all of the batch or none of it.
+    pub async fn commit(&self, batch: Batch) -> Result<()> {
+        let statements =
+            batch.into_statements(|| self.last_message_id.fetch_add(1, Ordering::Relaxed) + 1);
+        let result = self.run(statements).await;
+        self.last_commit_failed
+            .store(result.is_err(), Ordering::Relaxed);
+        result.map(drop).context("cannot write the state")
+    }
+
+    pub fn takes_writes(&self) -> bool {
+        !self.last_commit_failed.load(Ordering::Relaxed)
+    }
+
+    /// The state of every pair, with its name.
+    pub async fn pairs<T: DeserializeOwned>(&self) -> Result<Vec<(String, T)>> {
+        let rows = self
+            .run(vec![Statement::new(
+                "SELECT pair, state FROM rowdrift_pairs",
+            )])
+            .await?;
+        rows.iter()
+            .map(|row| Ok((row.text(0)?, row.json(1)?)))
+            .collect()
+    }
+
+    /// A pair's differences that are not resolved, with their ids.
+    pub async fn unresolved<T: DeserializeOwned>(&self, pair: &str) -> Result<Vec<(String, T)>> {
+        let sql =
+            "SELECT id, detail FROM rowdrift_differences WHERE pair = $1 AND resolved_at IS NULL";
+        let rows = self.run(vec![Statement::new(sql).bind(pair)]).await?;
+        rows.iter()
+            .map(|row| Ok((row.text(0)?, row.json(1)?)))
+            .collect()
+    }
+
+    /// A receiver's oldest messages.
+    pub async fn queued<T: DeserializeOwned>(
+        &self,
+        receiver: &str,
+        limit: usize,
+    ) -> Result<Vec<Queued<T>>> {
+        let sql =
+            "SELECT id, message FROM rowdrift_outbox WHERE receiver = $1 ORDER BY id LIMIT $2";
+        let rows = self
+            .run(vec![Statement::new(sql).bind(receiver).bind(limit as i64)])
+            .await?;
+        rows.iter()
+            .map(|row| {
+                Ok(Queued {
+                    id: row.integer(0)?,
+                    message: row.json(1)?,
+                })
+            })
+            .collect()
+    }
+
+    pub async fn queue_length(&self, receiver: &str) -> Result<u64> {
+        let sql = "SELECT COUNT(*) FROM rowdrift_outbox WHERE receiver = $1";
+        let rows = self.run(vec![Statement::new(sql).bind(receiver)]).await?;
+        Ok(rows
+            .first()
+            .context("the outbox has no count")?
+            .integer(0)? as u64)
+    }
+
+    /// Deletes history from before `cutoff`, and all of any pair that is not `watched` and was last touched then.
+    pub async fn prune(&self, cutoff: DateTime<Utc>, watched: impl Fn(&str) -> bool) -> Result<()> {
+        let expired = Statement::new("DELETE FROM rowdrift_outbox WHERE queued_at < $1");
+        self.run(vec![expired.bind(cutoff.min(Utc::now() - MIN_QUEUE_LIFE))])
+            .await?;
+        for row in self
+            .run(vec![Statement::new(
+                "SELECT pair, updated_at FROM rowdrift_pairs",
+            )])
+            .await?
+        {
+            let pair = row.text(0)?;
+            let of_pair = |sql: &str| Statement::new(sql).bind(pair.as_str());
+            // A transaction per pair, so that results can be written in between.
+            let statements = if !watched(&pair) && row.integer(1)? < cutoff.timestamp_millis() {
+                let tables = ["rowdrift_runs", "rowdrift_differences", "rowdrift_pairs"];
+                tables.map(|table| of_pair(&format!("DELETE FROM {table} WHERE pair = $1")))
+            } else {
+                [
+                    of_pair("DELETE FROM rowdrift_differences WHERE pair = $1 AND resolved_at < $2").bind(cutoff),
+                    of_pair("DELETE FROM rowdrift_runs WHERE pair = $1 AND started_at < $2").bind(cutoff),
+                    of_pair(
+                        "DELETE FROM rowdrift_runs WHERE pair = $1 AND started_at <= (SELECT started_at \
+                         FROM rowdrift_runs WHERE pair = $1 ORDER BY started_at DESC LIMIT 1 OFFSET $2)",
+                    )
+                    .bind(MAX_RUNS_PER_PAIR),
+                ]
+            };
+            self.run(statements.into()).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the store up, so that a standby can take it at once.
+    pub async fn close(&self) {
+        self.lost.cancel();
+        self.backend.lock().await.close().await;
+    }
+
+    async fn run(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+        let mut backend = self.backend.lock().await;
+        let result = backend.run(statements).await;
+        if backend.is_closed() {
+            self.lost.cancel();
+        }
+        result
+    }
+}
+
+/// Whether trying the store again is pointless, because a newer rowdrift has written it.
+pub(crate) fn is_too_new(error: &anyhow::Error) -> bool {
+    error.is::<schema::TooNew>()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,97 @@
+use super::*;
+
+async fn fresh() -> (Store, StateLocation, tempfile::TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    let location = StateLocation::Sqlite(folder.path().join("not/yet/there/state.db"));
+    (
+        Store::acquire(&location).await.unwrap().unwrap(),
+        location,
+        folder,
+    )
+}
+
+async fn count(store: &Store, table: &str) -> i64 {
+    let rows = store
+        .run(vec![Statement::new(format!(
+            "SELECT COUNT(*) FROM {table}"
+        ))])
+        .await
+        .unwrap();
+    rows[0].integer(0).unwrap()
+}
+
+#[tokio::test]
+async fn the_store_has_one_holder_and_keeps_its_queue_in_order_for_the_next() {
+    let (first, location, _folder) = fresh().await;
+    let enqueue = |message: &str| {
+        let mut batch = Batch::default();
+        batch.enqueue("slack", &message, Utc::now());
+        batch
+    };
+    first.commit(enqueue("firing")).await.unwrap();
+    assert!(Store::acquire(&location).await.unwrap().is_none());
+
+    first.close().await;
+    assert!(first.commit(enqueue("too late")).await.is_err());
+    let second = Store::acquire(&location).await.unwrap().unwrap();
+    second.commit(enqueue("resolved")).await.unwrap();
+    let queued = second.queued::<String>("slack", 10).await.unwrap();
+    assert_eq!(
+        queued
+            .iter()
+            .map(|queued| &queued.message)
+            .collect::<Vec<_>>(),
+        ["firing", "resolved"]
+    );
+}
+
+#[tokio::test]
+async fn retention_deletes_history_and_abandoned_pairs_but_no_open_difference() {
+    let (store, _, _folder) = fresh().await;
+    let now = Utc::now();
+    let old = now - TimeDelta::days(40);
+    let mut batch = Batch::default();
+    for pair in ["watched", "abandoned"] {
+        batch.save_pair(pair, &0, old);
+        batch.add_run(pair, "scheduled", [old, old], "ok", &0);
+        for (id, resolved_at) in [("open", None), ("old", Some(old)), ("recent", Some(now))] {
+            let (first_seen, last_seen, confirmed_at) = (old, old, Some(old));
+            let row = DifferenceRow {
+                pair,
+                id,
+                kind: "extra",
+                first_seen,
+                last_seen,
+                confirmed_at,
+                resolved_at,
+            };
+            batch.save_difference(row, &0);
+        }
+    }
+    for second in 0..MAX_RUNS_PER_PAIR + 5 {
+        batch.add_run(
+            "watched",
+            "scheduled",
+            [now - TimeDelta::seconds(second), now],
+            "ok",
+            &0,
+        );
+    }
+    store.commit(batch).await.unwrap();
+
+    store
+        .prune(now - TimeDelta::days(30), |pair| pair == "watched")
+        .await
+        .unwrap();
+
+    assert_eq!(
+        store.pairs::<u8>().await.unwrap(),
+        [("watched".to_owned(), 0)]
+    );
+    assert_eq!(
+        store.unresolved::<u8>("watched").await.unwrap(),
+        [("open".to_owned(), 0)]
+    );
+    assert_eq!(count(&store, "rowdrift_differences").await, 2);
+    assert_eq!(count(&store, "rowdrift_runs").await, MAX_RUNS_PER_PAIR);
+}

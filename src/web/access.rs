@@ -1,0 +1,123 @@
+//! Who may use the routes beyond metrics and health.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use crate::config::Secret;
+use crate::monitor::Daemon;
+
+#[derive(Clone)]
+pub(super) struct Guard {
+    pub daemon: Arc<Daemon>,
+    pub listens_on_loopback: bool,
+}
+
+pub(super) async fn check(State(guard): State<Guard>, request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    let refusal = match &guard.daemon.config().api_token {
+        Some(token) if bears(headers, token) => None,
+        Some(_) => {
+            let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+            return (
+                StatusCode::UNAUTHORIZED,
+                challenge,
+                "send the api_token as `Authorization: Bearer`\n",
+            )
+                .into_response();
+        }
+        None => refusal_without_token(guard.listens_on_loopback, request.method(), headers),
+    };
+    match refusal {
+        Some(reason) => (StatusCode::FORBIDDEN, reason).into_response(),
+        None => next.run(request).await,
+    }
+}
+
+fn bears(headers: &HeaderMap, token: &Secret) -> bool {
+    let credentials = text(headers, "authorization").and_then(|value| value.split_once(' '));
+    credentials.is_some_and(|(scheme, guess)| {
+        scheme.eq_ignore_ascii_case("bearer") && token.matches(guess.trim())
+    })
+}
+
+/// Without a token, only the machine's own users get in, and not a web page that one of them has open.
+fn refusal_without_token(
+    listens_on_loopback: bool,
+    method: &Method,
+    headers: &HeaderMap,
+) -> Option<&'static str> {
+    let host = text(headers, "host").unwrap_or_default();
+    let other_site =
+        text(headers, "sec-fetch-site").is_some_and(|site| !matches!(site, "same-origin" | "none"));
+    let other_origin =
+        text(headers, "origin").is_some_and(|origin| origin.strip_prefix("http://") != Some(host));
+    if !listens_on_loopback {
+        Some("set api_token to use this route on an address other than loopback\n")
+    } else if !names_loopback(host) {
+        Some("set api_token to use this route under a name other than localhost\n")
+    } else if !method.is_safe() && (other_site || other_origin) {
+        Some("a request from another site is refused\n")
+    } else {
+        None
+    }
+}
+
+fn names_loopback(host: &str) -> bool {
+    host.parse::<Authority>().is_ok_and(|authority| {
+        let name = authority.host().trim_matches(['[', ']']);
+        name.eq_ignore_ascii_case("localhost")
+            || name
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback())
+    })
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers
+        .get(name)
+        .map(|value| value.to_str().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn may_post(listens_on_loopback: bool, headers: &[(&'static str, &'static str)]) -> bool {
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .collect();
+        refusal_without_token(listens_on_loopback, &Method::POST, &headers).is_none()
+    }
+
+    #[test]
+    fn without_a_token_only_local_requests_from_no_other_site_get_in() {
+        let local = ("host", "localhost:9757");
+        assert!(may_post(true, &[local]));
+        assert!(may_post(true, &[("host", "[::1]:9757")]));
+        assert!(may_post(
+            true,
+            &[
+                local,
+                ("origin", "http://localhost:9757"),
+                ("sec-fetch-site", "same-origin")
+            ]
+        ));
+
+        assert!(!may_post(false, &[local]));
+        assert!(!may_post(true, &[]));
+        assert!(!may_post(true, &[("host", "localhost.example.com")]));
+        assert!(!may_post(
+            true,
+            &[local, ("origin", "http://localhost:3000")]
+        ));
+        assert!(!may_post(true, &[local, ("origin", "null")]));
+        assert!(!may_post(true, &[local, ("sec-fetch-site", "cross-site")]));
+    }
+}

@@ -1,0 +1,366 @@
+//! Every metric that the daemon exports. No key or value of a row is ever a label.
+
+use std::collections::HashSet;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+
+use super::exposition::{Exposition, Samples};
+use crate::config::Config;
+use crate::connect::Usage;
+use crate::monitor::{
+    DURATION_BUCKETS, Daemon, Figures, Fleet, RunCounts, RunOutcome, Scope, Status,
+};
+
+const WORST_COLUMNS: usize = 20;
+const BURN_WINDOWS: [(&str, Duration); 3] = [
+    ("1h", Duration::from_hours(1)),
+    ("6h", Duration::from_hours(6)),
+    ("3d", Duration::from_hours(72)),
+];
+
+pub(super) fn render(daemon: &Daemon, now: DateTime<Utc>) -> prometheus::Result<String> {
+    let mut out = Exposition::default();
+    let fleet = daemon.fleet();
+    out.gauge(
+        "build_info",
+        "Always 1; the label holds the version.",
+        |samples| {
+            samples.add(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
+        },
+    );
+    out.gauge(
+        "leader",
+        "1 if this daemon runs the pairs, 0 if it stands by.",
+        |samples| {
+            samples.add(&[], fleet.is_some().into());
+        },
+    );
+    out.gauge(
+        "config_last_reload_successful",
+        "0 if the last reload was refused.",
+        |samples| {
+            samples.add(&[], daemon.last_reload_succeeded().into());
+        },
+    );
+    if let Some(fleet) = fleet {
+        let pairs = fleet.statuses();
+        identities(&mut out, &pairs);
+        scopes(&mut out, &pairs);
+        ledgers(&mut out, &pairs);
+        objectives(&mut out, &pairs, now);
+        runs(&mut out, &pairs);
+        connections(&mut out, &daemon.config());
+        receivers(&mut out, &fleet);
+    }
+    out.finish()
+}
+
+fn identities(out: &mut Exposition, pairs: &[Status]) {
+    out.gauge(
+        "pair_info",
+        "Always 1; the labels hold the tables and the pair's own labels.",
+        |samples| {
+            for Status { pair, .. } in pairs {
+                let [source, target] = pair.comparison.sides();
+                let mut labels = vec![
+                    ("pair", pair.name.as_str()),
+                    ("source_connection", &source.connection),
+                    ("source_table", source.table_name()),
+                    ("target_connection", &target.connection),
+                    ("target_table", target.table_name()),
+                ];
+                labels.extend(
+                    pair.labels
+                        .iter()
+                        .map(|(name, value)| (name.as_str(), value.as_str())),
+                );
+                samples.add(&labels, 1.0);
+            }
+        },
+    );
+    out.gauge(
+        "pipeline_first_breached_hop",
+        "1 for the first hop of a pipeline that breaches its SLO.",
+        |samples| {
+            let mut broken = HashSet::new();
+            for status in pairs {
+                if let (Some(pipeline), Some(breached)) =
+                    (&status.pair.pipeline, status.is_breached())
+                {
+                    let first = breached && broken.insert(pipeline);
+                    samples.add(
+                        &[("pipeline", pipeline), ("pair", &status.pair.name)],
+                        first.into(),
+                    );
+                }
+            }
+        },
+    );
+}
+
+fn scopes(out: &mut Exposition, pairs: &[Status]) {
+    type Label<'a> = (&'a str, &'a str);
+    let mut per_scope = |name, help, add: fn(&mut Samples, Label, Label, &Scope)| {
+        out.gauge(name, help, |samples| {
+            for status in pairs {
+                for (label, scope) in status.state.figures.iter().flat_map(Figures::scopes) {
+                    add(
+                        samples,
+                        ("pair", &status.pair.name),
+                        ("scope", label),
+                        scope,
+                    );
+                }
+            }
+        });
+    };
+    per_scope(
+        "difference_ratio",
+        "Confirmed differences as a share of all rows.",
+        |samples, pair, label, scope| {
+            samples.add(&[pair, label], scope.ratio());
+        },
+    );
+    per_scope(
+        "rows",
+        "Rows compared on each side.",
+        |samples, pair, label, scope| {
+            samples.add(&[pair, label, ("side", "source")], scope.source_rows as f64);
+            samples.add(&[pair, label, ("side", "target")], scope.target_rows as f64);
+        },
+    );
+    per_scope(
+        "different_rows",
+        "Confirmed differences.",
+        |samples, pair, label, scope| {
+            let rows = scope.different.rows;
+            for (kind, count) in [
+                ("changed", rows.changed),
+                ("missing", rows.missing),
+                ("extra", rows.extra),
+            ] {
+                samples.add(&[pair, label, ("kind", kind)], count as f64);
+            }
+        },
+    );
+    per_scope(
+        "column_different_rows",
+        "Changed rows by column, for the worst 20.",
+        |samples, pair, label, scope| {
+            for (column, rows) in scope.different.worst_columns(WORST_COLUMNS) {
+                samples.add(&[pair, label, ("column", column)], rows as f64);
+            }
+        },
+    );
+}
+
+fn ledgers(out: &mut Exposition, pairs: &[Status]) {
+    let mut gauge = |name, help, value: fn(&Figures) -> Option<f64>| {
+        out.gauge(
+            name,
+            help,
+            per_pair(pairs, |status| value(status.state.figures.as_ref()?)),
+        );
+    };
+    gauge(
+        "hard_deletes",
+        "Keys deleted from the source that the target still has.",
+        |figures| Some(figures.hard_deletes as f64),
+    );
+    gauge(
+        "in_flight_rows",
+        "Differing rows not yet known to be older than min_age.",
+        |figures| Some(figures.in_flight as f64),
+    );
+    gauge(
+        "absent_columns",
+        "Source columns that the target lacks.",
+        |figures| Some(figures.absent_columns.len() as f64),
+    );
+    gauge(
+        "oldest_difference_timestamp_seconds",
+        "When the oldest open difference was first seen.",
+        |figures| figures.oldest_difference.map(seconds),
+    );
+    gauge(
+        "oldest_hard_delete_timestamp_seconds",
+        "When the oldest open hard delete was first seen.",
+        |figures| figures.oldest_hard_delete.map(seconds),
+    );
+    let detected = per_pair(pairs, |status| {
+        Some(status.state.hard_deletes_detected as f64)
+    });
+    out.counter(
+        "hard_deletes_detected_total",
+        "Hard deletes confirmed, each counted once.",
+        detected,
+    );
+}
+
+fn objectives(out: &mut Exposition, pairs: &[Status], now: DateTime<Utc>) {
+    let mut gauge = |name, help, value: &dyn Fn(&Status) -> Option<f64>| {
+        out.gauge(name, help, per_pair(pairs, value))
+    };
+    gauge(
+        "slo_threshold_ratio",
+        "The pair's max_difference.",
+        &|status| Some(status.pair.slo.max_difference.ratio()),
+    );
+    gauge(
+        "slo_breached",
+        "1 if the latest figures miss the SLO.",
+        &|status| status.is_breached().map(f64::from),
+    );
+    gauge(
+        "stale",
+        "1 if a schedule has gone too long without a success.",
+        &|status| Some(status.is_stale(now).into()),
+    );
+    gauge(
+        "slo_budget_remaining_ratio",
+        "The share of the error budget that is left.",
+        &|status| status.state.budget.remaining(&status.pair.slo, now),
+    );
+    out.gauge(
+        "slo_burn_rate",
+        "How fast the error budget goes; at 1 it lasts exactly its window.",
+        |samples| {
+            for Status { pair, state, .. } in pairs {
+                for (label, period) in BURN_WINDOWS {
+                    if let Some(rate) =
+                        state
+                            .budget
+                            .burn_rate(&pair.slo, period.min(pair.slo.window), now)
+                    {
+                        samples.add(&[("pair", &pair.name), ("window", label)], rate);
+                    }
+                }
+            }
+        },
+    );
+}
+
+fn runs(out: &mut Exposition, pairs: &[Status]) {
+    let schedules = || {
+        pairs
+            .iter()
+            .flat_map(|status| status.pair.schedules.keys().map(move |kind| (status, kind)))
+    };
+    let counts = || {
+        schedules().map(|(status, kind)| {
+            let counts: RunCounts = status.runs.get(kind).copied().unwrap_or_default();
+            (
+                ("pair", status.pair.name.as_str()),
+                ("run", kind.as_str()),
+                counts,
+            )
+        })
+    };
+    out.gauge(
+        "last_success_timestamp_seconds",
+        "When a run last succeeded.",
+        |samples| {
+            for (status, kind) in schedules() {
+                if let Some(success) = status
+                    .state
+                    .schedules
+                    .get(kind)
+                    .and_then(|progress| progress.last_success.as_ref())
+                {
+                    samples.add(
+                        &[("pair", &status.pair.name), ("run", kind.as_str())],
+                        seconds(success.finished),
+                    );
+                }
+            }
+        },
+    );
+    out.counter("runs_total", "Turns by what came of them.", |samples| {
+        for (pair, run, counts) in counts() {
+            for outcome in RunOutcome::ALL {
+                samples.add(
+                    &[pair, run, ("outcome", outcome.as_str())],
+                    counts.of(outcome) as f64,
+                );
+            }
+        }
+    });
+    out.histogram(
+        "run_duration_seconds",
+        "How long runs took, rechecks included.",
+        |samples| {
+            for (pair, run, counts) in counts() {
+                let buckets = DURATION_BUCKETS.into_iter().zip(counts.within);
+                samples.add_histogram(&[pair, run], buckets, counts.finished(), counts.seconds);
+            }
+        },
+    );
+}
+
+fn connections(out: &mut Exposition, config: &Config) {
+    let mut counter = |name, help, value: fn(Usage) -> f64| {
+        out.counter(name, help, |samples| {
+            for (name, connection) in &config.connections {
+                samples.add(&[("connection", name)], value(connection.database.usage()));
+            }
+        });
+    };
+    counter("queries_total", "Queries sent.", |usage| {
+        usage.queries as f64
+    });
+    counter("query_seconds_total", "Time spent in queries.", |usage| {
+        usage.seconds
+    });
+    counter(
+        "fetched_bytes_total",
+        "Bytes of rows and checksums read.",
+        |usage| usage.bytes as f64,
+    );
+}
+
+fn receivers(out: &mut Exposition, fleet: &Fleet) {
+    let receivers = fleet.deliveries();
+    out.counter(
+        "notifications_total",
+        "Attempts to deliver an alert; those that failed are tried again.",
+        |samples| {
+            for (name, counts) in &receivers {
+                for (outcome, count) in [
+                    ("sent", &counts.sent),
+                    ("failed", &counts.failed),
+                    ("rejected", &counts.rejected),
+                ] {
+                    samples.add(
+                        &[("receiver", name), ("outcome", outcome)],
+                        count.load(Relaxed) as f64,
+                    );
+                }
+            }
+        },
+    );
+    out.gauge(
+        "notifications_queued",
+        "Alerts and resolutions that wait for their receiver.",
+        |samples| {
+            for (name, counts) in &receivers {
+                samples.add(&[("receiver", name)], counts.queued.load(Relaxed) as f64);
+            }
+        },
+    );
+}
+
+fn per_pair(pairs: &[Status], value: impl Fn(&Status) -> Option<f64>) -> impl FnOnce(&mut Samples) {
+    move |samples| {
+        for status in pairs {
+            if let Some(value) = value(status) {
+                samples.add(&[("pair", &status.pair.name)], value);
+            }
+        }
+    }
+}
+
+fn seconds(time: DateTime<Utc>) -> f64 {
+    time.timestamp_millis() as f64 / 1e3
+}

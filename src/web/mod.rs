@@ -1,0 +1,125 @@
+//! The daemon's HTTP routes. None of them queries a compared database.
+
+mod access;
+mod exposition;
+mod metrics;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use axum::extract::{Path, Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+use serde::Deserialize;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::RunKind;
+use crate::monitor::Daemon;
+
+pub(crate) async fn listen(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Runs the daemon with its routes, until `stop`.
+pub(crate) async fn serve(
+    daemon: &Arc<Daemon>,
+    listener: TcpListener,
+    stop: &CancellationToken,
+) -> Result<()> {
+    let address = listener.local_addr()?;
+    let guard = access::Guard {
+        daemon: daemon.clone(),
+        listens_on_loopback: address.ip().is_loopback(),
+    };
+    let routes = Router::new()
+        .route("/", get(index))
+        .route("/-/reload", post(reload))
+        .route("/api/v1/pairs/{name}/run", post(request_run))
+        .route_layer(middleware::from_fn_with_state(guard, access::check))
+        .route("/metrics", get(scrape))
+        .route("/-/healthy", get(async || "healthy\n"))
+        .route("/-/ready", get(ready))
+        .with_state(daemon.clone());
+    tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
+    let server = tokio::spawn(axum::serve(listener, routes).into_future());
+    let result = daemon.run(stop).await;
+    server.abort();
+    result
+}
+
+async fn index() -> &'static str {
+    concat!(
+        "rowdrift ",
+        env!("CARGO_PKG_VERSION"),
+        "\n\nGET /metrics\nGET /-/healthy\nGET /-/ready\n"
+    )
+}
+
+async fn scrape(State(daemon): State<Arc<Daemon>>) -> Response {
+    match tokio::task::spawn_blocking(move || metrics::render(&daemon, chrono::Utc::now())).await {
+        Ok(Ok(text)) => (
+            [(
+                header::CONTENT_TYPE,
+                "text/plain; version=0.0.4; charset=utf-8",
+            )],
+            text,
+        )
+            .into_response(),
+        _ => (
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "the metrics could not be written\n",
+        )
+            .into_response(),
+    }
+}
+
+/// A standby is ready too, or a rolling update would wait for it while it waits for the old daemon.
+async fn ready(State(daemon): State<Arc<Daemon>>) -> (StatusCode, &'static str) {
+    match (daemon.is_ready(), daemon.fleet()) {
+        (true, Some(_)) => (StatusCode::OK, "ready\n"),
+        (true, None) => (StatusCode::OK, "standing by\n"),
+        (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
+    }
+}
+
+async fn reload(State(daemon): State<Arc<Daemon>>) -> (StatusCode, String) {
+    match daemon.reload().await {
+        Ok(()) => (StatusCode::OK, "reloaded\n".into()),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}\n")),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RunRequest {
+    run: Option<RunKind>,
+}
+
+async fn request_run(
+    State(daemon): State<Arc<Daemon>>,
+    Path(pair): Path<String>,
+    Query(request): Query<RunRequest>,
+) -> Response {
+    let kind = request.run.unwrap_or(RunKind::Scheduled);
+    let (status, body) = match daemon.fleet().map(|fleet| fleet.request_run(&pair, kind)) {
+        Some(true) => (
+            StatusCode::ACCEPTED,
+            serde_json::json!({"pair": pair, "run": kind}),
+        ),
+        Some(false) => {
+            let error = format!("there is no pair {pair} with {} runs", kind.as_str());
+            (StatusCode::NOT_FOUND, serde_json::json!({"error": error}))
+        }
+        None => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            serde_json::json!({"error": "this daemon is not the leader"}),
+        ),
+    };
+    (status, axum::Json(body)).into_response()
+}

@@ -1,0 +1,16 @@
+//! `rowdrift diff` and the library, as their users meet them. SQLite serves wherever it can.
+
+mod arguments;
+#[path = "../common/mod.rs"]
+mod common;
+mod conf;
+mod connections;
+mod fixture;
+mod library;
+mod output;
+mod reports;
+#[cfg(unix)]
+mod running;
+#[cfg(target_os = "linux")]
+mod terminal;
+mod writes;

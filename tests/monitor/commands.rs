@@ -1,0 +1,170 @@
+//! `validate`, `check` and `demo`.
+
+use serde_json::{Value, json};
+
+use crate::common::rowdrift;
+use crate::support::*;
+
+#[test]
+fn every_example_configuration_is_valid() {
+    let examples: Vec<_> = std::fs::read_dir("config")
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    assert!(!examples.is_empty());
+    for example in examples {
+        let secrets = [
+            "SHOP_PASSWORD",
+            "WAREHOUSE_PASSWORD",
+            "ROWDRIFT_TOKEN",
+            "PD_KEY",
+        ]
+        .map(|name| (name, "secret"));
+        let mut command = rowdrift();
+        command
+            .args(["validate", "-c"])
+            .arg(&example)
+            .envs(secrets)
+            .env("SLACK_WEBHOOK", "http://127.0.0.1:1/");
+        let (status, _, warnings) = outcome(command.output().unwrap());
+        assert_eq!((status, warnings.as_str()), (0, ""), "{example:?}");
+    }
+}
+
+#[test]
+fn a_bad_file_stops_every_command_with_its_line_and_cause() {
+    let site = Site::new();
+    site.configure(&orders(""), "max_concurent_runs: 2");
+    let complaint = "error: rowdrift.yaml:6:1: unknown key `max_concurent_runs`; did you mean `max_concurrent_runs`?\n";
+    for command in ["validate", "check", "run"] {
+        assert_eq!(
+            site.command(command),
+            (2, String::new(), complaint.to_owned())
+        );
+    }
+}
+
+#[test]
+fn validate_looks_at_the_tables_only_when_asked() {
+    let site = Site::new();
+    site.target.execute("alter table orders drop column note");
+    site.configure(
+        &[
+            pair("orders", "orders", ""),
+            pair("lost", "no_such_table", ""),
+        ],
+        "",
+    );
+    assert_eq!(site.command("validate").0, 0);
+
+    let (status, stdout, stderr) = site.command("validate --connect");
+    assert_eq!(status, 2);
+    assert_contains(&stdout, &["key: id"]);
+    assert_contains(
+        &stderr,
+        &[
+            "warning: orders: the target lacks the column note",
+            "error: lost:",
+            "no_such_table",
+        ],
+    );
+}
+
+#[test]
+fn check_judges_by_the_slo_shows_the_rows_and_writes_no_state() {
+    let site = Site::new();
+    site.configure(&orders("slo: {max_difference: 1%}"), "");
+    site.target
+        .execute("update orders set amount = 1 where id = 7");
+    assert_eq!(site.command("check").0, 0);
+
+    site.source.execute("delete from orders where id = 9");
+    let (status, stdout, _) = site.command("check orders");
+    assert_eq!(status, 1);
+    assert_contains(
+        &stdout,
+        &[
+            "BREACHED orders",
+            "1 more than the 1% allowed",
+            "id=7  amount: 70 -> 1",
+            "extra    id=9",
+        ],
+    );
+    assert!(!site.path("rowdrift.db").exists());
+    assert_contains(&site.command("check order").2, &["did you mean `orders`?"]);
+}
+
+#[test]
+fn check_takes_whole_tables_unless_told_and_allows_lag_unless_told() {
+    let site = Site::new();
+    site.configure(
+        &orders("update_column: updated_at, min_age: 10m, max_age: 1d, sweep: '@daily', slo: {min_rows: 90}"),
+        "",
+    );
+    site.source
+        .execute("update orders set amount = 1, updated_at = datetime('now') where id = 99");
+    assert_eq!(
+        [
+            site.command("check").0,
+            site.command("check --min-age 0s").0
+        ],
+        [0, 1]
+    );
+
+    site.source.execute("delete from orders where id = 1");
+    assert_eq!(
+        [site.command("check --window").0, site.command("check").0],
+        [0, 1]
+    );
+}
+
+#[test]
+fn a_pair_that_cannot_be_compared_leaves_check_without_a_verdict() {
+    let site = Site::new();
+    site.configure(
+        &[
+            pair("orders", "orders", "slo: {min_rows: 101}"),
+            pair("lost", "no_such_table", ""),
+        ],
+        "",
+    );
+    let (status, stdout, _) = site.command("check --report -");
+    let reports: Vec<Value> = serde_json::from_str(&stdout).unwrap();
+    let verdicts: Value = reports
+        .iter()
+        .map(|report| json!([report["pair"], report["outcome"], report["breached"]]))
+        .collect();
+    assert_eq!(
+        (status, verdicts),
+        (
+            2,
+            json!([["orders", "equal", true], ["lost", "incomplete", null]])
+        )
+    );
+}
+
+#[test]
+fn the_demo_goes_from_healthy_to_breached_to_a_hard_delete_to_recovery() {
+    let mut command = rowdrift();
+    let (status, stdout, stderr) = outcome(
+        command
+            .args(["demo", "--once", "--listen=127.0.0.1:0"])
+            .output()
+            .unwrap(),
+    );
+    assert_eq!((status, stderr.as_str()), (0, ""));
+    [
+        "healthy",
+        "BREACHED",
+        "webhook: firing",
+        "hard deletes: 1",
+        "webhook: resolved",
+        "healthy",
+    ]
+    .iter()
+    .fold(stdout.as_str(), |rest, step| {
+        rest.split_once(step)
+            .unwrap_or_else(|| panic!("no {step} in its place in:\n{stdout}"))
+            .1
+    });
+}

@@ -1,0 +1,13 @@
+//! The daemon and its commands, tested through the binary.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod support;
+
+mod alerts;
+mod commands;
+mod in_flight;
+mod reload;
+mod replication;
+mod running;
+mod state;
