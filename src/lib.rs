@@ -25,9 +25,13 @@ pub mod cli;
 mod config;
 mod connect;
 mod diff;
+#[cfg(feature = "lake")]
+mod lake;
 mod model;
 mod monitor;
 mod store;
+#[cfg(feature = "lake")]
+mod wap;
 mod web;
 
 pub use connect::{Database, DatabaseBuilder, Table};

@@ -4,13 +4,19 @@ mod check;
 mod completions;
 mod demo;
 mod diff;
+mod init;
 mod logging;
+#[cfg(feature = "lake")]
+mod reconcile;
 mod redact;
 mod report;
 mod run;
+mod schema;
 mod stdout;
 mod text;
 mod validate;
+#[cfg(feature = "lake")]
+mod wap;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -39,7 +45,13 @@ enum Command {
     Run(run::Args),
     Check(check::Args),
     Validate(validate::Args),
+    Init(init::Args),
+    Schema(schema::Args),
     Diff(Box<diff::Args>),
+    #[cfg(feature = "lake")]
+    Reconcile(Box<reconcile::Args>),
+    #[cfg(feature = "lake")]
+    Wap(wap::Args),
     Completions(completions::Args),
 }
 
@@ -78,6 +90,12 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
             Command::Check(args) => check::execute(args).await,
             Command::Validate(args) => validate::execute(args).await,
             Command::Diff(args) => diff::execute(*args).await,
+            Command::Init(args) => init::execute(args).await,
+            Command::Schema(args) => schema::execute(args).await,
+            #[cfg(feature = "lake")]
+            Command::Reconcile(args) => reconcile::execute(*args).await,
+            #[cfg(feature = "lake")]
+            Command::Wap(args) => wap::execute(args).await,
             Command::Completions(args) => completions::execute(args).await,
         }
     });

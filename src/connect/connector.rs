@@ -15,6 +15,15 @@ pub(crate) enum Relation {
     Query(String),
 }
 
+/// One entry of [`Connector::tables`].
+#[derive(Clone, Debug)]
+pub(crate) struct TableName {
+    /// Set if the name alone does not mean this table.
+    pub schema: Option<String>,
+    pub name: String,
+    pub is_view: bool,
+}
+
 /// A table, view or query as the catalog describes it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TableInfo {
@@ -91,6 +100,9 @@ pub(crate) trait Connector: Send + Sync {
 
     /// Whether rows are read in this process anyway, so that a checksum saves nothing on this side.
     fn is_local(&self) -> bool;
+
+    /// The tables and views, each by the shortest name that means it.
+    async fn tables(&self, context: &Context) -> Result<Vec<TableName>>;
 
     async fn describe(&self, context: &Context, relation: &Relation) -> Result<TableInfo>;
 

@@ -11,7 +11,7 @@ use super::{Asker, Edits, Engine, Texts, lookup, resolve, unreadable};
 use crate::connect::database::Settings;
 use crate::connect::{
     Bucket, Connector, Context, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing, Lookup,
-    Relation, RowSink, Scan, Selection, Slice, Span, TableInfo, local,
+    Relation, RowSink, Scan, Selection, Slice, Span, TableInfo, TableName, local,
 };
 use crate::model::{Column, ErrorKind, Result, Row, Timestamp};
 
@@ -114,6 +114,16 @@ impl Connector for SqlConnector {
 
     fn is_local(&self) -> bool {
         self.engine.is_local()
+    }
+
+    async fn tables(&self, context: &Context) -> Result<Vec<TableName>> {
+        let tables = self.engine.tables(&self.asker(context), None).await?;
+        let named = tables.into_iter().map(|table| TableName {
+            schema: (!table.visible).then_some(table.schema),
+            name: table.name,
+            is_view: table.is_view,
+        });
+        Ok(named.collect())
     }
 
     async fn describe(&self, context: &Context, relation: &Relation) -> Result<TableInfo> {

@@ -1,0 +1,3 @@
+//! The benchmark of reconcile.
+
+fn main() {}

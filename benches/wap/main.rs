@@ -1,0 +1,3 @@
+//! The benchmark of wap.
+
+fn main() {}

@@ -1,0 +1,11 @@
+//! `rowdrift reconcile`.
+
+use super::Verdict;
+
+#[derive(clap::Args)]
+#[command(hide = true)]
+pub(super) struct Args {}
+
+pub(super) async fn execute(_: Args) -> anyhow::Result<Verdict> {
+    anyhow::bail!("reconcile is not built yet")
+}

@@ -1,0 +1,11 @@
+//! `rowdrift wap`.
+
+use super::Verdict;
+
+#[derive(clap::Args)]
+#[command(hide = true)]
+pub(super) struct Args {}
+
+pub(super) async fn execute(_: Args) -> anyhow::Result<Verdict> {
+    anyhow::bail!("wap is not built yet")
+}

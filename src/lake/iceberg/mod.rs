@@ -1,0 +1,1 @@
+//! Iceberg tables: catalogs, scans and commits.

@@ -1,0 +1,1 @@
+//! Comparing two datasets column by column.
