@@ -92,6 +92,15 @@ impl TableInfo {
     }
 }
 
+/// How an engine joins many rows into one text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Joining {
+    Never,
+    /// It cuts long text short without an error.
+    Truncating,
+    Whole,
+}
+
 /// One database, as the diff sees it. It narrows down and fetches; it never judges.
 #[async_trait]
 pub(crate) trait Connector: Send + Sync {
@@ -114,6 +123,11 @@ pub(crate) trait Connector: Send + Sync {
 
     /// Whether every column of the scan can be hashed with this function.
     fn can_hash(&self, scan: &Scan, function: HashFunction) -> bool;
+
+    /// Whether the engine can checksum as [`Hashing::whole_buckets`] asks.
+    fn joins_rows(&self) -> Joining {
+        Joining::Never
+    }
 
     /// The function's result for known values; `None` if the server lacks it. Two sides may
     /// compare checksums only if theirs are the same.

@@ -116,7 +116,7 @@ impl<'a> Checksums<'a> {
     }
 
     pub(super) fn add(&mut self, row: &[Value]) {
-        let id = match (self.grouping, &row[0]) {
+        let id = match (self.grouping, &row[self.scan.pinned.len()]) {
             (Grouping::Quotient { most, .. }, _) if self.buckets.len() >= most => return,
             (Grouping::Quotient { width, .. }, Value::Int(key)) => i128::from(*key) / width,
             (Grouping::Quotient { .. }, _) => 0,

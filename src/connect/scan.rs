@@ -19,6 +19,8 @@ pub(crate) struct Scan {
     /// With `updated_since`, which keys are of interest. Lookups by key leave both out.
     pub shared_filter: Option<String>,
     pub updated_since: Option<(Column, Timestamp)>,
+    /// Values of the key's first columns, to which the table is cut down. Spans are of the next one.
+    pub pinned: Vec<i128>,
 }
 
 /// One cell of the rows that a scan yields.

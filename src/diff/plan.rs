@@ -85,6 +85,7 @@ impl Plan {
                     .update
                     .map(|at| layout.columns[at][side].clone())
                     .zip(window.oldest()),
+                pinned: Vec::new(),
             };
             Reader::new(
                 tables[side].database().clone(),
