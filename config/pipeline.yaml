@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=rowdrift.schema.json
 # One flow over three tables. Each hop is a pair of its own, so a breach shows where rows first go wrong.
 
 connections:

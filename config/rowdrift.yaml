@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=rowdrift.schema.json
 # A PostgreSQL table copied to MySQL. docs/configuration.md describes every key.
 #
 #   rowdrift validate -c rowdrift.yaml --connect

@@ -1,11 +1,14 @@
 //! `rowdrift schema`.
 
 use super::Verdict;
+use super::stdout::Stdout;
+use crate::config::json_schema;
 
+/// Print the JSON Schema of the configuration file, for editors and linters
 #[derive(clap::Args)]
-#[command(hide = true)]
 pub(super) struct Args {}
 
 pub(super) async fn execute(_: Args) -> anyhow::Result<Verdict> {
-    anyhow::bail!("schema is not built yet")
+    Stdout::default().print(json_schema()).await?;
+    Ok(Verdict::Pass)
 }

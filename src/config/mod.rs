@@ -9,6 +9,7 @@ mod pair;
 mod problem;
 mod receiver;
 mod schedule;
+mod schema;
 mod share;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,7 @@ pub(crate) use pair::{Comparison, Labels, Pair, RunKind, Side, Slo, Source};
 pub(crate) use problem::{ConfigError, suggestion};
 pub(crate) use receiver::{Destination, Receiver};
 pub(crate) use schedule::Schedule;
+pub(crate) use schema::json_schema;
 pub(crate) use share::Share;
 pub(crate) use text::{Secret, expand};
 

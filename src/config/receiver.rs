@@ -10,7 +10,7 @@ use super::problem::{Problem, suggestion};
 use super::text::{self, Reader, Secret, blame};
 use super::{Labels, Pair};
 
-const TYPES: [&str; 4] = ["alertmanager", "slack", "pagerduty", "webhook"];
+pub(super) const TYPES: [&str; 4] = ["alertmanager", "slack", "pagerduty", "webhook"];
 const PAGERDUTY_EVENTS: &str = "https://events.pagerduty.com/v2/enqueue";
 
 /// One address that alerts go to. Each peer of an Alertmanager cluster is a receiver of its own.
