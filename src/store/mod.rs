@@ -5,6 +5,7 @@
 
 mod backend;
 mod batch;
+mod history;
 mod schema;
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
@@ -17,6 +18,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use batch::{Batch, DifferenceRow};
+pub(crate) use history::{RunSelection, StoredRun};
 
 use crate::config::StateLocation;
 use backend::{Backend, Row, Statement};

@@ -95,3 +95,36 @@ async fn retention_deletes_history_and_abandoned_pairs_but_no_open_difference() 
     assert_eq!(count(&store, "rowdrift_differences").await, 2);
     assert_eq!(count(&store, "rowdrift_runs").await, MAX_RUNS_PER_PAIR);
 }
+
+#[tokio::test]
+async fn runs_that_start_in_one_millisecond_are_each_read_once() {
+    let (store, _, _folder) = fresh().await;
+    let at = |second| DateTime::from_timestamp(second, 0).unwrap();
+    let mut batch = Batch::default();
+    for second in 1..=3 {
+        for run in ["scheduled", "key_sweep"] {
+            batch.add_run("orders", run, [at(second); 2], "ok", &second);
+        }
+    }
+    batch.add_run("other", "scheduled", [at(2); 2], "ok", &0);
+    store.commit(batch).await.unwrap();
+
+    let (mut read, mut after) = (Vec::new(), None);
+    loop {
+        let (since, limit) = (Some(at(2)), Some(1));
+        let selection = RunSelection {
+            after,
+            since,
+            limit,
+        };
+        let Some(run) = store.runs::<u8>("orders", selection).await.unwrap().pop() else {
+            break;
+        };
+        read.push(format!("{} {}", run.detail, run.run));
+        after = Some((run.started, run.run));
+    }
+    assert_eq!(
+        read,
+        ["3 scheduled", "3 key_sweep", "2 scheduled", "2 key_sweep"]
+    );
+}
