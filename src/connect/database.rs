@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono_tz::{TZ_VARIANTS, Tz};
+use chrono_tz::Tz;
 use secrecy::SecretString;
 use url::Url;
 
 use super::address::Address;
 use super::context::Meter;
 use super::{Connector, ENGINES, Relation, Usage};
-use crate::model::{Error, ErrorKind, Result, nearest};
+use crate::model::{Error, ErrorKind, Result, parse_zone};
 
 /// A database to read from. It connects when it is first needed.
 ///
@@ -254,23 +254,11 @@ impl DatabaseBuilder {
 
     /// The zone of timestamps that carry none, such as `Europe/Amsterdam`. The default is UTC.
     pub fn timezone(self, name: impl Into<String>) -> Self {
-        let name = name.into();
-        let zone = TZ_VARIANTS
-            .iter()
-            .find(|zone| zone.name().eq_ignore_ascii_case(&name));
-        let unknown = match zone
-            .is_none()
-            .then(|| nearest(&name, TZ_VARIANTS.iter().map(|zone| zone.name())))
-            .flatten()
-        {
-            Some(near) => format!("{name:?} is not a time zone; did you mean {near}?"),
-            None => {
-                format!("{name:?} is not a time zone; write a name such as UTC or Europe/Amsterdam")
-            }
-        };
-        self.checked(zone.is_some(), &unknown, |settings| {
-            settings.zone = zone.copied().unwrap_or(Tz::UTC)
-        })
+        let settings = self.settings.and_then(|settings| {
+            let zone = parse_zone(&name.into())?;
+            Ok(Settings { zone, ..settings })
+        });
+        Self { settings }
     }
 
     /// Where relative paths in the URL start.

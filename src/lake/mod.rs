@@ -1,4 +1,21 @@
 //! Parquet, CSV and Iceberg as tables, and the columnar reconcile.
+#![allow(dead_code, unused_imports)]
 
+mod dataset;
+mod files;
 pub(crate) mod iceberg;
+mod parquet_file;
 pub(crate) mod reconcile;
+mod runtime;
+mod spool;
+mod sql;
+mod store;
+mod types;
+
+pub(crate) use dataset::{BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, Named};
+pub(crate) use files::{Options, open, without_secrets};
+pub(crate) use parquet_file::ParquetFile;
+pub(crate) use runtime::{blocking, wait};
+pub(crate) use sql::{Filter, query};
+pub(crate) use store::{Location, Object, Properties, Stores};
+pub(crate) use types::{cell, column, conform};

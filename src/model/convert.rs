@@ -21,7 +21,9 @@ impl Conversion {
     pub(crate) fn new(column: &Column, into: ColumnType, key: bool) -> Option<Self> {
         let needed = column.loose
             || match (column.kind, into) {
-                (ColumnType::Text { .. }, into) => !into.is_text(),
+                (ColumnType::Text { .. } | ColumnType::Untyped, into) => {
+                    !into.is_text() && into != ColumnType::Untyped
+                }
                 (ColumnType::Date, ColumnType::Timestamp { .. })
                 | (ColumnType::Binary, ColumnType::Uuid) => true,
                 (from, into) => key && from.is_float() && from != into,
@@ -33,10 +35,19 @@ impl Conversion {
         })
     }
 
+    /// For text outside the key.
+    pub(super) fn of_text(into: ColumnType, zone: Tz) -> Self {
+        Self {
+            into,
+            zone,
+            key: false,
+        }
+    }
+
     /// Whether two stored keys of this column can become one, as a UUID's upper and lower case do.
     pub(crate) fn can_merge(&self, column: &Column) -> bool {
         column.loose
-            || (column.kind.is_text()
+            || ((column.kind.is_text() || column.kind == ColumnType::Untyped)
                 && !matches!(self.into, ColumnType::Integer | ColumnType::Binary))
     }
 

@@ -27,7 +27,9 @@ pub(crate) use age::format_age;
 pub(crate) use column::{Column, ColumnType};
 pub(crate) use convert::Conversion;
 pub(crate) use key::Key;
-pub(crate) use names::{Match, find_name, nearest};
+pub(crate) use names::{Match, find_name, is_secret_parameter, nearest, parse_zone};
+#[cfg(feature = "lake")]
+pub(crate) use pairing::MOST_PAIRS_TRIED;
 pub(crate) use pairing::{Mismatch, pair_rows, rows_equal};
 pub(crate) use rule::Rule;
 pub(crate) use sides::{Side, Sides};

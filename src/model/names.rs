@@ -1,5 +1,9 @@
 //! Finding a table or column by the name that a user wrote.
 
+use chrono_tz::{TZ_VARIANTS, Tz};
+
+use super::{Error, Result};
+
 /// The result of [`find_name`].
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Match {
@@ -48,6 +52,28 @@ pub(crate) fn nearest<'a>(
         .filter(|(similarity, _)| *similarity >= 0.5)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
+}
+
+/// The time zone of this name, in any case.
+pub(crate) fn parse_zone(name: &str) -> Result<Tz> {
+    let zone = TZ_VARIANTS
+        .iter()
+        .find(|zone| zone.name().eq_ignore_ascii_case(name));
+    zone.copied().ok_or_else(|| {
+        let hint = match nearest(name, TZ_VARIANTS.iter().map(|zone| zone.name())) {
+            Some(near) => format!("did you mean {near}?"),
+            None => "write a name such as UTC or Europe/Amsterdam".to_owned(),
+        };
+        Error::invalid(format!("{name:?} is not a time zone; {hint}"))
+    })
+}
+
+/// Whether the value of a URL's parameter of this name may be a secret.
+#[cfg_attr(not(feature = "lake"), allow(dead_code))]
+pub(crate) fn is_secret_parameter(name: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace('-', "_");
+    let words = ["password", "secret", "token", "credential", "authorization"];
+    name == "sig" || name.ends_with("_key") || words.iter().any(|word| name.contains(word))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::{Kind, Row, Rule, Sides, Value};
 
 /// Rows that agree without being identical are searched for among at most this many pairs.
-const MOST_PAIRS_TRIED: usize = 1_000_000;
+pub(crate) const MOST_PAIRS_TRIED: usize = 1_000_000;
 
 /// A row that differs, by its position among the key's rows on each side.
 #[derive(Clone, Debug, PartialEq, Eq)]

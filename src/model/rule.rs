@@ -17,6 +17,8 @@ pub(crate) struct Rule {
     /// The zone of a side that stores clock readings, against one that stores instants.
     wall_clock: Option<Tz>,
     tolerance: Option<Tolerance>,
+    /// The zones of two columns of text, of which one has no declared type, as in a CSV file.
+    untyped_text: Option<Sides<Tz>>,
 }
 
 impl Rule {
@@ -37,7 +39,11 @@ impl Rule {
                 .chain(target)
                 .find(|zone| *zone != Tz::UTC),
         };
+        let is_untyped = |column: &Column| column.kind == ColumnType::Untyped && !column.loose;
+        let is_text = common.is_text() || common == ColumnType::Untyped;
         Some(Self {
+            untyped_text: (is_text && columns.iter().any(is_untyped))
+                .then(|| Sides::from_fn(|side| columns[side].zone)),
             coarser,
             wall_clock,
             ..Self::exact(columns, common, false)
@@ -62,10 +68,21 @@ impl Rule {
             coarser: None,
             wall_clock: None,
             tolerance: None,
+            untyped_text: None,
         }
     }
 
     pub(crate) fn set_tolerance(&mut self, tolerance: &Tolerance) -> Result<()> {
+        // Nothing is guessed about such text, but a tolerance says what it holds.
+        if let Some(zones) = self.untyped_text.take() {
+            let numbers = tolerance.fits(ColumnType::Decimal);
+            self.common = if numbers {
+                ColumnType::Decimal
+            } else {
+                ColumnType::INSTANT
+            };
+            self.conversions = zones.map(|zone| Some(Conversion::of_text(self.common, zone)));
+        }
         if !tolerance.fits(self.common) {
             return Err(Error::invalid(format!(
                 "the tolerance {tolerance} does not fit its type; numbers take 0.01 or 0.1%, and times take 2s"
@@ -76,6 +93,12 @@ impl Rule {
         }
         self.tolerance = Some(tolerance.clone());
         Ok(())
+    }
+
+    /// Whether cells of one type agree only if they are identical.
+    #[cfg(feature = "lake")]
+    pub(crate) fn is_identity(&self) -> bool {
+        self.tolerance.is_none() && self.coarser.is_none() && self.wall_clock.is_none()
     }
 
     /// Whether the two cells agree.

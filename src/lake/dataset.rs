@@ -1,0 +1,131 @@
+//! Rows in columnar form, and the places that have them by name.
+
+use std::any::Any;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use secrecy::SecretString;
+
+use super::Properties;
+use crate::model::{Error, ErrorKind, Match, Result, find_name};
+
+/// The most rows in a batch.
+pub(crate) const BATCH_ROWS: usize = 8192;
+
+/// The rows of one part, in order. Two reads may cut them into batches differently.
+pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// A table that stands still: every read gives the same rows in the same order, or fails.
+pub(crate) trait Dataset: Send + Sync {
+    /// What messages call it. It holds no secret.
+    fn label(&self) -> &str;
+
+    fn schema(&self) -> SchemaRef;
+
+    /// What a report should say about how it was read.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The number of parts, such as row groups, that can be read on their own.
+    fn parts(&self) -> usize;
+
+    /// The exact number of rows in a part, if that is known without reading it.
+    fn rows(&self, part: usize) -> Option<u64>;
+
+    /// Reads these columns of a part, in the order given. It blocks, and so does the iterator.
+    fn read(&self, part: usize, columns: &[usize]) -> Result<Batches>;
+
+    /// Limits that no value of an integer column passes in this part, if they are on record.
+    fn bounds(&self, _part: usize, _column: usize) -> Option<(i64, i64)> {
+        None
+    }
+
+    /// Whether this local path is one of its files.
+    fn holds(&self, _path: &Path) -> bool {
+        false
+    }
+
+    fn total_rows(&self) -> Option<u64> {
+        (0..self.parts()).map(|part| self.rows(part)).sum()
+    }
+}
+
+impl fmt::Debug for dyn Dataset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Dataset").field(&self.label()).finish()
+    }
+}
+
+/// A place that has datasets by name.
+#[async_trait]
+pub(crate) trait Catalog: Any + Send + Sync {
+    async fn names(&self) -> Result<Vec<String>>;
+
+    /// The dataset as it is now.
+    async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>>;
+}
+
+/// Datasets that are open already.
+pub(crate) struct Named(pub Vec<(String, Arc<dyn Dataset>)>);
+
+#[async_trait]
+impl Catalog for Named {
+    async fn names(&self) -> Result<Vec<String>> {
+        Ok(self.0.iter().map(|(name, _)| name.clone()).collect())
+    }
+
+    async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>> {
+        if let Match::One(at) = find_name(name, self.0.iter().map(|(name, _)| name.as_str())) {
+            return Ok(Arc::clone(&self.0[at].1));
+        }
+        let known = self.names().await?.join(", ");
+        Err(Error::new(
+            ErrorKind::NotFound,
+            format!("there is no table {name}; the tables are {known}"),
+        ))
+    }
+}
+
+/// The settings of a connection, as a [`Catalog`] needs them.
+#[derive(Clone, Debug)]
+pub(crate) struct Endpoint {
+    /// The URL as it was typed, without its secrets.
+    pub url: String,
+    pub password: Option<SecretString>,
+    pub password_file: Option<PathBuf>,
+    /// All parameters of the URL, the secret ones too.
+    pub parameters: Properties,
+    pub base_dir: PathBuf,
+    pub timeout: Duration,
+}
+
+/// A batch that knows its length even if it has no column.
+pub(super) fn batch(
+    schema: &SchemaRef,
+    columns: Vec<ArrayRef>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options).map_err(unreadable)
+}
+
+pub(super) fn project(schema: &SchemaRef, columns: &[usize]) -> Result<SchemaRef> {
+    schema.project(columns).map(Arc::new).map_err(unreadable)
+}
+
+/// The lengths of the batches that so many rows fill.
+pub(super) fn batch_lengths(rows: u64) -> impl Iterator<Item = usize> {
+    (0..rows)
+        .step_by(BATCH_ROWS)
+        .map(move |start| (rows - start).min(BATCH_ROWS as u64) as usize)
+}
+
+pub(super) fn unreadable(cause: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Query, cause.to_string())
+}

@@ -1,0 +1,156 @@
+//! A path, glob or URL as a user writes it, with its parameters.
+
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+use secrecy::ExposeSecret;
+
+use crate::lake::store::{PARAMETERS, split_scheme};
+use crate::lake::{Location, Properties, Stores};
+use crate::model::{Error, Result, is_secret_parameter, nearest};
+
+/// The parameters that are about the files' format.
+const FORMAT_PARAMETERS: [&str; 8] = [
+    "format",
+    "delimiter",
+    "encoding",
+    "header",
+    "skip",
+    "null",
+    "empty",
+    "decimal",
+];
+
+/// What goes with the text that names a dataset.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    /// Where relative paths start.
+    pub base_dir: PathBuf,
+    /// Where the columnar copy of a CSV file goes, in place of the system's temporary folder.
+    pub temp_dir: Option<PathBuf>,
+    /// Defaults for the parameters of the text.
+    pub properties: Properties,
+}
+
+impl Options {
+    /// The text without its parameters, and these options with them.
+    pub(super) fn with_parameters_of<'a>(&self, text: &'a str) -> Result<(&'a str, Self)> {
+        let (place, query) = split_parameters(text);
+        let mut options = self.clone();
+        for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
+            let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+            let value = percent_decode_str(value).decode_utf8_lossy();
+            options
+                .properties
+                .insert(name.to_owned(), value.as_ref().into());
+            check_name(name)?;
+        }
+        Ok((place, options))
+    }
+
+    pub(super) fn parameter(&self, name: &str) -> Option<&str> {
+        self.properties.get(name).map(ExposeSecret::expose_secret)
+    }
+
+    pub(super) fn locate(&self, place: &str) -> Result<Location> {
+        let location = Stores::new(self.properties.clone()).locate(place)?;
+        Ok(match location.path() {
+            Some(path) if self.base_dir != Path::new(".") => {
+                Location::local(self.base_dir.join(path))
+            }
+            _ => location,
+        })
+    }
+}
+
+/// The message does not quote the name, which in a malformed URL may be part of a secret.
+pub(super) fn check_name(name: &str) -> Result<()> {
+    let known = [&FORMAT_PARAMETERS[..], &PARAMETERS].concat();
+    if known.contains(&name) {
+        return Ok(());
+    }
+    Err(Error::invalid(match nearest(name, known.iter().copied()) {
+        Some(near) => format!("the URL has an unknown parameter; did you mean {near}?"),
+        None => format!(
+            "the URL has an unknown parameter; the known ones are {}",
+            known.join(", ")
+        ),
+    }))
+}
+
+/// A `?` is a wildcard too, so parameters start at the first one that has `name=` after it.
+fn split_parameters(text: &str) -> (&str, &str) {
+    let starts_parameters = |at: &usize| {
+        let name = text[at + 1..].split_once('=').map_or("", |(name, _)| name);
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    };
+    let at = text
+        .match_indices('?')
+        .map(|(at, _)| at)
+        .find(starts_parameters);
+    at.map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
+}
+
+/// The text as messages and reports may show it.
+pub(crate) fn without_secrets(text: &str) -> String {
+    let (place, query) = split_parameters(text);
+    let mut shown = match (split_scheme(place), place.rsplit_once('@')) {
+        (Some((scheme, rest)), Some((_, after)))
+            if scheme != "file"
+                && rest
+                    .split('/')
+                    .next()
+                    .is_some_and(|account| account.contains(':')) =>
+        {
+            format!("{scheme}://{after}")
+        }
+        _ => place.to_owned(),
+    };
+    let is_shown = |parameter: &&str| {
+        let name = parameter.split_once('=').map_or("", |(name, _)| name);
+        check_name(name).is_ok() && !is_secret_parameter(name)
+    };
+    for (at, parameter) in query.split('&').filter(is_shown).enumerate() {
+        shown.push(if at == 0 { '?' } else { '&' });
+        shown.push_str(parameter);
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_mark_is_a_wildcard_unless_a_parameter_follows() {
+        assert_eq!(
+            split_parameters("a/day=0?/x=1/p?.csv"),
+            ("a/day=0?/x=1/p?.csv", "")
+        );
+        assert_eq!(
+            split_parameters("p?.csv?delimiter=;"),
+            ("p?.csv", "delimiter=;")
+        );
+    }
+
+    #[test]
+    fn secrets_are_left_out_wherever_they_stand() {
+        for (typed, shown) in [
+            (
+                "s3://b/k?secret_access_key=hunter2&region=x",
+                "s3://b/k?region=x",
+            ),
+            ("az://c/k?sas_token=sv=1&sig=hunter2", "az://c/k"),
+            ("s3://key:hunter/2@b/k", "s3://b/k"),
+            (
+                "abfss://c@a.dfs.core.windows.net/k",
+                "abfss://c@a.dfs.core.windows.net/k",
+            ),
+        ] {
+            assert_eq!(without_secrets(typed), shown);
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! Several files as one dataset, with the columns of all of them and of their folders' names.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StringViewArray, UInt32Array, new_null_array};
+use arrow::compute::take;
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use indexmap::IndexMap;
+
+use crate::lake::dataset::{batch, project, unreadable};
+use crate::lake::types::{merge_fields, untyped_field};
+use crate::lake::{Batches, Dataset, conform};
+use crate::model::{Error, Result};
+
+/// A file that is open, and the values of its partition.
+pub(super) type Member = (Arc<dyn Dataset>, Vec<(String, Option<String>)>);
+
+pub(super) struct Union {
+    label: String,
+    /// The files that are on a disk.
+    paths: Vec<PathBuf>,
+    schema: SchemaRef,
+    notes: Vec<String>,
+    /// Each file, and where each column comes from in it.
+    files: Vec<(Arc<dyn Dataset>, Vec<Origin>)>,
+    /// A file, and a part of it.
+    parts: Vec<(usize, usize)>,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Stored(usize),
+    /// An array of one value.
+    Partition(ArrayRef),
+    Null,
+}
+
+/// A column as far as the files so far have it.
+struct Merged<'a> {
+    field: Field,
+    /// The file that gave it its type.
+    typed_by: &'a str,
+    is_widened: bool,
+}
+
+impl Union {
+    pub(super) fn new(
+        label: String,
+        paths: Vec<PathBuf>,
+        members: &[Member],
+        mut notes: Vec<String>,
+    ) -> Result<Self> {
+        let mut columns = merge(members)?;
+        let mut files = Vec::with_capacity(members.len());
+        let mut lacking = vec![0; columns.len()];
+        for (file, partition) in members {
+            let stored = file.schema();
+            let origin = |(at, Merged { field, .. }): (usize, &mut Merged)| {
+                // Most files have their columns in the same order.
+                let is_in_place = stored
+                    .fields()
+                    .get(at)
+                    .is_some_and(|own| own.name() == field.name());
+                let own = if is_in_place {
+                    Some(at)
+                } else {
+                    stored.index_of(field.name()).ok()
+                };
+                let named = partition.iter().rfind(|(name, _)| name == field.name());
+                Ok(match (own, named) {
+                    (Some(own), _) => Origin::Stored(own),
+                    (None, Some((_, Some(value)))) => {
+                        let text: ArrayRef = Arc::new(StringViewArray::from(vec![value.as_str()]));
+                        Origin::Partition(
+                            conform(&text, field.data_type())
+                                .map_err(|error| in_column(error, file.label(), field))?,
+                        )
+                    }
+                    (None, named) => {
+                        lacking[at] += usize::from(named.is_none());
+                        field.set_nullable(true);
+                        Origin::Null
+                    }
+                })
+            };
+            let origins = columns
+                .values_mut()
+                .enumerate()
+                .map(origin)
+                .collect::<Result<_>>()?;
+            files.push((Arc::clone(file), origins));
+            for note in file.notes() {
+                if !notes.contains(&note) {
+                    notes.push(note);
+                }
+            }
+        }
+        for (
+            Merged {
+                field, is_widened, ..
+            },
+            lacking,
+        ) in columns.values().zip(lacking)
+        {
+            let (name, all) = (field.name(), members.len());
+            if lacking > 0 {
+                notes.push(format!(
+                    "{name} is absent from {lacking} of {all} files, and is NULL in their rows"
+                ));
+            }
+            if *is_widened {
+                notes.push(format!(
+                    "{name} has different types in different files, and is read as {}",
+                    field.data_type()
+                ));
+            }
+        }
+        let parts = members
+            .iter()
+            .enumerate()
+            .flat_map(|(at, (file, _))| (0..file.parts()).map(move |part| (at, part)));
+        Ok(Self {
+            label,
+            paths,
+            schema: Arc::new(Schema::new(Vec::from_iter(
+                columns.into_values().map(|column| column.field),
+            ))),
+            notes,
+            parts: parts.collect(),
+            files,
+        })
+    }
+}
+
+/// The columns in the order in which they first appear, those of partitions last.
+fn merge(members: &[Member]) -> Result<IndexMap<String, Merged<'_>>> {
+    let mut columns = IndexMap::<String, Merged>::new();
+    for (file, _) in members {
+        let (schema, label) = (file.schema(), file.label());
+        let mut names = std::collections::HashSet::new();
+        for field in schema.fields() {
+            if !names.insert(field.name()) {
+                return Err(Error::invalid(format!(
+                    "{label}: two columns are called {}",
+                    field.name()
+                )));
+            }
+            let Some(column) = columns.get_mut(field.name()) else {
+                columns.insert(
+                    field.name().clone(),
+                    Merged {
+                        field: Field::clone(field),
+                        typed_by: label,
+                        is_widened: false,
+                    },
+                );
+                continue;
+            };
+            let (before, now) = (column.field.data_type(), field.data_type());
+            let Some(merged) = merge_fields(&column.field, field) else {
+                return Err(Error::invalid(format!(
+                    "column {} is {before} in {} and {now} in {label}, and no type holds both",
+                    field.name(),
+                    column.typed_by
+                )));
+            };
+            column.is_widened |=
+                !before.equals_datatype(now) && !before.is_null() && !now.is_null();
+            if merged.data_type() != before {
+                column.typed_by = label;
+            }
+            column.field = merged;
+        }
+    }
+    for (name, _) in members.iter().flat_map(|(_, partition)| partition) {
+        if !columns.contains_key(name) {
+            columns.insert(
+                name.clone(),
+                Merged {
+                    field: untyped_field(name),
+                    typed_by: "",
+                    is_widened: false,
+                },
+            );
+        }
+    }
+    Ok(columns)
+}
+
+fn in_column(error: Error, file: &str, field: &Field) -> Error {
+    error.at(format!("{file}: column {}", field.name()))
+}
+
+impl Dataset for Union {
+    fn label(&self) -> &str {
+        &self.label
+    }
+
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.notes.clone()
+    }
+
+    fn parts(&self) -> usize {
+        self.parts.len()
+    }
+
+    fn rows(&self, part: usize) -> Option<u64> {
+        let (file, part) = self.parts[part];
+        self.files[file].0.rows(part)
+    }
+
+    fn read(&self, part: usize, columns: &[usize]) -> Result<Batches> {
+        let (file, part) = self.parts[part];
+        let (file, origins) = &self.files[file];
+        let (file, schema) = (Arc::clone(file), project(&self.schema, columns)?);
+        let mut origins = Vec::from_iter(columns.iter().map(|column| origins[*column].clone()));
+        let mut stored = Vec::new();
+        for origin in &mut origins {
+            if let Origin::Stored(at) = origin {
+                stored.push(std::mem::replace(at, stored.len()));
+            }
+        }
+        Ok(Box::new(file.read(part, &stored)?.map(move |read| {
+            let read = read?;
+            let rows = read.num_rows();
+            let columns = origins
+                .iter()
+                .zip(schema.fields())
+                .map(|(origin, field)| match origin {
+                    Origin::Stored(at) => conform(read.column(*at), field.data_type())
+                        .map_err(|error| in_column(error, file.label(), field)),
+                    Origin::Partition(value) => {
+                        take(value, &UInt32Array::from_value(0, rows), None).map_err(unreadable)
+                    }
+                    Origin::Null => Ok(new_null_array(field.data_type(), rows)),
+                });
+            batch(&schema, columns.collect::<Result<_>>()?, rows)
+        })))
+    }
+
+    fn holds(&self, path: &Path) -> bool {
+        path.canonicalize().is_ok_and(|path| {
+            self.paths
+                .iter()
+                .any(|own| own.canonicalize().is_ok_and(|own| own == path))
+        })
+    }
+
+    fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
+        let (file, part) = self.parts[part];
+        let (file, origins) = &self.files[file];
+        match origins[column] {
+            Origin::Stored(at) if self.schema.field(column).data_type().is_integer() => {
+                file.bounds(part, at)
+            }
+            _ => None,
+        }
+    }
+}

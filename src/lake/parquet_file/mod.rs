@@ -1,0 +1,263 @@
+//! One Parquet file as a dataset.
+
+mod footer;
+mod int96;
+mod pages;
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::ConvertedType;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::file::statistics::Statistics;
+
+use super::dataset::{batch, batch_lengths, project, unreadable};
+use super::runtime::contained;
+use super::{BATCH_ROWS, Batches, Dataset, Object, conform};
+use crate::model::{Error, Result};
+use footer::Footer;
+use pages::Pages;
+
+/// A key in the footer of every file that Spark writes.
+const SPARK: &str = "org.apache.spark.sql.parquet.row.metadata";
+/// About the most that a batch of large values should hold.
+const BATCH_BYTES: u64 = 8 << 20;
+
+/// A Parquet file whose footer has been read. Its parts are its row groups.
+#[derive(Clone)]
+pub(crate) struct ParquetFile {
+    object: Object,
+    label: Arc<str>,
+    decoding: ArrowReaderMetadata,
+    schema: SchemaRef,
+    /// The leaves of each column.
+    leaves: Arc<[Vec<usize>]>,
+    has_julian_dates: bool,
+}
+
+impl ParquetFile {
+    /// Reads the footer. It blocks.
+    pub(crate) fn open(object: Object) -> Result<Self> {
+        let label: Arc<str> = object.location.to_string().into();
+        contained(|| Self::load(object, Arc::clone(&label))).map_err(|error| error.at(label))
+    }
+
+    fn load(object: Object, label: Arc<str>) -> Result<Self> {
+        let footer = Footer::read(&object)?;
+        let fine = int96::leaves_with_nanoseconds(&object, &footer)?;
+        let decoding = footer.decoding(&|leaf| {
+            if fine.contains(&leaf) {
+                TimeUnit::Nanosecond
+            } else {
+                TimeUnit::Microsecond
+            }
+        })?;
+        let stored = decoding.parquet_schema();
+        let mut leaves = vec![Vec::new(); stored.root_schema().get_fields().len()];
+        for leaf in 0..stored.num_columns() {
+            leaves[stored.get_column_root_idx(leaf)].push(leaf);
+        }
+        // A group without members is no column to Arrow.
+        leaves.retain(|leaves| !leaves.is_empty());
+        let fields = decoding
+            .schema()
+            .fields()
+            .iter()
+            .zip(&leaves)
+            .map(|(field, leaves)| {
+                let is_enum = footer.leaves[leaves[0]].converted_type() == ConvertedType::ENUM;
+                match field.data_type() {
+                    DataType::BinaryView if is_enum => {
+                        Arc::new(Field::clone(field).with_data_type(DataType::Utf8View))
+                    }
+                    _ => Arc::clone(field),
+                }
+            });
+        Ok(Self {
+            object,
+            label,
+            schema: Arc::new(Schema::new(Vec::from_iter(fields))),
+            decoding,
+            leaves: leaves.into(),
+            has_julian_dates: [
+                "org.apache.spark.legacyDateTime",
+                "org.apache.spark.legacyINT96",
+            ]
+            .iter()
+            .any(|key| footer.has_key(key)),
+        })
+    }
+
+    pub(crate) fn metadata(&self) -> &ParquetMetaData {
+        self.decoding.metadata()
+    }
+
+    fn start(&self, part: usize, columns: &[usize]) -> Result<Batches> {
+        let (group, schema) = (
+            self.metadata().row_group(part),
+            project(&self.schema, columns)?,
+        );
+        let rows = group.num_rows() as u64;
+        if columns.is_empty() || rows == 0 {
+            return Ok(Box::new(
+                batch_lengths(rows).map(move |rows| batch(&schema, Vec::new(), rows)),
+            ));
+        }
+        let mut sorted = columns.to_vec();
+        sorted.sort_unstable();
+        sorted.dedup();
+        let leaves = || {
+            sorted
+                .iter()
+                .flat_map(|column| &self.leaves[*column])
+                .copied()
+        };
+        let ranges = leaves().map(|leaf| byte_range(group.column(leaf)));
+        let pages = Pages::new(&self.object, ranges.collect::<Result<_>>()?)?;
+        let row_bytes: u64 = leaves()
+            .map(|leaf| group.column(leaf).uncompressed_size().unsigned_abs() / rows)
+            .sum();
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            pages.clone(),
+            self.decoding.clone(),
+        )
+        .with_row_groups(vec![part])
+        .with_projection(ProjectionMask::leaves(
+            self.decoding.parquet_schema(),
+            leaves(),
+        ))
+        .with_batch_size((BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS as u64) as usize)
+        .build()
+        .map_err(corrupt)?;
+        Ok(Box::new(RowGroup {
+            reader: Some(reader),
+            pages,
+            positions: columns
+                .iter()
+                .map(|column| sorted.partition_point(|other| other < column))
+                .collect(),
+            schema,
+            rows_left: rows,
+            label: Arc::clone(&self.label),
+        }))
+    }
+}
+
+impl Dataset for ParquetFile {
+    fn label(&self) -> &str {
+        &self.label
+    }
+
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let note = "Spark wrote its legacy calendar, which is read as stored, so dates before 1582 and times before 1900 may be shifted";
+        Vec::from_iter(self.has_julian_dates.then(|| note.to_owned()))
+    }
+
+    fn parts(&self) -> usize {
+        self.metadata().num_row_groups()
+    }
+
+    fn rows(&self, part: usize) -> Option<u64> {
+        Some(self.metadata().row_group(part).num_rows() as u64)
+    }
+
+    fn read(&self, part: usize, columns: &[usize]) -> Result<Batches> {
+        contained(|| self.start(part, columns)).map_err(|error| error.at(&self.label))
+    }
+
+    fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
+        if !self.schema.field(column).data_type().is_signed_integer() {
+            return None;
+        }
+        match self
+            .metadata()
+            .row_group(part)
+            .column(self.leaves[column][0])
+            .statistics()?
+        {
+            Statistics::Int32(known) => {
+                Some(((*known.min_opt()?).into(), (*known.max_opt()?).into()))
+            }
+            Statistics::Int64(known) => Some((*known.min_opt()?, *known.max_opt()?)),
+            _ => None,
+        }
+    }
+}
+
+/// A row group that is being read. It yields as many rows as the footer says, or an error.
+struct RowGroup {
+    /// Gone after the end, or an error.
+    reader: Option<ParquetRecordBatchReader>,
+    pages: Pages,
+    /// Where each wanted column is among the decoded ones.
+    positions: Vec<usize>,
+    schema: SchemaRef,
+    rows_left: u64,
+    label: Arc<str>,
+}
+
+impl RowGroup {
+    fn decode(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(mut reader) = self.reader.take() else {
+            return Ok(None);
+        };
+        let decoded = reader.next().transpose();
+        let decoded =
+            decoded.map_err(|error| self.pages.failure().unwrap_or_else(|| corrupt(error)))?;
+        let decoded = match decoded {
+            None if self.rows_left == 0 => return Ok(None),
+            Some(decoded) if decoded.num_rows() as u64 <= self.rows_left => decoded,
+            _ => return Err(corrupt("a row group is not as long as the footer says")),
+        };
+        self.rows_left -= decoded.num_rows() as u64;
+        let columns = self.positions.iter().zip(self.schema.fields());
+        let columns = columns.map(|(at, field)| conform(decoded.column(*at), field.data_type()));
+        let rows = batch(
+            &self.schema,
+            columns.collect::<Result<_>>()?,
+            decoded.num_rows(),
+        )?;
+        self.reader = Some(reader);
+        Ok(Some(rows))
+    }
+}
+
+impl Iterator for RowGroup {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        contained(|| self.decode())
+            .map_err(|error| error.at(&self.label))
+            .transpose()
+    }
+}
+
+fn byte_range(chunk: &ColumnChunkMetaData) -> Result<Range<u64>> {
+    let start = chunk
+        .dictionary_page_offset()
+        .unwrap_or(chunk.data_page_offset());
+    match (u64::try_from(start), u64::try_from(chunk.compressed_size())) {
+        _ if chunk.file_path().is_some_and(|path| !path.is_empty()) => Err(unreadable(
+            "the file only points to others; name their folder instead",
+        )),
+        (Ok(start), Ok(length)) => Ok(start..start + length),
+        _ => Err(corrupt("a column has a negative place or length")),
+    }
+}
+
+fn corrupt(cause: impl Display) -> Error {
+    unreadable(format!(
+        "the file is corrupt, or of a kind that cannot be read: {cause}"
+    ))
+}

@@ -1,0 +1,129 @@
+//! Casts where DataFusion's own would refuse what people mean.
+
+use arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::error::Result;
+use datafusion::logical_expr::{Expr, ExprSchemable, Operator, cast};
+
+use crate::lake::types::{Meaning, is_text};
+
+/// Exact for any key or amount.
+const NUMBER: DataType = DataType::Decimal256(60, 20);
+
+/// Gives untyped text the type of what it meets, and keeps timestamps from being compared in
+/// nanoseconds, which end in the year 2262.
+pub(super) fn coerce(expression: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
+    expression.transform_up(|mut expression| {
+        match &mut expression {
+            Expr::BinaryExpr(pair) => match pair.op {
+                Operator::And | Operator::Or => {
+                    as_condition(&mut pair.left, schema);
+                    as_condition(&mut pair.right, schema);
+                }
+                operator if operator.is_numerical_operators() => {
+                    as_numbers(&mut [&mut pair.left, &mut pair.right], schema);
+                }
+                Operator::StringConcat => {}
+                _ => meet(&mut [&mut pair.left, &mut pair.right], schema),
+            },
+            Expr::Between(range) => meet(
+                &mut [&mut range.expr, &mut range.low, &mut range.high],
+                schema,
+            ),
+            Expr::InList(list) => {
+                let mut operands =
+                    Vec::from_iter([&mut *list.expr].into_iter().chain(&mut list.list));
+                meet(&mut operands, schema);
+            }
+            Expr::Not(inner)
+            | Expr::IsTrue(inner)
+            | Expr::IsFalse(inner)
+            | Expr::IsNotTrue(inner)
+            | Expr::IsNotFalse(inner) => {
+                as_condition(inner, schema);
+            }
+            _ => return Ok(Transformed::no(expression)),
+        }
+        Ok(Transformed::yes(expression))
+    })
+}
+
+pub(super) fn as_condition(operand: &mut Expr, schema: &DFSchema) {
+    if is_untyped(operand, schema) {
+        cast_to(operand, &DataType::Boolean);
+    }
+}
+
+fn is_untyped(operand: &Expr, schema: &DFSchema) -> bool {
+    let meaning = |(_, field): (_, arrow::datatypes::FieldRef)| Meaning::of(&field);
+    matches!(operand, Expr::Column(_))
+        && operand.to_field(schema).ok().and_then(meaning) == Some(Meaning::Untyped)
+}
+
+fn cast_to(operand: &mut Expr, into: &DataType) {
+    *operand = cast(std::mem::take(operand), into.clone());
+}
+
+fn types(operands: &[&mut Expr], schema: &DFSchema) -> Vec<DataType> {
+    let of = |operand: &&mut Expr| operand.get_type(schema).unwrap_or(DataType::Null);
+    operands.iter().map(of).collect()
+}
+
+fn as_numbers(operands: &mut [&mut Expr], schema: &DFSchema) {
+    let is_time = types(operands, schema).iter().any(DataType::is_temporal);
+    let into = if is_time {
+        DataType::Timestamp(TimeUnit::Microsecond, None)
+    } else {
+        DataType::Decimal256(38, 12)
+    };
+    for operand in operands
+        .iter_mut()
+        .filter(|operand| is_untyped(operand, schema))
+    {
+        cast_to(operand, &into);
+    }
+}
+
+fn meet(operands: &mut [&mut Expr], schema: &DFSchema) {
+    let types = types(operands, schema);
+    let has_column = |operand: &&mut Expr| operand.any_column_refs();
+    let stored = || {
+        operands
+            .iter()
+            .zip(&types)
+            .filter(|(operand, _)| has_column(operand))
+    };
+    let has_nanos =
+        stored().any(|(_, kind)| matches!(kind, DataType::Timestamp(TimeUnit::Nanosecond, _)));
+    let time = types.iter().filter_map(|kind| match kind {
+        DataType::Timestamp(_, zone) if !has_nanos => Some(zone.clone()),
+        _ => None,
+    });
+    if let Some(zone) = time.max() {
+        let into = DataType::Timestamp(TimeUnit::Microsecond, zone);
+        for (operand, kind) in operands.iter_mut().zip(&types) {
+            if *kind != into
+                && (is_text(kind) || matches!(kind, DataType::Timestamp(..) | DataType::Date32))
+            {
+                cast_to(operand, &into);
+            }
+        }
+        return;
+    }
+    let into = match types
+        .iter()
+        .find(|kind| kind.is_numeric() || **kind == DataType::Boolean)
+    {
+        Some(DataType::Boolean) => DataType::Boolean,
+        Some(_) if types.iter().any(DataType::is_floating) => DataType::Float64,
+        Some(_) => NUMBER,
+        None => return,
+    };
+    for operand in operands
+        .iter_mut()
+        .filter(|operand| is_untyped(operand, schema))
+    {
+        cast_to(operand, &into);
+    }
+}

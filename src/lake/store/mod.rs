@@ -1,0 +1,88 @@
+//! Files, on a disk or in an object store.
+
+mod cloud;
+mod local;
+mod location;
+mod object;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use object_store::ObjectStore;
+use secrecy::SecretString;
+
+use crate::model::{Error, Result};
+use location::Place;
+
+pub(super) use cloud::{PARAMETERS, SCHEMES};
+pub(crate) use location::Location;
+pub(crate) use object::Object;
+
+/// Settings by name. Any of them may be a secret.
+pub(crate) type Properties = BTreeMap<String, SecretString>;
+
+/// Finds files by their URLs. Clones share their connections.
+#[derive(Clone, Default)]
+pub(crate) struct Stores {
+    properties: Arc<Properties>,
+    buckets: Arc<Mutex<HashMap<String, Arc<dyn ObjectStore>>>>,
+}
+
+impl Stores {
+    /// Properties go by our names or by Iceberg's, and win over the environment. Others are ignored.
+    pub(crate) fn new(properties: Properties) -> Self {
+        Self {
+            properties: Arc::new(properties),
+            buckets: Arc::default(),
+        }
+    }
+
+    /// The file or folder at a URL or path, which is taken literally. Nothing is requested.
+    pub(crate) fn locate(&self, url: &str) -> Result<Location> {
+        let Some((scheme, rest)) = split_scheme(url) else {
+            // Hadoop writes file:/path.
+            let path = url
+                .strip_prefix("file:")
+                .filter(|path| path.starts_with('/'));
+            return Ok(Location::local(path.unwrap_or(url)));
+        };
+        if scheme == "file" {
+            return Ok(Location::local(rest));
+        }
+        let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+        if bucket.is_empty() || bucket.contains(':') {
+            return Err(Error::invalid(format!(
+                "the URL must be {scheme}://BUCKET/PATH; a server goes in ?endpoint=, and credentials in parameters or the environment"
+            )));
+        }
+        let root = format!("{scheme}://{bucket}");
+        let mut buckets = self.buckets.lock().unwrap_or_else(PoisonError::into_inner);
+        let store = match buckets.get(&root) {
+            Some(store) => Arc::clone(store),
+            None => cloud::connect(&scheme, &root, &self.properties)?,
+        };
+        buckets.insert(root.clone(), Arc::clone(&store));
+        Location(Place::Remote {
+            store,
+            root: root.into(),
+            key: Default::default(),
+        })
+        .join(key)
+    }
+}
+
+impl fmt::Debug for Stores {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stores").finish_non_exhaustive()
+    }
+}
+
+/// The scheme in lower case and what follows `://`; `None` for a path.
+pub(super) fn split_scheme(url: &str) -> Option<(String, &str)> {
+    let (scheme, rest) = url.split_once("://")?;
+    let is_scheme = scheme
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || c == '+');
+    is_scheme.then(|| (scheme.to_ascii_lowercase(), rest))
+}

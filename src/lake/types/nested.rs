@@ -1,0 +1,119 @@
+//! Lists, structs and maps as JSON, spelt as PostgreSQL's `to_jsonb` spells the same values.
+
+use std::collections::HashSet;
+
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::{DataType, Field};
+use chrono_tz::Tz;
+
+use super::Meaning;
+use super::cell::{decoded, stored};
+use crate::model::Value;
+
+pub(super) fn json(array: &dyn Array, row: usize) -> String {
+    let mut out = String::new();
+    write(&mut out, None, array, row);
+    out
+}
+
+fn write(out: &mut String, meaning: Option<Meaning>, array: &dyn Array, row: usize) {
+    if array.is_null(row) {
+        return out.push_str("null");
+    }
+    match array.data_type() {
+        DataType::List(item) => list(out, item, &array.as_list::<i32>().value(row)),
+        DataType::LargeList(item) => list(out, item, &array.as_list::<i64>().value(row)),
+        DataType::ListView(item) => list(out, item, &array.as_list_view::<i32>().value(row)),
+        DataType::LargeListView(item) => list(out, item, &array.as_list_view::<i64>().value(row)),
+        DataType::FixedSizeList(item, _) => list(out, item, &array.as_fixed_size_list().value(row)),
+        DataType::Struct(fields) => {
+            let members = fields.iter().zip(array.as_struct().columns());
+            let members =
+                members.map(|(field, values)| (field.name().clone(), &**field, &**values, row));
+            object(out, members.collect());
+        }
+        DataType::Map(..) => {
+            let entries = array.as_map().value(row);
+            let fields = entries.fields();
+            let member = |at| {
+                let mut key = String::new();
+                write(&mut key, Meaning::of(&fields[0]), entries.column(0), at);
+                let name = serde_json::from_str(&key).unwrap_or(key);
+                (name, &*fields[1], &**entries.column(1), at)
+            };
+            object(out, (0..entries.len()).map(member).collect());
+        }
+        DataType::Union(..) => write(out, None, &array.as_union().value(row), 0),
+        DataType::Dictionary(..) | DataType::RunEndEncoded(..) => {
+            let (values, row) = decoded(array, row);
+            write(out, meaning, values, row);
+        }
+        DataType::Boolean => out.push_str(if array.as_boolean().value(row) {
+            "true"
+        } else {
+            "false"
+        }),
+        stored_as => scalar(out, meaning, stored_as, stored(array, row, Tz::UTC)),
+    }
+}
+
+fn list(out: &mut String, item: &Field, values: &dyn Array) {
+    out.push('[');
+    for at in 0..values.len() {
+        out.push_str(if at == 0 { "" } else { "," });
+        write(out, Meaning::of(item), values, at);
+    }
+    out.push(']');
+}
+
+/// An object would keep only one value of a name that repeats, so that makes a list of pairs.
+fn object(out: &mut String, members: Vec<(String, &Field, &dyn Array, usize)>) {
+    let mut names = HashSet::new();
+    let is_object = members.iter().all(|member| names.insert(&member.0));
+    let [open, before, between, after, close] = if is_object {
+        ["{", "", ":", "", "}"]
+    } else {
+        ["[", "[", ",", "]", "]"]
+    };
+    out.push_str(open);
+    for (at, (name, field, values, row)) in members.iter().enumerate() {
+        out.push_str(if at == 0 { "" } else { "," });
+        out.push_str(before);
+        string(out, name);
+        out.push_str(between);
+        write(out, Meaning::of(field), *values, *row);
+        out.push_str(after);
+    }
+    out.push_str(close);
+}
+
+fn scalar(out: &mut String, meaning: Option<Meaning>, stored_as: &DataType, value: Value) {
+    match (&value, meaning) {
+        (Value::Null, _) => out.push_str("null"),
+        (Value::Int(_) | Value::Decimal(_), _) => out.push_str(&value.to_string()),
+        (Value::Float32(number), _) if number.is_finite() => out.push_str(&value.to_string()),
+        (Value::Float64(number), _) if number.is_finite() => out.push_str(&value.to_string()),
+        (Value::Bytes(bytes), _) => match (<[u8; 16]>::try_from(&bytes[..]), meaning) {
+            (Ok(uuid), Some(Meaning::Uuid)) => string(out, &Value::Uuid(uuid).to_string()),
+            _ => string(out, &format!("\\x{}", hex::encode(bytes))),
+        },
+        (Value::Text(text), Some(Meaning::Json)) => match Value::json(text) {
+            Value::Json(document) => out.push_str(&document),
+            _ => string(out, text),
+        },
+        (Value::Instant(_), _) => {
+            let is_zoned = matches!(stored_as, DataType::Timestamp(_, Some(_)));
+            string(
+                out,
+                &value
+                    .to_string()
+                    .replace('Z', if is_zoned { "+00:00" } else { "" }),
+            );
+        }
+        _ => string(out, &value.to_string()),
+    }
+}
+
+fn string(out: &mut String, text: &str) {
+    out.push_str(&serde_json::Value::from(text).to_string());
+}
