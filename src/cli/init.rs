@@ -1,11 +1,115 @@
 //! `rowdrift init`.
 
-use super::Verdict;
+mod document;
+mod endpoint;
+mod matching;
+mod proposal;
+mod yaml;
 
+use anyhow::{Context, bail};
+use futures::{StreamExt, stream};
+
+use super::stdout::Stdout;
+use super::text::{self, counted};
+use super::{Verdict, tell};
+use crate::model::{ErrorKind, Side, Sides};
+use endpoint::Endpoint;
+use matching::{LeftOut, Matched};
+use proposal::Proposal;
+
+const TABLES_AT_ONCE: usize = 4;
+/// More would scroll the summary away. The file has them all.
+const MOST_TOLD: usize = 10;
+
+/// Print a configuration for all tables that pair up, without secrets
+///
+/// Only the catalogs are read. What could not be paired is named at the end of the file.
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub(super) struct Args {}
+#[command(after_help = "\
+Example:
+  rowdrift init postgres://reader@db/shop mysql://reader@copy/shop > rowdrift.yaml")]
+pub(super) struct Args {
+    /// The database that is right
+    source_url: String,
 
-pub(super) async fn execute(_: Args) -> anyhow::Result<Verdict> {
-    anyhow::bail!("init is not built yet")
+    /// Its copy
+    target_url: String,
+}
+
+pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
+    let endpoints = Sides::new(
+        Endpoint::new(&args.source_url).context(Side::Source)?,
+        Endpoint::new(&args.target_url).context(Side::Target)?,
+    );
+    let discovered = discover(&endpoints).await;
+    for endpoint in endpoints.iter() {
+        endpoint.database.close().await;
+    }
+    let (pairs, left_out) = discovered?;
+
+    warn(left_out.iter().map(|table| format!("left out {table}")));
+    if pairs.is_empty() {
+        bail!("no table of the source pairs up with one of the target");
+    }
+    warn(pairs.iter().flat_map(|pair| {
+        let table = &pair.tables.source;
+        let ignored = pair.ignored.iter();
+        ignored.map(move |(column, why)| format!("{table}: ignored {column}, which {why}"))
+    }));
+    let document = document::write(&endpoints, &pairs, &left_out);
+    Stdout::default().print(document).await?;
+
+    let variables = document::variables(&endpoints);
+    let first = match variables.is_empty() {
+        true => String::new(),
+        false => format!("set {} and ", variables.join(" and ")),
+    };
+    tell(format!(
+        "{}, {} left out. Next, {first}run `rowdrift validate --connect -c FILE`.",
+        counted(pairs.len() as u64, "pair", "pairs"),
+        left_out.len(),
+    ));
+    Ok(Verdict::Pass)
+}
+
+async fn discover(endpoints: &Sides<Endpoint>) -> anyhow::Result<(Vec<Proposal>, Vec<LeftOut>)> {
+    let Sides { source, target } = endpoints;
+    if source.database.is_same_as(&target.database) {
+        bail!("both URLs name the same database, so each table would be compared with itself");
+    }
+    let shared = source.place() == target.place();
+    let listed = Sides::try_join(async |side| {
+        let tables = endpoints[side].tables(side, shared).await;
+        tables.map_err(|error| error.at(side))
+    });
+    let Matched {
+        pairs,
+        mut left_out,
+    } = matching::pair_up(listed.await?);
+
+    let mut proposals = stream::iter(&pairs)
+        .map(async |tables| (tables, Proposal::new(endpoints, tables, shared).await))
+        .buffered(TABLES_AT_ONCE);
+    let mut pairs = Vec::new();
+    while let Some((tables, proposal)) = proposals.next().await {
+        match proposal.map_err(|error| (error.kind(), error)) {
+            Ok(proposal) => pairs.push(proposal),
+            // These say nothing about the table, and a file that lacks it would look complete.
+            Err((ErrorKind::Connection | ErrorKind::Timeout | ErrorKind::Interrupted, error)) => {
+                return Err(error.at(&tables.source.written).into());
+            }
+            Err((_, error)) => left_out.push(LeftOut::new(&tables.source, error.to_string())),
+        }
+    }
+    Ok((pairs, left_out))
+}
+
+fn warn(mut warnings: impl Iterator<Item = String>) {
+    for warning in warnings.by_ref().take(MOST_TOLD) {
+        tell(format!("warning: {}", text::line(&warning)));
+    }
+    match warnings.count() {
+        0 => {}
+        more => tell(format!("warning: and {more} more")),
+    }
 }

@@ -1,0 +1,147 @@
+//! The text of the configuration.
+
+use std::collections::HashSet;
+
+use super::endpoint::Endpoint;
+use super::matching::LeftOut;
+use super::proposal::Proposal;
+use super::yaml::{comment, list, scalar};
+use crate::model::{Side, Sides};
+
+/// Leaves room for a number within the 200 bytes that a name may have.
+const LONGEST_NAME: usize = 190;
+
+const HEAD: &str = "\
+# Written by `rowdrift init`. `rowdrift schema` describes every key.
+#
+#   rowdrift validate --connect    checks this file against the databases
+#   rowdrift check                 compares each pair once
+#   rowdrift run                   keeps comparing, with pages and metrics at http://127.0.0.1:9757
+
+state: ${ROWDRIFT_STATE:-sqlite://rowdrift.db}
+# api_token: ${ROWDRIFT_TOKEN}    # the pages need one on any address but loopback
+
+connections:
+";
+
+const LIMITS: &str = "    max_load: 50%                 # each connection rests as long as it works
+    # timezone: Europe/Amsterdam  # if its timestamps without a zone are not in UTC
+";
+
+const DEFAULTS: &str = "
+defaults:
+  schedule: every 15m
+  min_age: 5m                     # the lag that the copy is allowed
+  slo:
+    max_difference: 0%            # any row that differs for longer is a breach
+
+# alerts:
+#   - {type: slack, url: \"${SLACK_WEBHOOK}\"}
+
+pairs:
+";
+
+const WINDOW: [&str; 4] = [
+    "# A large table: its recent rows are compared often, its keys hourly, and all of it daily.",
+    "max_age: 1d",
+    "key_sweep: every 1h",
+    "sweep: every 1d",
+];
+
+pub(super) fn write(
+    endpoints: &Sides<Endpoint>,
+    pairs: &[Proposal],
+    left_out: &[LeftOut],
+) -> String {
+    let mut text = HEAD.to_owned();
+    for side in Side::BOTH {
+        let Endpoint {
+            database,
+            has_password,
+        } = &endpoints[side];
+        text += &format!("  {side}:\n    url: {}\n", scalar(database.redacted_url()));
+        if *has_password {
+            text += &format!("    password: ${{{}}}\n", variable(side));
+        }
+        if !database.connector().is_local() {
+            text += LIMITS;
+        }
+    }
+    text += DEFAULTS;
+    let entries = pairs.iter().zip(names(pairs)).map(|(pair, name)| {
+        let lines = settings(pair).join("\n    ");
+        format!("  - name: {}\n    {lines}\n", scalar(&name))
+    });
+    text += &Vec::from_iter(entries).join("\n");
+    if !left_out.is_empty() {
+        text += "\n# Left out, and so not monitored:\n";
+        for table in left_out {
+            text += &(comment(&format!("  {table}")) + "\n");
+        }
+    }
+    text
+}
+
+/// The variables that must be set for the file to load.
+pub(super) fn variables(endpoints: &Sides<Endpoint>) -> Vec<String> {
+    let sides = Side::BOTH.into_iter();
+    let with_password = sides.filter(|side| endpoints[*side].has_password);
+    with_password.map(variable).collect()
+}
+
+fn variable(side: Side) -> String {
+    format!("{side}_password").to_uppercase()
+}
+
+fn settings(pair: &Proposal) -> Vec<String> {
+    let mut lines = Vec::from(Side::BOTH.map(|side| {
+        let table = scalar(&pair.tables[side]);
+        format!("{side}: {{connection: {side}, table: {table}}}")
+    }));
+    if !pair.key.is_empty() {
+        lines.push(format!("key: {}", list(&pair.key)));
+    }
+    if let Some(column) = &pair.update_column {
+        let doubt = "# by its name; every write must set it";
+        lines.push(format!("update_column: {}  {doubt}", scalar(column)));
+    }
+    if pair.windowed {
+        lines.extend(WINDOW.map(str::to_owned));
+    }
+    if !pair.ignored.is_empty() {
+        lines.push("ignore:".to_owned());
+        for (column, why) in &pair.ignored {
+            lines.push(format!("  - {}  {}", scalar(column), comment(why)));
+        }
+    }
+    if !pair.absent.is_empty() {
+        lines.push(comment(&format!(
+            "The target lacks {}. That is a breach unless `ignore` or `rename` accounts for it.",
+            list(&pair.absent)
+        )));
+    }
+    lines.extend(pair.remarks.iter().map(|remark| comment(remark)));
+    lines
+}
+
+/// A different name for each pair: that of its source table, if that can be one.
+fn names(pairs: &[Proposal]) -> Vec<String> {
+    let tables: HashSet<&str> = pairs.iter().map(|pair| &*pair.tables.source).collect();
+    let mut taken = HashSet::new();
+    let name = |pair: &Proposal| {
+        let table = &pair.tables.source;
+        let tidy = table.replace('"', "");
+        let tidy = tidy.replace(|c: char| !c.is_alphanumeric() && !"_.-".contains(c), "_");
+        let base = match tidy.trim_start_matches(['-', '.']) {
+            "" => "table",
+            tidy => &tidy[..tidy.floor_char_boundary(LONGEST_NAME)],
+        };
+        let (mut name, mut number) = (base.to_owned(), 1);
+        while (name != *table && tables.contains(&*name)) || !taken.insert(name.clone()) {
+            number += 1;
+            name = format!("{base}-{number}");
+        }
+        name
+    };
+    pairs.iter().map(name).collect()
+}
