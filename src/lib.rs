@@ -30,6 +30,7 @@ mod lake;
 mod model;
 mod monitor;
 mod store;
+mod text;
 #[cfg(feature = "lake")]
 mod wap;
 mod web;

@@ -32,7 +32,7 @@ const DEFAULT_PORT: u16 = 9757;
 /// rows and misses a delete, and the pair goes from healthy to breached and back.
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Serve metrics here [default: 127.0.0.1:9757, or a free port if that is taken]
+    /// Serve the pages and metrics here [default: 127.0.0.1:9757, or a free port if that is taken]
     #[arg(long, value_name = "ADDR", env = "ROWDRIFT_LISTEN", value_parser = listen_address)]
     listen: Option<SocketAddr>,
 
@@ -78,12 +78,16 @@ pub(super) async fn execute(args: Args) -> Result<Verdict> {
         style("The rowdrift daemon is watching an orders table and its copy. Ctrl-C stops it.")
             .bold()
     )?;
-    writeln!(
-        out,
-        "  configuration  {}\n  metrics        http://{}/metrics",
-        path.display(),
-        listener.local_addr()?
-    )?;
+    let address = listener.local_addr()?;
+    let pages = style(format!("http://{address}/")).underlined();
+    let condition = if address.ip().is_loopback() {
+        ""
+    } else {
+        " (once the configuration has an api_token)"
+    };
+    writeln!(out, "  status pages   {pages}{condition}")?;
+    writeln!(out, "  metrics        http://{address}/metrics")?;
+    writeln!(out, "  configuration  {}", path.display())?;
 
     let mut story = Story {
         daemon: daemon.clone(),
@@ -174,7 +178,7 @@ impl Story {
         loop {
             tokio::time::sleep(TICK).await;
             self.shop.trade().await?;
-            let Some(status) = self.daemon.fleet().and_then(|fleet| fleet.statuses().pop()) else {
+            let Some(status) = self.daemon.fleet().and_then(|fleet| fleet.status("orders")) else {
                 continue;
             };
             let runs = status

@@ -13,7 +13,6 @@ mod report;
 mod run;
 mod schema;
 mod stdout;
-mod text;
 mod validate;
 #[cfg(feature = "lake")]
 mod wap;
@@ -22,6 +21,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::text;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -11,7 +11,7 @@ use crate::config::{Config, listen_address};
 use crate::monitor::Daemon;
 use crate::web;
 
-/// Monitor the configured pairs on their schedules, with metrics and alerts
+/// Monitor the configured pairs on their schedules, with status pages, metrics and alerts
 ///
 /// The file is read again when it changes, on SIGHUP and on POST /-/reload. SIGTERM stops the daemon.
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub(super) struct Args {
     #[command(flatten)]
     file: ConfigFile,
 
-    /// Serve metrics here, whatever the file's `listen` says
+    /// Serve the pages and metrics here, whatever the file's `listen` says
     #[arg(long, value_name = "ADDR", env = "ROWDRIFT_LISTEN", value_parser = listen_address)]
     listen: Option<SocketAddr>,
 

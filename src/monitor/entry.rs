@@ -128,6 +128,18 @@ impl Entry {
         self.is_open() && self.kind == Kind::Extra
     }
 
+    /// When it began to be what it is: a hard delete may have been another difference before.
+    pub fn since(&self) -> Time {
+        let deleted = self.deleted_since.filter(|_| self.is_hard_delete());
+        deleted.unwrap_or(self.first_seen)
+    }
+
+    /// `None` where only its digest may be stored.
+    pub fn shown_key(&self) -> Option<Vec<Option<String>>> {
+        self.stored_key.as_ref()?;
+        self.key.as_ref().map(Key::parts)
+    }
+
     pub fn confirm(&mut self, now: Time) {
         self.confirmed_at.get_or_insert(now);
         self.catching_up = false;

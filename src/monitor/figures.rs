@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Time;
-use super::entry::Entry;
 use super::ledger::{Ledger, Merged};
 use super::message::describe_key;
 use crate::config::{Pair, RunKind};
@@ -217,6 +216,12 @@ impl Figures {
             .filter_map(|(name, scope)| Some((name, scope.as_ref()?)))
     }
 
+    /// The higher ratio of the two scopes, which is the one that breaches first.
+    pub fn worst_ratio(&self) -> f64 {
+        let ratios = self.scopes().map(|(_, scope)| scope.ratio());
+        ratios.fold(0.0, f64::max)
+    }
+
     /// Brings the figures up to date with a run that the ledger has taken in.
     pub(super) fn update(
         &mut self,
@@ -252,31 +257,25 @@ impl Figures {
 
     /// Hard deletes come first, and then the oldest.
     fn pick_examples(&mut self, ledger: &Ledger, key_columns: &[String]) {
-        let since = |entry: &Entry| {
-            entry
-                .deleted_since
-                .filter(|_| entry.is_hard_delete())
-                .unwrap_or(entry.first_seen)
-        };
         let mut open: Vec<_> = ledger
             .entries()
             .filter(|(_, entry)| entry.is_open())
             .collect();
-        open.sort_by_key(|(_, entry)| (!entry.is_hard_delete(), since(entry)));
+        open.sort_by_key(|(_, entry)| (!entry.is_hard_delete(), entry.since()));
         self.oldest_difference = open.iter().map(|(_, entry)| entry.first_seen).min();
         self.oldest_hard_delete = open
             .first()
             .filter(|(_, entry)| entry.is_hard_delete())
-            .map(|(_, entry)| since(entry));
+            .map(|(_, entry)| entry.since());
         let examples = open.into_iter().take(EXAMPLES).map(|(id, entry)| {
-            let key = match (&entry.stored_key, &entry.key) {
-                (Some(_), Some(key)) => describe_key(key_columns, &key.parts()),
-                _ => format!("row digest {id}"),
+            let key = match entry.shown_key() {
+                Some(parts) => describe_key(key_columns, &parts),
+                None => format!("row digest {id}"),
             };
             Example {
                 key,
                 kind: entry.kind,
-                since: since(entry),
+                since: entry.since(),
             }
         });
         self.examples = examples.collect();

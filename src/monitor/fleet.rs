@@ -3,16 +3,22 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use anyhow::Result;
 use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
 
+use super::listing::{Listing, OpenDifferences};
 use super::lock;
-use super::pair::{PairMonitor, Status};
+use super::pair::PairMonitor;
 use super::slots::Slots;
+use super::status::Status;
 use crate::alert::{Alert, Deliveries, Post};
 use crate::config::{Config, Pair, RunKind};
+use crate::store::{RunSelection, Store, StoredRun};
 
 pub(crate) struct Fleet {
     pub(super) post: Arc<Post>,
+    store: Arc<Store>,
     settings: Mutex<Settings>,
     /// In the configuration's order, which for a pipeline is the order of its hops.
     monitors: Mutex<IndexMap<String, Arc<PairMonitor>>>,
@@ -27,13 +33,14 @@ struct Settings {
 }
 
 impl Fleet {
-    pub(super) fn new(config: Arc<Config>, post: Post) -> Self {
+    pub(super) fn new(config: Arc<Config>, store: Arc<Store>, post: Post) -> Self {
         let (runs, sweeps) = (
             Arc::new(Slots::new(config.max_concurrent_runs)),
             Arc::new(Slots::new(config.max_concurrent_sweeps)),
         );
         Self {
             post: Arc::new(post),
+            store,
             settings: Mutex::new(Settings {
                 config,
                 runs,
@@ -51,18 +58,34 @@ impl Fleet {
             .collect()
     }
 
+    pub fn status(&self, pair: &str) -> Option<Status> {
+        self.monitor(pair).map(|monitor| monitor.status())
+    }
+
+    /// `None` if there is no such pair.
+    pub async fn open_differences(&self, pair: &str, listing: &Listing) -> Option<OpenDifferences> {
+        Some(self.monitor(pair)?.list(listing).await)
+    }
+
+    /// `T` is a [`super::RunRecord`], or the part of one that the caller needs.
+    pub async fn runs<T: DeserializeOwned + Send + 'static>(
+        &self,
+        pair: &str,
+        selection: RunSelection,
+    ) -> Result<Vec<StoredRun<T>>> {
+        // A task of its own: a client that hangs up must not leave the store's one connection in mid-transaction.
+        let (store, pair) = (self.store.clone(), pair.to_owned());
+        tokio::spawn(async move { store.runs(&pair, selection).await }).await?
+    }
+
     pub fn deliveries(&self) -> BTreeMap<String, Arc<Deliveries>> {
         lock(&self.deliveries).clone()
     }
 
     /// Asks for a run now, or right after the one that is under way. False if the pair has no such run.
     pub fn request_run(&self, pair: &str, kind: RunKind) -> bool {
-        let monitor = self
-            .monitor(pair)
-            .filter(|monitor| monitor.status().pair.schedules.contains_key(&kind));
-        monitor
-            .map(|monitor| monitor.bell(kind).notify_one())
-            .is_some()
+        self.monitor(pair)
+            .is_some_and(|monitor| monitor.request_run(kind))
     }
 
     pub(super) fn config(&self) -> Arc<Config> {

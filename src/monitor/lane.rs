@@ -8,7 +8,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::fleet::Fleet;
 use super::pair::PairMonitor;
-use super::runs::RunOutcome;
 use super::timer::Timer;
 use super::{Time, after};
 use crate::config::{RunKind, Schedule};
@@ -66,8 +65,7 @@ impl Lane {
     }
 
     fn skip(&self) {
-        self.monitor
-            .count(self.kind, RunOutcome::Skipped, Duration::ZERO);
+        self.monitor.count_skipped_turn(self.kind);
         let pair = &self.monitor.status().pair.name;
         tracing::warn!(
             pair,

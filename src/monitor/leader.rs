@@ -40,7 +40,7 @@ impl Leader {
     /// It does nothing until it is given a configuration to apply.
     pub fn new(store: Store, config: Arc<Config>, timer: Arc<Timer>) -> Result<Self> {
         let store = Arc::new(store);
-        let fleet = Arc::new(Fleet::new(config, Post::new(store.clone())?));
+        let fleet = Arc::new(Fleet::new(config, store.clone(), Post::new(store.clone())?));
         let pruning = Tasks::default();
         pruning.spawn(|stop| prune(store.clone(), fleet.clone(), stop));
         Ok(Self {

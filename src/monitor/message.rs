@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::figures::{Figures, Scope};
 use super::state::PairState;
-use super::{Breach, Time, elapsed};
+use super::{Breach, Time, breaches, elapsed};
 use crate::alert::{Alert, shorten};
 use crate::config::{Pair, RunKind};
 use crate::model::{Kind, format_age};
@@ -32,12 +32,7 @@ impl Message<'_> {
         upstream: Option<&str>,
         since: Time,
     ) -> Alert {
-        let Pair {
-            name,
-            comparison,
-            pipeline,
-            ..
-        } = self.pair;
+        let Pair { name, pipeline, .. } = self.pair;
         let mut lines: Vec<String> = breaches
             .iter()
             .map(|breach| format!("Breach: {breach}"))
@@ -72,28 +67,10 @@ impl Message<'_> {
             )
         }));
 
-        let mut options = String::new();
-        // Without full figures, those of the window hold rows that have aged out of it.
-        if figures.full.is_some()
-            && breaches.iter().all(|breach| {
-                matches!(
-                    breach,
-                    Breach::Difference {
-                        in_window: true,
-                        ..
-                    }
-                )
-            })
-        {
-            options.push_str(" --window");
-        }
-        // `check` has no memory, and would take the rows of a dead pipeline that stay young to be in flight.
-        if !comparison.min_age.is_zero() && comparison.update_column.is_some() {
-            options.push_str(" --min-age 0s");
-        }
+        let command = check_command(self.pair, Some(figures), self.config_path);
         let reasons: Vec<String> = breaches.iter().map(Breach::to_string).collect();
         let summary = format!("{name} breaches its SLO: {}", reasons.join("; "));
-        self.alert(BREACHED, "critical", summary, lines, &options, since)
+        self.alert(BREACHED, "critical", summary, lines, command, since)
     }
 
     pub fn stale(&self, kinds: &[RunKind], since: Time) -> Alert {
@@ -124,7 +101,8 @@ impl Message<'_> {
             );
         }
         let summary = format!("{} is stale: {}", self.pair.name, reasons.join("; "));
-        self.alert(STALE, "warning", summary, lines, "", since)
+        let command = check_command(self.pair, None, self.config_path);
+        self.alert(STALE, "warning", summary, lines, command, since)
     }
 
     fn alert(
@@ -133,7 +111,7 @@ impl Message<'_> {
         severity: &str,
         summary: String,
         mut lines: Vec<String>,
-        options: &str,
+        command: String,
         since: Time,
     ) -> Alert {
         let Pair {
@@ -160,14 +138,13 @@ impl Message<'_> {
         labels.insert("alertname".into(), name.into());
         labels.insert("pair".into(), pair.clone());
         labels.entry("severity".into()).or_insert(severity.into());
-        let path = shell_word(&self.config_path.to_string_lossy());
         Alert {
             name: name.into(),
             subject: pair.clone(),
             labels,
             summary,
             description: lines.join("\n"),
-            command: format!("rowdrift check -c {path}{options} {}", shell_word(pair)),
+            command,
             starts_at: since,
             resolution: None,
         }
@@ -184,6 +161,36 @@ impl Message<'_> {
     fn age(&self, time: Time) -> String {
         format_age(Duration::from_secs(elapsed(time, self.now).as_secs()))
     }
+}
+
+/// The command that compares a pair once, and shows the rows behind `figures`.
+pub(crate) fn check_command(pair: &Pair, figures: Option<&Figures>, config_path: &Path) -> String {
+    let mut options = String::new();
+    if let Some(figures) = figures {
+        let breaches = breaches(pair, figures);
+        let in_window = |breach: &Breach| {
+            matches!(
+                breach,
+                Breach::Difference {
+                    in_window: true,
+                    ..
+                }
+            )
+        };
+        // Without full figures, those of the window hold rows that have aged out of it.
+        if figures.full.is_some() && !breaches.is_empty() && breaches.iter().all(in_window) {
+            options.push_str(" --window");
+        }
+        // `check` has no memory, and would take the rows of a dead pipeline that stay young to be in flight.
+        if !pair.comparison.min_age.is_zero() && pair.comparison.update_column.is_some() {
+            options.push_str(" --min-age 0s");
+        }
+    }
+    let path = shell_word(&config_path.to_string_lossy());
+    format!(
+        "rowdrift check -c {path}{options} {}",
+        shell_word(&pair.name)
+    )
 }
 
 fn describe_scope(scope: &Scope) -> Vec<String> {
@@ -235,34 +242,9 @@ pub(crate) fn thousands(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
-/// A ratio as a percentage with three significant digits, so that a small one never reads as zero.
-pub(crate) fn percent(ratio: f64) -> String {
-    let percent = ratio * 100.0;
-    let decimals = if percent > 0.0 {
-        (2.0 - percent.log10().floor()).max(1.0) as usize
-    } else {
-        1
-    };
-    format!(
-        "{}%",
-        format!("{percent:.decimals$}")
-            .trim_end_matches('0')
-            .trim_end_matches('.')
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_small_ratio_keeps_its_digits() {
-        let shown = [0.0, 0.000_101, 1e-9, 0.1, 1.0 / 3.0, 1.0].map(percent);
-        assert_eq!(
-            shown,
-            ["0%", "0.0101%", "0.0000001%", "10%", "33.3%", "100%"]
-        );
-    }
 
     #[test]
     fn a_path_stays_one_word_in_a_shell() {

@@ -12,6 +12,7 @@ mod fleet;
 mod lane;
 mod leader;
 mod ledger;
+mod listing;
 mod message;
 mod observe;
 mod overflow;
@@ -21,6 +22,7 @@ mod runs;
 mod slo;
 mod slots;
 mod state;
+mod status;
 #[cfg(test)]
 mod tests;
 mod timer;
@@ -28,19 +30,22 @@ mod timer;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+pub(crate) use crate::text::percent;
 pub(crate) use daemon::Daemon;
-pub(crate) use figures::{Figures, Scope, Tally};
+pub(crate) use figures::{Counts, Figures, Scope, Tally};
 pub(crate) use fleet::Fleet;
-pub(crate) use message::{describe_key, percent, thousands};
+pub(crate) use listing::{Listing, OpenDifference, OpenDifferences};
+pub(crate) use message::{check_command, describe_key, thousands};
 pub(crate) use observe::{complete, diff_for, within_timeout};
-pub(crate) use pair::Status;
-pub(crate) use runs::{DURATION_BUCKETS, RunCounts, RunOutcome};
+pub(crate) use runs::{DURATION_BUCKETS, RunCounts, RunOutcome, RunRecord};
 pub(crate) use slo::{Breach, breaches};
+pub(crate) use state::TREND_LENGTH;
+pub(crate) use status::{Activity, Health, Status};
 
-type Time = chrono::DateTime<chrono::Utc>;
+pub(crate) type Time = chrono::DateTime<chrono::Utc>;
 
 /// The time from one moment to a later one; zero if it is not later.
-fn elapsed(from: Time, to: Time) -> Duration {
+pub(crate) fn elapsed(from: Time, to: Time) -> Duration {
     (to - from).to_std().unwrap_or_default()
 }
 

@@ -12,41 +12,19 @@ use tokio_util::sync::CancellationToken;
 
 use super::fleet::Fleet;
 use super::ledger::Ledger;
+use super::listing::{Listing, OpenDifferences};
 use super::observe::{diff_for_run, observe, within_timeout};
 use super::review::Review;
-use super::runs::{RunCounts, RunDetail, RunOutcome};
+use super::runs::{RunDetail, RunOutcome, RunRecord};
 use super::slots::Slot;
 use super::state::{Observation, PairState, digest};
+use super::status::{Activity, Status};
 use super::{Time, after, elapsed, lock};
 use crate::config::{Config, Pair, RunKind, Side, Source};
 use crate::model;
 use crate::store::Batch;
 
 const RETRY_REVIEW_AFTER: Duration = Duration::from_secs(10);
-
-/// A pair as metrics and pages see it.
-#[derive(Clone)]
-pub(crate) struct Status {
-    pub pair: Arc<Pair>,
-    pub state: Arc<PairState>,
-    pub runs: BTreeMap<RunKind, RunCounts>,
-    stale_at: Time,
-    next_review: Time,
-}
-
-impl Status {
-    pub fn is_stale(&self, now: Time) -> bool {
-        self.stale_at <= now
-    }
-
-    /// `None` while there is no result.
-    pub fn is_breached(&self) -> Option<bool> {
-        self.state
-            .figures
-            .as_ref()
-            .map(|_| self.state.breached_since.is_some())
-    }
-}
 
 pub(super) struct PairMonitor {
     status: Mutex<Status>,
@@ -67,15 +45,8 @@ struct Working {
 impl PairMonitor {
     /// It must be configured before it runs.
     pub fn new(pair: Arc<Pair>, state: PairState, ledger: Ledger, now: Time) -> Self {
-        let (stale_at, next_review) = (Time::MAX_UTC, Time::MAX_UTC);
         Self {
-            status: Mutex::new(Status {
-                pair,
-                state: Arc::new(state),
-                runs: BTreeMap::new(),
-                stale_at,
-                next_review,
-            }),
+            status: Mutex::new(Status::new(pair, state)),
             working: Working {
                 ledger,
                 running: BTreeMap::new(),
@@ -93,6 +64,21 @@ impl PairMonitor {
 
     pub fn bell(&self, kind: RunKind) -> &Notify {
         &self.bells[kind as usize]
+    }
+
+    /// False if the pair has no such run.
+    pub fn request_run(&self, kind: RunKind) -> bool {
+        let mut status = lock(&self.status);
+        let is_scheduled = status.pair.schedules.contains_key(&kind);
+        if is_scheduled {
+            status.active.entry(kind).or_insert(Activity::Waiting);
+            self.bell(kind).notify_one();
+        }
+        is_scheduled
+    }
+
+    pub async fn list(&self, listing: &Listing) -> OpenDifferences {
+        self.working.lock().await.ledger.list(listing)
     }
 
     /// Applies the pair's settings, at start-up and at each reload.
@@ -137,18 +123,32 @@ impl PairMonitor {
 
     /// Runs once. A run that `stop` interrupts leaves no trace.
     pub async fn run(&self, kind: RunKind, fleet: &Fleet, stop: &CancellationToken) {
+        lock(&self.status).active.insert(kind, Activity::Waiting);
+        let finished = self.run_and_record(kind, fleet, stop).await;
+        let mut status = lock(&self.status);
+        status.active.remove(&kind);
+        if let Some((outcome, started)) = finished {
+            let counts = status.runs.entry(kind).or_default();
+            counts.add(outcome, elapsed(started, Utc::now()));
+        }
+    }
+
+    /// Returns what came of the run and when it started, unless it was stopped.
+    async fn run_and_record(
+        &self,
+        kind: RunKind,
+        fleet: &Fleet,
+        stop: &CancellationToken,
+    ) -> Option<(RunOutcome, Time)> {
         let Status { pair, state, .. } = self.status();
         let route = pair.comparison.sides().map(|side| side.connection.clone());
         let slots = fleet.slots(kind);
-        let Some(Slot {
+        let Slot {
             permit: slot,
             spare_turn: _held,
-        }) = stop
+        } = stop
             .run_until_cancelled(slots.take(route, state.is_failing(kind)))
-            .await
-        else {
-            return;
-        };
+            .await?;
         let started = Utc::now();
         let result = stop
             .run_until_cancelled(self.compare(kind, started, slot, fleet))
@@ -156,11 +156,14 @@ impl PairMonitor {
 
         let mut working = self.working.lock().await;
         working.running.remove(&kind);
-        let Some(result) = result else { return };
+        let result = result?;
         working.attempted.insert(kind);
         let (outcome, error) = match result {
             Ok(observation) => match self.record_success(observation, &mut working, fleet).await {
-                Ok(()) => return self.count(kind, RunOutcome::Ok, elapsed(started, Utc::now())),
+                Ok(()) => {
+                    lock(&self.status).unrecorded_errors.remove(&kind);
+                    return Some((RunOutcome::Ok, started));
+                }
                 Err(error) => (RunOutcome::Error, format!("{error:#}")),
             },
             Err(error) => (RunOutcome::of(&error), error.to_string()),
@@ -172,21 +175,23 @@ impl PairMonitor {
             error,
             "run failed"
         );
-        if let Err(error) = self
+        match self
             .record_failure(kind, started, (outcome, &error), &working, fleet)
             .await
         {
-            tracing::error!(pair = pair.name, "{error:#}");
-        }
-        self.count(kind, outcome, elapsed(started, Utc::now()));
+            Ok(()) => lock(&self.status).unrecorded_errors.remove(&kind),
+            Err(refusal) => {
+                tracing::error!(pair = pair.name, "{refusal:#}");
+                lock(&self.status).unrecorded_errors.insert(kind, error)
+            }
+        };
+        Some((outcome, started))
     }
 
-    pub fn count(&self, kind: RunKind, outcome: RunOutcome, duration: Duration) {
-        lock(&self.status)
-            .runs
-            .entry(kind)
-            .or_default()
-            .add(outcome, duration);
+    pub fn count_skipped_turn(&self, kind: RunKind) {
+        let mut status = lock(&self.status);
+        let counts = status.runs.entry(kind).or_default();
+        counts.add(RunOutcome::Skipped, Duration::ZERO);
     }
 
     async fn compare(
@@ -206,16 +211,15 @@ impl PairMonitor {
 
         let mut diff = diff_for_run(&pair, kind, &fleet.config(), watched);
         if let Some(figures) = &state.figures {
-            diff = diff.expected_rate(
-                figures
-                    .scopes()
-                    .map(|(_, scope)| scope.ratio())
-                    .fold(0.0, f64::max),
-            );
+            diff = diff.expected_rate(figures.worst_ratio());
         }
+        let run = diff.start_in(slot);
+        let progress = run.progress();
+        let activity = Activity::Running { started, progress };
+        lock(&self.status).active.insert(kind, activity);
         within_timeout(
             pair.timeout_of(kind),
-            observe(diff.start_in(slot), survey, pair.keep_values),
+            observe(run, survey, pair.keep_values),
         )
         .await
     }
@@ -287,7 +291,9 @@ impl PairMonitor {
             kind.as_str(),
             [started, now],
             outcome.as_str(),
-            &json!({"error": error}),
+            &RunRecord::Failed {
+                error: error.to_owned(),
+            },
         );
         let next_review = self.review(&pair, &mut state, working, fleet, &mut batch, now);
         self.commit(pair, state, next_review, batch, fleet).await
@@ -357,15 +363,14 @@ impl PairMonitor {
             .map(|(_, time)| time)
             .min()
             .unwrap_or(Time::MAX_UTC);
+        let has_result = state.next_turn(&pair, RunKind::Scheduled).is_some();
         let mut status = lock(&self.status);
-        let runs = std::mem::take(&mut status.runs);
-        *status = Status {
-            pair,
-            state: Arc::new(state),
-            runs,
-            stale_at,
-            next_review,
-        };
+        status
+            .active
+            .retain(|kind, _| pair.schedules.contains_key(kind));
+        (status.pair, status.state) = (pair, Arc::new(state));
+        (status.has_result, status.stale_at, status.next_review) =
+            (has_result, stale_at, next_review);
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::figures::Counts;
 use super::ledger::Merged;
@@ -73,26 +73,36 @@ impl RunCounts {
     }
 }
 
-/// The `detail` column of a run that succeeded.
-#[derive(Serialize)]
-pub(super) struct RunDetail {
-    scope: &'static str,
-    source_rows: u64,
+/// The `detail` column of a run.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum RunRecord {
+    Failed { error: String },
+    Succeeded(Box<RunDetail>),
+}
+
+/// The figures as a run left them.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RunDetail {
+    pub scope: String,
+    pub source_rows: u64,
     target_rows: u64,
     unchanged: u64,
     #[serde(flatten)]
-    confirmed: Counts,
-    difference_ratio: f64,
-    in_flight: u64,
-    hard_deletes: u64,
+    pub confirmed: Counts,
+    pub difference_ratio: f64,
+    pub in_flight: u64,
+    pub hard_deletes: u64,
     new_hard_deletes: u64,
     resolved: usize,
-    breached: bool,
-    cost: Cost,
+    pub breached: bool,
+    pub cost: Cost,
+    /// What the comparison saw, before the ledger judged its age. Older state has none.
+    pub report: Option<Report>,
 }
 
 impl RunDetail {
-    pub fn new(windowed: bool, report: &Report, merged: &Merged, state: &PairState) -> Self {
+    pub(super) fn new(windowed: bool, report: &Report, merged: &Merged, state: &PairState) -> Self {
         let figures = state.figures.clone().unwrap_or_default();
         let scope = if windowed {
             figures.window
@@ -100,8 +110,11 @@ impl RunDetail {
             figures.full
         }
         .unwrap_or_default();
+        let mut kept = report.clone();
+        // A wide table would otherwise repeat all of its columns in each of thousands of runs.
+        kept.columns.retain(|column| column.mismatching > 0);
         Self {
-            scope: if windowed { "window" } else { "full" },
+            scope: if windowed { "window" } else { "full" }.to_owned(),
             source_rows: report.rows.source,
             target_rows: report.rows.target,
             unchanged: report.rows.unchanged,
@@ -113,10 +126,11 @@ impl RunDetail {
             resolved: merged.resolved.len(),
             breached: state.breached_since.is_some(),
             cost: report.cost.clone(),
+            report: Some(kept),
         }
     }
 
-    pub fn log(&self, pair: &str, kind: RunKind, duration: Duration) {
+    pub(super) fn log(&self, pair: &str, kind: RunKind, duration: Duration) {
         tracing::info!(
             pair,
             run = kind.as_str(),

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::figures::Figures;
-use super::message::{percent, thousands};
+use super::message::thousands;
 use crate::config::{Pair, Share};
+use crate::text::percent;
 
 /// One way in which the SLO is missed. It displays as a phrase that says by how much.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,6 @@
 //! All that is remembered of a pair besides its ledger, and how runs, time and reloads change it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ use crate::config::{Pair, RunKind};
 use crate::model::Report;
 
 const TURNS_UNTIL_STALE: usize = 3;
+pub(crate) const TREND_LENGTH: usize = 24;
 
 /// Stored as JSON: a field may be added, but not renamed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,12 +25,14 @@ pub(crate) struct PairState {
     /// A digest of the tables and key that the ledger belongs to.
     identity: String,
     /// The key that the engine used, which it may have found by itself.
-    key: Vec<String>,
+    pub key: Vec<String>,
     pub(super) whole_row_key: bool,
     pub(super) keeps_values: bool,
     pub schedules: BTreeMap<RunKind, Progress>,
     /// `None` until a run has succeeded.
     pub figures: Option<Figures>,
+    /// The worst ratio after each of the last runs, oldest first; `None` for one that failed.
+    pub trend: VecDeque<Option<f32>>,
     pub(super) untracked: Untracked,
     pub hard_deletes_detected: u64,
     pub breached_since: Option<Time>,
@@ -132,6 +135,7 @@ impl PairState {
 
     fn forget_results(&mut self) {
         self.key.clear();
+        self.trend.clear();
         self.rebuilding = self.breached_since.map(|_| Rebuilding::default());
         self.figures = None;
         self.untracked = Untracked::default();
@@ -202,6 +206,8 @@ impl PairState {
                 self.rebuilding = None;
             }
         }
+        let ratio = figures.worst_ratio();
+        self.extend_trend(Some(ratio as f32));
         self.stale_runs.remove(&kind);
         if let Some(progress) = self.schedules.get_mut(&kind) {
             progress.last_success = Some(Success {
@@ -220,7 +226,19 @@ impl PairState {
         if let Some(progress) = self.schedules.get_mut(&kind) {
             progress.last_error = Some(error.to_owned());
         }
+        self.extend_trend(None);
         self.budget.note_run(now);
+    }
+
+    fn extend_trend(&mut self, ratio: Option<f32>) {
+        let excess = (self.trend.len() + 1).saturating_sub(TREND_LENGTH);
+        self.trend.drain(..excess);
+        self.trend.push_back(ratio);
+    }
+
+    /// Whether differences were counted that the ledger had no room for.
+    pub fn has_untracked(&self) -> bool {
+        self.untracked.at_least().rows.total() > 0
     }
 
     pub(super) fn is_failing(&self, kind: RunKind) -> bool {
@@ -286,6 +304,7 @@ impl PairState {
     /// Stops the clocks of a pair that has left the configuration.
     pub(super) fn retire(&mut self, now: Time) {
         self.schedules.clear();
+        self.trend.clear();
         self.figures = None;
         self.untracked = Untracked::default();
         self.breached_since = None;

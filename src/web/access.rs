@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::problem::Problem;
+use super::session;
 use crate::config::Secret;
 use crate::monitor::Daemon;
 
@@ -19,22 +21,20 @@ pub(super) struct Guard {
 }
 
 pub(super) async fn check(State(guard): State<Guard>, request: Request, next: Next) -> Response {
-    let headers = request.headers();
+    let (method, headers) = (request.method(), request.headers());
     let refusal = match &guard.daemon.config().api_token {
         Some(token) if bears(headers, token) => None,
-        Some(_) => {
-            let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-            return (
-                StatusCode::UNAUTHORIZED,
-                challenge,
-                "send the api_token as `Authorization: Bearer`\n",
-            )
-                .into_response();
+        Some(token) if session::is_signed_in(headers, token) => {
+            refusal_of_other_sites(method, headers)
         }
-        None => refusal_without_token(guard.listens_on_loopback, request.method(), headers),
+        Some(_) => {
+            let reason = "send the api_token as `Authorization: Bearer`";
+            return Problem::new(StatusCode::UNAUTHORIZED, reason).into_response();
+        }
+        None => refusal_without_token(guard.listens_on_loopback, method, headers),
     };
     match refusal {
-        Some(reason) => (StatusCode::FORBIDDEN, reason).into_response(),
+        Some(reason) => Problem::new(StatusCode::FORBIDDEN, reason).into_response(),
         None => next.run(request).await,
     }
 }
@@ -52,20 +52,26 @@ fn refusal_without_token(
     method: &Method,
     headers: &HeaderMap,
 ) -> Option<&'static str> {
-    let host = text(headers, "host").unwrap_or_default();
-    let other_site =
-        text(headers, "sec-fetch-site").is_some_and(|site| !matches!(site, "same-origin" | "none"));
-    let other_origin =
-        text(headers, "origin").is_some_and(|origin| origin.strip_prefix("http://") != Some(host));
     if !listens_on_loopback {
-        Some("set api_token to use this route on an address other than loopback\n")
-    } else if !names_loopback(host) {
-        Some("set api_token to use this route under a name other than localhost\n")
-    } else if !method.is_safe() && (other_site || other_origin) {
-        Some("a request from another site is refused\n")
+        Some("set api_token to use this route on an address other than loopback")
+    } else if !names_loopback(text(headers, "host").unwrap_or_default()) {
+        Some("set api_token to use this route under a name other than localhost")
     } else {
-        None
+        refusal_of_other_sites(method, headers)
     }
+}
+
+/// A browser says where a request comes from. `Sec-Fetch-Site` goes first, as it holds behind a proxy that
+/// changes `Host`; over plain HTTP to another machine there is only `Origin`.
+pub(super) fn refusal_of_other_sites(method: &Method, headers: &HeaderMap) -> Option<&'static str> {
+    let is_own = match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
+        (Some(site), _) => matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => origin
+            .split_once("://")
+            .is_some_and(|(_, host)| Some(host) == text(headers, "host")),
+        (None, None) => true,
+    };
+    (!is_own && !method.is_safe()).then_some("a request from another site is refused")
 }
 
 fn names_loopback(host: &str) -> bool {
@@ -78,7 +84,7 @@ fn names_loopback(host: &str) -> bool {
     })
 }
 
-fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers
         .get(name)
         .map(|value| value.to_str().unwrap_or_default())

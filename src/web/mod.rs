@@ -1,23 +1,25 @@
 //! The daemon's HTTP routes. None of them queries a compared database.
 
 mod access;
+mod api;
 mod exposition;
 mod metrics;
+mod pages;
+mod problem;
+mod session;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use axum::extract::{Path, Query, State};
+use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
-use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::config::RunKind;
 use crate::monitor::Daemon;
 
 pub(crate) async fn listen(address: SocketAddr) -> Result<TcpListener> {
@@ -38,27 +40,26 @@ pub(crate) async fn serve(
         listens_on_loopback: address.ip().is_loopback(),
     };
     let routes = Router::new()
-        .route("/", get(index))
+        .route("/", get(pages::overview))
+        .route("/pairs/{name}", get(pages::pair))
+        .route("/api/v1/pairs", get(api::pairs))
+        .route("/api/v1/pairs/{name}/runs", get(api::runs))
+        .route("/api/v1/pairs/{name}/differences", get(api::differences))
+        .route("/api/v1/pairs/{name}/run", post(api::request_run))
         .route("/-/reload", post(reload))
-        .route("/api/v1/pairs/{name}/run", post(request_run))
         .route_layer(middleware::from_fn_with_state(guard, access::check))
         .route("/metrics", get(scrape))
         .route("/-/healthy", get(async || "healthy\n"))
         .route("/-/ready", get(ready))
+        .route("/-/sign-in", post(session::sign_in))
+        .route("/-/sign-out", post(session::sign_out))
+        .layer(middleware::from_fn(problem::present))
         .with_state(daemon.clone());
     tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
     let server = tokio::spawn(axum::serve(listener, routes).into_future());
     let result = daemon.run(stop).await;
     server.abort();
     result
-}
-
-async fn index() -> &'static str {
-    concat!(
-        "rowdrift ",
-        env!("CARGO_PKG_VERSION"),
-        "\n\nGET /metrics\nGET /-/healthy\nGET /-/ready\n"
-    )
 }
 
 async fn scrape(State(daemon): State<Arc<Daemon>>) -> Response {
@@ -93,33 +94,4 @@ async fn reload(State(daemon): State<Arc<Daemon>>) -> (StatusCode, String) {
         Ok(()) => (StatusCode::OK, "reloaded\n".into()),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}\n")),
     }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RunRequest {
-    run: Option<RunKind>,
-}
-
-async fn request_run(
-    State(daemon): State<Arc<Daemon>>,
-    Path(pair): Path<String>,
-    Query(request): Query<RunRequest>,
-) -> Response {
-    let kind = request.run.unwrap_or(RunKind::Scheduled);
-    let (status, body) = match daemon.fleet().map(|fleet| fleet.request_run(&pair, kind)) {
-        Some(true) => (
-            StatusCode::ACCEPTED,
-            serde_json::json!({"pair": pair, "run": kind}),
-        ),
-        Some(false) => {
-            let error = format!("there is no pair {pair} with {} runs", kind.as_str());
-            (StatusCode::NOT_FOUND, serde_json::json!({"error": error}))
-        }
-        None => (
-            StatusCode::SERVICE_UNAVAILABLE,
-            serde_json::json!({"error": "this daemon is not the leader"}),
-        ),
-    };
-    (status, axum::Json(body)).into_response()
 }

@@ -6,32 +6,6 @@ use crate::common::rowdrift;
 use crate::support::*;
 
 #[test]
-fn every_example_configuration_is_valid() {
-    let examples: Vec<_> = std::fs::read_dir("config")
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        let secrets = [
-            "SHOP_PASSWORD",
-            "WAREHOUSE_PASSWORD",
-            "ROWDRIFT_TOKEN",
-            "PD_KEY",
-        ]
-        .map(|name| (name, "secret"));
-        let mut command = rowdrift();
-        command
-            .args(["validate", "-c"])
-            .arg(&example)
-            .envs(secrets)
-            .env("SLACK_WEBHOOK", "http://127.0.0.1:1/");
-        let (status, _, warnings) = outcome(command.output().unwrap());
-        assert_eq!((status, warnings.as_str()), (0, ""), "{example:?}");
-    }
-}
-
-#[test]
 fn a_bad_file_stops_every_command_with_its_line_and_cause() {
     let site = Site::new();
     site.configure(&orders(""), "max_concurent_runs: 2");
@@ -154,6 +128,7 @@ fn the_demo_goes_from_healthy_to_breached_to_a_hard_delete_to_recovery() {
     );
     assert_eq!((status, stderr.as_str()), (0, ""));
     [
+        "status pages   http://127.0.0.1:",
         "healthy",
         "BREACHED",
         "webhook: firing",

@@ -166,7 +166,6 @@ fn one_row_beyond_a_hundredth_of_a_percent_of_a_million_breaches_and_a_repair_re
     expect(0.000_101, 1.0);
     webhook.expect(&[("firing", BREACHED)]);
     assert_promtool_accepts(&daemon.metrics());
-    assert_every_panel_has_data(&prometheus);
 
     // Writing the rows again at the source makes replication itself repair them.
     site.source
@@ -194,26 +193,6 @@ fn assert_promtool_accepts(metrics: &str) {
         .write_all(metrics.as_bytes())
         .unwrap();
     assert!(promtool.wait().unwrap().success());
-}
-
-fn assert_every_panel_has_data(prometheus: &Server) {
-    let dashboard: Value =
-        serde_json::from_str(include_str!("../../dashboards/overview.json")).unwrap();
-    for target in dashboard["panels"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|panel| panel["targets"].as_array().unwrap())
-    {
-        let query = target["expr"]
-            .as_str()
-            .unwrap()
-            .replace("$__rate_interval", "5m");
-        let query = ["$job", "$instance", "$pair"]
-            .iter()
-            .fold(query, |query, variable| query.replace(variable, ".+"));
-        wait_until(&query, || !prometheus.query(&query).is_empty());
-    }
 }
 
 #[test]

@@ -23,6 +23,19 @@ const SET_UP: &str = "
         SELECT id, 'shipped', (id * 37 % 20000) / 100.0, datetime('now', (id - 10001) || ' hours') FROM ids;
     INSERT INTO warehouse.orders SELECT * FROM main.orders;";
 
+/// Tables that stand still, so that the pages have more than one pair to show.
+const SET_UP_OTHERS: &str = "
+    CREATE TABLE main.customers (id INTEGER PRIMARY KEY, email TEXT);
+    CREATE TABLE warehouse.customers (id INTEGER PRIMARY KEY, email TEXT);
+    INSERT INTO main.customers SELECT id, 'customer' || id || '@example.com' FROM main.orders WHERE id <= 800;
+    INSERT INTO warehouse.customers SELECT id, iif(id % 300, email, upper(email)) FROM main.customers;
+    CREATE TABLE main.products (id INTEGER PRIMARY KEY, price REAL);
+    CREATE TABLE warehouse.raw_products (id INTEGER PRIMARY KEY, price REAL);
+    CREATE TABLE warehouse.products (id INTEGER PRIMARY KEY, price REAL);
+    INSERT INTO main.products SELECT id, amount FROM main.orders WHERE id <= 250;
+    INSERT INTO warehouse.raw_products SELECT * FROM main.products;
+    INSERT INTO warehouse.products SELECT * FROM main.products;";
+
 const NEW_ORDER: &str = "INSERT INTO main.orders (status, amount, updated_at)
     VALUES ('paid', $1 / 100.0, strftime('%Y-%m-%d %H:%M:%f', 'now')) RETURNING id";
 
@@ -54,7 +67,9 @@ impl Shop {
             .bind(warehouse.to_string_lossy())
             .execute(&mut connection)
             .await?;
-        sqlx::raw_sql(SET_UP).execute(&mut connection).await?;
+        for script in [SET_UP, SET_UP_OTHERS] {
+            sqlx::raw_sql(script).execute(&mut connection).await?;
+        }
         Ok(Self {
             connection,
             backlog: VecDeque::new(),

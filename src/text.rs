@@ -29,18 +29,18 @@ fn escape(
 }
 
 /// Text on one line, with control characters written as `\n` or `\u{1b}`.
-pub(super) fn line(text: &str) -> Cow<'_, str> {
+pub(crate) fn line(text: &str) -> Cow<'_, str> {
     escape(text, is_unsafe, |c| c.escape_default().collect())
 }
 
 /// As [`line`], but line breaks and tabs stay.
-pub(super) fn lines(text: &str) -> Cow<'_, str> {
+pub(crate) fn lines(text: &str) -> Cow<'_, str> {
     let needs_escape = |c| is_unsafe(c) && !matches!(c, '\n' | '\t');
     escape(text, needs_escape, |c| c.escape_default().collect())
 }
 
 /// The same JSON, with the control characters that the format lets through escaped too.
-pub(super) fn json(document: &str) -> Cow<'_, str> {
+pub(crate) fn json(document: &str) -> Cow<'_, str> {
     let needs_escape = |c| is_unsafe(c) && c != '\n';
     escape(document, needs_escape, |c| {
         format!("\\u{:04x}", u32::from(c))
@@ -48,7 +48,7 @@ pub(super) fn json(document: &str) -> Cow<'_, str> {
 }
 
 /// A cell for people to read: quoted where it would be invisible, or mistaken for NULL.
-pub(super) fn cell(value: Option<&str>) -> String {
+pub(crate) fn cell(value: Option<&str>) -> String {
     match value {
         None => "NULL".to_owned(),
         Some(text) if text.is_empty() || text == "NULL" || text.trim() != text => {
@@ -59,17 +59,17 @@ pub(super) fn cell(value: Option<&str>) -> String {
 }
 
 /// `1 row`, `1,200 rows`.
-pub(super) fn counted(count: u64, one: &str, many: &str) -> String {
+pub(crate) fn counted(count: u64, one: &str, many: &str) -> String {
     let noun = if count == 1 { one } else { many };
     format!("{} {noun}", HumanCount(count))
 }
 
-/// A share as a percentage, with enough digits that some never reads as none, nor most as all.
-pub(super) fn percent(share: f64) -> String {
+/// A share as a percentage with three significant digits, so that some never reads as none, nor most as all.
+pub(crate) fn percent(share: f64) -> String {
     let percent = share * 100.0;
     let margin = percent.min(100.0 - percent);
     let decimals = if margin > 0.0 {
-        (1.0 - margin.log10().floor()).max(1.0) as usize
+        (2.0 - margin.log10().floor()).max(1.0) as usize
     } else {
         1
     };
@@ -88,6 +88,8 @@ mod tests {
             (1.0, "100%"),
             (0.5, "50%"),
             (0.0001, "0.01%"),
+            (0.000_101, "0.0101%"),
+            (1.0 / 3.0, "33.3%"),
             (0.001998, "0.2%"),
             (2e-9, "0.0000002%"),
             (0.999_999, "99.9999%"),

@@ -1,0 +1,209 @@
+//! What the API answers with. These field names are part of the interface.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::config::{self, Labels, RunKind};
+use crate::model::Report;
+use crate::monitor::{
+    Activity, Counts, Figures, Health, OpenDifference, RunRecord, Status, Time, breaches,
+};
+use crate::store::StoredRun;
+
+#[derive(Serialize)]
+pub(super) struct Pairs<'a> {
+    pub pairs: Vec<Pair<'a>>,
+    pub next: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(in crate::web) struct Runs {
+    pub(super) runs: Vec<Run>,
+    pub next: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(in crate::web) struct Differences {
+    /// Tells an empty list of a clean pair from that of one that has not been compared.
+    pub status: Health,
+    pub key: Vec<String>,
+    pub total: usize,
+    /// Whether more differ than the ledger keeps.
+    pub truncated: bool,
+    pub differences: Vec<OpenDifference>,
+    pub next: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Pair<'a> {
+    name: &'a str,
+    status: Health,
+    source: Side<'a>,
+    target: Side<'a>,
+    pipeline: Option<&'a str>,
+    labels: &'a Labels,
+    breached_since: Option<Time>,
+    breaches: Vec<String>,
+    stale: bool,
+    threshold_ratio: f64,
+    budget_remaining_ratio: Option<f64>,
+    result: Option<PairResult<'a>>,
+    schedules: BTreeMap<RunKind, Schedule<'a>>,
+}
+
+#[derive(Serialize)]
+struct Side<'a> {
+    connection: &'a str,
+    table: &'a str,
+}
+
+#[derive(Serialize)]
+struct PairResult<'a> {
+    scopes: BTreeMap<&'static str, Scope<'a>>,
+    hard_deletes: u64,
+    in_flight: u64,
+    absent_columns: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Scope<'a> {
+    source_rows: u64,
+    target_rows: u64,
+    #[serde(flatten)]
+    different: Counts,
+    difference_ratio: f64,
+    columns: &'a BTreeMap<String, u64>,
+}
+
+#[derive(Serialize)]
+struct Schedule<'a> {
+    schedule: String,
+    last_success: Option<Time>,
+    error: Option<&'a str>,
+    running: Option<Running>,
+}
+
+#[derive(Serialize)]
+struct Running {
+    started: Time,
+    rows_compared: u64,
+    rows_expected: Option<u64>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Run {
+    run: String,
+    started: Time,
+    finished: Time,
+    outcome: String,
+    error: Option<String>,
+    confirmed: Option<Confirmed>,
+    report: Option<Report>,
+}
+
+#[derive(Serialize)]
+struct Confirmed {
+    scope: String,
+    #[serde(flatten)]
+    different: Counts,
+    difference_ratio: f64,
+    hard_deletes: u64,
+    in_flight: u64,
+    breached: bool,
+}
+
+pub(super) fn pair(status: &Status, now: Time) -> Pair<'_> {
+    let Status { pair, state, .. } = status;
+    let breaches = state
+        .figures
+        .iter()
+        .flat_map(|figures| breaches(pair, figures));
+    let schedules = pair.schedules.iter().map(|(&kind, schedule)| {
+        let schedule = Schedule {
+            schedule: schedule.to_string(),
+            last_success: status.last_success(kind),
+            error: status.error(kind),
+            running: status.active.get(&kind).and_then(running),
+        };
+        (kind, schedule)
+    });
+    Pair {
+        name: &pair.name,
+        status: status.health(now),
+        source: side(&pair.comparison.source),
+        target: side(&pair.comparison.target),
+        pipeline: pair.pipeline.as_deref(),
+        labels: &pair.labels,
+        breached_since: state.breached_since,
+        breaches: breaches.map(|breach| breach.to_string()).collect(),
+        stale: status.is_stale(now),
+        threshold_ratio: pair.slo.max_difference.ratio(),
+        budget_remaining_ratio: state.budget.remaining(&pair.slo, now),
+        result: state.figures.as_ref().map(result),
+        schedules: schedules.collect(),
+    }
+}
+
+fn side(side: &config::Side) -> Side<'_> {
+    Side {
+        connection: &side.connection,
+        table: side.table_name(),
+    }
+}
+
+fn result(figures: &Figures) -> PairResult<'_> {
+    let scopes = figures.scopes().map(|(name, scope)| {
+        let scope = Scope {
+            source_rows: scope.source_rows,
+            target_rows: scope.target_rows,
+            different: scope.different.rows,
+            difference_ratio: scope.ratio(),
+            columns: &scope.different.columns,
+        };
+        (name, scope)
+    });
+    PairResult {
+        scopes: scopes.collect(),
+        hard_deletes: figures.hard_deletes,
+        in_flight: figures.in_flight,
+        absent_columns: &figures.absent_columns,
+    }
+}
+
+fn running(activity: &Activity) -> Option<Running> {
+    let Activity::Running { started, progress } = activity else {
+        return None;
+    };
+    Some(Running {
+        started: *started,
+        rows_compared: progress.rows_compared(),
+        rows_expected: progress.rows_expected(),
+    })
+}
+
+pub(super) fn run(stored: StoredRun<RunRecord>) -> Run {
+    let (error, confirmed, report) = match stored.detail {
+        RunRecord::Failed { error } => (Some(error), None, None),
+        RunRecord::Succeeded(detail) => {
+            let confirmed = Confirmed {
+                scope: detail.scope,
+                different: detail.confirmed,
+                difference_ratio: detail.difference_ratio,
+                hard_deletes: detail.hard_deletes,
+                in_flight: detail.in_flight,
+                breached: detail.breached,
+            };
+            (None, Some(confirmed), detail.report)
+        }
+    };
+    Run {
+        run: stored.run,
+        started: stored.started,
+        finished: stored.finished,
+        outcome: stored.outcome,
+        error,
+        confirmed,
+        report,
+    }
+}

@@ -1,0 +1,57 @@
+//! The pages that have one thing to say: an error, or a request for the token.
+
+use axum::http::{StatusCode, Uri};
+use maud::html;
+
+use super::layout::{Page, REFRESH_SECONDS};
+use crate::text::line;
+
+pub(in crate::web) fn problem(status: StatusCode, message: &str, uri: &Uri, is_form: bool) -> Page {
+    let root = match uri.path().matches('/').count() {
+        0 | 1 => "./".to_owned(),
+        depth => "../".repeat(depth - 1),
+    };
+    let title = match status {
+        StatusCode::UNAUTHORIZED => {
+            let asked_for = uri.path_and_query().filter(|_| !is_form);
+            return sign_in(&root, asked_for.map_or("", |path| path.as_str()), false);
+        }
+        StatusCode::SERVICE_UNAVAILABLE => "Not monitoring",
+        StatusCode::NOT_FOUND => "Not found",
+        StatusCode::FORBIDDEN => "Not allowed",
+        _ if status.is_client_error() => "Bad request",
+        _ => "Something went wrong",
+    };
+    let body = html! {
+        section.card.alone {
+            h1 { (title) }
+            p.sentence { (line(message)) "." }
+            @if uri.path() != "/" || uri.query().is_some() { p { a href=(root) { "All pairs" } } }
+        }
+    };
+    let page = Page::new(title, &root, body);
+    // A standby may take over, a store come back, and a pair return with the next reload.
+    if !is_form && (status.is_server_error() || status == StatusCode::NOT_FOUND) {
+        page.refreshed_every(REFRESH_SECONDS)
+    } else {
+        page
+    }
+}
+
+pub(in crate::web) fn wrong_token(next: &str) -> Page {
+    sign_in("../", next, true)
+}
+
+fn sign_in(root: &str, next: &str, was_wrong: bool) -> Page {
+    let body = html! {
+        form.card.alone method="post" action={ (root) "-/sign-in" } {
+            h1 { "Sign in" }
+            label for="token" { "Enter the " code { "api_token" } " of this daemon's configuration." }
+            input #token type="password" name="token" autocomplete="current-password" required autofocus;
+            input type="hidden" name="next" value=(next);
+            @if was_wrong { p.bad.ink role="alert" { "That is not the token." } }
+            button.primary { "Sign in" }
+        }
+    };
+    Page::new("Sign in", root, body)
+}

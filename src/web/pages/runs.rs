@@ -1,0 +1,95 @@
+//! The runs under way, and those of the past.
+
+use indicatif::DecimalBytes;
+use maud::{Markup, html};
+
+use super::pair::View;
+use super::parts::{Tone, age, badge, bar, card, pager, run_name};
+use crate::model::format_age;
+use crate::monitor::{Activity, RunRecord, Status, Time, elapsed, thousands};
+use crate::store::StoredRun;
+use crate::text::{counted, lines, percent};
+
+pub(super) fn progress(status: &Status, now: Time) -> Markup {
+    html! {
+        @for (&kind, activity) in &status.active {
+            div.notice.progress role="status" {
+                @match activity {
+                    Activity::Waiting => strong { "A " (run_name(kind)) " is waiting for its turn" },
+                    Activity::Running { started, progress } => {
+                        @let compared = progress.rows_compared();
+                        // The total is the engines' estimate, and of no use once it is passed.
+                        @let expected = progress.rows_expected().filter(|&rows| rows >= compared.max(1));
+                        strong { "A " (run_name(kind)) " has been under way for " (age(*started, now)) }
+                        p {
+                            (counted(compared, "row", "rows")) " compared"
+                            @if let Some(expected) = expected { " of about " (thousands(expected)) }
+                            ", " (counted(progress.differences(), "differs", "differ")) " so far"
+                        }
+                        @if let Some(expected) = expected { (bar(compared as f64 / expected as f64)) }
+                    },
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn recent(
+    runs: &[StoredRun<RunRecord>],
+    older: Option<String>,
+    is_paged: bool,
+    view: &View,
+    now: Time,
+) -> Markup {
+    let links = [
+        ("Newest", is_paged.then(|| view.link("runs", ""))),
+        ("Older", older.map(|cursor| view.link("runs", &cursor))),
+    ];
+    let body = html! {
+        @if !runs.is_empty() {
+            div.scroll { table.runs {
+                thead { tr {
+                    th { "Started" } th { "Run" } th { "Outcome" }
+                    @for name in ["Took", "Rows", "Differ", "Ratio", "Queries", "Fetched"] { th.number { (name) } }
+                } }
+                tbody { @for run in runs { (row(run, now)) } }
+            } }
+        }
+        (pager(html! {}, links))
+    };
+    card(
+        "runs",
+        "Recent runs",
+        html! { @if runs.is_empty() { "None" } },
+        body,
+    )
+}
+
+fn row(run: &StoredRun<RunRecord>, now: Time) -> Markup {
+    let outcome = match &run.detail {
+        RunRecord::Failed { .. } if run.outcome == "timeout" => badge(Tone::Warning, "Timed out"),
+        RunRecord::Failed { .. } => badge(Tone::Warning, "Failed"),
+        RunRecord::Succeeded(detail) if detail.breached => badge(Tone::Bad, "Breached"),
+        RunRecord::Succeeded(_) => badge(Tone::Good, "Within SLO"),
+    };
+    html! {
+        tr {
+            td { (age(run.started, now)) " ago" }
+            td { (run.run.replace('_', " ")) }
+            td { (outcome) }
+            td.number { (format_age(elapsed(run.started, run.finished))) }
+            @match &run.detail {
+                RunRecord::Failed { error } => td.error colspan="5" { pre { (lines(error)) } },
+                RunRecord::Succeeded(detail) => {
+                    td.number { (thousands(detail.source_rows)) }
+                    td.number { (thousands(detail.confirmed.total())) }
+                    td.number { (percent(detail.difference_ratio)) }
+                    td.number title=(detail.cost.algorithm) { (thousands(detail.cost.queries)) }
+                    td.number title=(counted(detail.cost.rows_fetched, "row", "rows")) {
+                        (DecimalBytes(detail.cost.bytes_fetched))
+                    }
+                },
+            }
+        }
+    }
+}

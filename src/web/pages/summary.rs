@@ -1,0 +1,164 @@
+//! The figures at the top of a pair's page, what is wrong with them, and the settings behind them.
+
+use maud::{Markup, html};
+
+use super::parts::{self, Tone, age, bar, card, nothing, notice, run_name};
+use crate::config::RunKind;
+use crate::model::format_age;
+use crate::monitor::{Breach, Health, Status, Time, breaches, thousands};
+use crate::text::{counted, line, lines, percent};
+
+const COLUMNS_SHOWN: usize = 8;
+
+pub(super) fn notices(status: &Status, now: Time) -> Markup {
+    let Status { pair, state, .. } = status;
+    html! {
+        @if let Some(since) = state.breached_since {
+            @let breaches = breaches_of(status);
+            div.notice.bad {
+                strong { "Breached for " (age(since, now)) }
+                @for breach in &breaches { p.sentence { (line(&breach.to_string())) "." } }
+                @if breaches.is_empty() {
+                    p { "The pair was changed while breached. The breach stands until the whole table has been compared anew." }
+                }
+            }
+        }
+        @for (kind, error) in status.errors() {
+            (notice(Tone::Warning, &format!("The last {} failed", run_name(kind)), html! { pre { (lines(error)) } }))
+        }
+        @for kind in status.stale_runs(now) {
+            (notice(Tone::Warning, "Stale", html! { p {
+                "No " (run_name(kind)) " has succeeded "
+                @match status.last_success(kind) {
+                    Some(time) => { "for " (age(time, now)) ", so the figures may no longer be true." },
+                    None => "yet.",
+                }
+            } }))
+        }
+        @if status.health(now) == Health::Pending {
+            (notice(Tone::Unknown, "No result yet", html! { p { "No run has finished under the present settings." } }))
+        }
+        @if pair.comparison.max_age.is_some() && !pair.has_sweeps() {
+            (notice(Tone::Unknown, "Older rows are not compared", html! { p {
+                "The deletion of a row older than " code { "max_age" } " goes unseen without a "
+                code { "key_sweep" } " or a " code { "sweep" } "."
+            } }))
+        }
+    }
+}
+
+fn breaches_of(Status { pair, state, .. }: &Status) -> Vec<Breach> {
+    state
+        .figures
+        .iter()
+        .flat_map(|figures| breaches(pair, figures))
+        .collect()
+}
+
+pub(super) fn tiles(status: &Status, now: Time) -> Markup {
+    let Status { pair, state, .. } = status;
+    let (figures, breaches) = (state.figures.as_ref(), breaches_of(status));
+    let window = pair
+        .comparison
+        .max_age
+        .map(|age| (true, format!("Last {}", format_age(age))));
+    let full = (window.is_none() || pair.has_sweeps()).then(|| (false, "Whole table".to_owned()));
+    let too_many_deletes = breaches
+        .iter()
+        .any(|breach| matches!(breach, Breach::HardDeletes { .. }));
+    html! {
+        div.tiles.outdated[status.is_stale(now) || status.errors().next().is_some()] {
+            @for (windowed, label) in window.into_iter().chain(full) {
+                @let scope = figures.and_then(|figures| if windowed { &figures.window } else { &figures.full }.as_ref());
+                @let is_over = breaches.iter().any(|breach| matches!(breach, Breach::Difference { in_window, .. } if *in_window == windowed));
+                (tile(&label, scope.map(|scope| percent(scope.ratio())), is_over, html! {
+                    @match scope {
+                        Some(scope) => {
+                            (thousands(scope.different.rows.total())) " of " (counted(scope.total(), "row", "rows"))
+                            " · limit " (pair.slo.max_difference)
+                        },
+                        None => "not compared yet",
+                    }
+                }))
+            }
+            (tile("Hard deletes", figures.map(|figures| thousands(figures.hard_deletes)), too_many_deletes, html! {
+                @match figures.and_then(|figures| figures.oldest_hard_delete) {
+                    Some(oldest) => { "the oldest for " (age(oldest, now)) },
+                    None => "rows only in the target",
+                }
+            }))
+            (tile("In flight", figures.map(|figures| thousands(figures.in_flight)), false, html! {
+                "differing, but not yet late"
+            }))
+            @let budget = state.budget.remaining(&pair.slo, now).map(parts::budget);
+            @let is_spent = budget.as_ref().is_some_and(|(tone, _)| *tone == Tone::Bad);
+            (tile("Error budget left", budget.map(|(_, left)| left), is_spent, html! {
+                (pair.slo.objective) " over " (format_age(pair.slo.window))
+            }))
+        }
+    }
+}
+
+fn tile(label: &str, figure: Option<String>, is_bad: bool, detail: Markup) -> Markup {
+    html! {
+        div.tile {
+            span.label { (label) }
+            span.figure.bad.ink[is_bad] { @match figure { Some(figure) => (figure), None => (nothing()) } }
+            small { (detail) }
+        }
+    }
+}
+
+pub(super) fn columns(status: &Status) -> Markup {
+    let figures = status.state.figures.as_ref();
+    // The full scope holds every open difference.
+    let tally = figures.and_then(|figures| Some(&figures.scopes().last()?.1.different));
+    let worst = tally
+        .map(|tally| tally.worst_columns(COLUMNS_SHOWN))
+        .unwrap_or_default();
+    let hidden = tally.map_or(0, |tally| tally.columns.len() - worst.len());
+    let absent = figures.map_or(&[][..], |figures| &figures.absent_columns);
+    let most = worst.first().map_or(1, |&(_, rows)| rows.max(1));
+    let has_read_columns = [RunKind::Scheduled, RunKind::Sweep]
+        .iter()
+        .any(|&kind| status.last_success(kind).is_some());
+    let body = html! {
+        @if worst.is_empty() && absent.is_empty() {
+            p.empty { @if tally.is_some() && has_read_columns { "No changed value is open." } @else { "No result yet." } }
+        } @else {
+            ul.columns {
+                @for name in absent { li { code { (line(name)) } span.bad.ink { "not in the target" } } }
+                @for &(name, rows) in &worst {
+                    li { code { (line(name)) } span { (counted(rows, "row", "rows")) } (bar(rows as f64 / most as f64)) }
+                }
+                @if hidden > 0 { li.muted { "and " (hidden) " more" } }
+            }
+        }
+    };
+    card("columns", "Differing columns", html! {}, body)
+}
+
+pub(super) fn settings(status: &Status, now: Time) -> Markup {
+    let Status { pair, state, .. } = status;
+    let body = html! {
+        dl.facts {
+            @for (&kind, schedule) in &pair.schedules {
+                div {
+                    dt.sentence { (run_name(kind)) "s" }
+                    dd {
+                        (schedule)
+                        small { @match status.last_success(kind) {
+                            Some(time) => { "last success " (age(time, now)) " ago" },
+                            None => "no success yet",
+                        } }
+                    }
+                }
+            }
+            @if !state.key.is_empty() { div { dt { "Key" } dd { (line(&state.key.join(", "))) } } }
+            @if let Some(column) = &pair.comparison.update_column { div { dt { "Update column" } dd { (line(column)) } } }
+            div { dt { "Lag allowed" } dd { (format_age(pair.comparison.min_age)) } }
+            @if let Some(limit) = pair.slo.max_hard_deletes { div { dt { "Hard deletes allowed" } dd { (thousands(limit)) } } }
+        }
+    };
+    card("settings", "Settings", html! {}, body)
+}

@@ -1,0 +1,129 @@
+//! How a browser gets in where `api_token` is set.
+//!
+//! The token is posted once. The cookie that comes back is an expiry time signed with the token, so it does not
+//! hold the token, works across restarts and on a standby, and ends when the token changes.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use chrono::Utc;
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+
+use super::access::{refusal_of_other_sites, text};
+use super::pages;
+use super::problem::Problem;
+use crate::config::Secret;
+use crate::monitor::Daemon;
+
+const LIFETIME_SECONDS: i64 = 12 * 3_600;
+
+pub(super) fn is_signed_in(headers: &HeaderMap, token: &Secret) -> bool {
+    let (name, now) = (cookie_name(headers), Utc::now().timestamp());
+    // Bytes, since another application on the host may have left a cookie that is not ASCII.
+    let lines = headers.get_all(header::COOKIE).into_iter();
+    lines
+        .flat_map(|line| line.as_bytes().split(|&byte| byte == b';'))
+        .filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().split_once('='))
+        .any(|(found, pass)| found == name && is_valid(pass, token, now))
+}
+
+pub(super) async fn sign_in(
+    State(daemon): State<Arc<Daemon>>,
+    headers: HeaderMap,
+    form: Bytes,
+) -> Result<Response, Problem> {
+    refuse_other_sites(&headers)?;
+    let field = |name: &str| {
+        let found = url::form_urlencoded::parse(&form).find(|(key, _)| key == name);
+        found.map(|(_, value)| value).unwrap_or_default()
+    };
+    let next = field("next");
+    Ok(match &daemon.config().api_token {
+        Some(token) if token.matches(field("token").trim()) => {
+            let pass = issue(token, Utc::now().timestamp() + LIFETIME_SECONDS);
+            (cookie(&headers, &pass, LIFETIME_SECONDS), go_to(&next)).into_response()
+        }
+        Some(_) => (StatusCode::UNAUTHORIZED, pages::wrong_token(&next)).into_response(),
+        None => go_to(&next).into_response(),
+    })
+}
+
+pub(super) async fn sign_out(headers: HeaderMap) -> Result<impl IntoResponse, Problem> {
+    refuse_other_sites(&headers)?;
+    Ok((cookie(&headers, "", 0), go_to("")))
+}
+
+fn refuse_other_sites(headers: &HeaderMap) -> Result<(), Problem> {
+    refusal_of_other_sites(&Method::POST, headers).map_or(Ok(()), |reason| {
+        Err(Problem::new(StatusCode::FORBIDDEN, reason))
+    })
+}
+
+/// Whatever `page` holds, an address that starts with `../` stays on this host.
+fn go_to(page: &str) -> impl IntoResponse + use<> {
+    let location =
+        HeaderValue::try_from(format!("../{}", page.trim_start_matches(['/', '\\', '.'])))
+            .unwrap_or(HeaderValue::from_static("../"));
+    (StatusCode::SEE_OTHER, [(header::LOCATION, location)])
+}
+
+/// `Lax`, so that a link from an alert opens signed in.
+fn cookie(headers: &HeaderMap, pass: &str, seconds: i64) -> [(header::HeaderName, String); 1] {
+    let over_tls = text(headers, "origin").is_some_and(|origin| origin.starts_with("https:"));
+    let (name, secure) = (cookie_name(headers), if over_tls { "; Secure" } else { "" });
+    let line = format!("{name}={pass}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{secure}");
+    [(header::SET_COOKIE, line)]
+}
+
+/// Cookies ignore ports, and two daemons forwarded to one machine must not sign each other out.
+fn cookie_name(headers: &HeaderMap) -> String {
+    let port = text(headers, "host").and_then(|host| host.rsplit_once(':')?.1.parse::<u16>().ok());
+    format!("rowdrift_session_{}", port.unwrap_or_default())
+}
+
+fn issue(token: &Secret, expiry: i64) -> String {
+    let signature = signer(token, expiry).finalize().into_bytes();
+    format!("{expiry}.{}", hex::encode(signature))
+}
+
+fn is_valid(pass: &str, token: &Secret, now: i64) -> bool {
+    let parts = pass
+        .split_once('.')
+        .and_then(|(expiry, signature)| Some((expiry.parse().ok()?, hex::decode(signature).ok()?)));
+    parts.is_some_and(|(expiry, signature)| {
+        now < expiry && signer(token, expiry).verify_slice(&signature).is_ok()
+    })
+}
+
+fn signer(token: &Secret, expiry: i64) -> Hmac<Sha256> {
+    Hmac::new_from_slice(token.expose().as_bytes())
+        .map(|signer: Hmac<Sha256>| signer.chain_update(format!("rowdrift session until {expiry}")))
+        .expect("HMAC takes a key of any length")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pass_holds_until_its_expiry_and_for_its_own_token_only() {
+        let token = Secret::from("hush");
+        let pass = issue(&token, 100);
+        assert!(is_valid(&pass, &token, 99));
+
+        assert!(!is_valid(&pass, &token, 100));
+        assert!(!is_valid(&pass, &Secret::from("rotated"), 99));
+        for altered in [
+            &pass.replacen("100", "900", 1),
+            &pass[..pass.len() - 2],
+            "100.",
+            "",
+        ] {
+            assert!(!is_valid(altered, &token, 99), "{altered}");
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The JSON API.
+
+use rowdrift::{Difference, Outcome, Report};
+use serde_json::{Value, json};
+
+use crate::common::{Engine, Scratch};
+use crate::http::{get, send};
+use crate::support::*;
+use crate::{ODD_NAME, ODD_PATH, odd_pair};
+
+const DAMAGE: &str = "update orders set amount = 0 where id <= 3; delete from orders where id = 4;
+    insert into orders values (101, 1, null, '2020-01-01 00:00:00')";
+
+/// Follows `next` to the end, two items at a time.
+fn all(daemon: &Daemon, path: &str) -> Vec<Value> {
+    let name = path.rsplit('/').next().unwrap();
+    let (mut items, mut cursor) = (Vec::new(), String::new());
+    loop {
+        let page = get(daemon, &format!("{path}?limit=2{cursor}")).json();
+        let listed = page[name].as_array().unwrap();
+        assert!((1..=2).contains(&listed.len()), "{page}");
+        items.extend(listed.iter().cloned());
+        let Some(next) = page["next"].as_str() else {
+            return items;
+        };
+        cursor = format!("&cursor={next}");
+    }
+}
+
+fn each<'a>(items: &'a [Value], field: &str) -> Vec<&'a Value> {
+    items.iter().map(|item| &item[field]).collect()
+}
+
+#[test]
+fn pairs_are_listed_by_name_with_their_status_and_figures() {
+    let site = Site::new();
+    site.target.execute(DAMAGE);
+    let pairs = [
+        pair("strict", "orders", "labels: {team: payments}"),
+        pair("lenient", "orders", "slo: {max_difference: 10%}"),
+        pair("gone", "no_such_table", ""),
+        odd_pair("orders", "recheck: 1d"),
+    ];
+    let daemon = site.configure(&pairs, "").start().after_runs(3);
+
+    let pairs = all(&daemon, "/api/v1/pairs");
+    assert_eq!(
+        each(&pairs, "name"),
+        [ODD_NAME, "gone", "lenient", "strict"]
+    );
+    assert_eq!(
+        each(&pairs, "status"),
+        ["pending", "failing", "ok", "breached"]
+    );
+    assert_eq!(each(&pairs[..2], "result"), [&Value::Null; 2]);
+    assert_contains(
+        &pairs[1]["schedules"]["scheduled"]["error"].to_string(),
+        &["no_such_table"],
+    );
+    assert_eq!(pairs[2]["threshold_ratio"], 0.1);
+    assert_eq!(pairs[3]["labels"], json!({"team": "payments"}));
+    assert_eq!(
+        pairs[3]["result"],
+        json!({
+            "scopes": {"full": {
+                "source_rows": 100, "target_rows": 100, "changed": 3, "missing": 1, "extra": 1,
+                "difference_ratio": 5.0 / 101.0, "columns": {"amount": 3},
+            }},
+            "hard_deletes": 1, "in_flight": 0, "absent_columns": [],
+        })
+    );
+    let failing = get(&daemon, "/api/v1/pairs?status=failing").json();
+    assert_eq!(each(failing["pairs"].as_array().unwrap(), "name"), ["gone"]);
+    wait_until(
+        "the run that waits for its recheck to show its progress",
+        || {
+            let pairs = get(&daemon, "/api/v1/pairs?limit=1").json();
+            pairs["pairs"][0]["schedules"]["scheduled"]["running"]["rows_compared"].as_u64()
+                >= Some(100)
+        },
+    );
+}
+
+fn assert_runs_are_listed_newest_first(state: &str) {
+    let site = Site::new();
+    let daemon = site.configure(&orders(""), state).start().after_runs(1);
+    site.target.execute(DAMAGE);
+    daemon.run("orders", "scheduled");
+    site.target.execute("drop table orders");
+    daemon.run("orders", "scheduled");
+
+    let runs = all(&daemon, "/api/v1/pairs/orders/runs");
+    assert_eq!(each(&runs, "outcome"), ["error", "ok", "ok"]);
+    assert_contains(runs[0]["error"].as_str().unwrap(), &["target", "orders"]);
+    assert_eq!(
+        [&runs[0]["report"], &runs[0]["confirmed"]],
+        [&Value::Null; 2]
+    );
+    let [different, equal] =
+        [1, 2].map(|at| serde_json::from_value::<Report>(runs[at]["report"].clone()).unwrap());
+    assert_eq!(
+        [different.outcome, equal.outcome],
+        [Outcome::Different, Outcome::Equal]
+    );
+    assert_eq!(
+        (different.rows.changed, different.columns[0].name.as_str()),
+        (3, "amount")
+    );
+    assert!(different.cost.queries > 0);
+    assert_eq!(
+        [
+            &runs[1]["confirmed"]["breached"],
+            &runs[2]["confirmed"]["breached"]
+        ],
+        [true, false]
+    );
+    assert_contains(
+        &get(&daemon, "/pairs/orders").body,
+        &["Failed run", "4.95%"],
+    );
+}
+
+#[test]
+fn runs_are_listed_newest_first_each_with_its_report_or_error() {
+    assert_runs_are_listed_newest_first("");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn runs_are_listed_from_a_state_in_postgres_too() {
+    let state = Scratch::new(Engine::Postgres);
+    assert_runs_are_listed_newest_first(&format!("state: {}", state.url()));
+}
+
+#[test]
+fn differences_come_as_in_a_report_and_with_values_only_where_they_are_kept() {
+    let site = Site::new();
+    site.target.execute(DAMAGE);
+    let pairs = [
+        odd_pair("orders", "keep_values: true"),
+        pair("capped", "orders", "max_tracked_keys: 2"),
+    ];
+    let daemon = site.configure(&pairs, "").start().after_runs(2);
+    let path = format!("/api/v1/pairs/{ODD_PATH}/differences");
+    let as_reported = |daemon: &Daemon| {
+        let listed = all(daemon, &path).into_iter();
+        let mut listed: Vec<Difference> = listed
+            .map(|item| serde_json::from_value(item).unwrap())
+            .collect();
+        listed.sort_by_key(|difference| difference.key[0].clone().unwrap().parse::<u32>().unwrap());
+        listed
+    };
+    let checked: Vec<Report> =
+        serde_json::from_str(&site.command("check --json capped").1).unwrap();
+    assert_eq!(as_reported(&daemon), checked[0].differences);
+
+    let deletes = get(&daemon, &format!("{path}?kind=extra")).json();
+    assert_eq!(
+        json!([
+            deletes["total"],
+            deletes["key"],
+            deletes["differences"][0]["key"],
+            deletes["truncated"]
+        ]),
+        json!([1, ["id"], ["101"], false])
+    );
+    let capped = get(&daemon, "/api/v1/pairs/capped/differences").json();
+    assert_eq!(
+        json!([capped["total"], capped["truncated"]]),
+        json!([2, true])
+    );
+
+    site.configure(&[odd_pair("orders", "")], "");
+    daemon.reload();
+    let bare = as_reported(&daemon);
+    assert_eq!(
+        (bare.len(), &bare[0].columns[..]),
+        (5, &["amount".to_owned()][..])
+    );
+    assert!(
+        bare.iter()
+            .all(|row| row.source.is_none() && row.target.is_none())
+    );
+}
+
+#[test]
+fn a_key_that_is_the_whole_row_is_shown_nowhere_without_keep_values() {
+    let table = "create table notes (body text)";
+    let site = Site::of(
+        Scratch::with(Engine::Sqlite, table),
+        Scratch::with(Engine::Sqlite, table),
+    );
+    site.source
+        .execute("insert into notes values ('confidential')");
+    let daemon = site
+        .configure(&[pair("notes", "notes", "")], "")
+        .start()
+        .after_runs(1);
+    let listed = all(&daemon, "/api/v1/pairs/notes/differences");
+    assert_eq!(listed[0]["key"], json!([]));
+    assert_contains(
+        &get(&daemon, "/pairs/notes").body,
+        &[listed[0]["id"].as_str().unwrap()],
+    );
+    for path in [
+        "/",
+        "/pairs/notes",
+        "/api/v1/pairs",
+        "/api/v1/pairs/notes/runs",
+        "/api/v1/pairs/notes/differences",
+    ] {
+        assert!(!get(&daemon, path).body.contains("confidential"), "{path}");
+    }
+}
+
+#[test]
+fn every_error_is_json_that_names_its_cause() {
+    let site = Site::new();
+    let daemon = site.configure(&orders(""), "").start();
+    for (request, status, cause) in [
+        ("GET /api/v1/pairs/nobody/runs", 404, "no pair nobody"),
+        (
+            "GET /api/v1/pairs/nobody/differences",
+            404,
+            "no pair nobody",
+        ),
+        ("GET /api/v1/pairs/%FF/runs", 400, "UTF-8"),
+        ("GET /api/v2/pairs", 404, "no such route"),
+        ("GET /api/v1/pairs?limit=0", 400, "from 1 to 1000"),
+        ("GET /api/v1/pairs?limit=many", 400, "limit"),
+        ("GET /api/v1/pairs?status=fine", 400, "breached"),
+        ("GET /api/v1/pairs?offset=1", 400, "offset"),
+        (
+            "GET /api/v1/pairs/orders/runs?limit=1001",
+            400,
+            "from 1 to 1000",
+        ),
+        ("GET /api/v1/pairs/orders/runs?cursor=x", 400, "cursor"),
+        (
+            "GET /api/v1/pairs/orders/differences?cursor=e30",
+            400,
+            "cursor",
+        ),
+        ("GET /api/v1/pairs/orders/run", 405, "not allowed"),
+        ("POST /api/v1/pairs/orders/run?run=sweep", 404, "sweep"),
+    ] {
+        let (method, path) = request.split_once(' ').unwrap();
+        let answer = send(&daemon, method, path, &[], "");
+        assert_eq!(answer.status, status, "{request}");
+        assert_contains(answer.json()["error"].as_str().unwrap(), &[cause]);
+    }
+}

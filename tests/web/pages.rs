@@ -1,0 +1,222 @@
+//! What the pages say, read from their HTML.
+
+use crate::http::get;
+use crate::support::*;
+
+/// What is between `<main>` and `</main>`.
+fn page(daemon: &Daemon, path: &str) -> String {
+    let body = get(daemon, path).body;
+    let (_, rest) = body.split_once("<main>").unwrap();
+    rest.split_once("</main>").unwrap().0.to_owned()
+}
+
+/// The pairs in the overview's table, in its order.
+fn listed(daemon: &Daemon, path: &str) -> Vec<String> {
+    let page = page(daemon, path);
+    let cells = page.split(r#"<td class="name"><a href="pairs/"#).skip(1);
+    cells
+        .map(|cell| cell.split('"').next().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn the_worst_pairs_come_first_and_can_be_filtered() {
+    let site = Site::new();
+    site.target
+        .execute("update orders set amount = 0 where id <= 5");
+    let pairs = [
+        pair("fine", "orders", "slo: {max_difference: 50%}"),
+        pair(
+            "close",
+            "orders",
+            "slo: {max_difference: 5%}, labels: {team: Payments}",
+        ),
+        pair("waiting", "orders", "recheck: 1d"),
+        pair("gone", "no_such_table", ""),
+        pair(
+            "over",
+            "orders",
+            "slo: {max_difference: 4%}, labels: {team: Payments}",
+        ),
+        pair("far_over", "orders", "slo: {max_difference: 1%}"),
+    ];
+    let daemon = site.configure(&pairs, "").start().after_runs(5);
+    assert_eq!(
+        listed(&daemon, "/"),
+        ["far_over", "over", "gone", "waiting", "close", "fine"]
+    );
+    assert_contains(
+        &page(&daemon, "/"),
+        &["2 of 6 pairs breach their SLO", "limit 4%"],
+    );
+    assert_eq!(listed(&daemon, "/?q=team%3Dpayments"), ["over", "close"]);
+    assert_eq!(
+        listed(&daemon, "/?q=OVER+payments&status=breached"),
+        ["over"]
+    );
+    assert_eq!(listed(&daemon, "/?q=no_such"), ["gone"]);
+    assert_contains(
+        &page(&daemon, "/?q=nothing"),
+        &["No pair matches", "2 of 6 pairs breach"],
+    );
+}
+
+#[test]
+fn a_large_fleet_is_shown_a_hundred_pairs_at_a_time() {
+    let site = Site::new();
+    let pairs: Vec<_> = (0..130)
+        .map(|number| pair(&format!("p{number}"), "orders", ""))
+        .collect();
+    let daemon = site.configure(&pairs, "").start();
+    let lengths = ["/", "/?page=2", "/?page=99"].map(|path| listed(&daemon, path).len());
+    assert_eq!(lengths, [100, 30, 30]);
+    assert_contains(&page(&daemon, "/"), &["1–100 of 130", r#"href="?page=2""#]);
+}
+
+#[test]
+fn a_pair_without_a_fresh_result_never_looks_healthy() {
+    let site = Site::new();
+    let daemon = site.configure(&orders(""), "").start().after_runs(1);
+    let assert_shown = |badge: &str, headline: &str| {
+        let (overview, own) = (page(&daemon, "/"), page(&daemon, "/pairs/orders"));
+        let heading = own.split_once("<form").unwrap().0;
+        assert_contains(&overview, &[&format!("{badge}</span></td>"), headline]);
+        assert_contains(heading, &[badge]);
+    };
+    assert_shown("Within SLO", "orders is within its SLO");
+
+    site.target.execute("alter table orders rename to away");
+    daemon.run("orders", "scheduled");
+    assert_shown("Failing", "orders is failing to run");
+    site.target.execute("alter table away rename to orders");
+    daemon.run("orders", "scheduled");
+
+    site.configure(&orders("slo: {stale_after: 1s}"), "");
+    daemon.wait_for("stale", 1);
+    assert_shown("Stale", "orders is stale");
+
+    // The old result says nothing of the new settings, whose first run waits a day for its recheck.
+    site.target
+        .execute("update orders set amount = 0 where id = 1");
+    site.configure(&orders("recheck: 1d"), "");
+    daemon.reload();
+    assert_shown("No result", "orders has no result yet");
+    wait_until("the run's progress to show", || {
+        page(&daemon, "/pairs/orders").contains("100 rows compared")
+    });
+}
+
+#[test]
+fn a_run_that_the_state_refuses_shows_as_failing() {
+    let site = Site::new();
+    let daemon = site.configure(&orders(""), "").start().after_runs(1);
+    site.query_state("create trigger refuse before insert on rowdrift_runs begin select raise(abort, 'disk full'); end");
+    daemon.run("orders", "scheduled");
+    assert_contains(
+        &page(&daemon, "/"),
+        &[
+            "The state cannot be written",
+            "orders is failing to run",
+            "disk full",
+        ],
+    );
+    site.query_state("drop trigger refuse");
+    daemon.run("orders", "scheduled");
+    assert_contains(&page(&daemon, "/"), &["orders is within its SLO"]);
+}
+
+#[test]
+fn a_standby_says_so_and_shows_no_figures() {
+    let site = Site::new();
+    let _leader = site.configure(&orders(""), "").start().after_runs(1);
+    let standby = site.start();
+    for path in [
+        "/",
+        "/pairs/orders",
+        "/api/v1/pairs",
+        "/api/v1/pairs/orders/differences",
+    ] {
+        let answer = get(&standby, path);
+        assert_eq!(answer.status, 503, "{path}");
+        assert_contains(&answer.body, &["standing by"]);
+    }
+}
+
+#[test]
+fn a_pipeline_shows_the_first_hop_at_which_rows_go_wrong() {
+    let site = Site::new();
+    site.target.execute(
+        "create table clean as select * from orders where id > 1; create table mart as select * from orders where id > 2",
+    );
+    let pipeline = |raw: &str| {
+        let stage = |name, table| format!("{{name: {name}, connection: target, table: {table}}}");
+        let stages = [
+            stage("raw", raw),
+            stage("copy", "orders"),
+            stage("clean", "clean"),
+            stage("mart", "mart"),
+        ];
+        format!(
+            "pipelines: [{{name: flow, key: [id], stages: [{}]}}]",
+            stages.join(", ")
+        )
+    };
+    site.target
+        .execute("create table raw as select * from orders");
+    let daemon = site.configure(&[], &pipeline("raw")).start().after_runs(3);
+    for path in ["/", "/?status=ok", "/pairs/flow.clean.mart"] {
+        assert_contains(
+            &page(&daemon, path),
+            &[r#"Rows first go wrong at <b class="bad ink">flow.copy.clean</b>"#],
+        );
+    }
+
+    site.configure(&[], &pipeline("no_such_table"));
+    daemon.reload();
+    assert_contains(&page(&daemon, "/"), &["an earlier hop has no fresh result"]);
+}
+
+#[test]
+fn the_command_on_a_page_shows_the_rows_that_the_page_keeps_back() {
+    let site = Site::new();
+    site.target
+        .execute("update orders set note = 'overwritten' where id = 7");
+    let daemon = site.configure(&orders(""), "").start().after_runs(1);
+    let page = page(&daemon, "/pairs/orders");
+    assert_contains(&page, &["id=</span>7", r#"<code class="chip">note</code>"#]);
+    assert!(!page.contains("overwritten"));
+
+    let (_, command) = page.split_once(r#"<code id="check">rowdrift "#).unwrap();
+    let (status, rows, _) = site.command(command.split_once('<').unwrap().0);
+    assert_eq!(status, 1);
+    assert_contains(&rows, &["id=7", "overwritten"]);
+}
+
+#[test]
+fn every_page_forbids_outside_assets_and_scripts_other_than_its_own() {
+    let site = Site::new();
+    let daemon = site.configure(&orders(""), "").start();
+    for (path, status) in [
+        ("/", 200),
+        ("/pairs/orders", 200),
+        ("/pairs/%3Cb%3E", 404),
+        ("/?page=x", 400),
+    ] {
+        let answer = get(&daemon, path);
+        let policy = answer.header("content-security-policy");
+        assert_eq!(
+            (answer.status, answer.header("cache-control")),
+            (status, "no-store")
+        );
+        assert_contains(
+            policy,
+            &[
+                "default-src 'none'",
+                "script-src 'sha256-",
+                "frame-ancestors 'none'",
+            ],
+        );
+        assert!(!policy.contains("unsafe"), "{policy}");
+    }
+    assert_contains(&page(&daemon, "/pairs/%3Cb%3E"), &["no pair &lt;b&gt;"]);
+}
