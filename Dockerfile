@@ -4,19 +4,25 @@ ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 
 FROM ${BUILD_IMAGE} AS build
+ARG CARGO_PROFILE=release
+# Empty for a smaller build without Parquet, CSV and Iceberg.
+ARG CARGO_FEATURES=default
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked --bin rowdrift \
+RUN cargo install --locked --path . --bin rowdrift --root /out --target-dir /build \
+        --profile "${CARGO_PROFILE}" --no-default-features --features "${CARGO_FEATURES}" \
+    && rm -rf /build \
     && install -d /state
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
-COPY --from=build /src/target/release/rowdrift /usr/local/bin/rowdrift
+COPY --from=build /out/bin/rowdrift /usr/local/bin/rowdrift
 COPY --from=build --chown=65532:65532 /state /var/lib/rowdrift
 
-# Mount the configuration at /etc/rowdrift, and give it `state: sqlite:///var/lib/rowdrift/rowdrift.db`.
+# Mount the configuration at /etc/rowdrift. One from `rowdrift init` takes its state from ROWDRIFT_STATE.
 ENV ROWDRIFT_CONFIG=/etc/rowdrift/rowdrift.yaml \
-    ROWDRIFT_LISTEN=0.0.0.0:9757
+    ROWDRIFT_LISTEN=0.0.0.0:9757 \
+    ROWDRIFT_STATE=sqlite:///var/lib/rowdrift/rowdrift.db
 USER 65532:65532
 WORKDIR /var/lib/rowdrift
 VOLUME /var/lib/rowdrift

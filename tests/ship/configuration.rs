@@ -18,6 +18,9 @@ fn every_example_is_valid_without_a_warning() {
         .map(|entry| entry.unwrap().path())
         .collect();
     examples.retain(|path| path.extension().is_some_and(|end| end == "yaml"));
+    if !cfg!(feature = "lake") {
+        examples.retain(|path| !std::fs::read_to_string(path).unwrap().contains("\naudits:"));
+    }
     assert!(examples.len() >= 5);
     for example in examples {
         let mut command = rowdrift();

@@ -10,4 +10,9 @@ mod common;
 #[path = "../monitor/support/mod.rs"]
 mod support;
 
+mod chart;
 mod configuration;
+mod heavy;
+mod init;
+mod observing;
+mod tools;

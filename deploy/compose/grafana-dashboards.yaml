@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: rowdrift
+    type: file
+    options: {path: /etc/grafana/dashboards}

@@ -1,0 +1,105 @@
+# Alerting rules for rowdrift. docs/deployment.md says how to load them.
+#
+# - Each links to docs/runbook.md. Set the external label `rowdrift_runbook` to where you publish that page.
+# - An alert about a pair carries the pair's own labels, and loses those of the daemon, so that it outlives a failover.
+# - Every selector has job=~".+", which the Helm chart replaces to keep releases apart.
+groups:
+  - name: rowdrift
+    rules:
+      - alert: RowdriftSloBreached
+        expr: |
+          max without (instance, pod) (
+            rowdrift_pair_info{job=~".+"}
+            * on (job, instance, pair) group_left () (rowdrift_slo_breached{job=~".+"} == 1)
+          )
+        for: 5m
+        labels:
+          severity: '{{ or $labels.severity "critical" }}'
+        annotations:
+          summary: '{{ $labels.pair }} breaches its SLO'
+          description: '{{ $labels.target_connection }}:{{ $labels.target_table }} differs from its source by more than is allowed.'
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftslobreached'
+
+      # 5% of a 30-day budget in six hours, and not yet over.
+      - alert: RowdriftBudgetBurning
+        expr: |
+          max without (instance, pod) (
+            rowdrift_pair_info{job=~".+"}
+            * on (job, instance, pair) group_left () (
+              rowdrift_slo_burn_rate{job=~".+", window="6h"} > 6
+              and ignoring (window) rowdrift_slo_burn_rate{job=~".+", window="1h"} > 6
+            )
+          )
+        for: 5m
+        labels:
+          severity: '{{ or $labels.severity "warning" }}'
+        annotations:
+          summary: '{{ $labels.pair }} is using up its error budget'
+          description: 'Over the last six hours the budget went {{ printf "%.0f" $value }} times as fast as it can last.'
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftbudgetburning'
+
+      - alert: RowdriftHardDeletes
+        expr: |
+          max without (instance, pod) (
+            rowdrift_pair_info{job=~".+"}
+            * on (job, instance, pair) group_left () (rowdrift_hard_deletes{job=~".+"} > 0)
+          )
+        for: 15m
+        labels:
+          severity: '{{ or $labels.severity "warning" }}'
+        annotations:
+          summary: '{{ $labels.pair }} has deleted rows that its target still holds'
+          description: 'Keys that only {{ $labels.target_connection }}:{{ $labels.target_table }} has: {{ printf "%.0f" $value }}.'
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftharddeletes'
+
+      - alert: RowdriftPairStale
+        expr: |
+          max without (instance, pod) (
+            rowdrift_pair_info{job=~".+"}
+            * on (job, instance, pair) group_left () (rowdrift_stale{job=~".+"} == 1)
+          )
+        for: 5m
+        labels:
+          severity: '{{ or $labels.severity "warning" }}'
+        annotations:
+          summary: '{{ $labels.pair }} has no recent result'
+          description: Its runs fail or take too long, so its figures may no longer be true.
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftpairstale'
+
+      # The first part finds one job of several that is gone. The second holds however long all have been.
+      - alert: RowdriftAbsent
+        expr: |
+          (
+            group by (job, namespace) (last_over_time(rowdrift_leader{job=~".+"}[1d]))
+            unless on (job, namespace) rowdrift_leader{job=~".+"} == 1
+          )
+          or on () absent(rowdrift_leader{job=~".+"} == 1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No rowdrift daemon is comparing
+          description: It is down, cannot be scraped or cannot reach its state. Its other alerts resolve, which proves nothing.
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftabsent'
+
+      - alert: RowdriftReloadFailed
+        expr: rowdrift_config_last_reload_successful{job=~".+"} == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: rowdrift refused its new configuration
+          description: It still runs the old one, and may not start again with the new one.
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftreloadfailed'
+
+      - alert: RowdriftNotificationsStuck
+        expr: |
+          rowdrift_notifications_queued{job=~".+"} > 0
+          and ignoring (outcome) increase(rowdrift_notifications_total{job=~".+", outcome="failed"}[10m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'rowdrift cannot deliver alerts to {{ $labels.receiver }}'
+          description: 'Messages that wait: {{ printf "%.0f" $value }}.'
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftnotificationsstuck'
