@@ -4,6 +4,10 @@
 //! A cell is empty for NULL, or else its [`Spelling`]. A bucket's checksum is the sum of its rows'
 //! hashes. Equal rows that are spelt differently only cost a fetch, but different rows must
 //! never be spelt the same.
+//!
+//! Under [`Grouping::Joined`] the checksum is one digest of `salt,cell,cell,...,` with the cells of
+//! all the bucket's rows in key order. Each cell ends in a comma, so a text that a server cut short
+//! never equals the whole text of as many rows.
 
 use chrono_tz::Tz;
 
@@ -37,11 +41,22 @@ pub(crate) struct Hashing {
 /// How a checksum query sorts rows into buckets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Grouping {
-    /// By the first key column divided by `width`, rounded toward zero. The query may stop after
-    /// `most` buckets.
+    /// By the column that spans are of, divided by `width` and rounded toward zero. The query may
+    /// stop after `most` buckets.
     Quotient { width: i128, most: usize },
+    /// The same buckets with one digest each, which halves a server's work. These do not add up.
+    Joined { width: i128, most: usize },
     /// By the bits of the key's hash that `mask` keeps.
     KeyHash { mask: u64 },
+}
+
+/// How an engine joins many rows into one text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Joining {
+    Never,
+    /// It may cut long text short without an error, which only a side that does not can expose.
+    Truncating,
+    Whole,
 }
 
 /// The rows of one side that share a bucket.

@@ -3,8 +3,8 @@
 use async_trait::async_trait;
 
 use super::{
-    Bucket, Context, Edits, Grouping, HashFunction, Hashing, Lookup, RowSink, Scan, Selection,
-    Slice, Span,
+    Bucket, Context, Edits, Grouping, HashFunction, Hashing, Joining, Lookup, RowSink, Scan,
+    Selection, Slice, Span,
 };
 use crate::model::{Column, Result, Row, Timestamp};
 
@@ -92,15 +92,6 @@ impl TableInfo {
     }
 }
 
-/// How an engine joins many rows into one text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Joining {
-    Never,
-    /// It cuts long text short without an error.
-    Truncating,
-    Whole,
-}
-
 /// One database, as the diff sees it. It narrows down and fetches; it never judges.
 #[async_trait]
 pub(crate) trait Connector: Send + Sync {
@@ -124,8 +115,8 @@ pub(crate) trait Connector: Send + Sync {
     /// Whether every column of the scan can be hashed with this function.
     fn can_hash(&self, scan: &Scan, function: HashFunction) -> bool;
 
-    /// Whether the engine can checksum as [`Hashing::whole_buckets`] asks.
-    fn joins_rows(&self) -> Joining {
+    /// Whether the scan can be checksummed under [`Grouping::Joined`].
+    fn joining(&self, _scan: &Scan) -> Joining {
         Joining::Never
     }
 
@@ -137,13 +128,13 @@ pub(crate) trait Connector: Send + Sync {
         function: HashFunction,
     ) -> Result<Option<String>>;
 
-    /// Whether the first key column holds only integers, and an index can serve a [`Span`] of it.
+    /// Whether [`Scan::spanned`] holds only integers, and an index can serve a [`Span`] of it.
     fn can_span(&self, scan: &Scan) -> bool;
 
-    /// The lowest and highest value of the first key column, whatever the filters.
+    /// The lowest and highest value of that column, whatever the filters.
     async fn key_extent(&self, context: &Context, scan: &Scan) -> Result<Option<(i128, i128)>>;
 
-    /// The first key column's value `rows` rows into a span, if the span is that long.
+    /// That column's value `rows` rows into a span, if the span is that long.
     async fn key_at(
         &self,
         context: &Context,

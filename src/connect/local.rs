@@ -119,7 +119,7 @@ impl<'a> Checksums<'a> {
         let id = match (self.grouping, &row[self.scan.pinned.len()]) {
             (Grouping::Quotient { most, .. }, _) if self.buckets.len() >= most => return,
             (Grouping::Quotient { width, .. }, Value::Int(key)) => i128::from(*key) / width,
-            (Grouping::Quotient { .. }, _) => 0,
+            (Grouping::Quotient { .. } | Grouping::Joined { .. }, _) => 0,
             (Grouping::KeyHash { mask }, _) => {
                 (key_hash(self.hashing, self.scan.key(), row) & mask).into()
             }

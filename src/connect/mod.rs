@@ -20,8 +20,8 @@ use crate::model::Result;
 pub use context::ExplainedQuery;
 pub use database::{Database, DatabaseBuilder, Table};
 
-pub(crate) use checksum::{Bucket, Grouping, HashFunction, Hashing, KeyHashes, Spelling};
-pub(crate) use connector::{Connector, Estimate, Index, Joining, Relation, TableInfo, TableName};
+pub(crate) use checksum::{Bucket, Grouping, HashFunction, Hashing, Joining, KeyHashes, Spelling};
+pub(crate) use connector::{Connector, Estimate, Index, Relation, TableInfo, TableName};
 pub(crate) use context::{Context, Reviewer, Usage};
 pub(crate) use scan::{Field, Lookup, Scan, Selection, Slice, Span};
 pub(crate) use sink::{Batch, RowSink};

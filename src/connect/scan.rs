@@ -47,6 +47,16 @@ impl Scan {
         &self.fields[..self.compared_width]
     }
 
+    /// The column that spans are of.
+    pub(crate) fn spanned(&self) -> &Field {
+        &self.fields[self.pinned.len()]
+    }
+
+    /// Whether the key goes on after that column.
+    pub(crate) fn can_pin(&self) -> bool {
+        self.pinned.len() + 1 < self.key_width
+    }
+
     /// Whether rows that exist may be left out.
     pub(crate) fn is_narrowed(&self) -> bool {
         self.shared_filter.is_some() || self.updated_since.is_some()
@@ -74,7 +84,7 @@ pub(crate) struct Selection<'a> {
     pub limit: Option<u64>,
 }
 
-/// Values of an integer first key column. A span means the same rows in every engine.
+/// Values of an integer column of the key, [`Scan::spanned`]. A span means the same rows in every engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Span {
     Null,

@@ -2,17 +2,15 @@
 //! that differ are looked into.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
-use hashbrown::HashMap;
-
-use super::chunks::{Chunk, Slices};
+use super::chunks::Chunk;
+use super::level::Level;
 use super::plan::Plan;
 use super::reader::Reader;
 use super::stream::{self, SPANS_PER_QUERY};
 use super::suspect::Examined;
-use crate::connect::{Bucket, Grouping, Hashing, KeyHashes, Selection, Slice, Span};
-use crate::model::{Result, Side, Sides};
+use crate::connect::{Bucket, Grouping, HashFunction, Hashing, Joining, Selection, Span};
+use crate::model::{ErrorKind, Result, Side, Sides};
 
 /// The difference rate to size buckets for until one is measured: a typical SLO.
 const USUAL_RATE: f64 = 1e-4;
@@ -23,13 +21,15 @@ const DEFAULT_FACTOR: u32 = 32;
 /// A bucket of about this many cells is fetched, which is cheaper than another level.
 const FETCHED_CELLS: u64 = 1500;
 /// More buckets than this would strain the server's memory, and ours.
-const MOST_BUCKETS: u64 = 1 << 16;
+pub(super) const MOST_BUCKETS: u64 = 1 << 16;
+/// The most cells that a server is asked to join into one text.
+const JOINED_CELLS: usize = 100_000;
 const WIDEST: i128 = 1 << 62;
 
 /// The checksum search of one run.
 pub(super) struct Bisection<'a> {
-    plan: &'a Plan,
-    hashing: Hashing,
+    pub plan: &'a Plan,
+    pub hashing: Hashing,
     rate: &'a Rate,
 }
 
@@ -56,47 +56,6 @@ impl Rate {
     }
 }
 
-/// One level of buckets, from both sides.
-#[derive(Default)]
-struct Level(HashMap<i128, Sides<(u64, i128)>>);
-
-/// A bucket whose sides disagree.
-struct Dirty {
-    id: i128,
-    rows: u64,
-    /// Only one side has rows here, so there is nothing to rule out.
-    one_sided: bool,
-}
-
-impl Level {
-    /// Sums add, so a bucket may come in any number of parts.
-    fn add(&mut self, side: Side, buckets: Vec<Bucket>) {
-        for bucket in buckets {
-            let (rows, checksum) = &mut self.0.entry(bucket.id).or_default()[side];
-            *rows += bucket.rows;
-            *checksum = checksum.wrapping_add(bucket.checksum);
-        }
-    }
-
-    /// The rows in buckets that agree, and the other buckets in order.
-    fn split(self) -> (u64, Vec<Dirty>) {
-        let (mut clean, mut dirty) = (0, Vec::new());
-        for (id, Sides { source, target }) in self.0 {
-            if source == target {
-                clean += source.0;
-            } else {
-                dirty.push(Dirty {
-                    id,
-                    rows: source.0.max(target.0),
-                    one_sided: source.0.min(target.0) == 0,
-                });
-            }
-        }
-        dirty.sort_unstable_by_key(|bucket| bucket.id);
-        (clean, dirty)
-    }
-}
-
 impl<'a> Bisection<'a> {
     pub(super) fn new(plan: &'a Plan, hashing: Hashing, rate: &'a Rate) -> Self {
         Self {
@@ -106,7 +65,7 @@ impl<'a> Bisection<'a> {
         }
     }
 
-    fn factor(&self) -> u64 {
+    pub(super) fn factor(&self) -> u64 {
         u64::from(
             self.plan
                 .settings
@@ -116,19 +75,19 @@ impl<'a> Bisection<'a> {
         .min(MOST_BUCKETS)
     }
 
-    fn threshold(&self) -> u64 {
+    pub(super) fn threshold(&self) -> u64 {
         let adaptive =
             (FETCHED_CELLS / self.plan.search_rules().len() as u64).max(2 * BUCKET_ROWS.0 as u64);
         self.plan.settings.bisection_threshold.unwrap_or(adaptive)
     }
 
-    fn is_adaptive(&self) -> bool {
+    pub(super) fn is_adaptive(&self) -> bool {
         self.plan.settings.bisection_factor.is_none()
             && self.plan.settings.bisection_threshold.is_none()
     }
 
     /// Into how many buckets so many rows of the table go at first.
-    fn first_parts(&self, rows: u64, scale: u64) -> u64 {
+    pub(super) fn first_parts(&self, rows: u64, scale: u64) -> u64 {
         let share = self.plan.readers.source.estimate.map_or(1.0, |estimate| {
             estimate.matching as f64 / estimate.total.max(1) as f64
         });
@@ -141,16 +100,66 @@ impl<'a> Bisection<'a> {
             .clamp(1, MOST_BUCKETS)
     }
 
+    /// Whether the chunk's values have so many rows each that most of them will hold a difference.
+    fn is_coarse(&self, chunk: Chunk) -> bool {
+        let rows_per_difference = self
+            .rate
+            .bucket_rows(self.plan.settings.expected_rate)
+            .pow(2);
+        chunk.values == 1 || i128::from(2 * chunk.rows / rows_per_difference) > chunk.values
+    }
+
+    /// The widest bucket that may have one digest, if any may.
+    fn widest_joined(&self, readers: &Sides<Reader>) -> Option<i128> {
+        let is_portable = self.hashing.function != HashFunction::Native;
+        (is_portable && can_join_rows(self.plan, readers))
+            .then(|| (JOINED_CELLS / self.plan.search_rules().len()).max(1) as i128)
+    }
+
+    async fn buckets(
+        &self,
+        readers: &Sides<Reader>,
+        spans: &[Span],
+        width: i128,
+        most: usize,
+    ) -> Result<Sides<Vec<Bucket>>> {
+        let selection = Selection {
+            spans,
+            ..Selection::default()
+        };
+        let ask = |grouping| {
+            let selection = &selection;
+            Sides::try_join(move |side| readers[side].checksums(selection, &self.hashing, grouping))
+        };
+        if self.widest_joined(readers) >= Some(width) {
+            match ask(Grouping::Joined { width, most }).await {
+                // A server may lack the memory to sort the rows, which a sum does not need.
+                Err(error) if error.kind() == ErrorKind::Query => {
+                    tracing::debug!(%error, "rows were not joined")
+                }
+                buckets => return buckets,
+            }
+        }
+        ask(Grouping::Quotient { width, most }).await
+    }
+
     /// Searches a chunk. Buckets are ranges of the key, which an index can then fetch.
     pub(super) async fn chunk(&self, readers: &Sides<Reader>, chunk: Chunk) -> Result<Examined> {
-        let is_one_value = chunk.values == 1 && self.plan.layout.key_width > 1;
-        if chunk.span == Span::Null || is_one_value {
+        let key_goes_on = readers.source.scan.can_pin();
+        if chunk.span == Span::Null || (key_goes_on && self.is_coarse(chunk)) {
             return self
-                .by_key_hash(Some((readers, chunk.span)), chunk.rows, &|_| ())
+                .by_key_hash(readers, &[chunk.span], chunk.rows, &|_| ())
                 .await;
         }
         let parts = self.first_parts(chunk.rows, 1);
         let mut width = ((chunk.values - 1) / i128::from(parts) + 1).min(WIDEST);
+        // More buckets cost less than a digest for each row, unless they would be nearly empty.
+        if let Some(widest) = self.widest_joined(readers)
+            && self.is_adaptive()
+            && chunk.values / widest < i128::from(MOST_BUCKETS.min(chunk.rows / 16))
+        {
+            width = width.min(widest);
+        }
         let (mut pending, mut fetched, mut unchanged, mut to_fetch) =
             (vec![chunk.span], Vec::new(), 0, 0);
         let mut parts_per_span = parts.max((chunk.values / width) as u64);
@@ -160,18 +169,7 @@ impl<'a> Bisection<'a> {
                 .chunks((MOST_BUCKETS / parts_per_span).clamp(1, SPANS_PER_QUERY as u64) as usize)
             {
                 let most = 1000 + spans.len() * (2 * parts_per_span as usize + 2);
-                let selection = Selection {
-                    spans,
-                    ..Selection::default()
-                };
-                let buckets = Sides::try_join(|side| {
-                    readers[side].checksums(
-                        &selection,
-                        &self.hashing,
-                        Grouping::Quotient { width, most },
-                    )
-                })
-                .await?;
+                let buckets = self.buckets(readers, spans, width, most).await?;
                 // Keys far beyond the known ends have filled the answer, which may so be cut short.
                 if buckets.iter().any(|buckets| buckets.len() >= most) {
                     fetched.extend_from_slice(spans);
@@ -192,130 +190,39 @@ impl<'a> Bisection<'a> {
             (pending, parts_per_span) = (next, self.factor());
             width = (width - 1) / i128::from(self.factor()) + 1;
         }
+        let leaves = fetched.len() as u64;
+        let mut fetched = joined(fetched);
+        // What is left are large values of the key's first column, which only the rest can split.
+        let is_large = to_fetch
+            > leaves
+                .saturating_mul(self.threshold())
+                .saturating_mul(self.factor());
+        if key_goes_on && is_large && fetched.len() <= SPANS_PER_QUERY {
+            let mut examined = self
+                .by_key_hash(readers, &fetched, to_fetch, &|_| ())
+                .await?;
+            examined.unchanged += unchanged;
+            return Ok(examined);
+        }
         // One range is cheaper to read than most of it in pieces.
         if to_fetch > unchanged && self.is_adaptive() {
             (fetched, unchanged) = (vec![chunk.span], 0);
         }
         let mut examined =
-            stream::compare_spans(self.plan, readers, &joined(fetched), Selection::default())
-                .await?;
+            stream::compare_spans(self.plan, readers, &fetched, Selection::default()).await?;
         examined.unchanged += unchanged;
         Ok(examined)
     }
+}
 
-    /// Searches one span, or the whole tables. Buckets go by a hash of the key, so the sides need
-    /// not agree on any order; but each level, and the fetch, is another pass over the rows.
-    pub(super) async fn by_key_hash(
-        &self,
-        only: Option<(&Sides<Reader>, Span)>,
-        rows: u64,
-        progress: &(dyn Fn(u64) + Sync),
-    ) -> Result<Examined> {
-        let spans = Vec::from_iter(only.map(|(_, span)| span));
-        let readers = only.map(|(readers, _)| readers);
-        // Each slice reports on every bucket, which makes fewer and larger buckets cheaper here.
-        let mut bits = self.first_parts(rows, 2).ilog2();
-        let (mut unchanged, mut suspected) = (0, None::<KeyHashes>);
-        loop {
-            let mask = (1 << bits) - 1;
-            let selection = Selection {
-                spans: &spans,
-                key_hashes: suspected.as_ref(),
-                ..Selection::default()
-            };
-            let (clean, dirty) = self
-                .hash_level(
-                    readers,
-                    selection,
-                    mask,
-                    if suspected.is_none() {
-                        progress
-                    } else {
-                        &|_| ()
-                    },
-                )
-                .await?
-                .split();
-            let dirty_rows: u64 = dirty.iter().map(|bucket| bucket.rows).sum();
-            unchanged += clean;
-            if dirty.is_empty() {
-                return Ok(Examined {
-                    unchanged,
-                    ..Examined::default()
-                });
-            }
-            let all_rows = unchanged + dirty_rows;
-            if self.is_adaptive() && dirty_rows > unchanged && dirty.len() > 16 {
-                (unchanged, suspected) = (0, None);
-                break;
-            }
-            suspected = Some(KeyHashes {
-                hashing: self.hashing,
-                mask,
-                buckets: dirty.iter().map(|bucket| bucket.id as u64).collect(),
-            });
-            let more_bits = self
-                .factor()
-                .ilog2()
-                .min((MOST_BUCKETS / dirty.len() as u64).max(1).ilog2());
-            let is_small = dirty
-                .iter()
-                .all(|bucket| bucket.rows <= self.threshold() || bucket.one_sided);
-            let is_worth_a_pass = !self.is_adaptive() || dirty_rows > (all_rows / 8).max(50_000);
-            // Past one bucket for each row, what is left together shares a key.
-            if is_small || !is_worth_a_pass || more_bits == 0 || bits > all_rows.ilog2() + 2 {
-                break;
-            }
-            bits += more_bits;
-        }
-        let selection = Selection {
-            key_hashes: suspected.as_ref(),
-            ..Selection::default()
-        };
-        let mut examined = match readers {
-            Some(readers) => stream::compare_spans(self.plan, readers, &spans, selection).await?,
-            None => stream::compare_slices(self.plan, selection, &|_| ()).await?,
-        };
-        examined.unchanged += unchanged;
-        Ok(examined)
-    }
-
-    async fn hash_level(
-        &self,
-        readers: Option<&Sides<Reader>>,
-        selection: Selection<'_>,
-        mask: u64,
-        progress: &(dyn Fn(u64) + Sync),
-    ) -> Result<Level> {
-        let level = Mutex::new(Level::default());
-        let add = async |side: Side, reader: Reader, slice: Slice| {
-            let selection = Selection {
-                slice: Some(&slice),
-                ..selection
-            };
-            let buckets = reader
-                .checksums(&selection, &self.hashing, Grouping::KeyHash { mask })
-                .await?;
-            if side == Side::Source {
-                progress(buckets.iter().map(|bucket| bucket.rows).sum());
-            }
-            level
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .add(side, buckets);
-            Ok(())
-        };
-        Sides::try_join(async |side| match readers {
-            Some(readers) => add(side, readers[side].clone(), Slice::default()).await,
-            None => {
-                Slices::new(&self.plan.searchers[side], self.plan.threads)
-                    .each(true, |reader, slice| add(side, reader, slice))
-                    .await
-            }
-        })
-        .await?;
-        Ok(level.into_inner().unwrap_or_else(PoisonError::into_inner))
-    }
+/// Whether a bucket's rows have one order and a bounded number, and one side is sure to join all.
+pub(super) fn can_join_rows(plan: &Plan, readers: &Sides<Reader>) -> bool {
+    let Sides { source, target } =
+        Sides::from_fn(|side| readers[side].connector().joining(&readers[side].scan));
+    source.min(target) != Joining::Never
+        && source.max(target) == Joining::Whole
+        && plan.layout.unique.iter().all(|unique| *unique)
+        && !readers.source.scan.can_pin()
 }
 
 /// The parts of `spans` whose keys, divided by `width` and rounded toward zero, give `bucket`.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::bisect::can_join_rows;
 use super::join;
 use super::plan::Plan;
 use crate::connect::{Grouping, HashFunction, Hashing, Selection};
@@ -97,8 +98,13 @@ async fn cheapest(plan: &Plan) -> Result<Method> {
         };
         *took = trial(plan, method, sample).await?.saturating_sub(overhead);
     }
-    // Without spans, fetching the dirty buckets hashes every key once more.
-    let passes = if can_span { 1.1 } else { 1.8 };
+    // The trial takes a digest of each row, and one for each bucket is cheaper. Without spans,
+    // fetching the dirty buckets hashes every key once more.
+    let passes = match can_span {
+        true if can_join_rows(plan, readers) => 0.75,
+        true => 1.1,
+        false => 1.8,
+    };
     tracing::info!(rows = sample, stream = ?took[0], checksums = ?took[1], "timed both ways");
     Ok(if took[1].mul_f64(passes) < took[0] {
         Method::Checksums(hashing)

@@ -1,97 +1,130 @@
-//! Cutting a table into pieces that each take about a second to read.
+//! Cutting an indexed integer key into [`Span`]s, which mean the same on both sides.
 //!
-//! An indexed integer key is cut into [`Span`]s, which mean the same on both sides. Any other
-//! table is cut into [`Slice`]s in each side's own order, since engines sort text differently.
+//! Where one value of a composite key's first column has too many rows for a chunk, both sides are
+//! pinned to that value and cut by the next column.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::Arc;
 
-use tokio::sync::Mutex;
-
+use super::pace::{FEWEST_ROWS, FIRST_ROWS, Pace, QUERY_TIME, is_short};
 use super::plan::Plan;
 use super::reader::Reader;
-use crate::connect::{RowSink, Selection, Slice, Span};
-use crate::model::{Error, ErrorKind, Result, Side, Sides};
+use crate::connect::Span;
+use crate::model::{Result, Side, Sides};
 
-const QUERY_TIME: Duration = Duration::from_secs(1);
-const FIRST_ROWS: u64 = if cfg!(test) { 40 } else { 50_000 };
-const MOST_ROWS: u64 = if cfg!(test) { 80 } else { 4_000_000 };
-/// A query that times out on so few rows is not slow because of their number.
-const FEWEST_ROWS: u64 = if cfg!(test) { 10 } else { 100 };
-/// How many times larger, or after a timeout smaller, the next piece may be.
-const STEP: u64 = 8;
+/// A value with so many rows is worth the few queries that it takes to cut it on its own.
+const CROWD: u64 = 4 * FIRST_ROWS;
+/// All keys. The ends are open, since rows may arrive beyond the known ones.
+const EVERYTHING: Span = Span::Between(i128::MIN, i128::MAX);
 
-/// How many rows to put into the next piece, by how long the last ones took.
-pub(super) struct Pace {
-    rows: AtomicU64,
-    most: AtomicU64,
-    query_time: Duration,
-    timed_out: AtomicBool,
+/// Rows that are searched as one.
+pub(super) enum Piece {
+    Chunk(Arc<Spans>, Chunk),
+    /// All rows of these readers, which each side must go through in its own slices.
+    Unspanned(Sides<Reader>),
 }
 
-impl Pace {
-    /// `most` keeps every connection busy until the end.
-    fn new(statement_timeout: Duration, most: Option<u64>) -> Self {
-        let most = most.unwrap_or(MOST_ROWS).clamp(FIRST_ROWS, MOST_ROWS);
-        Self {
-            rows: FIRST_ROWS.into(),
-            most: most.into(),
-            query_time: QUERY_TIME.min(statement_timeout / 4),
-            timed_out: false.into(),
-        }
-    }
-
-    fn rows(&self) -> u64 {
-        self.rows
-            .load(Relaxed)
-            .min(self.most.load(Relaxed))
-            .max(FEWEST_ROWS)
-    }
-
-    fn has_timed_out(&self) -> bool {
-        self.timed_out.load(Relaxed)
-    }
-
-    pub(super) fn record(&self, rows: u64, took: Duration) {
-        let fitting = rows as f64 * self.query_time.div_duration_f64(took);
-        self.rows
-            .store((fitting as u64).min(rows.saturating_mul(STEP)), Relaxed);
-    }
-
-    /// Whether a piece of `rows` rows that ended in this error is worth trying in smaller ones.
-    pub(super) fn slow_down(&self, error: &Error, rows: u64) -> bool {
-        let worthwhile = error.kind() == ErrorKind::Timeout && rows > FEWEST_ROWS;
-        if worthwhile {
-            tracing::info!(rows, "a chunk timed out and is split");
-            self.timed_out.store(true, Relaxed);
-            self.most.fetch_min(rows / STEP, Relaxed);
-        }
-        worthwhile
-    }
-}
-
-/// Whether an index narrows the scan to so few rows that cutting would cost more than it saves.
-fn is_short(reader: &Reader) -> bool {
-    reader.estimate.is_some_and(|estimate| {
-        estimate.examined < estimate.total / 2 && estimate.examined <= 4 * FIRST_ROWS
-    })
-}
-
-/// A span of keys that is searched as one.
+/// A span of keys.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Chunk {
     pub span: Span,
     /// About how many rows of the table it holds, filters aside.
     pub rows: u64,
+    /// `rows` was counted, and is no mere upper bound.
+    pub is_counted: bool,
     /// How many key values it covers, between the lowest and the highest that exist.
     pub values: i128,
 }
 
-/// Cuts the values of an integer key into chunks.
+/// What is left to cut, the lowest keys last.
+#[derive(Default)]
+pub(super) struct Cutter(Vec<(Arc<Spans>, Span)>);
+
+impl Cutter {
+    /// `None` unless both sides can read a span of the key through an index.
+    pub(super) async fn new(plan: &Plan) -> Result<Option<Self>> {
+        let timeouts = plan
+            .searchers
+            .iter()
+            .map(|reader| reader.database.statement_timeout());
+        let total = plan.expected(|estimate| estimate.total);
+        let pace = Pace::new(
+            timeouts.min().unwrap_or(QUERY_TIME),
+            total.map(|rows| rows / (2 * plan.threads as u64)),
+        );
+        let spans = Spans::new(plan, &plan.searchers, &Arc::new(pace)).await?;
+        Ok(spans.map(|spans| {
+            let mut cutter = Self::default();
+            cutter.enter(spans);
+            cutter
+        }))
+    }
+
+    fn enter(&mut self, spans: Spans) {
+        let (nullable, spans) = (spans.is_nullable(), Arc::new(spans));
+        self.put_back(Arc::clone(&spans), EVERYTHING);
+        if nullable {
+            self.put_back(spans, Span::Null);
+        }
+    }
+
+    /// Has these keys cut next.
+    pub(super) fn put_back(&mut self, spans: Arc<Spans>, span: Span) {
+        self.0.push((spans, span));
+    }
+
+    pub(super) async fn next(&mut self, plan: &Plan) -> Result<Option<Piece>> {
+        while let Some((spans, span)) = self.0.pop() {
+            let Span::Between(low, high) = span else {
+                return Ok(Some(Piece::Chunk(spans, Chunk::of_one_value(span, 0))));
+            };
+            let (end, chunk) = spans.cut(low, high).await?;
+            if end < high {
+                self.put_back(Arc::clone(&spans), Span::Between(end + 1, high));
+            }
+            if let Some(chunk) = chunk {
+                return Ok(Some(Piece::Chunk(spans, chunk)));
+            }
+            let pinned = Sides::try_join(|side| spans.readers[side].pinned(end)).await?;
+            if let Some(inner) = Spans::new(plan, &pinned, &spans.pace).await? {
+                self.enter(inner);
+                continue;
+            }
+            // Slices go through the whole table, which only pays for a good part of it.
+            let rows = total(&pinned).unwrap_or(0).max(CROWD);
+            let is_most = 4 * rows >= total(&plan.searchers).unwrap_or(0);
+            return Ok(Some(if is_most || spans.pace.has_timed_out() {
+                Piece::Unspanned(pinned)
+            } else {
+                Piece::Chunk(spans, Chunk::of_one_value(Span::Between(end, end), rows))
+            }));
+        }
+        Ok(None)
+    }
+}
+
+impl Chunk {
+    fn of_one_value(span: Span, rows: u64) -> Self {
+        Self {
+            span,
+            rows,
+            is_counted: false,
+            values: 1,
+        }
+    }
+}
+
+/// The rows of the larger side, if both have an estimate.
+pub(super) fn total(readers: &Sides<Reader>) -> Option<u64> {
+    let estimates = Sides::from_fn(|side| readers[side].estimate).both()?;
+    Some(estimates.source.total.max(estimates.target.total))
+}
+
+/// The values of one integer column of the key.
 pub(super) struct Spans {
-    pub pace: Pace,
+    pub readers: Sides<Reader>,
+    pub pace: Arc<Pace>,
     /// The side with more rows, whose index is walked.
-    guide: Reader,
+    guide: Side,
     lowest: i128,
     highest: i128,
     /// Keys are unique and few are unused, so arithmetic finds bounds as well as a walk would.
@@ -100,16 +133,14 @@ pub(super) struct Spans {
 }
 
 impl Spans {
-    /// `None` unless both sides can read a span of the key through an index.
-    pub(super) async fn new(plan: &Plan) -> Result<Option<Self>> {
-        let readers = &plan.searchers;
+    async fn new(plan: &Plan, readers: &Sides<Reader>, pace: &Arc<Pace>) -> Result<Option<Self>> {
         if !readers
             .iter()
             .all(|reader| reader.connector().can_span(&reader.scan))
         {
             return Ok(None);
         }
-        let total = plan.expected(|estimate| estimate.total);
+        let total = total(readers);
         let extents = Sides::try_join(|side| readers[side].key_extent()).await?;
         let extent = extents
             .iter()
@@ -123,15 +154,11 @@ impl Spans {
         } else {
             Side::Target
         };
-        let timeout = readers
-            .iter()
-            .map(|reader| reader.database.statement_timeout())
-            .min()
-            .unwrap_or(QUERY_TIME);
-        let is_one_row_per_value = plan.layout.key_width == 1 && plan.layout.unique[guide];
+        let is_one_row_per_value = !readers[guide].scan.can_pin() && plan.layout.unique[guide];
         Ok(Some(Self {
-            pace: Pace::new(timeout, total.map(|rows| rows / (2 * plan.threads as u64))),
-            guide: readers[guide].clone(),
+            readers: readers.clone(),
+            pace: Arc::clone(pace),
+            guide,
             lowest,
             highest,
             dense: is_one_row_per_value
@@ -140,158 +167,78 @@ impl Spans {
         }))
     }
 
-    /// All keys, as what is left to cut. The ends are open, since rows may arrive beyond them.
-    pub(super) const EVERYTHING: Option<(i128, i128)> = Some((i128::MIN, i128::MAX));
+    fn is_nullable(&self) -> bool {
+        self.readers
+            .iter()
+            .any(|reader| reader.scan.spanned().column.nullable)
+    }
 
-    /// Cuts the next chunk off the front of `rest`.
-    pub(super) async fn next(&self, rest: &mut Option<(i128, i128)>) -> Result<Option<Chunk>> {
-        let Some((low, high)) = *rest else {
-            return Ok(None);
-        };
+    /// Whether smaller chunks can be made of this one.
+    pub(super) fn can_split(&self, chunk: Chunk) -> bool {
+        chunk.span != Span::Null && (chunk.values > 1 || self.readers.source.scan.can_pin())
+    }
+
+    /// Where the first chunk of these keys ends, and that chunk; none if it is one crowded value.
+    async fn cut(&self, low: i128, high: i128) -> Result<(i128, Option<Chunk>)> {
         let (first, last) = (low.max(self.lowest), high.min(self.highest));
-        let total = self.guide.estimate.map(|estimate| estimate.total);
-        let (rows, end) = loop {
+        let total = self.readers[self.guide]
+            .estimate
+            .map(|estimate| estimate.total);
+        let (rows, reached) = loop {
             let rows = self.pace.rows();
             if self.short && !self.pace.has_timed_out() {
-                break (total.unwrap_or(rows), None);
+                break (total.unwrap_or(rows), Reached::End);
             } else if self.dense {
-                break (rows, Some(first + i128::from(rows) - 1));
+                break (rows, Reached::Value(first + i128::from(rows) - 1));
             }
-            match self.guide.key_at(Span::Between(low, high), rows).await {
+            match self.walk(low, high, rows).await {
                 Err(error) if self.pace.slow_down(&error, rows) => {}
-                end => break (rows, end?),
+                reached => break (rows, reached?),
             }
         };
-        let end = end.filter(|end| *end < last);
-        *rest = end.map(|end| (end + 1, high));
-        let values = (end.unwrap_or(last) - first + 1).max(1);
+        let (end, is_counted) = match reached {
+            // SQLite would round a bound below its least integer up to that integer.
+            Reached::Crowd(value) if value <= low.max(i64::MIN.into()) => return Ok((value, None)),
+            Reached::Crowd(value) => (value - 1, false),
+            Reached::Value(value) if value < last => (value, true),
+            Reached::Value(_) | Reached::End => (high, false),
+        };
+        let values = (end.min(last) - first + 1).max(1);
         let rows = match total {
             _ if self.dense => rows.min(values as u64),
             // An estimate of nothing is what a table has before it is analysed.
-            Some(total) if end.is_none() => rows.min(total.max(2 * FEWEST_ROWS)),
+            Some(total) if end == high => rows.min(total.max(2 * FEWEST_ROWS)),
             _ => rows,
         };
-        Ok(Some(Chunk {
-            span: Span::Between(low, end.unwrap_or(high)),
+        let chunk = Chunk {
+            span: Span::Between(low, end),
             rows,
+            is_counted,
             values,
-        }))
+        };
+        Ok((end, Some(chunk)))
+    }
+
+    async fn walk(&self, low: i128, high: i128, rows: u64) -> Result<Reached> {
+        let guide = &self.readers[self.guide];
+        let Some(value) = guide.key_at(Span::Between(low, high), rows).await? else {
+            return Ok(Reached::End);
+        };
+        let alone = Span::Between(value, value);
+        let is_crowded =
+            guide.scan.can_pin() && guide.key_at(alone, rows.min(CROWD)).await?.is_some();
+        Ok(if is_crowded {
+            Reached::Crowd(value)
+        } else {
+            Reached::Value(value)
+        })
     }
 }
 
-/// Goes through one side's table, slice by slice.
-pub(super) struct Slices<'a> {
-    reader: &'a Reader,
-    threads: usize,
-    pace: Pace,
-    slowed: AtomicBool,
-}
-
-impl<'a> Slices<'a> {
-    pub(super) fn new(reader: &'a Reader, threads: usize) -> Self {
-        let most = reader
-            .estimate
-            .map(|estimate| estimate.total / threads as u64);
-        Self {
-            reader,
-            threads,
-            pace: Pace::new(reader.database.statement_timeout(), most),
-            slowed: false.into(),
-        }
-    }
-
-    /// Whether the last timeout made the slices smaller, so that another try may succeed.
-    pub(super) fn take_slowed(&self) -> bool {
-        self.slowed.swap(false, Relaxed)
-    }
-
-    /// Sends the selected rows of every slice, and tells `progress` how many each had.
-    pub(super) async fn send_rows(
-        &self,
-        selection: Selection<'_>,
-        sink: RowSink,
-        progress: &(dyn Fn(u64) + Sync),
-    ) -> Result<()> {
-        let send = |reader: Reader, slice: Slice| {
-            let sink = sink.sibling();
-            async move {
-                reader
-                    .send_rows(
-                        &Selection {
-                            slice: Some(&slice),
-                            ..selection
-                        },
-                        sink,
-                    )
-                    .await?;
-                progress(reader.context.usage().rows);
-                Ok(())
-            }
-        };
-        self.each(false, send).await
-    }
-
-    /// Does `work` for every slice. If it is `repeatable`, a slice that times out is split and done again.
-    pub(super) async fn each<F>(
-        &self,
-        repeatable: bool,
-        work: impl Fn(Reader, Slice) -> F,
-    ) -> Result<()>
-    where
-        F: Future<Output = Result<()>>,
-    {
-        let uncut = Mutex::new(vec![Slice::default()]);
-        let can_cut = self.reader.connector().can_cut(&self.reader.scan);
-        let worker = async || {
-            while let Some((slice, rows)) = self.next(&uncut).await? {
-                let part = self.reader.part();
-                match work(part.clone(), slice.clone()).await {
-                    Ok(()) => self.pace.record(rows, part.context.usage().slowest),
-                    Err(error) if can_cut && self.pace.slow_down(&error, rows) => {
-                        if !repeatable {
-                            self.slowed.store(true, Relaxed);
-                            return Err(error);
-                        }
-                        uncut.lock().await.push(slice);
-                    }
-                    Err(error) => return Err(error),
-                }
-            }
-            Ok(())
-        };
-        futures::future::try_join_all((0..self.threads).map(|_| worker()))
-            .await
-            .map(drop)
-    }
-
-    async fn next(&self, uncut: &Mutex<Vec<Slice>>) -> Result<Option<(Slice, u64)>> {
-        let mut uncut = uncut.lock().await;
-        let Some(whole) = uncut.pop() else {
-            return Ok(None);
-        };
-        let (rows, bound) = loop {
-            let rows = self.pace.rows();
-            if is_short(self.reader) && !self.pace.has_timed_out() {
-                break (rows, None);
-            }
-            match self.reader.cut(&whole, rows).await {
-                Err(error) if self.pace.slow_down(&error, rows) => {}
-                bound => break (rows, bound?),
-            }
-        };
-        if bound.is_none() {
-            return Ok(Some((whole, rows)));
-        }
-        uncut.push(Slice {
-            after: bound.clone(),
-            up_to: whole.up_to,
-        });
-        Ok(Some((
-            Slice {
-                after: whole.after,
-                up_to: bound,
-            },
-            rows,
-        )))
-    }
+/// Where a chunk's worth of rows leads.
+enum Reached {
+    Value(i128),
+    /// Into a value that has many rows of its own.
+    Crowd(i128),
+    End,
 }

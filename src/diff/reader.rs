@@ -21,20 +21,26 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) async fn new(database: Database, scan: Scan, context: Context) -> Result<Self> {
-        let mut reader = Self {
+        let reader = Self {
             database,
             scan: Arc::new(scan),
             context,
             estimate: None,
             rows_may_move: Arc::default(),
         };
-        reader.estimate = reader.placed(
-            reader
-                .connector()
-                .estimate(&reader.context, &reader.scan)
-                .await,
-        )?;
-        Ok(reader)
+        reader.estimated().await
+    }
+
+    async fn estimated(mut self) -> Result<Self> {
+        self.estimate = self.placed(self.connector().estimate(&self.context, &self.scan).await)?;
+        Ok(self)
+    }
+
+    /// A reader of the rows that have this value in the column that spans are of.
+    pub(super) async fn pinned(&self, value: i128) -> Result<Self> {
+        let mut reader = self.clone();
+        Arc::make_mut(&mut reader.scan).pinned.push(value);
+        reader.estimated().await
     }
 
     /// A reader of the key alone.

@@ -2,8 +2,8 @@
 
 use hashbrown::HashMap;
 
-use super::chunks::Slices;
 use super::reader::Reader;
+use super::slices::Slices;
 use super::sorter::{Sorted, Sorter};
 use super::suspect::Loose;
 use crate::connect::{Lookup, Selection};

@@ -8,12 +8,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::bisect::{Bisection, Rate};
 use super::choose::{DENSE_RATE, Method};
-use super::chunks::{Chunk, Spans};
+use super::chunks::{Chunk, Cutter, Piece, Spans, total};
 use super::plan::Plan;
+use super::reader::Reader;
 use super::run::{Progress, joined};
 use super::suspect::Examined;
 use super::{join, stream};
-use crate::connect::{Selection, Span};
+use crate::connect::Selection;
 use crate::model::{Algorithm, Result, Sides};
 
 /// After a chunk in which checksums saved nothing, so many quiet ones are streamed before they
@@ -90,40 +91,34 @@ impl Search {
 
 impl Shared {
     async fn dispatch(self: Arc<Self>, results: mpsc::Sender<Task<Vec<Examined>>>) -> Result<()> {
-        let Some(spans) = Spans::new(&self.plan).await?.map(Arc::new) else {
-            let _ = results
-                .send(AbortOnDropHandle::new(tokio::spawn(async move {
-                    Ok(vec![self.whole_tables().await?])
-                })))
-                .await;
-            return Ok(());
+        let (mut cutter, mut first) = match Cutter::new(&self.plan).await? {
+            Some(cutter) => (cutter, None),
+            None => {
+                let whole = Piece::Unspanned(self.plan.searchers.clone());
+                (Cutter::default(), Some(whole))
+            }
         };
-        let first_key = &self.plan.layout.columns[0];
-        let mut nulls = first_key
-            .iter()
-            .any(|column| column.nullable)
-            .then_some(Chunk {
-                span: Span::Null,
-                rows: 0,
-                values: 1,
-            });
-        let (workers, mut rest) = (
-            Arc::new(Semaphore::new(self.plan.threads)),
-            Spans::EVERYTHING,
-        );
+        let threads = u32::try_from(self.plan.threads).unwrap_or(u32::MAX);
+        let workers = Arc::new(Semaphore::new(threads as usize));
         loop {
             let worker = Arc::clone(&workers).acquire_owned().await;
-            let chunk = match nulls.take() {
-                Some(nulls) => Some(nulls),
-                None => spans.next(&mut rest).await?,
+            let piece = match first.take() {
+                Some(whole) => Some(whole),
+                None => cutter.next(&self.plan).await?,
             };
-            let Some(chunk) = chunk else {
+            let Some(piece) = piece else {
                 return Ok(());
             };
-            let (shared, spans) = (Arc::clone(&self), Arc::clone(&spans));
+            // Slices are read on every connection at once.
+            let others = match piece {
+                Piece::Unspanned(_) => threads - 1,
+                Piece::Chunk(..) => 0,
+            };
+            let others = Arc::clone(&workers).acquire_many_owned(others).await;
+            let shared = Arc::clone(&self);
             let task = tokio::spawn(async move {
-                let _worker = worker;
-                shared.chunk_or_its_parts(&spans, chunk).await
+                let _workers = (worker, others);
+                shared.piece_or_its_parts(piece).await
             });
             if results.send(AbortOnDropHandle::new(task)).await.is_err() {
                 return Ok(());
@@ -131,47 +126,45 @@ impl Shared {
         }
     }
 
-    async fn whole_tables(&self) -> Result<Examined> {
+    /// A chunk has no effect until it is done, so one that times out can be cut up and done again.
+    async fn piece_or_its_parts(&self, piece: Piece) -> Result<Vec<Examined>> {
+        let (mut done, mut parts, mut next) = (Vec::new(), Cutter::default(), Some(piece));
+        while let Some(piece) = next {
+            match piece {
+                Piece::Unspanned(readers) => done.push(self.unspanned(&readers).await?),
+                Piece::Chunk(spans, chunk) => match self.chunk(&spans, chunk).await {
+                    Err(error)
+                        if spans.can_split(chunk) && spans.pace.slow_down(&error, chunk.rows) =>
+                    {
+                        parts.put_back(spans, chunk.span);
+                    }
+                    examined => done.push(examined?),
+                },
+            }
+            next = parts.next(&self.plan).await?;
+        }
+        Ok(done)
+    }
+
+    async fn unspanned(&self, readers: &Sides<Reader>) -> Result<Examined> {
         let (plan, progress) = (&self.plan, |rows| self.progress.add_rows(rows));
         match self.method {
-            Method::Stream => stream::compare_slices(plan, Selection::default(), &progress).await,
-            Method::Join => join::compare(plan, &plan.searchers, &[]).await,
+            Method::Stream => {
+                stream::compare_slices(plan, readers, Selection::default(), &progress).await
+            }
+            Method::Join => join::compare(plan, readers, &[]).await,
             Method::Checksums(hashing) => {
-                let rows = plan
-                    .expected(|estimate| estimate.total)
-                    .unwrap_or(UNKNOWN_ROWS);
+                let rows = total(readers).unwrap_or(UNKNOWN_ROWS);
                 Bisection::new(plan, hashing, &self.rate)
-                    .by_key_hash(None, rows, &progress)
+                    .by_key_hash(readers, &[], rows, &progress)
                     .await
             }
         }
     }
 
-    /// A chunk has no effect until it is done, so one that times out can be cut up and done again.
-    async fn chunk_or_its_parts(&self, spans: &Spans, chunk: Chunk) -> Result<Vec<Examined>> {
-        let (mut done, mut uncut, mut next) = (Vec::new(), Vec::new(), Some(chunk));
-        loop {
-            if let Some(chunk) = next.take() {
-                match (self.chunk(spans, chunk).await, chunk.span) {
-                    (Err(error), Span::Between(low, high))
-                        if chunk.values > 1 && spans.pace.slow_down(&error, chunk.rows) =>
-                    {
-                        uncut.push(Some((low, high)));
-                    }
-                    (examined, _) => done.push(examined?),
-                }
-            }
-            let Some(rest) = uncut.last_mut() else {
-                return Ok(done);
-            };
-            next = spans.next(rest).await?;
-            uncut.pop_if(|rest| rest.is_none());
-        }
-    }
-
     async fn chunk(&self, spans: &Spans, chunk: Chunk) -> Result<Examined> {
         let plan = &self.plan;
-        let readers = Sides::from_fn(|side| plan.searchers[side].part());
+        let readers = Sides::from_fn(|side| spans.readers[side].part());
         let take_turn = |left: u32| left.checked_sub(1);
         let streams_instead = self
             .chunks_to_stream
@@ -187,7 +180,7 @@ impl Shared {
             _ => stream::compare_spans(plan, &readers, &[chunk.span], Selection::default()).await?,
         };
         let rows = examined.unchanged + examined.suspects.len();
-        if chunk.span != Span::Null {
+        if chunk.is_counted {
             spans.pace.record(
                 chunk.rows,
                 readers

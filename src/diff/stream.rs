@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::Receiver;
 
-use super::chunks::Slices;
 use super::matcher::Matcher;
 use super::plan::Plan;
 use super::reader::Reader;
+use super::slices::Slices;
 use super::suspect::Examined;
 use crate::connect::{Batch, RowSink, Selection, Span};
 use crate::model::{ErrorKind, Result, Side, Sides};
@@ -38,6 +38,7 @@ pub(super) async fn compare_spans(
 /// Compares the selected rows of the whole tables, each side going through its own slices.
 pub(super) async fn compare_slices(
     plan: &Plan,
+    readers: &Sides<Reader>,
     selection: Selection<'_>,
     progress: &(dyn Fn(u64) + Sync),
 ) -> Result<Examined> {
@@ -47,7 +48,7 @@ pub(super) async fn compare_slices(
     } else {
         1
     };
-    let slices = Sides::from_fn(|side| Slices::new(&plan.searchers[side], threads));
+    let slices = Sides::from_fn(|side| Slices::new(&readers[side], threads));
     loop {
         let send = async |side: Side, sink: RowSink| {
             slices[side]
@@ -63,7 +64,7 @@ pub(super) async fn compare_slices(
                 .await
         };
         // Rows of the slice that timed out have been matched already, so it all starts again.
-        match compare(plan, &plan.searchers, send).await {
+        match compare(plan, readers, send).await {
             Err(error)
                 if error.kind() == ErrorKind::Timeout && slices.iter().any(Slices::take_slowed) => {
             }

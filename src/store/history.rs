@@ -34,7 +34,9 @@ impl Store {
         let (before, run) = selection
             .after
             .unwrap_or((DateTime::<Utc>::MAX_UTC, String::new()));
-        let limit = selection.limit.map_or(MAX_RUNS_PER_PAIR, |runs| runs as i64);
+        let limit = selection
+            .limit
+            .map_or(MAX_RUNS_PER_PAIR, |runs| runs as i64);
         let statement = Statement::new(
             "SELECT run, started_at, finished_at, outcome, detail FROM rowdrift_runs \
              WHERE pair = $1 AND started_at BETWEEN $2 AND $3 AND (started_at < $3 OR run < $4) \

@@ -6,10 +6,26 @@ use crate::connect::{Field, HashFunction, Hashing};
 use crate::model::{Column, ColumnType};
 
 pub(super) fn row(fields: &[Field], hashing: &Hashing) -> Option<String> {
+    salted_digest(hashing, &cells(fields)?)
+}
+
+pub(super) fn joined(fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
+    let row = format!("CONCAT({}, ',')", cells(fields)?);
+    salted_digest(
+        hashing,
+        &format!("GROUP_CONCAT({row} ORDER BY {key} SEPARATOR '')"),
+    )
+}
+
+fn cells(fields: &[Field]) -> Option<String> {
     let cells: Option<Vec<String>> = fields.iter().map(cell).collect();
+    Some(cells?.join(", ',', "))
+}
+
+fn salted_digest(hashing: &Hashing, texts: &str) -> Option<String> {
     let hash = digest(
         hashing.function,
-        &format!("CONCAT('{},', {})", hashing.salt, cells?.join(", ',', ")),
+        &format!("CONCAT('{},', {texts})", hashing.salt),
     )?;
     // Past `max_allowed_packet` the text is NULL, which a sum would skip. Chance makes that row a suspect.
     Some(format!(

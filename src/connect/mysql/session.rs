@@ -40,7 +40,8 @@ impl MySqlSession {
         // Only MariaDB reads a /*M! comment, and it skips those that name MySQL 5.7 or later.
         // A server-wide `sql_select_limit` would cut results short without a word.
         let sql = format!(
-            "SET SESSION sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, autocommit = 1 \
+            "SET SESSION sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, autocommit = 1, \
+             group_concat_max_len = 16777216 \
              /*M! , max_statement_time = {} */ /*!50708 , max_execution_time = {} */; \
              SET SESSION TRANSACTION READ ONLY; SELECT CONNECTION_ID()",
             statement_timeout.as_secs_f64(),

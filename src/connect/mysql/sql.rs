@@ -2,7 +2,7 @@
 
 use super::{MySql, catalog, hash};
 use crate::connect::sql::{Dialect, KeyForm, Operand, Stored, TextRow, unreadable};
-use crate::connect::{Field, HashFunction, Hashing, Slice, TableInfo};
+use crate::connect::{Field, HashFunction, Hashing, Joining, Slice, TableInfo};
 use crate::model::{Column, ColumnType, Result, Timestamp, Value, format_time};
 
 pub(super) fn quote(identifier: &str) -> String {
@@ -130,6 +130,24 @@ impl Dialect for MySql {
 
     fn hash(&self, fields: &[Field], hashing: &Hashing) -> Option<String> {
         hash::row(fields, hashing)
+    }
+
+    /// The server sorts the rows to join them, and large values do not fit its sort buffer.
+    fn joining(&self, fields: &[Field]) -> Joining {
+        let is_large = |Field { column, .. }: &Field| {
+            matches!(column.kind, ColumnType::Json | ColumnType::Other)
+                || column.type_name.ends_with("text")
+                || column.type_name.ends_with("blob")
+        };
+        if fields.iter().any(is_large) {
+            Joining::Never
+        } else {
+            Joining::Truncating
+        }
+    }
+
+    fn joined_hash(&self, fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
+        hash::joined(fields, key, hashing)
     }
 
     fn fingerprint_query(&self, function: HashFunction) -> Option<String> {

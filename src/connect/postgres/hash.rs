@@ -20,19 +20,34 @@ pub(super) fn row(fields: &[Field], hashing: &Hashing) -> Option<String> {
     for field in fields {
         parts.extend(["','".to_owned(), portable_cell(field)?]);
     }
-    // `concat` writes NULL as nothing, and takes at most 100 arguments.
-    let concat = |parts: &[String]| format!("concat({})", parts.join(", "));
-    let text = match parts.len() {
-        ..=100 => concat(&parts),
-        _ => concat(&parts.chunks(100).map(concat).collect::<Vec<_>>()),
-    };
+    Some(digest_text(fields, hashing.function, concat(&parts)))
+}
+
+pub(super) fn joined(fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
+    let mut parts = Vec::new();
+    for field in fields {
+        parts.extend([portable_cell(field)?, "','".to_owned()]);
+    }
+    let (salt, row) = (hashing.salt, concat(&parts));
+    let text = format!("concat('{salt},', string_agg({row}, '' ORDER BY {key}))");
+    Some(digest_text(fields, hashing.function, text))
+}
+
+/// `concat` writes NULL as nothing, and takes at most 100 arguments.
+fn concat(parts: &[String]) -> String {
+    match parts.len() {
+        ..=100 => format!("concat({})", parts.join(", ")),
+        _ => concat(&Vec::from_iter(parts.chunks(100).map(concat))),
+    }
+}
+
+fn digest_text(fields: &[Field], function: HashFunction, text: String) -> String {
     let is_utf8 = !fields.iter().any(|field| field.column.narrow_encoding);
-    let bytes = if is_utf8 && hashing.function == HashFunction::Md5 {
-        text
+    if is_utf8 && function == HashFunction::Md5 {
+        digest(function, &text)
     } else {
-        format!("convert_to({text}, 'UTF8')")
-    };
-    Some(digest(hashing.function, &bytes))
+        digest(function, &format!("convert_to({text}, 'UTF8')"))
+    }
 }
 
 fn digest(function: HashFunction, bytes: &str) -> String {

@@ -6,7 +6,7 @@ use bigdecimal::num_bigint::BigUint;
 
 use super::{Postgres, hash};
 use crate::connect::sql::{Dialect, KeyForm, Operand, Stored};
-use crate::connect::{Field, HashFunction, Hashing, Slice, TableInfo};
+use crate::connect::{Field, HashFunction, Hashing, Joining, Slice, TableInfo};
 use crate::model::{Civil, Column, ColumnType, Result, Row, Timestamp, Value, format_time};
 
 pub(super) fn quote(identifier: &str) -> String {
@@ -170,6 +170,14 @@ impl Dialect for Postgres {
         hash::row(fields, hashing)
     }
 
+    fn joining(&self, _fields: &[Field]) -> Joining {
+        Joining::Whole
+    }
+
+    fn joined_hash(&self, fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
+        hash::joined(fields, key, hashing)
+    }
+
     fn fingerprint_query(&self, function: HashFunction) -> Option<String> {
         Some(hash::fingerprint_query(function))
     }
@@ -179,6 +187,7 @@ impl Dialect for Postgres {
     fn sums_by_range(
         &self,
         table: &TableInfo,
+        pins: &[String],
         key: &str,
         keys: RangeInclusive<i128>,
         width: i128,
@@ -186,9 +195,10 @@ impl Dialect for Postgres {
     ) -> Option<String> {
         let (low, high) = keys.into_inner();
         let start = format!("rowdrift_bucket * {width}");
+        let pins = String::from_iter(pins.iter().map(|pin| format!("{pin} AND ")));
         table.storage.filter(|storage| !storage.partitioned).map(|_| format!(
             "SELECT * FROM generate_series({}::int8, {}) AS rowdrift_bucket, \
-             LATERAL (SELECT {sums} FROM {} WHERE {key} BETWEEN greatest({start}, {low}) AND least({start} + {}, {high}) \
+             LATERAL (SELECT {sums} FROM {} WHERE {pins}{key} BETWEEN greatest({start}, {low}) AND least({start} + {}, {high}) \
              HAVING count(*) > 0) AS sums",
             low / width, high / width, table.reference, width - 1,
         ))

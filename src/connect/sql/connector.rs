@@ -10,8 +10,8 @@ use super::statements::Statements;
 use super::{Asker, Edits, Engine, Texts, lookup, resolve, unreadable};
 use crate::connect::database::Settings;
 use crate::connect::{
-    Bucket, Connector, Context, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing, Lookup,
-    Relation, RowSink, Scan, Selection, Slice, Span, TableInfo, TableName, local,
+    Bucket, Connector, Context, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing, Joining,
+    Lookup, Relation, RowSink, Scan, Selection, Slice, Span, TableInfo, TableName, local,
 };
 use crate::model::{Column, ErrorKind, Result, Row, Timestamp};
 
@@ -168,7 +168,7 @@ impl Connector for SqlConnector {
         let query = self.statements(scan).select("1", &Selection::default())?;
         let (asker, unfiltered) = (
             self.asker(context),
-            format!("SELECT 1 FROM {}", scan.table.reference),
+            format!("SELECT 1 FROM {}", self.statements(scan).unfiltered()),
         );
         let Some(planned) = self.engine.estimate(&asker, &scan.table, &query).await? else {
             return Ok(None);
@@ -201,6 +201,10 @@ impl Connector for SqlConnector {
             .is_some()
     }
 
+    fn joining(&self, scan: &Scan) -> Joining {
+        self.engine.joining(scan.compared())
+    }
+
     async fn fingerprint(
         &self,
         context: &Context,
@@ -227,8 +231,10 @@ impl Connector for SqlConnector {
     }
 
     fn can_span(&self, scan: &Scan) -> bool {
-        let column = &scan.fields[0].column;
-        self.engine.is_plain_integer(column) && scan.table.is_indexed(&column.name)
+        let leading = scan.key()[..=scan.pinned.len()].iter();
+        let names = Vec::from_iter(leading.map(|field| field.column.name.clone()));
+        self.engine.is_plain_integer(&scan.spanned().column)
+            && (scan.table.indexes.iter()).any(|index| index.columns.starts_with(&names))
     }
 
     async fn key_extent(&self, context: &Context, scan: &Scan) -> Result<Option<(i128, i128)>> {

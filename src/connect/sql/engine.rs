@@ -9,7 +9,9 @@ use secrecy::SecretString;
 
 use super::pool::Pool;
 use super::unreadable;
-use crate::connect::{Context, Field, HashFunction, Hashing, Index, RowSink, Slice, TableInfo};
+use crate::connect::{
+    Context, Field, HashFunction, Hashing, Index, Joining, RowSink, Slice, TableInfo,
+};
 use crate::model::{Column, Result, Timestamp, Value};
 
 /// A small result, every cell as the server prints it.
@@ -105,6 +107,16 @@ pub(in crate::connect) trait Dialect: Send + Sync {
     /// An integer hash of the fields that is never NULL; `None` if one cannot be hashed.
     fn hash(&self, fields: &[Field], hashing: &Hashing) -> Option<String>;
 
+    /// Whether [`Dialect::joined_hash`] should be used for these fields.
+    fn joining(&self, _fields: &[Field]) -> Joining {
+        Joining::Never
+    }
+
+    /// An aggregate that is never NULL: one hash of all rows, in the order of `key`.
+    fn joined_hash(&self, _fields: &[Field], _key: &str, _hashing: &Hashing) -> Option<String> {
+        None
+    }
+
     /// A query for the function's fingerprint; `None` if the engine has no such function.
     fn fingerprint_query(&self, function: HashFunction) -> Option<String>;
 
@@ -117,6 +129,7 @@ pub(in crate::connect) trait Dialect: Send + Sync {
     fn sums_by_range(
         &self,
         _table: &TableInfo,
+        _pins: &[String],
         _key: &str,
         _keys: RangeInclusive<i128>,
         _width: i128,

@@ -31,61 +31,61 @@ impl Statements<'_> {
         hashing: &Hashing,
         grouping: Grouping,
     ) -> Result<String> {
-        if let Some(query) = self.checksums_range_by_range(selection, hashing, grouping)? {
-            return Ok(query);
-        }
+        let checksum = match grouping {
+            Grouping::Joined { .. } => self
+                .dialect
+                .joined_hash(self.scan.compared(), &self.spanned(), hashing)
+                .ok_or_else(unhashable)?,
+            _ => format!("sum({})", self.hash(self.scan.compared(), hashing)?),
+        };
+        let sums = format!("count(*), {checksum}");
         let (bucket, limit) = match grouping {
-            Grouping::Quotient { width: 1, most } => (self.first_key(), format!(" LIMIT {most}")),
-            Grouping::Quotient { width, most } => (
-                self.dialect.quotient(&self.first_key(), width),
-                format!(" LIMIT {most}"),
-            ),
+            Grouping::Quotient { width, most } | Grouping::Joined { width, most } => {
+                if let Some(query) = self.range_by_range(selection, &sums, width, most)? {
+                    return Ok(query);
+                }
+                let bucket = match width {
+                    1 => self.spanned(),
+                    _ => self.dialect.quotient(&self.spanned(), width),
+                };
+                (bucket, format!(" LIMIT {most}"))
+            }
             Grouping::KeyHash { mask } => (
                 format!("{} & {mask}", self.key_hash(hashing)?),
                 String::new(),
             ),
         };
-        let (hash, rows) = (
-            self.hash(self.scan.compared(), hashing)?,
-            self.selected(selection)?,
-        );
         Ok(format!(
-            "SELECT {bucket}, count(*), sum({hash}) FROM {rows} GROUP BY 1{}{limit}",
+            "SELECT {bucket}, {sums} FROM {} GROUP BY 1{}{limit}",
+            self.selected(selection)?,
             self.dialect.unsorted()
         ))
     }
 
     /// Only for a bare span. With a filter, the server might pick another index for every bucket.
-    fn checksums_range_by_range(
+    fn range_by_range(
         &self,
         selection: &Selection<'_>,
-        hashing: &Hashing,
-        grouping: Grouping,
+        sums: &str,
+        width: i128,
+        most: usize,
     ) -> Result<Option<String>> {
-        let (Grouping::Quotient { width, most }, &[Span::Between(low, high)]) =
-            (grouping, selection.spans)
-        else {
+        let &[Span::Between(low, high)] = selection.spans else {
             return Ok(None);
         };
-        let is_bare = selection.limit.is_none() && self.conditions(selection)?.len() == 1;
+        let (pins, key) = (self.pins(), self.spanned());
+        let is_bare =
+            selection.limit.is_none() && self.conditions(selection)?.len() == pins.len() + 1;
         let fits = low >= 0
             && high < i128::from(i64::MAX) - width
             && (high - low) / width + 2 < most as i128;
-        let sums = format!(
-            "count(*), sum({})",
-            self.hash(self.scan.compared(), hashing)?
-        );
-        Ok((is_bare && fits)
-            .then(|| {
-                self.dialect.sums_by_range(
-                    &self.scan.table,
-                    &self.first_key(),
-                    low..=high,
-                    width,
-                    &sums,
-                )
-            })
-            .flatten())
+        if !(is_bare && fits) {
+            return Ok(None);
+        }
+        let table = &self.scan.table;
+        Ok(self
+            .dialect
+            .sums_by_range(table, &pins, &key, low..=high, width, sums))
     }
 
     pub(super) fn select(&self, what: &str, selection: &Selection<'_>) -> Result<String> {
@@ -93,16 +93,17 @@ impl Statements<'_> {
     }
 
     pub(super) fn key_extent(&self) -> String {
-        let (key, table) = (self.first_key(), &self.scan.table.reference);
+        let (key, table) = (self.spanned(), self.unfiltered());
         format!("SELECT (SELECT min({key}) FROM {table}), (SELECT max({key}) FROM {table})")
     }
 
     /// Walks the index alone: filters would make the server visit each row.
     pub(super) fn key_at(&self, span: Span, rows: u64) -> String {
-        let (key, table) = (self.first_key(), &self.scan.table.reference);
+        let (key, mut conditions) = (self.spanned(), self.pins());
+        conditions.push(self.span(span));
         format!(
-            "SELECT {key} FROM {table} WHERE {} ORDER BY {key} LIMIT 1 OFFSET {}",
-            self.span(span),
+            "SELECT {key} FROM {} ORDER BY {key} LIMIT 1 OFFSET {}",
+            filtered(&self.scan.table.reference, &conditions),
             rows.saturating_sub(1)
         )
     }
@@ -242,7 +243,8 @@ impl Statements<'_> {
     fn conditions(&self, selection: &Selection<'_>) -> Result<Vec<String>> {
         // The line break ends a comment at the end of the user's text.
         let enclosed = |filter: &String| format!("({filter}\n)");
-        let mut conditions = Vec::from_iter(self.scan.own_filter.as_ref().map(enclosed));
+        let mut conditions = self.pins();
+        conditions.extend(self.scan.own_filter.as_ref().map(enclosed));
         let own = conditions.len();
         if selection.keys.is_none() && !selection.unnarrowed {
             conditions.extend(self.scan.shared_filter.as_ref().map(enclosed));
@@ -308,7 +310,7 @@ impl Statements<'_> {
     }
 
     fn span(&self, span: Span) -> String {
-        let key = self.first_key();
+        let key = self.spanned();
         match span {
             Span::Null => format!("{key} IS NULL"),
             Span::Between(i128::MIN, i128::MAX) => format!("{key} IS NOT NULL"),
@@ -319,9 +321,7 @@ impl Statements<'_> {
     }
 
     fn hash(&self, fields: &[Field], hashing: &Hashing) -> Result<String> {
-        self.dialect
-            .hash(fields, hashing)
-            .ok_or_else(|| Error::invalid("these columns cannot be checksummed"))
+        self.dialect.hash(fields, hashing).ok_or_else(unhashable)
     }
 
     /// Leaves out the parts that could send rows of one key to different buckets.
@@ -340,8 +340,19 @@ impl Statements<'_> {
         }
     }
 
-    fn first_key(&self) -> String {
-        self.dialect.quote(&self.scan.fields[0].column.name)
+    fn spanned(&self) -> String {
+        self.dialect.quote(&self.scan.spanned().column.name)
+    }
+
+    fn pins(&self) -> Vec<String> {
+        let pins = self.scan.key().iter().zip(&self.scan.pinned);
+        pins.map(|(field, value)| format!("{} = {value}", self.dialect.quote(&field.column.name)))
+            .collect()
+    }
+
+    /// What follows `FROM` to read the scan's rows whatever its filters.
+    pub(super) fn unfiltered(&self) -> String {
+        filtered(&self.scan.table.reference, &self.pins())
     }
 
     /// The columns that the scan reads, each once.
@@ -366,6 +377,10 @@ impl Statements<'_> {
 /// Whether two key columns can be compared as they are, so that an index on either serves.
 fn can_equate(a: &Field, b: &Field) -> bool {
     a.column.kind == b.column.kind && a.column.collation == b.column.collation
+}
+
+fn unhashable() -> Error {
+    Error::invalid("these columns cannot be checksummed")
 }
 
 fn cannot(what: &str, field: &Field) -> Error {

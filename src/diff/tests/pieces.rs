@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::Scratch;
 use crate::{Algorithm, Diff, Kind};
 
-/// Columns `a`, `b` and `v`.
-type Row = (Option<i64>, String, i64);
+/// Columns `a`, `b`, `v` and `n`.
+type Row = (Option<i64>, String, i64, Option<i64>);
 type Found = Vec<(Vec<Option<String>>, Kind)>;
 
 struct Shape {
@@ -16,7 +16,7 @@ struct Shape {
     a: fn(i64) -> Option<i64>,
 }
 
-const SHAPES: [Shape; 7] = [
+const SHAPES: [Shape; 10] = [
     Shape {
         key: &["a"],
         constraint: ", primary key (a)",
@@ -31,6 +31,21 @@ const SHAPES: [Shape; 7] = [
         key: &["a", "b"],
         constraint: ", primary key (a, b)",
         a: |n| Some(if n % 9 == 0 { n } else { 7 }),
+    },
+    Shape {
+        key: &["a", "v", "b"],
+        constraint: ", unique (a, v, b)",
+        a: |n| (n % 40 != 0).then_some(if n % 9 == 0 { n } else { 7 }),
+    },
+    Shape {
+        key: &["a", "n"],
+        constraint: ", primary key (a, n)",
+        a: |n| Some([i64::MIN, 0, 0, i64::MAX, n][n as usize % 5]),
+    },
+    Shape {
+        key: &["a", "n"],
+        constraint: ", unique (a, n)",
+        a: |n| Some(n.min(200) / 25),
     },
     Shape {
         key: &["b"],
@@ -62,6 +77,7 @@ fn tables(shape: &Shape, random: &mut fastrand::Rng) -> [Vec<Row>; 2] {
             (shape.a)(n),
             format!("{}{n}", ["a", "B", "_", "é"][n as usize % 4]),
             n % 5,
+            (n % 30 != 0 || shape.constraint.contains("primary")).then_some(n),
         );
         let fate = if random.f64() < rate {
             random.u8(..3)
@@ -69,7 +85,7 @@ fn tables(shape: &Shape, random: &mut fastrand::Rng) -> [Vec<Row>; 2] {
             3
         };
         source.extend((fate != 0).then(|| row.clone()));
-        target.extend((fate != 1).then(|| (row.0, row.1, row.2 + i64::from(fate == 2))));
+        target.extend((fate != 1).then(|| (row.0, row.1, row.2 + i64::from(fate == 2), row.3)));
     }
     random.shuffle(&mut target);
     [source, target]
@@ -80,12 +96,11 @@ fn naive(shape: &Shape, tables: &[Vec<Row>; 2], least: i64) -> (Found, u64) {
     let mut by_key = BTreeMap::<_, [BTreeSet<&Row>; 2]>::new();
     for (side, rows) in tables.iter().enumerate() {
         for row in rows {
-            let part = |name: &&str| {
-                if *name == "a" {
-                    row.0.map(|a| a.to_string())
-                } else {
-                    Some(row.1.clone())
-                }
+            let part = |name: &&str| match *name {
+                "a" => row.0.map(|a| a.to_string()),
+                "b" => Some(row.1.clone()),
+                "v" => Some(row.2.to_string()),
+                _ => row.3.map(|n| n.to_string()),
             };
             by_key
                 .entry(shape.key.iter().map(part).collect::<Vec<_>>())
@@ -116,14 +131,10 @@ async fn fill(scratch: &Scratch, name: &str, shape: &Shape, rows: &[Row]) {
     } else {
         "bigint"
     };
+    let literal = |number: &Option<i64>| number.map_or("null".to_owned(), |n| n.to_string());
     let values: Vec<String> = rows
         .iter()
-        .map(|(a, b, v)| {
-            format!(
-                "({}, '{b}', {v})",
-                a.map_or("null".to_owned(), |a| a.to_string())
-            )
-        })
+        .map(|(a, b, v, n)| format!("({}, '{b}', {v}, {})", literal(a), literal(n)))
         .collect();
     // A low fill factor spreads even a few rows over enough pages to be sliced.
     let options = if scratch.database.connector().engine() == "PostgreSQL" {
@@ -133,7 +144,7 @@ async fn fill(scratch: &Scratch, name: &str, shape: &Shape, rows: &[Row]) {
     };
     let (constraint, values) = (shape.constraint, values.join(", "));
     let create = format!(
-        "create table {{schema}}.{name} (a {integer}, b varchar(9), v int{constraint}){options}"
+        "create table {{schema}}.{name} (a {integer}, b varchar(9), v int, n int{constraint}){options}"
     );
     scratch
         .execute(&format!(
@@ -149,7 +160,7 @@ async fn check(engines: [&str; 2]) {
     ];
     let is_one_database = engines[0] == engines[1];
     let homes = [&scratches[0], &scratches[usize::from(!is_one_database)]];
-    for (seed, shape) in SHAPES.iter().cycle().take(2 * SHAPES.len()).enumerate() {
+    for (seed, shape) in SHAPES.iter().cycle().take(SHAPES.len() + 3).enumerate() {
         let tables = tables(shape, &mut fastrand::Rng::with_seed(seed as u64));
         let names = [format!("source{seed}"), format!("target{seed}")];
         for side in 0..2 {
@@ -183,6 +194,64 @@ async fn check(engines: [&str; 2]) {
                 "seed {seed}, way {way}"
             );
         }
+    }
+    for scratch in scratches {
+        scratch.remove().await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_value_with_most_of_the_rows_is_cut_by_the_next_column() {
+    let scratch = Scratch::new("postgres").await;
+    scratch
+        .execute(
+            "create table {schema}.a as select 7 as tenant, id, 0 as v from generate_series(1, 2000) as id;
+             create table {schema}.b as select tenant, id, (id = 1234)::int as v from {schema}.a;
+             alter table {schema}.a add primary key (tenant, id);
+             alter table {schema}.b add primary key (tenant, id); analyze {schema}.a, {schema}.b",
+        )
+        .await;
+    let diff = Diff::new(scratch.table("a"), scratch.table("b")).algorithm(Algorithm::Hashdiff);
+    let report = diff.run().await.unwrap();
+    assert_eq!((report.rows.changed, report.rows.unchanged), (1, 1999));
+    // No chunk has more than 80 rows, and only the one that differs is fetched.
+    assert!(report.cost.queries > 2 * 2000 / 80, "{:?}", report.cost);
+    assert!(report.cost.rows_fetched <= 2 * 80, "{:?}", report.cost);
+    scratch.remove().await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and MySQL"]
+async fn one_digest_for_a_bucket_tells_rows_apart_and_fetches_no_equal_one() {
+    let scratches = [Scratch::new("postgres").await, Scratch::new("mysql").await];
+    let equal = "(1, 'a,', 1), (2, null, 23), (3, 'é', null)";
+    let unequal = [
+        "(1, 'a,', 23), (2, null, 1), (3, 'é', null)",
+        "(1, 'a,', 12), (2, null, 3), (3, 'é', null)",
+        "(1, 'a,', 1), (2, '', 23), (3, 'é', null)",
+        "(1, 'a,', 1), (2, null, 23), (3, 'é', 0)",
+    ];
+    for (at, rows) in [equal].into_iter().chain(unequal).enumerate() {
+        for (scratch, rows) in scratches.iter().zip([equal, rows]) {
+            let create =
+                format!("create table {{schema}}.t{at} (id int primary key, t varchar(9), v int)");
+            let insert = format!("insert into {{schema}}.t{at} values {rows}");
+            scratch.execute(&format!("{create}; {insert}")).await;
+        }
+        let [source, target] = scratches
+            .each_ref()
+            .map(|scratch| scratch.table(&format!("t{at}")));
+        let diff = Diff::new(source, target).algorithm(Algorithm::Hashdiff);
+        let queries = diff.clone().explain().await.unwrap();
+        assert!(
+            queries
+                .iter()
+                .any(|query| query.sql.contains("GROUP_CONCAT"))
+        );
+        let report = diff.run().await.unwrap();
+        assert_eq!(report.rows.changed, [0, 2, 2, 1, 1][at], "{rows}");
+        assert_eq!(report.cost.rows_fetched == 0, at == 0, "{rows}");
     }
     for scratch in scratches {
         scratch.remove().await;

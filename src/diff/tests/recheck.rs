@@ -28,12 +28,12 @@ async fn with_change_in_each_wait(change: &str) -> (Report, u32) {
     let run = diff
         .recheck(Duration::from_millis(1))
         .start_in(Arc::clone(&slots).acquire_owned().await.unwrap());
-    let mut finished = std::pin::pin!(run.finish());
+    let finished = tokio::spawn(run.finish());
     for waits in 0.. {
         let slot = slots.acquire().await.unwrap();
-        // Long enough for the run to end, or else to queue for the slot.
-        if let Ok(report) = tokio::time::timeout(Duration::from_millis(200), &mut finished).await {
-            return (report.unwrap(), waits);
+        // A run that has given up its slot keeps hold of the semaphore only if it will be back.
+        if Arc::strong_count(&slots) == 1 {
+            return (finished.await.unwrap().unwrap(), waits);
         }
         scratch.execute(change).await;
         drop(slot);

@@ -1,0 +1,127 @@
+//! Bisection by a hash of the key, where no range of it serves.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::bisect::{Bisection, MOST_BUCKETS};
+use super::level::Level;
+use super::reader::Reader;
+use super::slices::Slices;
+use super::stream;
+use super::suspect::Examined;
+use crate::connect::{Grouping, KeyHashes, Selection, Slice, Span};
+use crate::model::{Result, Side, Sides};
+
+impl Bisection<'_> {
+    /// Searches these spans, or the whole tables if there is none. The sides need not agree on any
+    /// order; but each level, and the fetch, is another pass over the rows.
+    pub(super) async fn by_key_hash(
+        &self,
+        readers: &Sides<Reader>,
+        spans: &[Span],
+        rows: u64,
+        progress: &(dyn Fn(u64) + Sync),
+    ) -> Result<Examined> {
+        // Each slice reports on every bucket, which makes fewer and larger buckets cheaper here.
+        let mut bits = self.first_parts(rows, 2).ilog2();
+        let (mut unchanged, mut suspected) = (0, None::<KeyHashes>);
+        loop {
+            let mask = (1 << bits) - 1;
+            let selection = Selection {
+                spans,
+                key_hashes: suspected.as_ref(),
+                ..Selection::default()
+            };
+            let (clean, dirty) = self
+                .hash_level(
+                    readers,
+                    selection,
+                    mask,
+                    if suspected.is_none() {
+                        progress
+                    } else {
+                        &|_| ()
+                    },
+                )
+                .await?
+                .split();
+            let dirty_rows: u64 = dirty.iter().map(|bucket| bucket.rows).sum();
+            unchanged += clean;
+            if dirty.is_empty() {
+                return Ok(Examined {
+                    unchanged,
+                    ..Examined::default()
+                });
+            }
+            let all_rows = unchanged + dirty_rows;
+            if self.is_adaptive() && dirty_rows > unchanged && dirty.len() > 16 {
+                (unchanged, suspected) = (0, None);
+                break;
+            }
+            suspected = Some(KeyHashes {
+                hashing: self.hashing,
+                mask,
+                buckets: dirty.iter().map(|bucket| bucket.id as u64).collect(),
+            });
+            let more_bits = self
+                .factor()
+                .ilog2()
+                .min((MOST_BUCKETS / dirty.len() as u64).max(1).ilog2());
+            let is_small = dirty
+                .iter()
+                .all(|bucket| bucket.rows <= self.threshold() || bucket.one_sided);
+            let is_worth_a_pass = !self.is_adaptive() || dirty_rows > (all_rows / 8).max(50_000);
+            // Past one bucket for each row, what is left together shares a key.
+            if is_small || !is_worth_a_pass || more_bits == 0 || bits > all_rows.ilog2() + 2 {
+                break;
+            }
+            bits += more_bits;
+        }
+        let selection = Selection {
+            key_hashes: suspected.as_ref(),
+            ..Selection::default()
+        };
+        let mut examined = match spans {
+            [] => stream::compare_slices(self.plan, readers, selection, &|_| ()).await?,
+            _ => stream::compare_spans(self.plan, readers, spans, selection).await?,
+        };
+        examined.unchanged += unchanged;
+        Ok(examined)
+    }
+
+    async fn hash_level(
+        &self,
+        readers: &Sides<Reader>,
+        selection: Selection<'_>,
+        mask: u64,
+        progress: &(dyn Fn(u64) + Sync),
+    ) -> Result<Level> {
+        let level = Mutex::new(Level::default());
+        let add = async |side: Side, reader: Reader, slice: Slice| {
+            let selection = Selection {
+                slice: Some(&slice),
+                ..selection
+            };
+            let buckets = reader
+                .checksums(&selection, &self.hashing, Grouping::KeyHash { mask })
+                .await?;
+            if side == Side::Source {
+                progress(buckets.iter().map(|bucket| bucket.rows).sum());
+            }
+            level
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .add(side, buckets);
+            Ok(())
+        };
+        Sides::try_join(async |side| match selection.spans {
+            [] => {
+                Slices::new(&readers[side], self.plan.threads)
+                    .each(true, |reader, slice| add(side, reader, slice))
+                    .await
+            }
+            _ => add(side, readers[side].clone(), Slice::default()).await,
+        })
+        .await?;
+        Ok(level.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
