@@ -8,9 +8,10 @@ use prometheus::proto::{
     Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType,
 };
 
-#[derive(Default)]
 pub(super) struct Exposition {
     families: String,
+    /// Empty between families, and kept for its room.
+    metrics: Vec<Metric>,
     error: Option<prometheus::Error>,
 }
 
@@ -21,6 +22,15 @@ pub(super) struct Samples {
 }
 
 impl Exposition {
+    /// With room for `bytes`, so that megabytes of text are not copied again and again as they grow.
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self {
+            families: String::with_capacity(bytes),
+            metrics: Vec::new(),
+            error: None,
+        }
+    }
+
     pub fn gauge(&mut self, name: &str, help: &str, fill: impl FnOnce(&mut Samples)) {
         self.family(MetricType::GAUGE, name, help, fill);
     }
@@ -46,10 +56,11 @@ impl Exposition {
     ) {
         let mut samples = Samples {
             kind,
-            metrics: Vec::new(),
+            metrics: std::mem::take(&mut self.metrics),
         };
         fill(&mut samples);
         if samples.metrics.is_empty() {
+            self.metrics = samples.metrics;
             return;
         }
         let mut family = MetricFamily::default();
@@ -57,9 +68,12 @@ impl Exposition {
         family.set_help(help.to_owned());
         family.set_field_type(kind);
         family.set_metric(samples.metrics);
-        if let Err(error) = TextEncoder::new().encode_utf8(&[family], &mut self.families) {
+        let encoder = TextEncoder::new();
+        if let Err(error) = encoder.encode_utf8(std::slice::from_ref(&family), &mut self.families) {
             self.error = Some(error);
         }
+        self.metrics = family.take_metric();
+        self.metrics.clear();
     }
 }
 

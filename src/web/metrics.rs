@@ -13,6 +13,8 @@ use crate::monitor::{
     DURATION_BUCKETS, Daemon, Figures, Fleet, RunCounts, RunOutcome, Scope, Status,
 };
 
+/// About what a pair with one schedule and a name of ordinary length takes.
+const BYTES_PER_PAIR: usize = 3_000;
 const WORST_COLUMNS: usize = 20;
 const BURN_WINDOWS: [(&str, Duration); 3] = [
     ("1h", Duration::from_hours(1)),
@@ -21,8 +23,8 @@ const BURN_WINDOWS: [(&str, Duration); 3] = [
 ];
 
 pub(super) fn render(daemon: &Daemon, now: DateTime<Utc>) -> prometheus::Result<String> {
-    let mut out = Exposition::default();
-    let fleet = daemon.fleet();
+    let (fleet, config) = (daemon.fleet(), daemon.config());
+    let mut out = Exposition::with_capacity(config.pairs.len() * BYTES_PER_PAIR);
     out.gauge(
         "build_info",
         "Always 1; the label holds the version.",
@@ -51,7 +53,7 @@ pub(super) fn render(daemon: &Daemon, now: DateTime<Utc>) -> prometheus::Result<
         ledgers(&mut out, &pairs);
         objectives(&mut out, &pairs, now);
         runs(&mut out, &pairs);
-        connections(&mut out, &daemon.config());
+        connections(&mut out, &config);
         receivers(&mut out, &fleet);
     }
     out.finish()
