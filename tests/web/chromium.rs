@@ -9,12 +9,13 @@ use tempfile::TempDir;
 use crate::http::try_send;
 use crate::support::{Daemon, Process, wait_for, wait_until};
 
-const FLAGS: [&str; 9] = [
+const FLAGS: [&str; 10] = [
     "--headless",
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
     "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
