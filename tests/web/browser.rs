@@ -117,8 +117,10 @@ fn a_person_signs_in_asks_for_a_run_sees_its_result_arrive_and_signs_out() {
         browser.evaluate("document.querySelectorAll('.chart .series, .chart .limit').length"),
         2
     );
-    // The notice of the run moves the link when it goes.
-    wait_until("the run to end", || !browser.text().contains("under way"));
+    // While a run lasts, its notice can move the link.
+    wait_until("the run to end", || {
+        browser.evaluate("document.querySelector('button.primary').disabled") == false
+    });
     browser.click("#rows .pager a");
     browser.wait_to_see("21–25 of 25");
     assert_eq!(browser.complaints(), NO_COMPLAINT);

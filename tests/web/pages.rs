@@ -62,6 +62,38 @@ fn the_worst_pairs_come_first_and_can_be_filtered() {
 }
 
 #[test]
+fn rows_in_flight_show_before_they_count() {
+    let site = Site::new();
+    site.target.execute("delete from orders where id <= 7");
+    let pairs = [
+        pair("clean", "orders", "where: id > 7"),
+        pair("lagging", "orders", "min_age: 1d"),
+    ];
+    let daemon = site.configure(&pairs, "").start().after_runs(2);
+    assert_eq!(listed(&daemon, "/"), ["lagging", "clean"]);
+    assert_contains(
+        &page(&daemon, "/"),
+        &[
+            "All 2 pairs are within",
+            "7 rows are in flight",
+            ">7 in flight<",
+        ],
+    );
+}
+
+#[test]
+fn a_pair_says_what_its_comparison_left_out() {
+    let site = Site::new();
+    site.target
+        .execute("alter table orders add column synced text");
+    let daemon = site.configure(&orders(""), "").start().after_runs(1);
+    assert_contains(
+        &page(&daemon, "/pairs/orders"),
+        &["Note: synced is only in the target"],
+    );
+}
+
+#[test]
 fn a_large_fleet_is_shown_a_hundred_pairs_at_a_time() {
     let site = Site::new();
     let pairs: Vec<_> = (0..130)
@@ -179,8 +211,14 @@ fn a_pipeline_shows_the_first_hop_at_which_rows_go_wrong() {
 #[test]
 fn the_command_on_a_page_shows_the_rows_that_the_page_keeps_back() {
     let site = Site::new();
-    site.target
-        .execute("update orders set note = 'overwritten' where id = 7");
+    let set_note = |end| {
+        format!(
+            "update orders set note = '{} {end}' where id = 7",
+            "long".repeat(30)
+        )
+    };
+    site.source.execute(&set_note("as written"));
+    site.target.execute(&set_note("overwritten"));
     let daemon = site.configure(&orders(""), "").start().after_runs(1);
     let page = page(&daemon, "/pairs/orders");
     assert_contains(&page, &["id=</span>7", r#"<code class="chip">note</code>"#]);

@@ -31,7 +31,7 @@ const LIMITS: &str = "    max_load: 50%                 # each connection rests 
 const DEFAULTS: &str = "
 defaults:
   schedule: every 15m
-  min_age: 5m                     # the lag that the copy is allowed
+  min_age: 5m                     # the lag that the copy is allowed; until then a row is \"in flight\"
   slo:
     max_difference: 0%            # any row that differs for longer is a breach
 

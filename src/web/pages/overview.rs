@@ -87,7 +87,7 @@ pub(in crate::web) async fn overview(
 
     let (tone, headline) = headline(&all, now);
     let body = html! {
-        h1.headline.(tone) { (headline) }
+        div { h1.headline.(tone) { (headline) } (in_flight(&all)) }
         (tabs)
         section.card #pairs {
             header { h2 { "Pairs" } (search(&filter)) }
@@ -114,7 +114,7 @@ fn rank(status: &Status, now: Time) -> impl Ord + use<> {
     // The bits of floats that are not negative sort as the floats do.
     let worst = (
         load.to_bits(),
-        figures.map_or(0, |figures| figures.hard_deletes),
+        figures.map(|figures| (figures.hard_deletes, figures.in_flight)),
     );
     (
         status.health(now),
@@ -148,6 +148,22 @@ fn headline(all: &[Status], now: Time) -> (Tone, String) {
         worst.into(),
         format!("{subject} {}", if count == 1 { one } else { many }),
     )
+}
+
+/// Until `min_age` has passed, a copy that was wrong from the start has no confirmed difference either.
+fn in_flight(all: &[Status]) -> Markup {
+    let figures = all
+        .iter()
+        .filter_map(|status| status.state.figures.as_ref());
+    let rows: u64 = figures.map(|figures| figures.in_flight).sum();
+    html! {
+        @if rows > 0 {
+            p.muted.subline {
+                (counted(rows, "row is", "rows are")) " in flight: different, but not yet known to be older than "
+                code { "min_age" } "."
+            }
+        }
+    }
 }
 
 fn tabs(found: &[&Status], filter: &Filter, now: Time) -> Markup {
@@ -210,6 +226,9 @@ fn row(status: &Status, now: Time) -> Markup {
                     None => (nothing()),
                 }
                 small { "limit " (pair.slo.max_difference) }
+                @if let Some(rows @ 1..) = figures.map(|figures| figures.in_flight) {
+                    small.ink.in-flight { (thousands(rows)) " in flight" }
+                }
             }
             td.trend { (chart::sparkline(&state.trend, pair.slo.max_difference.ratio())) }
             td.number data-label="Hard deletes" {

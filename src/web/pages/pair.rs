@@ -97,7 +97,7 @@ pub(in crate::web) async fn pair(
         (differences::hard_deletes(&status, &deletes, &view, now))
         (command_card(&command))
         (runs::recent(&past, older, view.runs.is_some(), &view, now))
-        (summary::settings(&status, now))
+        (summary::settings(&status, runs::latest_notes(&past), now))
     };
     let title = format!("{name}: {}", health_name(status.health(now)));
     let seconds = if status.active.is_empty() {

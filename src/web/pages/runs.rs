@@ -1,18 +1,28 @@
 //! The runs under way, and those of the past.
 
+use std::time::Duration;
+
 use indicatif::DecimalBytes;
 use maud::{Markup, html};
 
 use super::pair::View;
 use super::parts::{Tone, age, badge, bar, card, pager, run_name};
+use crate::config::RunKind;
 use crate::model::format_age;
 use crate::monitor::{Activity, RunRecord, Status, Time, elapsed, thousands};
 use crate::store::StoredRun;
 use crate::text::{counted, lines, percent};
 
+/// A notice for every short run would make the page jump.
+const SHORTEST_SHOWN: Duration = Duration::from_secs(1);
+
 pub(super) fn progress(status: &Status, now: Time) -> Markup {
+    let shown = status.active.iter().filter(|(_, activity)| match activity {
+        Activity::Waiting => true,
+        Activity::Running { started, .. } => elapsed(*started, now) >= SHORTEST_SHOWN,
+    });
     html! {
-        @for (&kind, activity) in &status.active {
+        @for (&kind, activity) in shown {
             div.notice.progress role="status" {
                 @match activity {
                     Activity::Waiting => strong { "A " (run_name(kind)) " is waiting for its turn" },
@@ -32,6 +42,16 @@ pub(super) fn progress(status: &Status, now: Time) -> Markup {
             }
         }
     }
+}
+
+pub(super) fn latest_notes(runs: &[StoredRun<RunRecord>]) -> &[String] {
+    let mut reports = runs.iter().filter_map(|run| match &run.detail {
+        RunRecord::Succeeded(detail) if run.run != RunKind::KeySweep.as_str() => {
+            detail.report.as_ref()
+        }
+        _ => None,
+    });
+    reports.next().map_or(&[], |report| &report.notes)
 }
 
 pub(super) fn recent(
@@ -76,16 +96,16 @@ fn row(run: &StoredRun<RunRecord>, now: Time) -> Markup {
         tr {
             td { (age(run.started, now)) " ago" }
             td { (run.run.replace('_', " ")) }
-            td { (outcome) }
+            td.outcome { (outcome) }
             td.number { (format_age(elapsed(run.started, run.finished))) }
             @match &run.detail {
                 RunRecord::Failed { error } => td.error colspan="5" { pre { (lines(error)) } },
                 RunRecord::Succeeded(detail) => {
-                    td.number { (thousands(detail.source_rows)) }
-                    td.number { (thousands(detail.confirmed.total())) }
-                    td.number { (percent(detail.difference_ratio)) }
-                    td.number title=(detail.cost.algorithm) { (thousands(detail.cost.queries)) }
-                    td.number title=(counted(detail.cost.rows_fetched, "row", "rows")) {
+                    td.number data-label="Rows" { (thousands(detail.source_rows)) }
+                    td.number data-label="Differ" { (thousands(detail.confirmed.total())) }
+                    td.number data-label="Ratio" { (percent(detail.difference_ratio)) }
+                    td.number data-label="Queries" title=(detail.cost.algorithm) { (thousands(detail.cost.queries)) }
+                    td.number data-label="Fetched" title=(counted(detail.cost.rows_fetched, "row", "rows")) {
                         (DecimalBytes(detail.cost.bytes_fetched))
                     }
                 },

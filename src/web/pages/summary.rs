@@ -88,12 +88,12 @@ pub(super) fn tiles(status: &Status, now: Time) -> Markup {
                 }
             }))
             (tile("In flight", figures.map(|figures| thousands(figures.in_flight)), false, html! {
-                "differing, but not yet late"
+                "different, but not yet known to be late"
             }))
             @let budget = state.budget.remaining(&pair.slo, now).map(parts::budget);
             @let is_spent = budget.as_ref().is_some_and(|(tone, _)| *tone == Tone::Bad);
             (tile("Error budget left", budget.map(|(_, left)| left), is_spent, html! {
-                (pair.slo.objective) " over " (format_age(pair.slo.window))
+                "objective " (pair.slo.objective) " over " (format_age(pair.slo.window))
             }))
         }
     }
@@ -124,7 +124,7 @@ pub(super) fn columns(status: &Status) -> Markup {
         .any(|&kind| status.last_success(kind).is_some());
     let body = html! {
         @if worst.is_empty() && absent.is_empty() {
-            p.empty { @if tally.is_some() && has_read_columns { "No changed value is open." } @else { "No result yet." } }
+            p.empty { @if tally.is_some() && has_read_columns { "No column has a confirmed difference." } @else { "No result yet." } }
         } @else {
             ul.columns {
                 @for name in absent { li { code { (line(name)) } span.bad.ink { "not in the target" } } }
@@ -138,7 +138,8 @@ pub(super) fn columns(status: &Status) -> Markup {
     card("columns", "Differing columns", html! {}, body)
 }
 
-pub(super) fn settings(status: &Status, now: Time) -> Markup {
+/// `notes` are those of the last comparison.
+pub(super) fn settings(status: &Status, notes: &[String], now: Time) -> Markup {
     let Status { pair, state, .. } = status;
     let body = html! {
         dl.facts {
@@ -159,6 +160,7 @@ pub(super) fn settings(status: &Status, now: Time) -> Markup {
             div { dt { "Lag allowed" } dd { (format_age(pair.comparison.min_age)) } }
             @if let Some(limit) = pair.slo.max_hard_deletes { div { dt { "Hard deletes allowed" } dd { (thousands(limit)) } } }
         }
+        @if !notes.is_empty() { ul.notes { @for note in notes { li { "Note: " (line(note)) "." } } } }
     };
     card("settings", "Settings", html! {}, body)
 }
