@@ -1,5 +1,5 @@
 # docker build -t rowdrift .
-# docker run --rm -p 9757:9757 rowdrift demo
+# docker run --rm -p 127.0.0.1:9757:9757 rowdrift demo
 ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 

@@ -2,6 +2,7 @@
 
 mod shop;
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -61,10 +62,16 @@ pub(super) async fn execute(args: Args) -> Result<Verdict> {
         .await
         .context("cannot create the demo's databases")?;
     let (webhook, alerts) = receive_webhooks().await?;
-    let (path, content) = (
-        folder.path().join("rowdrift.yaml"),
-        CONFIG.replace("WEBHOOK", &webhook.to_string()),
-    );
+    let address = listener.local_addr()?;
+    let path = folder.path().join("rowdrift.yaml");
+    let mut content = CONFIG.replace("WEBHOOK", &webhook.to_string());
+    let mut sign_in = String::new();
+    // As in a container, where the pages would otherwise stay closed.
+    if !address.ip().is_loopback() {
+        let token = format!("demo-{:016x}", RandomState::new().hash_one(address));
+        content += &format!("\napi_token: {token}\n");
+        sign_in = format!(" (the token is {token})");
+    }
     std::fs::write(&path, &content)?;
     let daemon = Daemon::new(
         Config::parse(&path, content.as_bytes())?,
@@ -78,14 +85,8 @@ pub(super) async fn execute(args: Args) -> Result<Verdict> {
         style("The rowdrift daemon is watching an orders table and its copy. Ctrl-C stops it.")
             .bold()
     )?;
-    let address = listener.local_addr()?;
     let pages = style(format!("http://{address}/")).underlined();
-    let condition = if address.ip().is_loopback() {
-        ""
-    } else {
-        " (once the configuration has an api_token)"
-    };
-    writeln!(out, "  status pages   {pages}{condition}")?;
+    writeln!(out, "  status pages   {pages}{sign_in}")?;
     writeln!(out, "  metrics        http://{address}/metrics")?;
     writeln!(out, "  configuration  {}", path.display())?;
 
