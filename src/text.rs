@@ -58,6 +58,19 @@ pub(crate) fn cell(value: Option<&str>) -> String {
     }
 }
 
+/// Drops the start that two long values share, so that cutting them at `width` keeps what differs.
+pub(crate) fn skip_common_start(source: &mut String, target: &mut String, width: usize) {
+    /// How much is shown ahead of the place where they part.
+    const LEAD: usize = 12;
+    let pairs = source.chars().zip(target.chars());
+    let common = pairs.take_while(|(a, b)| a == b).count();
+    if source.len().max(target.len()) > width && common > LEAD {
+        let skipped: usize = source.chars().take(common - LEAD).map(char::len_utf8).sum();
+        source.replace_range(..skipped, "…");
+        target.replace_range(..skipped, "…");
+    }
+}
+
 /// `1 row`, `1,200 rows`.
 pub(crate) fn counted(count: u64, one: &str, many: &str) -> String {
     let noun = if count == 1 { one } else { many };

@@ -77,23 +77,22 @@ fn values(difference: &Difference) -> String {
         let value = cells
             .as_ref()
             .and_then(|cells| cells.get(column)?.as_deref());
-        shorten(&text::cell(value), VALUE_LIMIT)
+        text::cell(value)
     };
+    let short = |cell: String| shorten(&cell, VALUE_LIMIT);
     let Difference { source, target, .. } = difference;
     let cells: Vec<String> = if difference.kind == Kind::Changed {
         let change = |column: &String| {
-            format!(
-                "{column}: {} -> {}",
-                cell(source, column),
-                cell(target, column)
-            )
+            let (mut old, mut new) = (cell(source, column), cell(target, column));
+            text::skip_common_start(&mut old, &mut new, VALUE_LIMIT);
+            format!("{column}: {} -> {}", short(old), short(new))
         };
         difference.columns.iter().map(change).collect()
     } else {
         let side = if source.is_some() { source } else { target };
         side.iter()
             .flatten()
-            .map(|(column, _)| format!("{column}: {}", cell(side, column)))
+            .map(|(column, _)| format!("{column}: {}", short(cell(side, column))))
             .collect()
     };
     cells.join(", ")
