@@ -51,6 +51,7 @@ fn each_mistake_gets_its_line_column_and_cause() {
             "8:22: the objective must be below 100%, or there is no error budget",
         ),
         ("slo: {min_rows: -1}", "8:21: `-1` is not a whole number"),
+        ("labels: {team: null}", "8:20: a value is missing here"),
         (
             "max_age: 1d",
             "8:14: max_age needs an update_column, and orders has none",

@@ -83,6 +83,7 @@ fn parser_message(error: &Error) -> String {
     UserMessageFormatter
         .format_message(error)
         .replace("unexpected event: ", "")
+        .replace("null is not allowed here", "a value is missing here")
         .replace("mapping start", "keys and values")
         .replace("sequence start", "a list")
         .replace("string scalar", "a single value")
