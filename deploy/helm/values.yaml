@@ -15,7 +15,7 @@ config:
 envFromSecrets: []
 # Existing Secrets, mounted at /etc/rowdrift-secrets/SECRET/KEY, for `password_file` and certificates.
 mountedSecrets: []
-# More variables, as in a container.
+# More variables, as in a container. ROWDRIFT_STATE here, and not in envFromSecrets, replaces the SQLite file.
 env: []
 
 # More than one needs `state: postgres://...` and no volume. One leads, and the others stand by.

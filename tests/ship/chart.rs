@@ -208,10 +208,12 @@ fn values_that_cannot_work_are_refused() {
     let home = TempDir::new().unwrap();
     let pair = "--set=config.pairs[0].name=x";
     let standby = "--set=replicas=2,persistence.enabled=false";
+    let as_from_init = "--set-string=config.state=${ROWDRIFT_STATE:-sqlite://rowdrift.db}";
     for (arguments, cause) in [
         (&[][..], "nothing to compare"),
         (&["--set=config=a: b: c"], "not valid YAML"),
         (&[pair, standby], "needs a PostgreSQL `state`"),
+        (&[pair, standby, as_from_init], "needs a PostgreSQL `state`"),
         (
             &[pair, "--set=replicas=2,config.state=postgres://db/s"],
             "persistence.enabled=false",
@@ -224,4 +226,11 @@ fn values_that_cannot_work_are_refused() {
     let chart = Rendered::new(&[pair, standby, "--set=config.state=postgres://db/s"]);
     assert!(!chart.kinds().contains(&"PersistentVolumeClaim"));
     assert!(!chart.config().contains("ROWDRIFT_STATE"));
+
+    let variable = "--set=env[0].name=ROWDRIFT_STATE,env[0].value=postgres://db/s";
+    let chart = Rendered::new(&[pair, standby, as_from_init, variable]);
+    assert_eq!(
+        chart.pod()["spec"]["containers"][0]["env"],
+        json!([{"name": "ROWDRIFT_STATE", "value": "postgres://db/s"}])
+    );
 }

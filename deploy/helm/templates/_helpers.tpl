@@ -23,6 +23,11 @@ metadata:
   {{- end }}
 {{- end }}
 
+{{/* Not empty if `env` says where the state is. */}}
+{{- define "rowdrift.stateFromEnv" -}}
+{{- range .Values.env }}{{ if eq .name "ROWDRIFT_STATE" }}yes{{ end }}{{ end -}}
+{{- end }}
+
 {{/* The text of rowdrift.yaml. Text that the user gave is kept as it is, since Helm reads YAML 1.1. */}}
 {{- define "rowdrift.config" -}}
 {{- $given := .Values.config | default dict -}}
@@ -32,7 +37,8 @@ metadata:
 {{- if not (or $config.pairs $config.pipelines $config.audits) -}}
 {{- fail "config has nothing to compare; give one, as in --set-file config=rowdrift.yaml" -}}
 {{- end -}}
-{{- $state := $config.state | default "sqlite:" | toString -}}
+{{- $state := $config.state | default "${ROWDRIFT_STATE}" | toString -}}
+{{- if and (regexMatch `^\$\{ROWDRIFT_STATE[:}]` $state) (not (include "rowdrift.stateFromEnv" .)) }}{{ $state = "sqlite:" }}{{ end -}}
 {{- if and (gt (int .Values.replicas) 1) (or .Values.persistence.enabled (hasPrefix "sqlite:" $state)) -}}
 {{- fail "more than one replica needs a PostgreSQL `state` in config, and persistence.enabled=false" -}}
 {{- end -}}

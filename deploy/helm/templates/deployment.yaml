@@ -36,8 +36,10 @@ spec:
             - --listen=0.0.0.0:9757
             - --log-format={{ .Values.logFormat }}
           env:
+            {{- if not (include "rowdrift.stateFromEnv" .) }}
             - name: ROWDRIFT_STATE
               value: sqlite:///var/lib/rowdrift/rowdrift.db
+            {{- end }}
             {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- with .Values.envFromSecrets }}
           envFrom:
