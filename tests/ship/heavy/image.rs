@@ -55,7 +55,7 @@ impl Buildah {
     }
 }
 
-/// Stops the container with its `buildah run`, which passes SIGTERM on but cannot pass on SIGKILL.
+/// On SIGTERM `buildah run` ends its container. After SIGKILL the container would run on.
 struct Container(Process);
 
 impl Drop for Container {
