@@ -29,6 +29,7 @@ mod diff;
 mod lake;
 mod model;
 mod monitor;
+mod password;
 mod store;
 mod text;
 #[cfg(feature = "lake")]

@@ -1,6 +1,8 @@
 //! Keeps passwords on the command line out of the errors that quote it.
 
-/// `message` without any password that `words` hold in a URL or a `password=` setting.
+use crate::model::is_secret_parameter;
+
+/// `message` without any password that `words` hold in a URL or a setting such as `password=`.
 ///
 /// The words need not be valid URLs: a malformed one is the likeliest to be quoted.
 pub(super) fn hide_passwords(message: &str, words: impl IntoIterator<Item = String>) -> String {
@@ -9,7 +11,7 @@ pub(super) fn hide_passwords(message: &str, words: impl IntoIterator<Item = Stri
         if let Some(password) = before_host(&word) {
             message = message.replace(&format!(":{password}@"), ":***@");
         }
-        if let Some(password) = as_setting(&word) {
+        for password in as_settings(&word) {
             message = message.replace(&format!("={password}"), "=***");
         }
     }
@@ -22,10 +24,12 @@ fn before_host(word: &str) -> Option<&str> {
     Some(account.split_once(':')?.1)
 }
 
-fn as_setting(word: &str) -> Option<&str> {
-    const NAME: &str = "password=";
-    let start = word.to_ascii_lowercase().find(NAME)? + NAME.len();
-    Some(&word[start..]).filter(|password| !password.is_empty())
+/// All that follows each secret's name, since its value may hold any character.
+fn as_settings(word: &str) -> impl Iterator<Item = &str> {
+    word.match_indices('=').filter_map(|(at, _)| {
+        let name = word[..at].rsplit(['?', '&', ' ', '/', '=']).next()?;
+        Some(&word[at + 1..]).filter(|secret| is_secret_parameter(name) && !secret.is_empty())
+    })
 }
 
 #[cfg(test)]
@@ -41,6 +45,7 @@ mod tests {
             ("u:secret@h/d", "u:***@h/d"),
             ("pg://h/d?Password=secret", "pg://h/d?Password=***"),
             ("host=h password=secret", "host=h password=***"),
+            ("s3://b?session_token=a&b=c", "s3://b?session_token=***"),
             ("postgres://u@h:5432/d", "postgres://u@h:5432/d"),
         ] {
             assert_eq!(hide_passwords(word, [word.to_owned()]), hidden);

@@ -4,18 +4,37 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use secrecy::SecretString;
 use url::Url;
 
-use crate::model::{Error, Result, nearest};
+use crate::model::{Error, Result, is_secret_parameter, nearest};
 
-/// A URL, split so that only `password` is secret.
+/// The schemes of folders of Parquet or CSV files.
+pub(super) const FILE_SCHEMES: [&str; 8] =
+    ["file", "s3", "s3a", "gs", "gcs", "az", "abfs", "abfss"];
+
+pub(super) fn is_lake(scheme: &str) -> bool {
+    FILE_SCHEMES.contains(&scheme) || scheme.starts_with("iceberg+")
+}
+
+/// A URL, split so that `rest` holds no secret.
 #[derive(Clone, Debug)]
 pub(super) struct Address {
     pub scheme: String,
     /// All that follows `://`, without the password.
     pub rest: String,
     pub password: Option<SecretString>,
+    /// Those of a lake's URL, also the secret ones.
+    pub parameters: Vec<(String, SecretString)>,
 }
 
 impl Address {
+    fn local(scheme: String, rest: &str) -> Self {
+        Self {
+            scheme,
+            rest: rest.to_owned(),
+            password: None,
+            parameters: Vec::new(),
+        }
+    }
+
     /// No error quotes the URL: in a malformed one, any part may be the password.
     pub(super) fn parse(url: &str) -> Result<Self> {
         let is_scheme = |scheme: &str| {
@@ -34,45 +53,53 @@ impl Address {
         };
         let scheme = scheme.to_ascii_lowercase();
         if scheme == "sqlite" {
-            return Ok(Self {
-                scheme,
-                rest: rest.to_owned(),
-                password: None,
-            });
+            return Ok(Self::local(scheme, rest));
+        }
+        let has_account = !FILE_SCHEMES.contains(&scheme.as_str()) && scheme != "iceberg+sqlite";
+        let (front, query) = split_query(rest, has_account);
+        let is_store = scheme != "file" && FILE_SCHEMES.contains(&scheme.as_str());
+        if is_store
+            && front
+                .split('/')
+                .next()
+                .is_some_and(|bucket| bucket.contains(':'))
+        {
+            return Err(Error::invalid(format!(
+                "the URL must be {scheme}://BUCKET/PATH; a server goes in ?endpoint=, and credentials in parameters or the environment"
+            )));
         }
         // A password may hold any of @ : / # ? unescaped, so the account ends at the last @.
-        let (front, query) = split_query(rest);
-        let (account, place) = front.rsplit_once('@').unwrap_or(("", front));
-        let (user, mut password) = account
+        let account = front.rsplit_once('@').filter(|_| has_account);
+        let (account, place) = account.unwrap_or(("", front));
+        let (user, password) = account
             .split_once(':')
             .map_or((account, None), |(user, password)| (user, Some(password)));
-        let mut rest = match user {
-            "" => place.to_owned(),
-            _ => format!("{}@{place}", encode_user(user)),
-        };
+        let mut address = Self::local(scheme, place);
+        address.password = password.map(decode);
+        if !user.is_empty() {
+            address.rest = format!("{}@{place}", encode_user(user));
+        }
+        address.take_parameters(query);
+        Ok(address)
+    }
+
+    fn take_parameters(&mut self, query: &str) {
         let mut separator = '?';
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
-            match parameter.split_once('=') {
-                Some((name, value)) if name.eq_ignore_ascii_case("password") => {
-                    password = Some(value)
-                }
-                _ => rest.extend(
-                    [std::mem::replace(&mut separator, '&')]
-                        .into_iter()
-                        .chain(parameter.chars()),
-                ),
+            let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+            if name.eq_ignore_ascii_case("password") && parameter.contains('=') {
+                self.password = Some(decode(value));
+                continue;
             }
+            if is_lake(&self.scheme) {
+                self.parameters.push((name.to_owned(), decode(value)));
+                if is_secret_parameter(name) {
+                    continue;
+                }
+            }
+            self.rest.push(std::mem::replace(&mut separator, '&'));
+            self.rest.push_str(parameter);
         }
-        let decode = |raw: &str| {
-            percent_decode_str(raw)
-                .decode_utf8()
-                .map_or_else(|_| raw.into(), |text| text.as_ref().into())
-        };
-        Ok(Self {
-            scheme,
-            rest,
-            password: password.map(decode),
-        })
     }
 
     /// The URL of a server, whose parameters must all be among `known`: one that was ignored
@@ -108,8 +135,14 @@ impl Address {
     }
 }
 
+fn decode(raw: &str) -> SecretString {
+    percent_decode_str(raw)
+        .decode_utf8()
+        .map_or_else(|_| raw.into(), |text| text.as_ref().into())
+}
+
 /// Splits at the first `?name=` that is not inside a password.
-fn split_query(rest: &str) -> (&str, &str) {
+fn split_query(rest: &str, has_account: bool) -> (&str, &str) {
     let starts_query = |at: &usize| {
         let (front, query) = (&rest[..*at], &rest[at + 1..]);
         let name = query.split_once('=').map_or("", |(name, _)| name);
@@ -119,9 +152,13 @@ fn split_query(rest: &str) -> (&str, &str) {
                 .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         let names_account = query
             .split('&')
-            .any(|pair| pair.starts_with("user=") || pair.starts_with("password="));
+            .filter_map(|pair| pair.split_once('='))
+            .any(|(name, _)| name == "user" || is_secret_parameter(name));
         named
-            && (!query.contains('@') || names_account || front.contains('@') && front.contains('/'))
+            && (!has_account
+                || !query.contains('@')
+                || names_account
+                || front.contains('@') && front.contains('/'))
     };
     let at = rest.match_indices('?').map(|(at, _)| at).find(starts_query);
     at.map_or((rest, ""), |at| (&rest[..at], &rest[at + 1..]))
@@ -170,10 +207,23 @@ mod tests {
     }
 
     #[test]
+    fn a_lake_keeps_its_secrets_out_of_the_url_and_its_paths_as_they_are() {
+        for (typed, shown) in [
+            ("file:///a b/c:d@e?null=@", "file:///a b/c:d@e?null=@"),
+            ("s3://b/k?session_token=a@b&region=x", "s3://b/k?region=x"),
+            ("az://c/k?sas_token=sv=1&sig=hunter2", "az://c/k"),
+            ("iceberg+http://h/x?token=a@b", "iceberg+http://h/x"),
+        ] {
+            assert_eq!(Address::parse(typed).unwrap().redacted(), shown);
+        }
+    }
+
+    #[test]
     fn errors_do_not_quote_the_url() {
         for url in [
             "me:hunter2@db/shop",
             "postgres://me:hunter2",
+            "s3://key:hunter2/x@bucket/path",
             "postgres://db/shop?hunter2=1",
         ] {
             let error = Address::parse(url)

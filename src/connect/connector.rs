@@ -1,5 +1,8 @@
 //! What the diff asks of an engine.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 use super::{
@@ -40,6 +43,9 @@ pub(crate) struct TableInfo {
     /// Set if rows can be read by where they are stored.
     pub storage: Option<Storage>,
     pub notes: Vec<String>,
+    /// What an engine without a server opened, so that every read of a run sees the same files.
+    #[cfg_attr(not(feature = "lake"), expect(dead_code))]
+    pub opened: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// An index on plain columns.
@@ -187,8 +193,8 @@ pub(crate) trait Connector: Send + Sync {
     /// Whether any key occurs twice.
     async fn repeats_keys(&self, context: &Context, scan: &Scan) -> Result<bool>;
 
-    /// Writes statements that change a table of this engine.
-    fn edits(&self) -> Edits<'_>;
+    /// Writes statements that change a table of this engine. Fails if it has no SQL.
+    fn edits(&self) -> Result<Edits<'_>>;
 
     /// Runs statements that write. Only `--materialize-to-table` may call this.
     async fn write(&self, context: &Context, statements: &[String]) -> Result<()>;

@@ -9,10 +9,11 @@ use chrono_tz::Tz;
 use secrecy::SecretString;
 use url::Url;
 
-use super::address::Address;
+use super::address::{Address, is_lake};
 use super::context::Meter;
 use super::{Connector, ENGINES, Relation, Usage};
-use crate::model::{Error, ErrorKind, Result, parse_zone};
+use crate::model::{Error, Result, parse_zone};
+use crate::password::read_password;
 
 /// A database to read from. It connects when it is first needed.
 ///
@@ -20,7 +21,9 @@ use crate::model::{Error, ErrorKind, Result, parse_zone};
 #[derive(Clone)]
 pub struct Database {
     connector: Arc<dyn Connector>,
-    settings: Arc<Settings>,
+    pub(super) settings: Arc<Settings>,
+    #[cfg(feature = "lake")]
+    pub(super) catalog: Option<Arc<dyn crate::lake::Catalog>>,
 }
 
 /// The settings of a [`Database`] before it is built.
@@ -56,6 +59,22 @@ pub(super) struct Settings {
 }
 
 impl Settings {
+    fn new(address: Address) -> Self {
+        Self {
+            label: address.redacted(),
+            redacted_url: address.redacted(),
+            address,
+            password_file: None,
+            max_connections: 4,
+            statement_timeout: Duration::from_secs(15 * 60),
+            max_load: 1.0,
+            max_replica_lag: None,
+            zone: Tz::UTC,
+            base_dir: PathBuf::new(),
+            meter: Arc::default(),
+        }
+    }
+
     /// Makes the files that these parameters name start at `base_dir`.
     pub(super) fn anchor_files(&self, url: &mut Url, parameters: &[&str]) {
         let pairs: Vec<(String, String)> = url.query_pairs().into_owned().collect();
@@ -79,37 +98,31 @@ impl Settings {
         let Some(path) = &self.password_file else {
             return Ok(self.address.password.clone());
         };
-        match tokio::fs::read_to_string(path).await {
-            Ok(text) => Ok(Some(text.trim_end_matches(['\r', '\n']).into())),
-            Err(error) => Err(Error::new(
-                ErrorKind::Io,
-                format!("cannot read the password file {}: {error}", path.display()),
-            )),
-        }
+        read_password(path).await.map(Some)
     }
 }
 
 impl Database {
+    pub(super) fn with(connector: Arc<dyn Connector>, settings: Settings) -> Self {
+        Self {
+            connector,
+            settings: Arc::new(settings),
+            #[cfg(feature = "lake")]
+            catalog: None,
+        }
+    }
+
     /// A database with the default limits, at a `postgres://`, `mysql://` or `sqlite://` URL.
+    ///
+    /// With the feature `lake`, it may also be a folder of Parquet or CSV files, at a `file://`,
+    /// `s3://`, `gs://` or `az://` URL.
     pub fn new(url: &str) -> Result<Self> {
         Self::builder(url).build()
     }
 
     /// Starts on a database with settings of its own.
     pub fn builder(url: &str) -> DatabaseBuilder {
-        let settings = Address::parse(url).map(|address| Settings {
-            label: address.redacted(),
-            redacted_url: address.redacted(),
-            address,
-            password_file: None,
-            max_connections: 4,
-            statement_timeout: Duration::from_secs(15 * 60),
-            max_load: 1.0,
-            max_replica_lag: None,
-            zone: Tz::UTC,
-            base_dir: PathBuf::new(),
-            meter: Arc::default(),
-        });
+        let settings = Address::parse(url).map(Settings::new);
         DatabaseBuilder { settings }
     }
 
@@ -269,20 +282,30 @@ impl DatabaseBuilder {
     /// Checks the URL and the settings, without connecting.
     pub fn build(self) -> Result<Database> {
         let settings = self.settings?;
+        if is_lake(&settings.address.scheme) {
+            #[cfg(feature = "lake")]
+            return super::lake::open(settings);
+            #[cfg(not(feature = "lake"))]
+            return Err(Error::invalid(format!(
+                "this build cannot read {}:// URLs: it was made without the feature `lake`",
+                settings.address.scheme
+            )));
+        }
         let scheme = settings.address.scheme.as_str();
         let Some((_, open)) = ENGINES
             .iter()
             .find(|(schemes, _)| schemes.contains(&scheme))
         else {
             let known = ENGINES.map(|(schemes, _)| schemes).concat().join("://, ");
+            let lake = match cfg!(feature = "lake") {
+                true => ", file://, s3://, gs://, az://, iceberg+https://",
+                false => "",
+            };
             return Err(Error::invalid(format!(
-                "{scheme}:// is not a supported database; the URL must start with one of {known}://"
+                "{scheme}:// is not a supported database; the URL must start with one of {known}://{lake}"
             )));
         };
-        Ok(Database {
-            connector: open(&settings)?,
-            settings: Arc::new(settings),
-        })
+        Ok(Database::with(open(&settings)?, settings))
     }
 }
 

@@ -5,6 +5,8 @@ mod checksum;
 mod connector;
 mod context;
 mod database;
+#[cfg(feature = "lake")]
+mod lake;
 mod local;
 mod mysql;
 mod postgres;

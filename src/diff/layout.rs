@@ -165,9 +165,9 @@ impl Layout {
                 loose,
                 ..
             } = &columns[side];
-            // Text can be read as a time here, but only a loosely typed engine can filter by it.
-            let holds_times = (kind.is_text() || *kind == ColumnType::Untyped)
-                && (*loose || settings.max_age.is_none());
+            // Text can be read as a time here, but a server with strict types cannot filter by it.
+            let holds_times = *kind == ColumnType::Untyped
+                || (kind.is_text() && (*loose || settings.max_age.is_none()));
             if !kind.is_point_in_time() && !holds_times {
                 return Err(Error::invalid(format!(
                     "{side}: the update column {name:?} is {type_name}, but an age needs a timestamp or a date"

@@ -21,15 +21,12 @@ impl Materialize {
     /// Refuses a name that is taken before the search, rather than after it.
     pub(super) async fn check(&self, plan: &Plan) -> Result<()> {
         let (source, name) = (&plan.readers.source, &self.table);
+        let reference = source.connector().edits()?.reference(name);
         let found = source
             .connector()
             .describe(&source.context, &Relation::Named(name.clone()))
             .await;
-        match found.is_ok_and(|table| {
-            table
-                .reference
-                .ends_with(&source.connector().edits().reference(name))
-        }) {
+        match found.is_ok_and(|table| table.reference.ends_with(&reference)) {
             true => Err(Error::invalid(format!(
                 "the table {name:?} already exists, and is never replaced; drop it, or put %t in the name"
             ))),
@@ -77,7 +74,7 @@ impl Materialized {
             &chrono::Utc::now().format("%Y-%m-%d_%H_%M_%S").to_string(),
         );
         let (source, width) = (&plan.readers.source, plan.layout.compared_width);
-        let (edits, columns) = (source.connector().edits(), columns(plan));
+        let (edits, columns) = (source.connector().edits()?, columns(plan));
         let reference = edits.reference(&name);
         let shapes: Vec<_> = columns
             .iter()

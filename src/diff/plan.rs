@@ -54,6 +54,10 @@ impl Plan {
             connector(Side::Source).engine() == connector(Side::Target).engine(),
             &settings,
         )?;
+        if settings.repairable {
+            let edits = connector(Side::Target).edits();
+            edits.map_err(|error| error.at(Side::Target))?;
+        }
         if settings.repairable && described.target.is_query {
             return Err(Error::invalid(
                 "a repair script needs a table as the target, not a query",

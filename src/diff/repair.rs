@@ -66,7 +66,11 @@ impl<W: Write> RepairScript<W> {
                 self.out,
                 "{}{}",
                 comment(&purpose),
-                target.connector().edits().begin()
+                target
+                    .connector()
+                    .edits()
+                    .map_err(io::Error::other)?
+                    .begin()
             )?;
         }
         match repair(finding) {
@@ -133,7 +137,7 @@ fn repair(finding: &Finding) -> Result<Repair> {
         &finding.plan.readers.target,
         &finding.suspect.rows,
     );
-    let (edits, table) = (target.connector().edits(), &target.scan.table);
+    let (edits, table) = (target.connector().edits()?, &target.scan.table);
     let column = |at: usize| &layout.columns[at].target;
     let writable = (0..layout.compared_width).filter(|at| !column(*at).generated);
     let is_alone = rows.target.len() == 1 || layout.unique.target;

@@ -13,6 +13,7 @@ use secrecy::SecretString;
 
 use super::Properties;
 use crate::model::{Error, ErrorKind, Match, Result, find_name};
+use crate::password::read_password;
 
 /// The most rows in a batch.
 pub(crate) const BATCH_ROWS: usize = 8192;
@@ -105,6 +106,16 @@ pub(crate) struct Endpoint {
     pub timeout: Duration,
 }
 
+impl Endpoint {
+    /// The file is read each time, so that a rotated password needs no restart.
+    pub(crate) async fn current_password(&self) -> Result<Option<SecretString>> {
+        match &self.password_file {
+            Some(path) => read_password(path).await.map(Some),
+            None => Ok(self.password.clone()),
+        }
+    }
+}
+
 /// A batch that knows its length even if it has no column.
 pub(super) fn batch(
     schema: &SchemaRef,
@@ -126,6 +137,10 @@ pub(super) fn batch_lengths(rows: u64) -> impl Iterator<Item = usize> {
         .map(move |start| (rows - start).min(BATCH_ROWS as u64) as usize)
 }
 
-pub(super) fn unreadable(cause: impl fmt::Display) -> Error {
+pub(crate) fn stopped() -> Error {
+    Error::new(ErrorKind::Interrupted, "the comparison was stopped")
+}
+
+pub(crate) fn unreadable(cause: impl fmt::Display) -> Error {
     Error::new(ErrorKind::Query, cause.to_string())
 }

@@ -1,6 +1,7 @@
 //! Parquet, CSV and Iceberg as tables, and the columnar reconcile.
 #![allow(dead_code, unused_imports)]
 
+mod csv_file;
 mod dataset;
 mod files;
 pub(crate) mod iceberg;
@@ -12,8 +13,10 @@ mod sql;
 mod store;
 mod types;
 
-pub(crate) use dataset::{BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, Named};
-pub(crate) use files::{Options, open, without_secrets};
+pub(crate) use dataset::{
+    BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, Named, stopped, unreadable,
+};
+pub(crate) use files::{Options, folder, locate, open, takes_in, without_secrets};
 pub(crate) use parquet_file::ParquetFile;
 pub(crate) use runtime::{blocking, wait};
 pub(crate) use sql::{Filter, query};

@@ -26,8 +26,8 @@ pub(super) struct Spool {
 }
 
 impl Spool {
-    pub(super) fn new(folder: Option<&Path>) -> Result<Arc<Self>> {
-        let folder = folder.map_or_else(std::env::temp_dir, Path::to_owned);
+    pub(super) fn new() -> Result<Arc<Self>> {
+        let folder = std::env::temp_dir();
         let file = tempfile::tempfile_in(&folder).map_err(|error| failure(&folder, &error))?;
         Ok(Arc::new(Self {
             file: Mutex::new(file),

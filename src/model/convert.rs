@@ -14,6 +14,8 @@ pub(crate) struct Conversion {
     zone: Tz,
     /// Keys pair by identity, so every spelling of one number must become one value.
     key: bool,
+    /// The text stands for a value of any type, as in a CSV file, so bytes may be in hexadecimal.
+    is_spelt: bool,
 }
 
 impl Conversion {
@@ -32,6 +34,7 @@ impl Conversion {
             into,
             zone: column.zone,
             key,
+            is_spelt: column.kind == ColumnType::Untyped && !column.loose,
         })
     }
 
@@ -41,6 +44,7 @@ impl Conversion {
             into,
             zone,
             key: false,
+            is_spelt: true,
         }
     }
 
@@ -114,7 +118,11 @@ impl Conversion {
             ColumnType::Float64 => {
                 number().map(|number| float_printed_as(&number).map_or(number, Value::float64))
             }
-            ColumnType::Binary => Some(Value::Bytes(text.into())),
+            ColumnType::Binary => {
+                let digits = text.strip_prefix("\\x").filter(|_| self.is_spelt);
+                let spelt = digits.and_then(|digits| hex::decode(digits).ok());
+                Some(Value::Bytes(spelt.unwrap_or_else(|| text.into())))
+            }
             ColumnType::Uuid => Value::uuid(text),
             ColumnType::Json => Some(Value::json(text)),
             ColumnType::Date => Timestamp::parse(text, self.zone)

@@ -69,7 +69,6 @@ pub(crate) fn parse_zone(name: &str) -> Result<Tz> {
 }
 
 /// Whether the value of a URL's parameter of this name may be a secret.
-#[cfg_attr(not(feature = "lake"), allow(dead_code))]
 pub(crate) fn is_secret_parameter(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('-', "_");
     let words = ["password", "secret", "token", "credential", "authorization"];

@@ -379,8 +379,8 @@ impl Connector for SqlConnector {
             .is_empty())
     }
 
-    fn edits(&self) -> Edits<'_> {
-        Edits(self.engine.as_ref())
+    fn edits(&self) -> Result<Edits<'_>> {
+        Ok(Edits(self.engine.as_ref()))
     }
 
     async fn write(&self, context: &Context, statements: &[String]) -> Result<()> {

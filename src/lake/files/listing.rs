@@ -34,6 +34,11 @@ pub(super) fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '[', '{'])
 }
 
+/// Whether a glob takes in the file at this path.
+pub(super) fn matches(pattern: &str, path: &str) -> bool {
+    Glob::new(pattern).is_ok_and(|glob| glob.matches(path))
+}
+
 /// Markers, checksums and drafts, by the rule of Hadoop and Spark.
 pub(super) fn is_hidden(name: &str) -> bool {
     name.starts_with('.')

@@ -1,5 +1,6 @@
 //! Datasets made of Parquet or CSV files: one file, a folder or a glob.
 
+mod folder;
 mod format;
 mod listing;
 mod source;
@@ -10,12 +11,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Dataset, Location, ParquetFile, blocking};
-use crate::model::{Error, ErrorKind, Result};
+use super::spool::Spool;
+use super::{Dataset, Location, ParquetFile, blocking, csv_file, stopped};
+use crate::model::{Error, Result};
 use format::Format;
 use listing::{Listed, is_glob};
 use union::{Member, Union};
 
+pub(crate) use folder::{folder, takes_in};
 pub(crate) use source::{Options, without_secrets};
 
 /// Footers in a store are waited for, not worked for.
@@ -43,6 +46,12 @@ pub(crate) async fn open(text: &str, options: &Options) -> Result<Arc<dyn Datase
     .await
 }
 
+/// The place that a path or URL names, which need not exist.
+pub(crate) fn locate(text: &str, options: &Options) -> Result<Location> {
+    let (place, options) = options.with_parameters_of(text)?;
+    options.locate(place)
+}
+
 async fn open_below(
     root: &Location,
     pattern: &str,
@@ -57,8 +66,26 @@ async fn open_below(
             Format::Parquet => open_each(&listing.files, &stop, |file| {
                 Ok(Some(Arc::new(ParquetFile::open(file.object.clone())?)))
             })?,
-            Format::Csv => return Err(Error::invalid(format!("{label} is not Parquet"))),
+            Format::Csv => {
+                let (settings, spool) = (csv_file::Settings::new(&options)?, Spool::new()?);
+                open_each(&listing.files, &stop, |file| {
+                    let rows = csv_file::read(&file.object, &settings, &spool, &stop)?;
+                    Ok(rows.map(|rows| Arc::new(rows) as Arc<dyn Dataset>))
+                })?
+            }
         };
+        match listing.files.len() - members.len() {
+            _ if members.is_empty() => {
+                return Err(Error::invalid(format!(
+                    "{label} is empty: it has not even a header, so its columns are not known"
+                )));
+            }
+            0 => {}
+            empty => listing.notes.push(format!(
+                "{empty} of {} files have no header and no rows",
+                listing.files.len()
+            )),
+        }
         let paths = listing
             .files
             .iter()
@@ -110,8 +137,4 @@ fn open_each(
         Some(opened.map(|dataset| (dataset, file.partition.clone())))
     };
     files.iter().zip(opened).filter_map(member).collect()
-}
-
-fn stopped() -> Error {
-    Error::new(ErrorKind::Interrupted, "the comparison was stopped")
 }

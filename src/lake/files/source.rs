@@ -6,28 +6,14 @@ use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 
 use crate::lake::store::{PARAMETERS, split_scheme};
-use crate::lake::{Location, Properties, Stores};
+use crate::lake::{Location, Properties, Stores, csv_file};
 use crate::model::{Error, Result, is_secret_parameter, nearest};
-
-/// The parameters that are about the files' format.
-const FORMAT_PARAMETERS: [&str; 8] = [
-    "format",
-    "delimiter",
-    "encoding",
-    "header",
-    "skip",
-    "null",
-    "empty",
-    "decimal",
-];
 
 /// What goes with the text that names a dataset.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     /// Where relative paths start.
     pub base_dir: PathBuf,
-    /// Where the columnar copy of a CSV file goes, in place of the system's temporary folder.
-    pub temp_dir: Option<PathBuf>,
     /// Defaults for the parameters of the text.
     pub properties: Properties,
 }
@@ -48,7 +34,7 @@ impl Options {
         Ok((place, options))
     }
 
-    pub(super) fn parameter(&self, name: &str) -> Option<&str> {
+    pub(in crate::lake) fn parameter(&self, name: &str) -> Option<&str> {
         self.properties.get(name).map(ExposeSecret::expose_secret)
     }
 
@@ -65,7 +51,7 @@ impl Options {
 
 /// The message does not quote the name, which in a malformed URL may be part of a secret.
 pub(super) fn check_name(name: &str) -> Result<()> {
-    let known = [&FORMAT_PARAMETERS[..], &PARAMETERS].concat();
+    let known = [&["format"][..], &csv_file::PARAMETERS, &PARAMETERS].concat();
     if known.contains(&name) {
         return Ok(());
     }
@@ -78,8 +64,19 @@ pub(super) fn check_name(name: &str) -> Result<()> {
     }))
 }
 
+/// Reports show a table's name, so it must hold nothing about the store.
+pub(super) fn check_format_names(table: &str) -> Result<()> {
+    let mut names = split_parameters(table).1.split(['&', '=']);
+    match names.find(|name| PARAMETERS.contains(name)) {
+        Some(name) => Err(Error::invalid(format!(
+            "the parameter {name} belongs to the URL, not to the table"
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// A `?` is a wildcard too, so parameters start at the first one that has `name=` after it.
-fn split_parameters(text: &str) -> (&str, &str) {
+pub(super) fn split_parameters(text: &str) -> (&str, &str) {
     let starts_parameters = |at: &usize| {
         let name = text[at + 1..].split_once('=').map_or("", |(name, _)| name);
         !name.is_empty()

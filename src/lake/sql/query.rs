@@ -35,7 +35,7 @@ pub(crate) async fn query(sql: &str, catalog: &dyn Catalog, zone: Tz) -> Result<
     let (plan, notes) = plan(&session, sql, catalog).await?;
     let frame = session.execute_logical_plan(plan).await.map_err(failure)?;
     let mut stream = frame.execute_stream().await.map_err(failure)?;
-    let mut result = Spooled::new(Spool::new(None)?, "the query".to_owned(), stream.schema());
+    let mut result = Spooled::new(Spool::new()?, "the query".to_owned(), stream.schema());
     result.notes = notes;
     while let Some(rows) = stream.try_next().await.map_err(failure)? {
         result = blocking(move || result.push(&rows).map(|()| result)).await?;

@@ -13,8 +13,6 @@ use secrecy::ExposeSecret;
 use super::Properties;
 use crate::model::{Error, ErrorKind, Result};
 
-pub(crate) const SCHEMES: [&str; 7] = ["s3", "s3a", "gs", "gcs", "az", "abfs", "abfss"];
-
 /// The parameters of a URL that are about its store.
 pub(crate) const PARAMETERS: [&str; 10] = [
     "endpoint",

@@ -1,0 +1,226 @@
+//! The [`Connector`] of every [`Catalog`].
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use chrono_tz::Tz;
+
+use super::opened::Opened;
+use super::reading::Reading;
+use crate::connect::context::Meter;
+use crate::connect::database::Settings;
+use crate::connect::{
+    Bucket, Connector, Context, Edits, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing,
+    Lookup, Relation, RowSink, Scan, Selection, Slice, Span, TableInfo, TableName, Usage, local,
+};
+use crate::lake::{self, Catalog};
+use crate::model::{Error, Result, Row, Timestamp, Value};
+
+pub(super) struct LakeConnector {
+    engine: &'static str,
+    catalog: Arc<dyn Catalog>,
+    zone: Tz,
+    meter: Arc<Meter>,
+}
+
+impl LakeConnector {
+    pub(super) fn new(
+        engine: &'static str,
+        catalog: Arc<dyn Catalog>,
+        settings: &Settings,
+    ) -> Self {
+        Self {
+            engine,
+            catalog,
+            zone: settings.zone,
+            meter: Arc::clone(&settings.meter),
+        }
+    }
+
+    fn cannot(&self, what: &str) -> Error {
+        Error::invalid(format!("{what} needs a SQL database, not {}", self.engine))
+    }
+}
+
+/// A read as `--explain` shows it.
+fn explained(context: &Context, scan: &Scan, reading: &Reading) -> Result<ExplainedQuery> {
+    let columns = Vec::from_iter(scan.fields.iter().map(|field| field.column.name.as_str()));
+    let filters = scan.own_filter.iter().chain(&scan.shared_filter);
+    let window = scan.updated_since.as_ref();
+    let steps = [format!(
+        "read {} of {} parts in this process",
+        reading.parts.len(),
+        Opened::of(scan)?.dataset.parts()
+    )]
+    .into_iter()
+    .chain(filters.map(|filter| format!("filter: {filter}")))
+    .chain(window.map(|(column, cutoff)| format!("window: {} from {cutoff}", column.name)));
+    Ok(ExplainedQuery {
+        side: context.side.to_string(),
+        sql: format!(
+            "SELECT {} FROM {}",
+            columns.join(", "),
+            scan.table.reference
+        ),
+        plan: Vec::from_iter(steps).join("\n"),
+    })
+}
+
+#[async_trait]
+impl Connector for LakeConnector {
+    fn engine(&self) -> &'static str {
+        self.engine
+    }
+
+    fn is_local(&self) -> bool {
+        true
+    }
+
+    async fn tables(&self, _: &Context) -> Result<Vec<TableName>> {
+        let table = |name| TableName {
+            schema: None,
+            name,
+            is_view: false,
+        };
+        Ok(self.catalog.names().await?.into_iter().map(table).collect())
+    }
+
+    async fn describe(&self, _: &Context, relation: &Relation) -> Result<TableInfo> {
+        let dataset = match relation {
+            Relation::Named(name) => self.catalog.open(name).await?,
+            Relation::Query(sql) => lake::query(sql, self.catalog.as_ref(), self.zone).await?,
+        };
+        let schema = dataset.schema();
+        let columns = schema.fields().iter();
+        Ok(TableInfo {
+            label: dataset.label().to_owned(),
+            reference: format!("{:?}", dataset.label()),
+            is_query: matches!(relation, Relation::Query(_)),
+            // Nobody can add an index to a file, so its lack is not worth a warning.
+            is_derived: true,
+            columns: Vec::from_iter(columns.map(|field| lake::column(field, self.zone))),
+            notes: dataset.notes(),
+            opened: Some(Arc::new(Opened::new(dataset, self.zone))),
+            ..TableInfo::default()
+        })
+    }
+
+    async fn clock(&self, _: &Context) -> Result<Option<Timestamp>> {
+        Ok(None)
+    }
+
+    async fn estimate(&self, _: &Context, scan: &Scan) -> Result<Option<Estimate>> {
+        Reading::new(scan, &Selection::default())?;
+        Ok(Opened::of(scan)?.dataset.total_rows().map(|rows| Estimate {
+            matching: rows,
+            examined: rows,
+            total: rows,
+        }))
+    }
+
+    fn can_hash(&self, _: &Scan, function: HashFunction) -> bool {
+        function != HashFunction::Native
+    }
+
+    async fn fingerprint(&self, _: &Context, function: HashFunction) -> Result<Option<String>> {
+        Ok(local::fingerprint(function))
+    }
+
+    fn can_span(&self, _: &Scan) -> bool {
+        false
+    }
+
+    async fn key_extent(&self, _: &Context, _: &Scan) -> Result<Option<(i128, i128)>> {
+        Err(self.cannot("reading a span of keys"))
+    }
+
+    async fn key_at(&self, _: &Context, _: &Scan, _: Span, _: u64) -> Result<Option<i128>> {
+        Err(self.cannot("reading a span of keys"))
+    }
+
+    fn can_cut(&self, _: &Scan) -> bool {
+        true
+    }
+
+    async fn cut(&self, _: &Context, scan: &Scan, slice: &Slice, rows: u64) -> Result<Option<Row>> {
+        let part = Opened::of(scan)?.cut(slice, rows);
+        Ok(part.map(|part| vec![Value::Int(part as i64)]))
+    }
+
+    fn lookup(&self, _: &Scan) -> Lookup {
+        Lookup::Filtered
+    }
+
+    async fn checksums(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        selection: &Selection<'_>,
+        hashing: &Hashing,
+        grouping: Grouping,
+    ) -> Result<Vec<Bucket>> {
+        let (sink, mut batches) = RowSink::channel(scan);
+        let summing = async {
+            let mut checksums = local::Checksums::new(scan, hashing, grouping);
+            while let Some(batch) = batches.recv().await {
+                batch.iter().for_each(|row| checksums.add(row));
+            }
+            Ok(checksums.into_buckets())
+        };
+        Ok(futures::try_join!(self.rows(context, scan, selection, sink), summing)?.1)
+    }
+
+    async fn rows(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        selection: &Selection<'_>,
+        mut sink: RowSink,
+    ) -> Result<()> {
+        if !selection.spans.is_empty() || selection.without_twin_in.is_some() {
+            return Err(self.cannot("reading a span of keys, or a join,"));
+        }
+        let reading = Reading::new(scan, selection)?;
+        if let Some(reviewer) = &context.reviewer
+            && !reviewer.review(explained(context, scan, &reading)?).await?
+        {
+            return Ok(());
+        }
+        let (started, _stop_when_dropped) = (Instant::now(), reading.stop.clone().drop_guard());
+        let read = move || reading.send(&mut sink).map(|()| sink.received());
+        let (rows, bytes) = lake::blocking(read).await?;
+        let usage = Usage {
+            queries: 1,
+            seconds: started.elapsed().as_secs_f64(),
+            rows,
+            bytes,
+            slowest: started.elapsed(),
+        };
+        context.charge(usage);
+        self.meter.add(usage);
+        Ok(())
+    }
+
+    async fn count(&self, _: &Context, _: &Scan, _: &Selection<'_>) -> Result<u64> {
+        Err(self.cannot("a join"))
+    }
+
+    fn can_join(&self, _: &Scan, _: &Scan) -> bool {
+        false
+    }
+
+    async fn repeats_keys(&self, _: &Context, _: &Scan) -> Result<bool> {
+        Err(self.cannot("a join"))
+    }
+
+    fn edits(&self) -> Result<Edits<'_>> {
+        Err(self.cannot("a repair script, or a table of differences,"))
+    }
+
+    async fn write(&self, _: &Context, _: &[String]) -> Result<()> {
+        Err(self.cannot("writing"))
+    }
+
+    async fn close(&self) {}
+}

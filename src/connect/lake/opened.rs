@@ -1,0 +1,93 @@
+//! A dataset as one run sees it, with the run's filters.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use chrono_tz::Tz;
+
+use crate::connect::{Scan, Selection, Slice};
+use crate::lake::{Dataset, Filter};
+use crate::model::{Error, Key, Result, Value};
+
+pub(super) struct Opened {
+    pub dataset: Arc<dyn Dataset>,
+    zone: Tz,
+    /// Each is compiled once, so that `now()` is the same in every read.
+    filters: Mutex<HashMap<String, Filter>>,
+}
+
+impl Opened {
+    pub(super) fn new(dataset: Arc<dyn Dataset>, zone: Tz) -> Self {
+        Self {
+            dataset,
+            zone,
+            filters: Mutex::default(),
+        }
+    }
+
+    pub(super) fn of(scan: &Scan) -> Result<&Self> {
+        let opened = scan.table.opened.as_deref();
+        opened
+            .and_then(|opened| opened.downcast_ref())
+            .ok_or_else(|| Error::invalid("the table was described by another engine"))
+    }
+
+    pub(super) fn filter(&self, sql: Option<&String>) -> Result<Option<Filter>> {
+        let Some(sql) = sql else {
+            return Ok(None);
+        };
+        let mut filters = self.filters.lock().unwrap_or_else(PoisonError::into_inner);
+        if !filters.contains_key(sql) {
+            let filter = Filter::new(sql, &self.dataset.schema(), self.zone)?;
+            filters.insert(sql.clone(), filter);
+        }
+        Ok(filters.get(sql).cloned())
+    }
+
+    /// The bounds of a slice are numbers of parts.
+    fn within(&self, slice: &Slice) -> Range<usize> {
+        let after = |bound| Slice::page(bound).map(|part| part as usize + 1);
+        after(&slice.after).unwrap_or(0)..after(&slice.up_to).unwrap_or(self.dataset.parts())
+    }
+
+    /// The part that holds the last of a slice's first `rows` rows, if more parts follow.
+    pub(super) fn cut(&self, slice: &Slice, mut rows: u64) -> Option<usize> {
+        let parts = self.within(slice);
+        (parts.start..parts.end.saturating_sub(1)).find(|part| {
+            rows = rows.saturating_sub(self.dataset.rows(*part).unwrap_or(u64::MAX));
+            rows == 0
+        })
+    }
+
+    /// The parts that may hold a selected row.
+    pub(super) fn parts(&self, scan: &Scan, selection: &Selection<'_>) -> Vec<usize> {
+        let parts = self.within(selection.slice.unwrap_or(&Slice::default()));
+        let first = &scan.fields[0];
+        let column = self.dataset.schema().index_of(&first.column.name).ok();
+        let integers = selection.keys.and_then(sorted_integers);
+        let (Some(column), Some(keys), None) = (column, integers, first.conversion) else {
+            return parts.collect();
+        };
+        let may_hold_one = |part: &usize| {
+            self.dataset
+                .bounds(*part, column)
+                .is_none_or(|(low, high)| {
+                    let next = keys.get(keys.partition_point(|key| *key < low));
+                    next.is_some_and(|key| *key <= high)
+                })
+        };
+        parts.filter(may_hold_one).collect()
+    }
+}
+
+/// The first part of each key, if all are integers.
+fn sorted_integers(keys: &[Key]) -> Option<Vec<i64>> {
+    let integer = |key: &Key| match key.0.first() {
+        Some(Value::Int(integer)) => Some(*integer),
+        _ => None,
+    };
+    let mut integers = keys.iter().map(integer).collect::<Option<Vec<_>>>()?;
+    integers.sort_unstable();
+    Some(integers)
+}

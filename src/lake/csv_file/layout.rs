@@ -1,0 +1,174 @@
+//! Finding the delimiter and the header from the start of a file.
+
+use super::Settings;
+use super::records::{Record, Records, Syntax};
+use crate::model::{Error, Result};
+
+const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const SAMPLED_RECORDS: usize = 200;
+const MOST_TITLE_LINES: usize = 20;
+
+/// How a file is cut up, and where its table starts.
+pub(super) struct Layout {
+    pub syntax: Syntax,
+    /// The line of the header, or of the first row if there is none.
+    pub first_line: u64,
+    /// Text above the header is left out, though nobody asked for that.
+    pub has_title: bool,
+    /// The columns, without those at the end that have neither a name nor a value.
+    pub width: usize,
+}
+
+/// What one delimiter makes of the sample.
+struct Reading {
+    layout: Layout,
+    /// The rows below the header, and how many of them fit it.
+    rows: usize,
+    fitting: usize,
+    /// The title cannot be the first rows of a table of one column.
+    is_set_off: bool,
+}
+
+impl Layout {
+    /// `is_whole` says that the sample does not end in the middle of a record.
+    pub(super) fn find(sample: &[u8], is_whole: bool, settings: &Settings) -> Result<Self> {
+        let announced = announced_delimiter(sample);
+        let skip = settings.skip.unwrap_or(announced.is_some().into());
+        let read = |delimiter, seeks_title| {
+            let syntax = Syntax {
+                delimiter,
+                quote: settings.quote,
+                has_escapes: settings.has_escapes,
+                is_spaced: false,
+            };
+            Reading::new(sample, is_whole, syntax, u64::from(skip) + 1, seeks_title)
+        };
+        let given = settings.delimiter.or(announced);
+        let seeks_title = settings.has_header && settings.skip.is_none();
+        let candidates = given.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
+        let mut readings = Vec::from_iter(
+            candidates
+                .iter()
+                .map(|delimiter| read(*delimiter, seeks_title))
+                .filter(Reading::is_plausible),
+        );
+        readings.sort_by_key(|reading| (reading.rank(), usize::MAX - reading.layout.width));
+        if let [best, next, ..] = &readings[..]
+            && best.rank() == next.rank()
+            && best.fitting == best.rows
+        {
+            let [one, other] = [best, next].map(|reading| spelt(reading.layout.syntax.delimiter));
+            return Err(Error::invalid(format!(
+                "line {}: two characters could be the delimiter; add ?delimiter={one} or ?delimiter={other}",
+                best.layout.first_line
+            )));
+        }
+        let best = readings.into_iter().next();
+        let mut layout = best.unwrap_or_else(|| read(candidates[0], false)).layout;
+        layout.syntax.is_spaced &= settings.has_header;
+        Ok(layout)
+    }
+}
+
+impl Reading {
+    fn new(
+        sample: &[u8],
+        is_whole: bool,
+        mut syntax: Syntax,
+        from: u64,
+        seeks_title: bool,
+    ) -> Self {
+        let mut records = sampled(sample, is_whole, syntax, from);
+        let first = records.iter().position(|record| record.filled() > 0);
+        let header = header_position(&records).filter(|_| seeks_title).or(first);
+        let at = header.unwrap_or(0);
+        if records.get(at).is_some_and(is_spaced) {
+            syntax.is_spaced = true;
+            records = sampled(sample, is_whole, syntax, from);
+        }
+        let (above, table) = records.split_at(at.min(records.len()));
+        let rows = || table.iter().skip(1).filter(|row| row.filled() > 0);
+        let width = table.first().map_or(1, |header| {
+            let filled = rows().map(Record::filled).fold(header.filled(), usize::max);
+            filled.clamp(1, header.fields.len())
+        });
+        let is_padding = |line: &Record| line.filled() == 0 || line.fields.len() >= width;
+        Self {
+            rows: rows().count(),
+            fitting: rows().filter(|row| row.fits(width)).count(),
+            is_set_off: above.last().is_some_and(is_padding) || rows().count() > above.len(),
+            layout: Layout {
+                syntax,
+                first_line: table.first().map_or(from, |header| header.line),
+                has_title: header != first,
+                width,
+            },
+        }
+    }
+
+    fn is_plausible(&self) -> bool {
+        self.layout.width > 1
+            && (!self.layout.has_title || (self.is_set_off && 2 * self.fitting > self.rows))
+    }
+
+    /// The lowest is the best.
+    fn rank(&self) -> (bool, bool, u64) {
+        (
+            self.fitting < self.rows,
+            2 * self.fitting < self.rows,
+            self.layout.first_line,
+        )
+    }
+}
+
+/// The first records, up to any that is malformed. Reading the file will report that one.
+fn sampled(sample: &[u8], is_whole: bool, syntax: Syntax, from: u64) -> Vec<Record> {
+    let (mut input, mut records) = (Records::new(sample, syntax), Vec::new());
+    let mut more = input.skip_to(from).map(|()| true);
+    while matches!(more, Ok(true)) && records.len() < SAMPLED_RECORDS {
+        let mut record = Record::default();
+        more = input.read(&mut record);
+        records.extend(matches!(more, Ok(true)).then_some(record));
+    }
+    if !is_whole && records.len() > 1 {
+        records.pop();
+    }
+    records
+}
+
+/// A title is lines of one field each, or a block of narrower lines that a blank one ends.
+fn header_position(records: &[Record]) -> Option<usize> {
+    let filled = Vec::from_iter(records.iter().take(MOST_TITLE_LINES).map(Record::filled));
+    let first = filled.iter().position(|filled| *filled > 1)?;
+    let after_block = (first + 2..filled.len()).find(|at| filled[at - 1] == 0 && filled[*at] > 0);
+    let is_header = |at: &usize| {
+        // A header whose last columns have no name is narrower than its rows too.
+        let is_narrower = |line: &Record| line.fields.len() < filled[*at] || line.filled() <= 2;
+        filled[..*at].iter().all(|above| *above < filled[*at])
+            && records[..*at].iter().all(is_narrower)
+    };
+    Some(after_block.filter(is_header).unwrap_or(first))
+}
+
+/// As in `id, name, city`.
+fn is_spaced(header: &Record) -> bool {
+    let starts_with_space = |field: &super::records::Field| {
+        !field.is_quoted && header.bytes[field.range.clone()].starts_with(b" ")
+    };
+    header.fields.len() > 1 && header.fields[1..].iter().all(starts_with_space)
+}
+
+/// Excel's first line, `sep=;`.
+fn announced_delimiter(sample: &[u8]) -> Option<u8> {
+    match sample {
+        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => Some(*delimiter),
+        _ => None,
+    }
+}
+
+fn spelt(delimiter: u8) -> String {
+    match delimiter {
+        b'\t' => "tab".to_owned(),
+        _ => char::from(delimiter).to_string(),
+    }
+}

@@ -1,0 +1,195 @@
+//! One CSV file as a dataset of untyped text. It is read once, into a spool.
+
+mod cells;
+mod layout;
+mod records;
+mod settings;
+mod text;
+
+use std::io::{BufRead, BufReader, Cursor, Read};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StringViewBuilder};
+use arrow::datatypes::Schema;
+use encoding_rs::Encoding;
+use tokio_util::sync::CancellationToken;
+
+use super::dataset::{batch, stopped, unreadable};
+use super::spool::{Spool, Spooled};
+use super::types::untyped_field;
+use super::{BATCH_ROWS, Dataset, Object};
+use crate::model::{Error, Result};
+use cells::Cells;
+use layout::Layout;
+use records::{Record, Records};
+use text::{Text, first_bytes};
+
+pub(super) use settings::{PARAMETERS, Settings};
+
+const SAMPLE_BYTES: usize = 1 << 20;
+/// About the most that a batch of long or wide rows should hold.
+const BATCH_BYTES: usize = 8 << 20;
+
+/// Reads a whole file; `None` if it has not even a header. It blocks.
+pub(super) fn read(
+    object: &Object,
+    settings: &Settings,
+    spool: &Arc<Spool>,
+    stop: &CancellationToken,
+) -> Result<Option<Spooled>> {
+    let read = || {
+        let mut text = Text::open(object, settings.encoding)?;
+        let sample = first_bytes(&mut text.input, SAMPLE_BYTES)?;
+        if sample.trim_ascii().is_empty() && sample.len() < SAMPLE_BYTES {
+            return Ok(None);
+        }
+        let first_line = sample.split(|byte| *byte == b'\n').next();
+        if first_line.is_some_and(|line| line.contains(&0)) {
+            return Err(unreadable(
+                "the file is neither Parquet nor UTF-8 text; if it is UTF-16, add ?encoding=utf-16le or ?encoding=utf-16be",
+            ));
+        }
+        let layout = Layout::find(&sample, sample.len() < SAMPLE_BYTES, settings)?;
+        let input = BufReader::with_capacity(64 << 10, Cursor::new(sample).chain(text.input));
+        let table = Table {
+            records: Records::new(input, layout.syntax),
+            layout,
+            settings,
+            decoded_from: text.decoded_from,
+        };
+        table.copy(object.location.to_string(), spool, stop)
+    };
+    read().map_err(|error| error.at(&object.location))
+}
+
+/// The header and rows of a file whose layout is known.
+struct Table<'a, R> {
+    records: Records<R>,
+    layout: Layout,
+    settings: &'a Settings,
+    decoded_from: Option<&'static Encoding>,
+}
+
+impl<R: BufRead> Table<'_, R> {
+    fn copy(
+        mut self,
+        label: String,
+        spool: &Arc<Spool>,
+        stop: &CancellationToken,
+    ) -> Result<Option<Spooled>> {
+        let mut record = Record::default();
+        self.records.skip_to(self.layout.first_line)?;
+        if !self.records.read(&mut record)? {
+            return Ok(None);
+        }
+        let schema = self.schema(&record)?;
+        let width = schema.fields().len();
+        let mut copy = Spooled::new(Arc::clone(spool), label, Arc::new(schema));
+        let mut columns = Vec::from_iter((0..width).map(|_| StringViewBuilder::new()));
+        let mut cells = Cells::new(self.settings);
+        // In a table of one column, a blank line is how NULL is written.
+        let keeps_blank_rows = self.settings.keeps_blank_rows.unwrap_or(width == 1);
+        let (mut rows, mut bytes, mut has_blank_rows) = (0, 0, false);
+        let mut more = !self.settings.has_header || self.records.read(&mut record)?;
+        while more {
+            let is_blank = record.filled() == 0 && (width > 1 || record.bytes.is_empty());
+            let is_blank = is_blank && (width > 1 || !record.fields[0].is_quoted);
+            has_blank_rows |= is_blank && record.fits(width);
+            if !is_blank || (keeps_blank_rows && record.fits(width)) {
+                if !record.fits(width) {
+                    return Err(self.misfit(&record, width));
+                }
+                for (column, field) in columns.iter_mut().zip(self.fields(&record)?) {
+                    let (text, is_quoted) = field?;
+                    column.append_option(cells.read(text, is_quoted));
+                }
+                rows += 1;
+                bytes += record.bytes.len() + 16 * width;
+            }
+            more = self.records.read(&mut record)?;
+            if rows == BATCH_ROWS || bytes >= BATCH_BYTES || !more {
+                let finish = |column: &mut StringViewBuilder| Arc::new(column.finish()) as ArrayRef;
+                let arrays = columns.iter_mut().map(finish).collect();
+                copy.push(&batch(&copy.schema(), arrays, rows)?)?;
+                (rows, bytes) = (0, 0);
+                if stop.is_cancelled() {
+                    return Err(stopped());
+                }
+            }
+        }
+        copy.notes = self.notes(has_blank_rows, keeps_blank_rows);
+        copy.notes.extend(cells.notes());
+        copy.finish().map(Some)
+    }
+
+    fn schema(&self, first: &Record) -> Result<Schema> {
+        let width = match self.settings.has_header {
+            true => self.layout.width.max(first.filled()),
+            false => first.fields.len(),
+        };
+        let column = |(at, field): (usize, Result<(&str, bool)>)| {
+            Ok(match field?.0.trim() {
+                name if self.settings.has_header && !name.is_empty() => untyped_field(name),
+                _ => untyped_field(&format!("column_{}", at + 1)),
+            })
+        };
+        let columns = self.fields(first)?.take(width).enumerate().map(column);
+        Ok(Schema::new(columns.collect::<Result<Vec<_>>>()?))
+    }
+
+    /// Each field's text, and whether it was quoted. No byte is replaced, or two could become one.
+    fn fields<'r>(
+        &self,
+        record: &'r Record,
+    ) -> Result<impl Iterator<Item = Result<(&'r str, bool)>> + use<'r, R>> {
+        let encoding = self.decoded_from;
+        let undecodable = move || {
+            unreadable(format!(
+                "line {} is not {}; name the file's encoding, as in ?encoding=windows-1252",
+                record.line,
+                encoding.map_or("UTF-8", Encoding::name)
+            ))
+        };
+        let text = str::from_utf8(&record.bytes)
+            .ok()
+            .filter(|text| encoding.is_none() || !text.contains(char::REPLACEMENT_CHARACTER))
+            .ok_or_else(undecodable)?;
+        Ok(record.fields.iter().map(move |field| {
+            let text = text.get(field.range.clone()).ok_or_else(undecodable)?;
+            Ok((text, field.is_quoted))
+        }))
+    }
+
+    fn misfit(&self, record: &Record, width: usize) -> Error {
+        let found = record.fields.len();
+        let causes = if found < width {
+            "the file is truncated, or the line is no row of the table"
+        } else {
+            "a field lacks its quotes, or the file needs ?delimiter=, or ?skip= with the number of lines above its header"
+        };
+        unreadable(format!(
+            "line {} has {found} field{}, and line {} has {width}; {causes}",
+            record.line,
+            if found == 1 { "" } else { "s" },
+            self.layout.first_line
+        ))
+    }
+
+    fn notes(&self, has_blank_rows: bool, kept_them: bool) -> Vec<String> {
+        let mut notes = Vec::new();
+        if self.layout.has_title {
+            notes.push(format!(
+                "line {} is read as the header, and the text above it is left out; ?skip= sets the number of such lines",
+                self.layout.first_line
+            ));
+        }
+        if has_blank_rows && self.settings.keeps_blank_rows.is_none() {
+            notes.push(String::from(if kept_them {
+                "blank lines are read as NULL; add ?blank_rows=skip to leave them out"
+            } else {
+                "rows whose fields are all empty are left out; add ?blank_rows=keep to compare them"
+            }));
+        }
+        notes
+    }
+}

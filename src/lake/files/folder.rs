@@ -1,0 +1,157 @@
+//! A folder as a catalog: each file or folder in it is a table.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::format::Format;
+use super::listing::{is_glob, is_hidden, matches};
+use super::source::{check_format_names, check_name, split_parameters};
+use super::{Options, open_below};
+use crate::lake::{Catalog, Dataset, Endpoint, Location, csv_file};
+use crate::model::{Error, ErrorKind, Match, Result, find_name, nearest};
+
+/// The table that is all of what the URL names.
+const ITSELF: &str = ".";
+
+struct Folder {
+    endpoint: Endpoint,
+    options: Options,
+}
+
+/// The catalog at a `file://` URL, or at one of an object store. Nothing is requested.
+pub(crate) fn folder(endpoint: &Endpoint) -> Result<Arc<dyn Catalog>> {
+    for name in endpoint.parameters.keys() {
+        check_name(name)?;
+    }
+    let options = Options {
+        base_dir: endpoint.base_dir.clone(),
+        properties: endpoint.parameters.clone(),
+    };
+    Format::asked(&options)?;
+    csv_file::Settings::new(&options)?;
+    Ok(Arc::new(Folder {
+        endpoint: endpoint.clone(),
+        options,
+    }))
+}
+
+/// Whether a table in a local folder would take in this file. It may err toward yes.
+pub(crate) fn takes_in(url: &str, table: &str, file: &Path) -> bool {
+    let (Some(root), Ok(file)) = (url.trim().strip_prefix("file://"), file.canonicalize()) else {
+        return false;
+    };
+    let (root, table) = (
+        Path::new(".").join(split_parameters(root).0),
+        split_parameters(table).0,
+    );
+    let holds = |path: &Path| path.canonicalize().is_ok_and(|path| file.starts_with(path));
+    let is_table = |entry: &std::fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let stem = Format::of_name(&name).map_or(&name[..], |(_, stem)| stem);
+        find_name(table, [&name[..], stem].into_iter()) != Match::None
+    };
+    let below = root.canonicalize().ok();
+    let below = below.and_then(|root| file.strip_prefix(root).ok()?.to_str());
+    let mut entries = root.read_dir().into_iter().flatten().flatten();
+    holds(&root.join(table))
+        || below.is_some_and(|path| path.is_empty() || (is_glob(table) && matches(table, path)))
+        || entries.any(|entry| is_table(&entry) && holds(&entry.path()))
+}
+
+impl Folder {
+    /// The password is the store's secret key. Its file is read each time, for rotation.
+    async fn root(&self) -> Result<Location> {
+        let mut options = self.options.clone();
+        if let Some(password) = self.endpoint.current_password().await? {
+            for name in ["secret_access_key", "account_key"] {
+                options.properties.insert(name.to_owned(), password.clone());
+            }
+        }
+        options.locate(split_parameters(&self.endpoint.url).0)
+    }
+}
+
+/// A table's name, and its path below the root.
+type Entry = (String, String);
+
+/// A file goes by its name without extensions, unless that would mean another table too.
+async fn entries(root: &Location) -> Result<Vec<Entry>> {
+    let stem = |name: &str| Format::of_name(name).map(|(_, stem)| stem.to_owned());
+    if root.object().await.is_ok_and(|file| file.size > 0) {
+        let name = stem(root.name()).unwrap_or_else(|| root.name().to_owned());
+        return Ok(vec![(name, String::new())]);
+    }
+    let entry = |(name, is_folder): (String, bool)| {
+        let table = stem(&name).or_else(|| is_folder.then(|| name.clone()))?;
+        (!is_hidden(&name)).then_some((table, name))
+    };
+    let mut entries = Vec::from_iter(root.entries().await?.into_iter().filter_map(entry));
+    entries.sort();
+    for same in entries.chunk_by_mut(|a, b| a.0 == b.0) {
+        if same.len() > 1 {
+            same.iter_mut().for_each(|entry| entry.0 = entry.1.clone());
+        }
+    }
+    Ok(entries)
+}
+
+/// The path of the table that a name means, given that no file or folder is called that.
+fn resolve(name: &str, entries: &[Entry], root: &Location) -> Result<String> {
+    let paths = || entries.iter().map(|(_, path)| path.as_str());
+    let tables = || entries.iter().map(|(table, _)| table.as_str());
+    let stems = tables().map(|table| Format::of_name(table).map_or(table, |(_, stem)| stem));
+    let found = match find_name(name, stems) {
+        Match::None if name == root.name() => find_name("", paths()),
+        Match::None => find_name(name, paths()),
+        found => found,
+    };
+    match found {
+        Match::One(at) => Ok(entries[at].1.clone()),
+        Match::Several(all) => Err(Error::invalid(format!(
+            "{name:?} could be {} in {root}; write the whole name",
+            Vec::from_iter(all.iter().map(|at| entries[*at].1.as_str())).join(" or ")
+        ))),
+        Match::None => {
+            let hint = nearest(name, tables()).map(|near| format!("; did you mean {near}?"));
+            Err(Error::new(
+                ErrorKind::NotFound,
+                format!(
+                    "there is no table {name:?} in {root}{}",
+                    hint.unwrap_or_default()
+                ),
+            ))
+        }
+    }
+}
+
+#[async_trait]
+impl Catalog for Folder {
+    async fn names(&self) -> Result<Vec<String>> {
+        let entries = entries(&self.root().await?).await?;
+        Ok(entries.into_iter().map(|(table, _)| table).collect())
+    }
+
+    async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>> {
+        check_format_names(name)?;
+        let (name, options) = self.options.with_parameters_of(name)?;
+        if name.is_empty() {
+            return Err(Error::invalid("the table's name is empty"));
+        }
+        let root = self.root().await?;
+        let open = async |path: &str| {
+            let label = root.join(path)?.to_string();
+            open_below(&root, path, label, options.clone()).await
+        };
+        match open(if name == ITSELF { "" } else { name }).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                if name == ITSELF || name.contains('/') || is_glob(name) {
+                    return Err(error);
+                }
+                open(&resolve(name, &entries(&root).await?, &root)?).await
+            }
+            outcome => outcome,
+        }
+    }
+}
