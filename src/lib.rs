@@ -40,5 +40,5 @@ pub use connect::{Database, DatabaseBuilder, Table};
 pub use diff::{Diff, ExplainedQuery, Progress, Run};
 pub use model::{
     Algorithm, Cells, ColumnCounts, Cost, Difference, Error, ErrorKind, Kind, Outcome, Report,
-    Result, RowCounts, Tolerance, Window, parse_age,
+    Result, RetypedColumn, RowCounts, Tolerance, Window, parse_age,
 };

@@ -1,11 +1,196 @@
 //! `rowdrift reconcile`.
 
-use super::Verdict;
+mod args;
+mod inputs;
+mod output;
+mod table;
 
-#[derive(clap::Args)]
-#[command(hide = true)]
-pub(super) struct Args {}
+use std::path::{Path, PathBuf};
 
-pub(super) async fn execute(_: Args) -> anyhow::Result<Verdict> {
-    anyhow::bail!("reconcile is not built yet")
+use anyhow::{Context, anyhow, ensure};
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+
+pub(super) use self::args::Args;
+use self::inputs::Overlap;
+use self::output::Output;
+use super::diff::{self, Bar, TICK};
+use super::report::{self, Destination, Draft, Files, Format, Subject, remove_stale};
+use super::run::signals::stop_token;
+use super::stdout::Stdout;
+use super::{Verdict, logging};
+use crate::lake::reconcile::{Input, Listener, Progress, Reconcile, Stage};
+use crate::model::{Error, ErrorKind, Report, Sides};
+
+pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
+    logging::text(if args.common.verbose {
+        LevelFilter::INFO
+    } else {
+        LevelFilter::WARN
+    });
+    let stop = stop_token()?;
+    let verdict = tokio::select! {
+        verdict = carry_out(&args, stop.clone()) => verdict?,
+        () = stop.cancelled() => return Err(anyhow!("interrupted before there was a verdict")),
+    };
+    Ok(if args.common.exit_zero {
+        Verdict::Pass
+    } else {
+        verdict
+    })
+}
+
+async fn carry_out(args: &Args, stop: CancellationToken) -> anyhow::Result<Verdict> {
+    let reports = args.common.report.iter().filter_map(Destination::file);
+    let reports = Vec::from_iter(reports.map(|(format, path)| (format, path.clone())));
+    let output = args.output.as_deref().map(Output::new);
+    let output = output.transpose().context("--output")?;
+    let bar = Bar::new(!args.common.verbose);
+    let opening = open(args, &reports, output.as_ref());
+    let inputs = ticking(opening, || {
+        bar.update(0, None, "opening the datasets".into())
+    })
+    .await?;
+    let subject = Subject {
+        urls: Sides::default(),
+        tables: Sides::from_fn(|side| inputs[side].dataset.label().to_owned()),
+    };
+    let reconcile = Reconcile::new(inputs, &args.settings())?.memory_limit(args.memory_limit);
+    let progress = reconcile.progress();
+    let compared = reconcile.columns().len() - reconcile.key_width();
+    let (files, drafts) = Files::create(&reports, None)?;
+    let lists_rows = reports.iter().any(|(format, _)| *format == Format::Csv);
+    let comparing = tokio::task::spawn_blocking({
+        let subject = subject.clone();
+        move || compare(&reconcile, &stop, &subject, files, lists_rows)
+    });
+    let report = ticking(comparing, || show(&progress, compared, &bar)).await;
+    let report = report.context("the comparison broke off")??;
+    drop(bar);
+
+    print(args, &subject, &report).await?;
+    if let Some(output) = output {
+        output.write(&subject, &report).await?;
+    }
+    drafts.into_iter().try_for_each(Draft::publish)?;
+    diff::verdict(&report)
+}
+
+/// Opens both datasets. What an earlier run wrote to the outputs is removed as soon as it is known
+/// not to be an input: whatever fails from then on, no stale report says "equal".
+async fn open(
+    args: &Args,
+    reports: &[(Format, PathBuf)],
+    output: Option<&Output>,
+) -> anyhow::Result<Sides<Input>> {
+    let places = args.places()?;
+    let mut targets = Vec::from_iter(reports.iter().map(|(_, path)| Target::Report(path)));
+    targets.extend(output.map(Target::Output));
+    let (mut clear, mut in_doubt) = (Vec::new(), Vec::new());
+    for (at, target) in targets.iter().enumerate() {
+        let path = target.path();
+        let shown = path.display();
+        ensure!(
+            targets[..at].iter().all(|other| other.path() != path),
+            "two outputs go to {shown}"
+        );
+        match places.iter().map(|place| Overlap::of(place, &path)).max() {
+            Some(Overlap::Certain) => return Err(among_inputs(&path)),
+            Some(Overlap::Possible) => in_doubt.push(target),
+            _ => clear.push(target),
+        }
+    }
+    for target in clear {
+        target.clear().await?;
+    }
+    let inputs = inputs::open(&places, &args.common).await?;
+    for target in in_doubt {
+        let path = target.path();
+        if inputs.iter().any(|input| input.dataset.holds(&path)) {
+            return Err(among_inputs(&path));
+        }
+        target.clear().await?;
+    }
+    Ok(inputs)
+}
+
+fn among_inputs(path: &Path) -> anyhow::Error {
+    let shown = path.display();
+    anyhow!("{shown} is, or would become, part of a compared dataset; write it somewhere else")
+}
+
+/// A file that a run writes.
+enum Target<'a> {
+    Report(&'a Path),
+    Output(&'a Output),
+}
+
+impl Target<'_> {
+    /// A path, or a URL without parameters.
+    fn path(&self) -> PathBuf {
+        match self {
+            Self::Report(path) => path.to_path_buf(),
+            Self::Output(output) => output.path(),
+        }
+    }
+
+    async fn clear(&self) -> anyhow::Result<()> {
+        match self {
+            Self::Report(path) => remove_stale(path, None),
+            Self::Output(output) => output.clear().await.context("--output"),
+        }
+    }
+}
+
+/// Compares, and writes the reports. It blocks.
+fn compare(
+    reconcile: &Reconcile,
+    stop: &CancellationToken,
+    subject: &Subject,
+    mut files: Files,
+    lists_rows: bool,
+) -> anyhow::Result<Report> {
+    let (columns, key_width) = (reconcile.columns(), reconcile.key_width());
+    let listener: Listener<'_> = &mut |row| {
+        let added = files.add_row(&columns, key_width, row);
+        added.map_err(|error| Error::new(ErrorKind::Io, format!("{error:#}")))
+    };
+    let report = reconcile.run(stop, lists_rows.then_some(listener))?;
+    files.finish(subject, &columns, &report)?;
+    Ok(report)
+}
+
+async fn ticking<T>(work: impl Future<Output = T>, tick: impl Fn()) -> T {
+    let mut work = std::pin::pin!(work);
+    loop {
+        match tokio::time::timeout(TICK, &mut work).await {
+            Ok(done) => return done,
+            Err(_) => tick(),
+        }
+    }
+}
+
+fn show(progress: &Progress, columns: usize, bar: &Bar) {
+    let message = match progress.stage() {
+        Stage::Keys => "pairing rows by key".to_owned(),
+        Stage::Columns(done) => format!("{done} of {columns} columns compared"),
+        Stage::WholeRows => "going through whole rows".to_owned(),
+    };
+    bar.update(progress.cells_read(), progress.cells_expected(), message);
+}
+
+async fn print(args: &Args, subject: &Subject, report: &Report) -> anyhow::Result<()> {
+    let text = match (args.stats, args.json) {
+        (true, true) => diff::stats_json(report, false),
+        (true, false) => diff::stats(report),
+        _ if args.json || args.common.report.contains(&Destination::Stdout) => report::json(report),
+        _ => {
+            return Stdout::default()
+                .print(table::render(subject, report))
+                .await;
+        }
+    };
+    Stdout::default().print(text).await?;
+    diff::tell_remarks(report);
+    Ok(())
 }

@@ -1,8 +1,8 @@
 //! One key that differs, with all that is known of it.
 
-use std::ops::Range;
 use std::sync::Arc;
 
+use super::layout::Layout;
 use super::plan::Plan;
 use super::suspect::Suspect;
 use crate::model::{Cells, Difference, Key, Kind, Mismatch, RowCounts, Side, Timestamp, Value};
@@ -24,6 +24,35 @@ pub(crate) struct RowPair<'a> {
     pub target: Option<&'a [Value]>,
     /// The cells that disagree in a changed row.
     pub differing: &'a [usize],
+}
+
+impl<'a> RowPair<'a> {
+    pub(crate) fn key(&self, width: usize) -> &'a [Value] {
+        self.source.or(self.target).map_or(&[], |row| &row[..width])
+    }
+
+    /// The row as a report shows it.
+    pub(crate) fn difference(&self, layout: &Layout) -> Difference {
+        let shown = (layout.key_width..layout.compared_width)
+            .filter(|at| self.kind != Kind::Changed || self.differing.contains(at));
+        let cells = |row: &[Value]| -> Cells {
+            shown
+                .clone()
+                .map(|at| (layout.name(at).to_owned(), row[at].shown()))
+                .collect()
+        };
+        Difference {
+            kind: self.kind,
+            key: self
+                .key(layout.key_width)
+                .iter()
+                .map(Value::shown)
+                .collect(),
+            columns: layout.names(self.differing.iter().copied()),
+            source: self.source.map(cells),
+            target: self.target.map(cells),
+        }
+    }
 }
 
 /// A key whose rows differ.
@@ -107,25 +136,7 @@ impl Finding {
     }
 
     pub(crate) fn differences(&self) -> impl Iterator<Item = Difference> + '_ {
-        let layout = &self.plan.layout;
-        self.rows().map(move |pair| {
-            let outside_key: Range<usize> = layout.key_width..layout.compared_width;
-            let shown =
-                outside_key.filter(|at| pair.kind != Kind::Changed || pair.differing.contains(at));
-            let cells = |row: &[Value]| -> Cells {
-                shown
-                    .clone()
-                    .map(|at| (layout.name(at).to_owned(), row[at].shown()))
-                    .collect()
-            };
-            Difference {
-                kind: pair.kind,
-                key: self.suspect.key.iter().map(Value::shown).collect(),
-                columns: layout.names(pair.differing.iter().copied()),
-                source: pair.source.map(cells),
-                target: pair.target.map(cells),
-            }
-        })
+        self.rows().map(|pair| pair.difference(&self.plan.layout))
     }
 
     pub(crate) fn standing(&self) -> Standing {

@@ -9,7 +9,7 @@ use crate::model::{Column, ColumnType, Error, Result, Rule, Side, Sides};
 
 /// Rows hold the key, the update column, the other compared columns in table order, and then
 /// cells that are carried along but not compared.
-pub(super) struct Layout {
+pub(crate) struct Layout {
     pub columns: Vec<Sides<Column>>,
     pub rules: Vec<Rule>,
     pub key_width: usize,
@@ -22,11 +22,13 @@ pub(super) struct Layout {
     /// No key can occur twice on this side.
     pub unique: Sides<bool>,
     pub absent: Vec<String>,
+    /// The columns that only the target has.
+    pub added: Vec<String>,
     pub notes: Vec<String>,
 }
 
 impl Layout {
-    pub(super) fn new(
+    pub(crate) fn new(
         tables: &Sides<Arc<TableInfo>>,
         same_engine: bool,
         settings: &Settings,
@@ -97,6 +99,7 @@ impl Layout {
             stored: 0,
             whole_row_key,
             absent,
+            added: pairs.unmatched(Side::Target).map(str::to_owned).collect(),
             notes: Vec::new(),
         };
         for (name, tolerance) in &settings.tolerances {
@@ -131,14 +134,13 @@ impl Layout {
         if self.whole_row_key {
             self.notes.push("there is no key, so whole rows were compared and a changed row counts as one missing and one extra".to_owned());
         }
-        for side in Side::BOTH {
-            let alone = pairs.unmatched(side).filter(|name| {
-                side == Side::Target || !self.absent.iter().any(|absent| absent == name)
-            });
-            self.notes.extend(
-                alone.map(|name| format!("{name} is only in the {side} and was not compared")),
-            );
+        for name in pairs.unmatched(Side::Source) {
+            if !self.absent.iter().any(|absent| absent == name) {
+                self.notes.push(not_compared(name, Side::Source));
+            }
         }
+        let added = self.added.iter();
+        (self.notes).extend(added.map(|name| not_compared(name, Side::Target)));
         for (columns, rule) in self.columns.iter().zip(&self.rules) {
             if let Some((side, digits)) = rule.coarser {
                 let name = &columns.source.name;
@@ -217,21 +219,26 @@ impl Layout {
         self.columns.iter().zip(&self.rules).map(field).collect()
     }
 
-    pub(super) fn compared_rules(&self) -> &[Rule] {
+    pub(crate) fn compared_rules(&self) -> &[Rule] {
         &self.rules[..self.compared_width]
     }
 
     /// The source's name for a cell.
-    pub(super) fn name(&self, at: usize) -> &str {
+    pub(crate) fn name(&self, at: usize) -> &str {
         &self.columns[at].source.name
     }
 
-    pub(super) fn names(&self, cells: impl IntoIterator<Item = usize>) -> Vec<String> {
+    pub(crate) fn names(&self, cells: impl IntoIterator<Item = usize>) -> Vec<String> {
         cells
             .into_iter()
             .map(|at| self.name(at).to_owned())
             .collect()
     }
+}
+
+/// The note on a column that only one side has.
+pub(crate) fn not_compared(name: &str, side: Side) -> String {
+    format!("{name} is only in the {side} and was not compared")
 }
 
 /// The key as columns of the source; `None` if it must be the whole row.

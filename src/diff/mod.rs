@@ -38,7 +38,14 @@ pub use crate::connect::ExplainedQuery;
 pub use run::{Progress, Run};
 pub use settings::Diff;
 
-pub(crate) use finding::{Finding, Standing};
+pub(crate) use finding::{Finding, RowPair, Standing};
 pub(crate) use materialize::Materialize;
 pub(crate) use plan::Inspection;
 pub(crate) use repair::RepairScript;
+pub(crate) use settings::Settings;
+#[cfg(feature = "lake")]
+pub(crate) use {
+    layout::{Layout, not_compared},
+    sorter::{Keyed, Sorted, Sorter, disk_error},
+    tally::Totals,
+};

@@ -24,7 +24,7 @@ pub struct Diff {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Settings {
+pub(crate) struct Settings {
     pub key: Vec<String>,
     pub columns: Vec<String>,
     pub ignore: Vec<String>,
@@ -50,6 +50,11 @@ pub(super) struct Settings {
     pub expected_rate: Option<f64>,
 }
 
+impl Settings {
+    /// How many differing rows a report holds unless it is told otherwise.
+    pub(crate) const SAMPLES: usize = 1000;
+}
+
 fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
     items.into_iter().map(Into::into).collect()
 }
@@ -57,13 +62,15 @@ fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
 impl Diff {
     /// Compares `target`, the copy, with `source`, the original.
     pub fn new(source: Table, target: Table) -> Self {
-        Self {
-            tables: Sides::new(source, target),
-            settings: Settings {
-                samples: 1000,
-                ..Settings::default()
-            },
-        }
+        let settings = Settings {
+            samples: Settings::SAMPLES,
+            ..Settings::default()
+        };
+        Self::with_settings(Sides::new(source, target), settings)
+    }
+
+    pub(crate) fn with_settings(tables: Sides<Table>, settings: Settings) -> Self {
+        Self { tables, settings }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -152,11 +159,6 @@ impl Diff {
     /// How many differing rows the report holds. The default is 1,000.
     pub fn samples(self, rows: usize) -> Self {
         self.with(|settings| settings.samples = rows)
-    }
-
-    /// Names of columns must match exactly.
-    pub(crate) fn case_sensitive(self) -> Self {
-        self.with(|settings| settings.case_sensitive = true)
     }
 
     pub(crate) fn materialize(self, into: Materialize) -> Self {

@@ -19,7 +19,7 @@ const BLOCK: usize = if cfg!(test) { 1 << 8 } else { 32 << 10 };
 const MOST_RUNS: usize = if cfg!(test) { 3 } else { 128 };
 
 /// Something that sorts by a row's key.
-pub(super) trait Keyed: Serialize + DeserializeOwned {
+pub(crate) trait Keyed: Serialize + DeserializeOwned {
     fn key(&self) -> &[Value];
 
     /// About how much memory it takes.
@@ -27,7 +27,7 @@ pub(super) trait Keyed: Serialize + DeserializeOwned {
 }
 
 /// Takes items in any order, and gives them back by key.
-pub(super) struct Sorter<T> {
+pub(crate) struct Sorter<T> {
     items: Vec<T>,
     weight: usize,
     count: u64,
@@ -53,7 +53,7 @@ impl<T> Default for Sorter<T> {
     }
 }
 
-fn disk_error(error: io::Error) -> Error {
+pub(crate) fn disk_error(error: io::Error) -> Error {
     Error::new(
         ErrorKind::Io,
         format!(
@@ -64,11 +64,11 @@ fn disk_error(error: io::Error) -> Error {
 }
 
 impl<T: Keyed> Sorter<T> {
-    pub(super) fn len(&self) -> u64 {
+    pub(crate) fn len(&self) -> u64 {
         self.count
     }
 
-    pub(super) fn push(&mut self, item: T) -> Result<()> {
+    pub(crate) fn push(&mut self, item: T) -> Result<()> {
         self.count += 1;
         self.weight += item.weight();
         self.items.push(item);
@@ -101,7 +101,7 @@ impl<T: Keyed> Sorter<T> {
         Ok(())
     }
 
-    pub(super) fn sorted(mut self) -> Result<Sorted<T>> {
+    pub(crate) fn sorted(mut self) -> Result<Sorted<T>> {
         let last = Cursor::in_memory(self.take_sorted());
         Sorted::new(
             self.levels
@@ -210,7 +210,7 @@ impl<T: Keyed> PartialEq for Cursor<T> {
 impl<T: Keyed> Eq for Cursor<T> {}
 
 /// A sorter's items, in the order of their keys.
-pub(super) struct Sorted<T>(BinaryHeap<Cursor<T>>);
+pub(crate) struct Sorted<T>(BinaryHeap<Cursor<T>>);
 
 impl<T: Keyed> Sorted<T> {
     fn new(cursors: Vec<Cursor<T>>) -> io::Result<Self> {
@@ -246,7 +246,7 @@ impl<T: Keyed> Sorted<T> {
     }
 
     /// The next item, if its key passes the test.
-    pub(super) fn next_if(&mut self, test: impl FnOnce(&[Value]) -> bool) -> Result<Option<T>> {
+    pub(crate) fn next_if(&mut self, test: impl FnOnce(&[Value]) -> bool) -> Result<Option<T>> {
         if self.0.peek().and_then(Cursor::key).is_some_and(test) {
             self.pop().map_err(disk_error)
         } else {
@@ -255,8 +255,24 @@ impl<T: Keyed> Sorted<T> {
     }
 
     /// The next items, up to about this much memory; `None` at the end.
-    pub(super) fn next_batch(&mut self, weight: usize) -> Result<Option<Vec<T>>> {
+    pub(crate) fn next_batch(&mut self, weight: usize) -> Result<Option<Vec<T>>> {
         Ok(Some(self.take_weighing(weight).map_err(disk_error)?).filter(|items| !items.is_empty()))
+    }
+}
+
+#[cfg(feature = "lake")]
+impl<T: Keyed> Sorted<T> {
+    /// The key of the next item.
+    pub(crate) fn peek(&self) -> Option<&[Value]> {
+        self.0.peek().and_then(Cursor::key)
+    }
+
+    pub(crate) fn next(&mut self) -> Result<Option<T>> {
+        self.pop().map_err(disk_error)
+    }
+
+    pub(crate) fn merge(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
     }
 }
 

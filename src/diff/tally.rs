@@ -6,19 +6,65 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 
 use super::finding::{Finding, Standing};
+use super::layout::Layout;
 use super::materialize::Materialized;
 use super::plan::Plan;
 use super::run::Progress;
 use crate::model::{Algorithm, ColumnCounts, Cost, Difference, Outcome, Report, RowCounts};
 
+/// What a comparison has counted.
+#[derive(Default)]
+pub(crate) struct Totals {
+    pub rows: RowCounts,
+    /// For each compared cell.
+    pub mismatching: Vec<u64>,
+    pub samples: Vec<Difference>,
+    /// The differing keys that have several rows on a side.
+    pub repeated_keys: u64,
+}
+
+impl Totals {
+    /// The report of a comparison that ran to its end.
+    pub(crate) fn into_report(self, layout: &Layout, mut notes: Vec<String>, cost: Cost) -> Report {
+        match self.repeated_keys {
+            0 => {}
+            1 => notes.push("1 differing key has duplicate rows".to_owned()),
+            keys => notes.push(format!("{keys} differing keys have duplicate rows")),
+        }
+        let rows = self.rows;
+        let column = |at: usize| ColumnCounts {
+            name: layout.name(at).to_owned(),
+            matching: rows.unchanged + rows.changed - self.mismatching[at],
+            mismatching: self.mismatching[at],
+            ..ColumnCounts::default()
+        };
+        Report {
+            format: 1,
+            outcome: if rows.different() == 0 && layout.absent.is_empty() {
+                Outcome::Equal
+            } else {
+                Outcome::Different
+            },
+            key: layout.names(0..layout.key_width),
+            rows,
+            difference_ratio: rows.ratio(),
+            columns: (layout.key_width..layout.compared_width)
+                .map(column)
+                .collect(),
+            absent_columns: layout.absent.clone(),
+            truncated: rows.different() > self.samples.len() as u64,
+            differences: self.samples,
+            notes,
+            cost,
+            ..Report::default()
+        }
+    }
+}
+
 pub(super) struct Tally {
     plan: Arc<Plan>,
     progress: Progress,
-    rows: RowCounts,
-    /// For each compared cell.
-    mismatching: Vec<u64>,
-    samples: Vec<Difference>,
-    repeated_keys: u64,
+    totals: Totals,
     pub materialized: Option<Materialized>,
     unpublished: Vec<Finding>,
     listener: mpsc::Sender<Vec<Finding>>,
@@ -31,10 +77,10 @@ impl Tally {
         listener: mpsc::Sender<Vec<Finding>>,
     ) -> Self {
         Self {
-            rows: RowCounts::default(),
-            mismatching: vec![0; plan.layout.compared_width],
-            samples: Vec::new(),
-            repeated_keys: 0,
+            totals: Totals {
+                mismatching: vec![0; plan.layout.compared_width],
+                ..Totals::default()
+            },
             materialized: plan.settings.materialize.clone().map(Materialized::new),
             unpublished: Vec::new(),
             listener,
@@ -45,7 +91,7 @@ impl Tally {
 
     fn rows_to_limit(&self) -> u64 {
         self.plan.settings.limit.map_or(u64::MAX, |limit| {
-            limit.saturating_sub(self.rows.different())
+            limit.saturating_sub(self.totals.rows.different())
         })
     }
 
@@ -54,9 +100,9 @@ impl Tally {
     }
 
     pub(super) fn add_unchanged(&mut self, rows: u64) {
-        self.rows.unchanged += rows;
-        self.rows.source += rows;
-        self.rows.target += rows;
+        self.totals.rows.unchanged += rows;
+        self.totals.rows.source += rows;
+        self.totals.rows.target += rows;
     }
 
     /// Takes a judged suspect, also one that turned out to be equal.
@@ -87,24 +133,25 @@ impl Tally {
     fn count(&mut self, finding: &Finding) {
         let is_settled = finding.standing() == Standing::Settled;
         for mismatch in &finding.mismatches {
-            self.rows.source += u64::from(mismatch.rows.source.is_some());
-            self.rows.target += u64::from(mismatch.rows.target.is_some());
+            self.totals.rows.source += u64::from(mismatch.rows.source.is_some());
+            self.totals.rows.target += u64::from(mismatch.rows.target.is_some());
             if is_settled {
-                self.rows.count(mismatch.kind());
+                self.totals.rows.count(mismatch.kind());
                 mismatch
                     .columns
                     .iter()
-                    .for_each(|at| self.mismatching[*at] += 1);
+                    .for_each(|at| self.totals.mismatching[*at] += 1);
             } else {
-                self.rows.in_flight += 1;
+                self.totals.rows.in_flight += 1;
             }
         }
         if is_settled && !finding.mismatches.is_empty() {
-            self.repeated_keys += u64::from(finding.suspect.rows.iter().any(|rows| rows.len() > 1));
-            self.samples.extend(
+            self.totals.repeated_keys +=
+                u64::from(finding.suspect.rows.iter().any(|rows| rows.len() > 1));
+            self.totals.samples.extend(
                 finding
                     .differences()
-                    .take(self.plan.settings.samples - self.samples.len()),
+                    .take(self.plan.settings.samples - self.totals.samples.len()),
             );
             self.materialized
                 .iter_mut()
@@ -114,7 +161,7 @@ impl Tally {
 
     /// Waits for a slow listener. One that has left still gets its report.
     pub(super) async fn publish(&mut self) {
-        self.progress.set_differences(self.rows.different());
+        self.progress.set_differences(self.totals.rows.different());
         if !self.unpublished.is_empty() {
             let _ = self
                 .listener
@@ -130,62 +177,31 @@ impl Tally {
         took: Duration,
         more_notes: Vec<String>,
     ) -> Report {
-        let (rows, stopped) = (self.rows, self.has_reached_limit());
         let inspection = self.plan.inspection();
-        let mut notes = [inspection.notes, inspection.warnings, more_notes].concat();
-        match self.repeated_keys {
-            0 => {}
-            1 => notes.push("1 differing key has duplicate rows".to_owned()),
-            keys => notes.push(format!("{keys} differing keys have duplicate rows")),
-        }
+        let notes = [inspection.notes, inspection.warnings, more_notes].concat();
+        let usage = Vec::from_iter(
+            self.plan
+                .readers
+                .iter()
+                .map(|reader| reader.context.usage()),
+        );
+        let cost = Cost {
+            seconds: took.as_secs_f64(),
+            queries: usage.iter().map(|usage| usage.queries).sum(),
+            rows_fetched: usage.iter().map(|usage| usage.rows).sum(),
+            bytes_fetched: usage.iter().map(|usage| usage.bytes).sum(),
+            algorithm,
+        };
+        let stopped = self.has_reached_limit();
+        let mut report = self.totals.into_report(&self.plan.layout, notes, cost);
+        report.window = self.plan.window.cutoffs();
         if stopped {
-            notes.push(format!(
+            report.outcome = Outcome::Incomplete;
+            report.notes.push(format!(
                 "stopped at the limit of {} differing rows, so the counts are lower bounds",
-                rows.different()
+                report.rows.different()
             ));
         }
-        let column = |(name, mismatching): (String, &u64)| ColumnCounts {
-            name,
-            matching: rows.unchanged + rows.changed - mismatching,
-            mismatching: *mismatching,
-        };
-        let usage = self
-            .plan
-            .readers
-            .iter()
-            .map(|reader| reader.context.usage())
-            .collect::<Vec<_>>();
-        Report {
-            format: 1,
-            outcome: match (
-                stopped,
-                rows.different() + inspection.absent_columns.len() as u64,
-            ) {
-                (true, _) => Outcome::Incomplete,
-                (false, 0) => Outcome::Equal,
-                (false, _) => Outcome::Different,
-            },
-            columns: inspection
-                .columns
-                .into_iter()
-                .zip(&self.mismatching[inspection.key.len()..])
-                .map(column)
-                .collect(),
-            key: inspection.key,
-            rows,
-            difference_ratio: rows.ratio(),
-            absent_columns: inspection.absent_columns,
-            window: self.plan.window.cutoffs(),
-            truncated: rows.different() > self.samples.len() as u64,
-            differences: self.samples,
-            notes,
-            cost: Cost {
-                seconds: took.as_secs_f64(),
-                queries: usage.iter().map(|usage| usage.queries).sum(),
-                rows_fetched: usage.iter().map(|usage| usage.rows).sum(),
-                bytes_fetched: usage.iter().map(|usage| usage.bytes).sum(),
-                algorithm,
-            },
-        }
+        report
     }
 }

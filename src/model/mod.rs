@@ -19,7 +19,8 @@ mod value;
 pub use age::parse_age;
 pub use error::{Error, ErrorKind, Result};
 pub use report::{
-    Algorithm, Cells, ColumnCounts, Cost, Difference, Kind, Outcome, Report, RowCounts, Window,
+    Algorithm, Cells, ColumnCounts, Cost, Difference, Kind, Outcome, Report, RetypedColumn,
+    RowCounts, Window,
 };
 pub use tolerance::Tolerance;
 

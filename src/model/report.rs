@@ -26,6 +26,12 @@ pub struct Report {
     pub columns: Vec<ColumnCounts>,
     /// The source's columns that the target lacks.
     pub absent_columns: Vec<String>,
+    /// The target's columns that the source lacks. Only `reconcile` lists them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added_columns: Vec<String>,
+    /// The compared columns whose type changed. Only `reconcile` lists them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retyped_columns: Vec<RetypedColumn>,
     /// The age limits that applied.
     pub window: Window,
     /// The first differing rows.
@@ -92,8 +98,9 @@ impl RowCounts {
     }
 }
 
-/// How one column fared among the rows that both sides have.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How one column fared among the rows that both sides have. Only `reconcile` gives more than the
+/// two counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ColumnCounts {
     /// The source's name for the column.
@@ -102,6 +109,30 @@ pub struct ColumnCounts {
     pub matching: u64,
     /// Rows in which it does not.
     pub mismatching: u64,
+    /// Mismatching rows in which the source's value is NULL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub null_in_source: Option<u64>,
+    /// Mismatching rows in which the target's value is NULL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub null_in_target: Option<u64>,
+    /// The largest distance between two finite numbers that mismatch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub largest_gap: Option<String>,
+    /// The first few mismatching rows, each with this column alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<Difference>,
+}
+
+/// A column that the two sides store in different types. Its values are compared all the same.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RetypedColumn {
+    /// The source's name for the column.
+    pub name: String,
+    /// Its type in the source.
+    pub source: String,
+    /// Its type in the target.
+    pub target: String,
 }
 
 /// The cut-offs of an age window, as RFC 3339 in UTC.

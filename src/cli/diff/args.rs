@@ -7,9 +7,9 @@ use std::time::Duration;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 
-use crate::cli::report::Destination;
+use super::common::{Common, OUTPUT, ROWS, merge};
 use crate::config::Share;
-use crate::model::{Algorithm, Tolerance, parse_age};
+use crate::model::{Algorithm, parse_age};
 
 const USAGE: &str = "\
 rowdrift diff [OPTIONS] URL1 TABLE1 URL2 TABLE2
@@ -53,40 +53,9 @@ pub(in crate::cli) struct Args {
 /// What may be set on the command line and in a TOML run alike.
 #[derive(clap::Args, Default)]
 pub(super) struct Options {
-    /// Columns that pair rows up [default: the primary key, a unique index, id, else the whole row]
-    #[arg(short, long, value_name = "COL", value_delimiter = ',', help_heading = COLUMNS)]
-    pub key_columns: Vec<String>,
-    /// Compare only these columns; % is a wildcard [default: every column of the source]
-    #[arg(short, long, visible_alias = "column", value_name = "COL", value_delimiter = ',', help_heading = COLUMNS)]
-    pub columns: Vec<String>,
-    /// Leave these columns out; % is a wildcard
-    #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = COLUMNS)]
-    pub ignore: Vec<String>,
-    /// Pair two columns that have different names
-    #[arg(long, value_name = "SOURCE=TARGET", value_parser = rename, help_heading = COLUMNS)]
-    pub rename: Vec<(String, String)>,
-    /// Let a column be off by an amount such as 0.01, 0.1% or 2s
-    #[arg(long, value_name = "COL=AMOUNT", value_parser = tolerance, help_heading = COLUMNS)]
-    pub tolerance: Vec<(String, Tolerance)>,
-    /// Match column names exactly, not ignoring case and underscores
-    #[arg(long, help_heading = COLUMNS)]
-    pub case_sensitive: bool,
-    /// The zone of the source's timestamps that carry none [default: UTC]
-    #[arg(long, value_name = "ZONE", help_heading = COLUMNS)]
-    pub source_timezone: Option<String>,
-    /// The zone of the target's timestamps that carry none [default: UTC]
-    #[arg(long, value_name = "ZONE", help_heading = COLUMNS)]
-    pub target_timezone: Option<String>,
+    #[command(flatten)]
+    pub common: Common,
 
-    /// Compare the keys that meet this condition on either side
-    #[arg(short = 'w', long = "where", value_name = "SQL", help_heading = ROWS)]
-    pub filter: Option<String>,
-    /// Which rows of the source exist at all
-    #[arg(long, value_name = "SQL", help_heading = ROWS)]
-    pub source_where: Option<String>,
-    /// Which rows of the target exist at all, such as "not _deleted"
-    #[arg(long, value_name = "SQL", help_heading = ROWS)]
-    pub target_where: Option<String>,
     /// The column that says when a row last changed
     #[arg(short = 't', long, value_name = "COL", help_heading = ROWS)]
     pub update_column: Option<String>,
@@ -109,21 +78,9 @@ pub(super) struct Options {
     /// Print JSON, a line for each row
     #[arg(long, help_heading = OUTPUT)]
     pub json: bool,
-    /// Write a report as .json, .csv, .md or .html; - prints JSON in place of the rows. Repeatable
-    #[arg(long, value_name = "PATH", value_parser = Destination::parser(), help_heading = OUTPUT)]
-    pub report: Vec<Destination>,
-    /// How many differing rows a JSON, Markdown or HTML report holds [default: 1000]
-    #[arg(long, value_name = "N", help_heading = OUTPUT)]
-    pub samples: Option<usize>,
     /// Write, and never run, the statements that make the target equal
     #[arg(long, value_name = "PATH", help_heading = OUTPUT)]
     pub repair_sql: Option<PathBuf>,
-    /// Exit with 0 when the tables differ; errors still exit with 2
-    #[arg(long, help_heading = OUTPUT)]
-    pub exit_zero: bool,
-    /// Log the steps to stderr
-    #[arg(short, long, help_heading = OUTPUT)]
-    pub verbose: bool,
     /// Log every query too
     #[arg(short, long, help_heading = OUTPUT)]
     pub debug: bool,
@@ -180,25 +137,15 @@ pub(super) struct Options {
     no_tracking: bool,
 }
 
-const COLUMNS: &str = "Columns";
-const ROWS: &str = "Rows";
-const OUTPUT: &str = "Output";
 const LOAD: &str = "Speed and load";
 const JOINDIFF: &str = "Within one database";
 
 impl Options {
     /// These options, with those that are not set taken from `other`.
     pub(super) fn or(self, other: Self) -> Self {
-        fn first_set<T: Default + PartialEq>(first: T, second: T) -> T {
-            if first == T::default() { second } else { first }
-        }
-        macro_rules! merge {
-            ($($field:ident)*) => { Self { $($field: first_set(self.$field, other.$field)),* } };
-        }
         merge! {
-            key_columns columns ignore rename tolerance case_sensitive source_timezone target_timezone
-            filter source_where target_where update_column min_age max_age recheck limit
-            stats json report samples repair_sql exit_zero verbose debug
+            self, other, common: self.common.or(other.common);
+            update_column min_age max_age recheck limit stats json repair_sql debug
             algorithm bisection_factor bisection_threshold threads statement_timeout max_load
             max_replica_lag explain interactive
             materialize_to_table materialize_all_rows table_write_limit sample_exclusive_rows
@@ -212,24 +159,7 @@ fn algorithm() -> impl TypedValueParser<Value = Algorithm> {
     PossibleValuesParser::new(names).try_map(|name| name.parse())
 }
 
-fn assignment(text: &str) -> Option<(&str, &str)> {
-    let (left, right) = text.rsplit_once('=')?;
-    Some((left.trim(), right.trim())).filter(|(left, right)| !left.is_empty() && !right.is_empty())
-}
-
-fn rename(text: &str) -> Result<(String, String), &'static str> {
-    let (source, target) = assignment(text).ok_or("write both names, such as total=amount")?;
-    Ok((source.to_owned(), target.to_owned()))
-}
-
-fn tolerance(text: &str) -> anyhow::Result<(String, Tolerance)> {
-    let Some((column, amount)) = assignment(text) else {
-        anyhow::bail!("write a column and an amount, such as total=0.01");
-    };
-    Ok((column.to_owned(), amount.parse()?))
-}
-
-pub(super) fn threads(text: &str) -> Result<usize, &'static str> {
+pub(in crate::cli) fn threads(text: &str) -> Result<usize, &'static str> {
     match text.parse() {
         Ok(count @ 1..=256) => Ok(count),
         _ if text.eq_ignore_ascii_case("serial") => Ok(1),

@@ -4,13 +4,11 @@
 
 use console::{Alignment, Style, measure_text_width, pad_str, style, truncate_str};
 
+use crate::cli::report::WIDEST_CELL;
 use crate::cli::text;
 use crate::diff::Finding;
 
 const BATCH_LINES: usize = 1000;
-const WIDEST_CELL: usize = 40;
-/// How much of two long values is shown ahead of the place where they part.
-const LEAD: usize = 12;
 const GAP: &str = "  ";
 /// Room for the sign, and for the header's `+120 more`.
 const MARGINS: usize = 12;
@@ -63,7 +61,7 @@ impl Grid {
             });
             if let (Some(source), Some(target)) = (&mut source, &mut target) {
                 for &index in row.differing {
-                    skip_common_start(&mut source[index], &mut target[index]);
+                    text::skip_common_start(&mut source[index], &mut target[index], WIDEST_CELL);
                     self.columns[index].essential = true;
                 }
             }
@@ -155,17 +153,5 @@ impl Grid {
         };
         let cells: Vec<_> = shown.iter().map(padded).collect();
         format!("{sign} {}", cells.join(GAP))
-    }
-}
-
-/// Drops the start that two long values share, so that cutting them short keeps what differs.
-fn skip_common_start(source: &mut String, target: &mut String) {
-    let pairs = source.chars().zip(target.chars());
-    let common = pairs.take_while(|(a, b)| a == b).count();
-    let is_long = measure_text_width(source).max(measure_text_width(target)) > WIDEST_CELL;
-    if is_long && common > LEAD {
-        let skipped: usize = source.chars().take(common - LEAD).map(char::len_utf8).sum();
-        source.replace_range(..skipped, "…");
-        target.replace_range(..skipped, "…");
     }
 }

@@ -6,8 +6,8 @@ use anyhow::{Context, bail, ensure};
 
 use super::args::{Args, Options};
 use super::conf::Conf;
-use super::{explain, files};
-use crate::cli::report::{Destination, Format, Subject};
+use super::explain;
+use crate::cli::report::{Destination, Format, Subject, remove_stale};
 use crate::connect::{Database, Table};
 use crate::diff::{Diff, Materialize};
 use crate::model::{Side, Sides};
@@ -48,17 +48,16 @@ impl Job {
     /// Also removes what an earlier run wrote to the same paths, as soon as they are known: whatever
     /// fails from here on, no stale report says "equal".
     pub(super) fn prepare(args: Args) -> anyhow::Result<Self> {
-        let remove_stale = |options: &Options| {
-            output_paths(options)
-                .try_for_each(|path| files::remove_stale(path, args.conf.as_deref()))
+        let clear_outputs = |options: &Options| {
+            output_paths(options).try_for_each(|path| remove_stale(path, args.conf.as_deref()))
         };
         let mut options = args.options;
-        remove_stale(&options)?;
+        clear_outputs(&options)?;
         let conf = (args.conf.as_deref()).map(|path| Conf::read(path, args.run.as_deref()));
         let conf = conf.transpose()?;
         if let Some(conf) = &conf {
             options = options.or(conf.options()?);
-            remove_stale(&options)?;
+            clear_outputs(&options)?;
         }
         let places = match conf {
             Some(conf) if args.places.is_empty() => conf.places()?,
@@ -71,18 +70,21 @@ impl Job {
     fn new(places: &Sides<Place>, options: Options) -> anyhow::Result<Self> {
         let threads = Sides::from_fn(|side| options.threads.or(places[side].threads));
         let databases = databases(places, threads, &options)?;
-        let filters = Sides::new(&options.source_where, &options.target_where);
+        let filters = Sides::new(&options.common.source_where, &options.common.target_where);
         let tables = Sides::from_fn(|side| {
             let table = databases[side].table(&places[side].table);
             filters[side].iter().fold(table, Table::filter)
         });
-        let mut diff = configure(Diff::new(tables.source, tables.target), &options);
+        let mut diff = configure(
+            Diff::with_settings(tables, options.common.settings()),
+            &options,
+        );
         if let Some(count) = threads.source.max(threads.target) {
             diff = diff.threads(count);
         }
         let print = if options.explain {
             Print::Plans
-        } else if options.report.contains(&Destination::Stdout) {
+        } else if options.common.report.contains(&Destination::Stdout) {
             Print::Report
         } else if options.stats {
             let exclusive_sample = options.sample_exclusive_rows;
@@ -90,7 +92,7 @@ impl Job {
         } else {
             Print::Rows
         };
-        let files = options.report.iter().filter_map(Destination::file);
+        let files = options.common.report.iter().filter_map(Destination::file);
         Ok(Self {
             diff,
             subject: Subject {
@@ -102,8 +104,8 @@ impl Job {
             json: options.json,
             reports: files.map(|(format, path)| (format, path.clone())).collect(),
             repair_sql: options.repair_sql,
-            exit_zero: options.exit_zero,
-            log_level: match (options.debug, options.verbose) {
+            exit_zero: options.common.exit_zero,
+            log_level: match (options.debug, options.common.verbose) {
                 (true, _) => tracing::Level::DEBUG,
                 (_, true) => tracing::Level::INFO,
                 _ => tracing::Level::WARN,
@@ -114,7 +116,7 @@ impl Job {
 }
 
 fn output_paths(options: &Options) -> impl Iterator<Item = &PathBuf> {
-    let reports = options.report.iter().filter_map(Destination::file);
+    let reports = options.common.report.iter().filter_map(Destination::file);
     reports.map(|(_, path)| path).chain(&options.repair_sql)
 }
 
@@ -153,10 +155,10 @@ fn check(options: &Options) -> anyhow::Result<()> {
         "--stats counts every row, so it cannot be used with --limit"
     );
     ensure!(
-        !(options.stats && options.report.contains(&Destination::Stdout)),
+        !(options.stats && options.common.report.contains(&Destination::Stdout)),
         "--stats and --report - both print to standard output; give the report a path"
     );
-    let writes = !options.report.is_empty() || options.repair_sql.is_some();
+    let writes = !options.common.report.is_empty() || options.repair_sql.is_some();
     ensure!(
         !(options.explain && writes),
         "--explain compares nothing, so it has no --report or --repair-sql to write"
@@ -179,7 +181,10 @@ fn databases(
     threads: Sides<Option<usize>>,
     options: &Options,
 ) -> anyhow::Result<Sides<Database>> {
-    let zones = Sides::new(&options.source_timezone, &options.target_timezone);
+    let zones = Sides::new(
+        &options.common.source_timezone,
+        &options.common.target_timezone,
+    );
     let build = |side: Side, connections: Option<usize>| {
         let mut builder = Database::builder(&places[side].url);
         if let Some(count) = connections {
@@ -211,16 +216,6 @@ fn databases(
 }
 
 fn configure(mut diff: Diff, options: &Options) -> Diff {
-    diff = diff
-        .key(names(&options.key_columns))
-        .columns(names(&options.columns))
-        .ignore(names(&options.ignore));
-    for (source, target) in &options.rename {
-        diff = diff.rename(source, target);
-    }
-    for (column, tolerance) in &options.tolerance {
-        diff = diff.tolerance(column, tolerance.clone());
-    }
     macro_rules! pass_on {
         ($($setting:ident)*) => {$(
             if let Some(value) = options.$setting.clone() {
@@ -229,11 +224,8 @@ fn configure(mut diff: Diff, options: &Options) -> Diff {
         )*};
     }
     pass_on! {
-        filter update_column min_age max_age recheck limit samples
+        update_column min_age max_age recheck limit
         algorithm bisection_factor bisection_threshold
-    }
-    if options.case_sensitive {
-        diff = diff.case_sensitive();
     }
     if options.repair_sql.is_some() {
         diff = diff.repairable();
@@ -249,9 +241,4 @@ fn configure(mut diff: Diff, options: &Options) -> Diff {
         });
     }
     diff
-}
-
-/// People put a space after the comma in `-k "tenant, id"`.
-fn names(list: &[String]) -> impl Iterator<Item = &str> {
-    list.iter().map(|name| name.trim_start())
 }

@@ -1,34 +1,34 @@
 //! `rowdrift diff`.
 
 mod args;
+mod common;
 mod conf;
 mod explain;
-mod files;
 mod grid;
 mod job;
 mod progress;
 mod rows;
 mod summary;
 
-use std::time::Duration;
-
 use anyhow::{anyhow, ensure};
 use tokio::time::MissedTickBehavior;
 
 pub(super) use self::args::Args;
-use self::files::{Draft, Files};
 use self::job::{Job, Print};
-use self::progress::Bar;
+pub(super) use self::progress::{Bar, TICK};
 use self::rows::Rows;
-use super::report::Subject;
+#[cfg(feature = "lake")]
+pub(super) use self::{
+    args::threads,
+    common::{Common, OUTPUT},
+    summary::{stats, stats_json, verdict_with},
+};
+use super::report::{Draft, Files, Subject};
 use super::run::signals::stop_token;
 use super::stdout::Stdout;
-use super::{Verdict, logging, report, tell};
-use crate::diff::Standing;
+use super::{Verdict, logging, report, tell, text};
+use crate::diff::{Progress, Standing};
 use crate::model::{Outcome, Report, RowCounts, Side};
-
-/// The longest that a row waits to be printed.
-const TICK: Duration = Duration::from_millis(200);
 
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let job = Job::prepare(args)?;
@@ -59,12 +59,13 @@ async fn carry_out(job: &Job) -> anyhow::Result<Verdict> {
 }
 
 async fn compare(job: &Job) -> anyhow::Result<Verdict> {
-    let mut files = Files::create(job)?;
+    let (mut files, drafts) = Files::create(&job.reports, job.repair_sql.as_deref())?;
     let mut rows = Rows::new(job);
     log_start(&job.subject);
     let mut run = job.diff.start();
     let shares_stderr = job.interactive || job.log_level > tracing::Level::WARN;
-    let bar = Bar::new(run.progress(), !shares_stderr);
+    let bar = Bar::new(!shares_stderr);
+    let progress = run.progress();
     let mut stdout = bar.stdout();
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -83,7 +84,7 @@ async fn compare(job: &Job) -> anyhow::Result<Verdict> {
                 rows.is_full()
             }
             _ = ticks.tick() => {
-                bar.update();
+                show(&progress, &bar);
                 true
             }
         };
@@ -100,13 +101,23 @@ async fn compare(job: &Job) -> anyhow::Result<Verdict> {
     drop(bar);
     tracing::info!("finished in {}", report::describe_cost(&report));
     let verdict = verdict(&report)?;
-    let drafts = files.finish(&job.subject, &columns, &report)?;
+    files.finish(&job.subject, &columns, &report)?;
     print_ending(job, &rows, &report, &mut stdout).await?;
     drafts.into_iter().try_for_each(Draft::publish)?;
     Ok(verdict)
 }
 
-fn verdict(report: &Report) -> anyhow::Result<Verdict> {
+fn show(progress: &Progress, bar: &Bar) {
+    let compared = progress.rows_compared();
+    let message = format!(
+        "{} compared, {}",
+        text::counted(compared, "row", "rows"),
+        text::counted(progress.differences(), "differs", "differ"),
+    );
+    bar.update(compared, progress.rows_expected(), message);
+}
+
+pub(super) fn verdict(report: &Report) -> anyhow::Result<Verdict> {
     if report.outcome == Outcome::Equal {
         return Ok(Verdict::Pass);
     }
@@ -133,6 +144,12 @@ async fn print_ending(
         Print::Rows | Print::Plans => String::new(),
     };
     stdout.print(ending).await?;
+    tell_remarks(report);
+    Ok(())
+}
+
+/// What output for programs leaves unsaid.
+pub(super) fn tell_remarks(report: &Report) {
     // Silence would read as "all rows agree" when a filter is mistyped.
     if report.rows == RowCounts::default() {
         tell("note: neither side had a row to compare");
@@ -140,7 +157,6 @@ async fn print_ending(
     for remark in report::remarks(report) {
         tell(format!("note: {remark}"));
     }
-    Ok(())
 }
 
 fn log_start(subject: &Subject) {

@@ -11,7 +11,7 @@ const EXCLUSIVE_SAMPLE_ROWS: usize = 10;
 const WORST_COLUMNS: usize = 10;
 
 /// The seven lines of `--stats`.
-pub(super) fn stats(report: &Report) -> String {
+pub(in crate::cli) fn stats(report: &Report) -> String {
     let rows = report.rows;
     let score = 100.0 * (1.0 - rows.unchanged as f64 / rows.source.max(rows.target).max(1) as f64);
     format!(
@@ -27,7 +27,7 @@ pub(super) fn stats(report: &Report) -> String {
 }
 
 /// The one line of `--stats --json`.
-pub(super) fn stats_json(report: &Report, exclusive_sample: bool) -> String {
+pub(in crate::cli) fn stats_json(report: &Report, exclusive_sample: bool) -> String {
     let rows = report.rows;
     let diff_counts: serde_json::Map<_, _> = (report.columns.iter())
         .map(|column| (column.name.clone(), column.mismatching.into()))
@@ -58,12 +58,6 @@ pub(super) fn stats_json(report: &Report, exclusive_sample: bool) -> String {
 
 /// The verdict and what is behind it, for a terminal.
 pub(super) fn terminal(subject: &Subject, report: &Report) -> String {
-    let headline = style(report::headline(report)).bold();
-    let headline = match report.outcome {
-        Outcome::Equal => headline.green(),
-        Outcome::Different => headline.red(),
-        Outcome::Incomplete => headline.yellow(),
-    };
     let mut facts = vec![
         (
             "- source",
@@ -99,9 +93,20 @@ pub(super) fn terminal(subject: &Subject, report: &Report) -> String {
     facts.extend(report::remarks(report).map(|remark| ("note", remark)));
 
     let gap = if rows.different() > 0 { "\n" } else { "" };
-    let mut out = format!("{gap}{headline}\n");
+    format!("{gap}{}", verdict_with(report, &facts))
+}
+
+/// The verdict in its colour, and below it these facts by their labels.
+pub(in crate::cli) fn verdict_with(report: &Report, facts: &[(&str, String)]) -> String {
+    let headline = style(report::headline(report)).bold();
+    let headline = match report.outcome {
+        Outcome::Equal => headline.green(),
+        Outcome::Different => headline.red(),
+        Outcome::Incomplete => headline.yellow(),
+    };
+    let mut out = format!("{headline}\n");
     for (label, fact) in facts {
-        out += &format!("{:>9}  {}\n", style(label).dim(), text::line(&fact));
+        out += &format!("{:>9}  {}\n", style(label).dim(), text::line(fact));
     }
     out
 }

@@ -3,44 +3,45 @@
 use std::borrow::Cow;
 use std::io::Write;
 
-use crate::diff::Finding;
+use crate::diff::RowPair;
 use crate::model::{Outcome, Report, Value};
 
 /// The columns are `kind`, the key, `columns`, then `source.NAME` and `target.NAME` for the rest.
-pub(in crate::cli) struct CsvReport<W: Write> {
+pub(super) struct CsvReport<W: Write> {
     out: csv::Writer<W>,
     has_header: bool,
 }
 
 impl<W: Write> CsvReport<W> {
-    pub(in crate::cli) fn new(out: W) -> Self {
+    pub(super) fn new(out: W) -> Self {
         Self {
             out: csv::Writer::from_writer(out),
             has_header: false,
         }
     }
 
-    pub(in crate::cli) fn add(&mut self, columns: &[String], finding: &Finding) -> csv::Result<()> {
-        let key_width = finding.key_width();
+    pub(super) fn add(
+        &mut self,
+        columns: &[String],
+        key_width: usize,
+        row: &RowPair<'_>,
+    ) -> csv::Result<()> {
         self.header(columns, key_width)?;
-        for row in finding.rows() {
-            self.text(&row.kind.to_string())?;
-            for index in 0..key_width {
-                self.cell(row.source.or(row.target), index)?;
-            }
-            let differing = row.differing.iter().map(|&index| columns[index].as_str());
-            self.text(&Vec::from_iter(differing).join(", "))?;
-            for index in key_width..columns.len() {
-                self.cell(row.source, index)?;
-                self.cell(row.target, index)?;
-            }
-            self.end_line()?;
+        self.text(&row.kind.to_string())?;
+        for index in 0..key_width {
+            self.cell(row.source.or(row.target), index)?;
         }
-        Ok(())
+        let differing = row.differing.iter().map(|&index| columns[index].as_str());
+        self.text(&Vec::from_iter(differing).join(", "))?;
+        for index in key_width..columns.len() {
+            self.cell(row.source, index)?;
+            self.cell(row.target, index)?;
+        }
+        self.end_line()
     }
 
     /// Adds lines for what no row shows, so that a header alone always means "equal".
-    pub(in crate::cli) fn finish(mut self, columns: &[String], report: &Report) -> csv::Result<W> {
+    pub(super) fn finish(mut self, columns: &[String], report: &Report) -> csv::Result<W> {
         let key_width = report.key.len();
         self.header(columns, key_width)?;
         let absent = (report.absent_columns.iter()).map(|name| ("absent", name.as_str()));
@@ -90,7 +91,7 @@ const NULL: &str = "NULL";
 
 /// Puts an apostrophe before text that a spreadsheet would run, or a reader would take for NULL.
 /// Text that starts with an apostrophe gets one too, so that dropping the first restores any value.
-fn inert(text: &str) -> Cow<'_, str> {
+pub(in crate::cli) fn inert(text: &str) -> Cow<'_, str> {
     const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
     let is_negative_number = text.strip_prefix('-').is_some_and(|rest| {
         rest.starts_with(|c: char| c.is_ascii_digit()) && rest.parse::<f64>().is_ok()

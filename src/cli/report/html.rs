@@ -9,7 +9,7 @@ use crate::model::{Difference, Report};
 
 const STYLE: &str = include_str!("report.css");
 
-pub(in crate::cli) fn html(subject: &Subject, report: &Report) -> String {
+pub(super) fn html(subject: &Subject, report: &Report) -> String {
     let headline = super::headline(report);
     let page = html! {
         (DOCTYPE)
@@ -50,13 +50,12 @@ fn columns(report: &Report) -> Markup {
         @if !columns.is_empty() {
             h2 { "Columns that differ" }
             table {
-                thead { tr { th { "Column" } th.number { "Rows" } th.number { "Share" } } }
+                thead { tr { th { "Column" } @for heading in super::column_headings(report) { th.number { (heading) } } } }
                 tbody {
                     @for column in columns {
                         tr {
                             td { (text::line(&column.name)) }
-                            td.number { (HumanCount(column.mismatching)) }
-                            td.number { (super::share_differing(column)) }
+                            @for figure in super::column_figures(report, column) { td.number { (figure) } }
                         }
                     }
                 }

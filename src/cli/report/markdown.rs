@@ -6,7 +6,7 @@ use super::Subject;
 use crate::cli::text;
 use crate::model::Report;
 
-pub(in crate::cli) fn markdown(subject: &Subject, report: &Report) -> String {
+pub(super) fn markdown(subject: &Subject, report: &Report) -> String {
     let mut out = format!("# {}\n\n", super::headline(report));
     for (label, fact) in super::facts(subject, report) {
         out += &format!("- **{label}:** {}\n", plain(&fact));
@@ -22,11 +22,14 @@ pub(in crate::cli) fn markdown(subject: &Subject, report: &Report) -> String {
 
     let columns = super::differing_columns(report);
     if !columns.is_empty() {
-        out += "\n## Columns that differ\n\n| Column | Rows | Share |\n|---|--:|--:|\n";
+        let headings = super::column_headings(report);
+        let (names, rule) = (headings.join(" | "), "--:|".repeat(headings.len()));
+        out += &format!("\n## Columns that differ\n\n| Column | {names} |\n|---|{rule}\n");
     }
     for column in columns {
-        let (name, rows) = (plain(&column.name), HumanCount(column.mismatching));
-        out += &format!("| {name} | {rows} | {} |\n", super::share_differing(column));
+        let figures = super::column_figures(report, column);
+        let figures = Vec::from_iter(figures.iter().map(|figure| plain(figure)));
+        out += &format!("| {} | {} |\n", plain(&column.name), figures.join(" | "));
     }
 
     if !report.differences.is_empty() {

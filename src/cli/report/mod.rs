@@ -1,19 +1,24 @@
 //! A report as JSON, CSV, Markdown or HTML, and the wording that these share with the terminal.
 
 mod csv;
+mod files;
 mod html;
 mod markdown;
 
 use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use console::truncate_str;
 use indicatif::{DecimalBytes, HumanCount};
 
-pub(super) use self::csv::CsvReport;
-pub(super) use self::html::html;
-pub(super) use self::markdown::markdown;
+#[cfg(feature = "lake")]
+pub(super) use self::csv::inert;
+pub(super) use self::files::{Draft, Files, remove_stale};
 use super::text;
 use crate::model::{Cells, ColumnCounts, Difference, Outcome, Report, Side, Sides};
+
+/// Longer values are cut short in a table.
+pub(super) const WIDEST_CELL: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
@@ -54,7 +59,8 @@ impl Destination {
     }
 }
 
-/// What was compared. The URLs hold no password.
+/// What was compared. The URLs hold no password, and are empty where a name says it all.
+#[derive(Clone)]
 pub(super) struct Subject {
     pub urls: Sides<String>,
     pub tables: Sides<String>,
@@ -106,7 +112,10 @@ pub(super) fn remarks(report: &Report) -> impl Iterator<Item = String> {
 pub(super) fn describe_side(subject: &Subject, report: &Report, side: Side) -> String {
     let rows = Sides::new(report.rows.source, report.rows.target)[side];
     let rows = text::counted(rows, "row", "rows");
-    format!("{} in {}, {rows}", subject.tables[side], subject.urls[side])
+    match subject.urls[side].as_str() {
+        "" => format!("{}, {rows}", subject.tables[side]),
+        url => format!("{} in {url}, {rows}", subject.tables[side]),
+    }
 }
 
 pub(super) fn describe_window(report: &Report) -> Option<String> {
@@ -119,6 +128,10 @@ pub(super) fn describe_window(report: &Report) -> Option<String> {
 
 pub(super) fn describe_cost(report: &Report) -> String {
     let cost = &report.cost;
+    if cost.queries == 0 {
+        let rows = text::counted(cost.rows_fetched, "row", "rows");
+        return format!("{:.2}s, {rows} read", cost.seconds);
+    }
     format!(
         "{:.2}s with {}, {}, {} and {} fetched",
         cost.seconds,
@@ -148,6 +161,11 @@ pub(super) fn differing_columns(report: &Report) -> Vec<&ColumnCounts> {
     columns
 }
 
+pub(super) fn describe_retyped(report: &Report) -> impl Iterator<Item = String> {
+    (report.retyped_columns.iter())
+        .map(|column| format!("{}: {} → {}", column.name, column.source, column.target))
+}
+
 /// The facts at the top of a page.
 fn facts(subject: &Subject, report: &Report) -> Vec<(&'static str, String)> {
     let mut facts = vec![
@@ -155,6 +173,7 @@ fn facts(subject: &Subject, report: &Report) -> Vec<(&'static str, String)> {
         ("Target", describe_side(subject, report, Side::Target)),
         ("Key", report.key.join(", ")),
     ];
+    facts.extend(describe_retyped(report).map(|column| ("Retyped", column)));
     facts.extend(describe_window(report).map(|window| ("Window", window)));
     facts.push(("Cost", describe_cost(report)));
     facts
@@ -169,7 +188,7 @@ fn truncation(report: &Report) -> Option<String> {
     })
 }
 
-fn describe_key(difference: &Difference) -> String {
+pub(super) fn describe_key(difference: &Difference) -> String {
     let parts = difference
         .key
         .iter()
@@ -192,7 +211,50 @@ fn values<'a>(report: &'a Report, row: &Difference) -> Vec<(&'a str, Sides<Optio
         .collect()
 }
 
-fn share_differing(column: &ColumnCounts) -> String {
+/// The headings of a page's figures for each column. Only `reconcile` has more than the first two.
+fn column_headings(report: &Report) -> &'static [&'static str] {
+    const ALL: [&str; 6] = [
+        "Rows",
+        "Share",
+        "NULL in source",
+        "NULL in target",
+        "Largest gap",
+        "Sample",
+    ];
+    let has_details = (report.columns.iter()).any(|column| column.null_in_source.is_some());
+    if has_details { &ALL } else { &ALL[..2] }
+}
+
+/// The figures under [`column_headings`].
+fn column_figures(report: &Report, column: &ColumnCounts) -> Vec<String> {
     let compared = (column.matching + column.mismatching).max(1);
-    text::percent(column.mismatching as f64 / compared as f64)
+    let count = |rows: Option<u64>| HumanCount(rows.unwrap_or(0)).to_string();
+    let sample = column.samples.first().map(|row| {
+        let Sides { source, target } = sample_values(column, row);
+        format!("{}: {source} → {target}", describe_key(row))
+    });
+    let mut figures = vec![
+        count(Some(column.mismatching)),
+        text::percent(column.mismatching as f64 / compared as f64),
+        count(column.null_in_source),
+        count(column.null_in_target),
+        column.largest_gap.clone().unwrap_or_default(),
+        sample.unwrap_or_default(),
+    ];
+    figures.truncate(column_headings(report).len());
+    figures
+}
+
+/// The two values of one of a column's samples, cut short around the place where they part.
+pub(super) fn sample_values(column: &ColumnCounts, row: &Difference) -> Sides<String> {
+    let value = |cells: &Option<Cells>| {
+        text::cell(
+            cells
+                .as_ref()
+                .and_then(|cells| cells.get(&column.name)?.as_deref()),
+        )
+    };
+    let (mut source, mut target) = (value(&row.source), value(&row.target));
+    text::skip_common_start(&mut source, &mut target, WIDEST_CELL);
+    Sides::new(source, target).map(|value| truncate_str(&value, WIDEST_CELL, "…").into_owned())
 }

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use tempfile::TempPath;
 
-use super::job::Job;
-use crate::cli::report::{self, CsvReport, Format, Subject};
-use crate::diff::{Finding, RepairScript};
+use super::csv::CsvReport;
+use super::{Format, Subject};
+use crate::diff::{Finding, RepairScript, RowPair};
 use crate::model::Report;
 
 /// Removes an earlier run's output, unless the path is a slip that names one of the inputs.
-pub(super) fn remove_stale(path: &Path, conf: Option<&Path>) -> anyhow::Result<()> {
+pub(in crate::cli) fn remove_stale(path: &Path, conf: Option<&Path>) -> anyhow::Result<()> {
     let Some(file) = fs::canonicalize(path).ok().filter(|file| file.is_file()) else {
         return Ok(());
     };
@@ -37,7 +37,7 @@ fn is_stream(path: &Path) -> bool {
 }
 
 /// An output under a temporary name, which is deleted unless it is published.
-pub(super) struct Draft {
+pub(in crate::cli) struct Draft {
     path: PathBuf,
     temporary: Option<TempPath>,
 }
@@ -66,7 +66,7 @@ impl Draft {
         Ok((Self { path, temporary }, BufWriter::new(file)))
     }
 
-    pub(super) fn publish(self) -> anyhow::Result<()> {
+    pub(in crate::cli) fn publish(self) -> anyhow::Result<()> {
         let Some(temporary) = self.temporary else {
             return Ok(());
         };
@@ -87,15 +87,6 @@ enum Writer {
 }
 
 impl Writer {
-    fn add(&mut self, columns: &[String], finding: &Finding) -> anyhow::Result<()> {
-        match self {
-            Self::Csv(csv) => csv.add(columns, finding)?,
-            Self::Repair(script) => script.add(finding)?,
-            Self::Whole(..) => {}
-        }
-        Ok(())
-    }
-
     fn finish(self, subject: &Subject, columns: &[String], report: &Report) -> anyhow::Result<()> {
         let mut out = match self {
             Self::Csv(csv) => csv.finish(columns, report)?,
@@ -109,51 +100,73 @@ impl Writer {
     }
 }
 
-/// Every `--report` and the `--repair-sql` of a run.
-pub(super) struct Files(Vec<(Draft, Writer)>);
+/// Every `--report` and the `--repair-sql` of a run, each with its path.
+pub(in crate::cli) struct Files(Vec<(PathBuf, Writer)>);
 
 impl Files {
-    /// Called before the run, so that a bad path does not waste it.
-    pub(super) fn create(job: &Job) -> anyhow::Result<Self> {
-        let mut files = Vec::new();
-        for (format, path) in &job.reports {
+    /// Called before the run, so that a bad path does not waste it. The drafts come apart from the
+    /// writers, so that they can be dropped while a thread is stuck in a write.
+    pub(in crate::cli) fn create(
+        reports: &[(Format, PathBuf)],
+        repair_sql: Option<&Path>,
+    ) -> anyhow::Result<(Self, Vec<Draft>)> {
+        let (mut files, mut drafts) = (Vec::new(), Vec::new());
+        let reports = (reports.iter()).map(|(format, path)| (Some(*format), path.as_path()));
+        for (format, path) in reports.chain(repair_sql.map(|path| (None, path))) {
             let (draft, out) = Draft::create(path)?;
             let writer = match format {
-                Format::Csv => Writer::Csv(Box::new(CsvReport::new(out))),
-                Format::Json => Writer::Whole(|_, found| report::json(found), out),
-                Format::Markdown => Writer::Whole(report::markdown, out),
-                Format::Html => Writer::Whole(report::html, out),
+                Some(Format::Csv) => Writer::Csv(Box::new(CsvReport::new(out))),
+                Some(Format::Json) => Writer::Whole(|_, found| super::json(found), out),
+                Some(Format::Markdown) => Writer::Whole(super::markdown::markdown, out),
+                Some(Format::Html) => Writer::Whole(super::html::html, out),
+                None => Writer::Repair(Box::new(RepairScript::new(out))),
             };
-            files.push((draft, writer));
+            files.push((draft.path.clone(), writer));
+            drafts.push(draft);
         }
-        if let Some(path) = &job.repair_sql {
-            let (draft, out) = Draft::create(path)?;
-            files.push((draft, Writer::Repair(Box::new(RepairScript::new(out)))));
-        }
-        Ok(Self(files))
+        Ok((Self(files), drafts))
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(in crate::cli) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(super) fn add(&mut self, columns: &[String], finding: &Finding) -> anyhow::Result<()> {
-        self.0.iter_mut().try_for_each(|(draft, writer)| {
-            (writer.add(columns, finding)).with_context(|| cannot_write(&draft.path))
-        })
+    pub(in crate::cli) fn add(
+        &mut self,
+        columns: &[String],
+        finding: &Finding,
+    ) -> anyhow::Result<()> {
+        for (path, writer) in &mut self.0 {
+            if let Writer::Repair(script) = writer {
+                script.add(finding).with_context(|| cannot_write(path))?;
+            }
+        }
+        (finding.rows()).try_for_each(|row| self.add_row(columns, finding.key_width(), &row))
     }
 
-    pub(super) fn finish(
+    /// Adds a row to the reports that list them all.
+    pub(in crate::cli) fn add_row(
+        &mut self,
+        columns: &[String],
+        key_width: usize,
+        row: &RowPair<'_>,
+    ) -> anyhow::Result<()> {
+        for (path, writer) in &mut self.0 {
+            if let Writer::Csv(csv) = writer {
+                (csv.add(columns, key_width, row)).with_context(|| cannot_write(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(in crate::cli) fn finish(
         self,
         subject: &Subject,
         columns: &[String],
         report: &Report,
-    ) -> anyhow::Result<Vec<Draft>> {
-        let mut drafts = Vec::new();
-        for (draft, writer) in self.0 {
-            (writer.finish(subject, columns, report)).with_context(|| cannot_write(&draft.path))?;
-            drafts.push(draft);
-        }
-        Ok(drafts)
+    ) -> anyhow::Result<()> {
+        self.0.into_iter().try_for_each(|(path, writer)| {
+            (writer.finish(subject, columns, report)).with_context(|| cannot_write(&path))
+        })
     }
 }

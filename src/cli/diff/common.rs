@@ -1,0 +1,115 @@
+//! The flags that `diff` and `reconcile` have in common.
+
+use crate::cli::report::Destination;
+use crate::diff::Settings;
+use crate::model::Tolerance;
+
+const COLUMNS: &str = "Columns";
+pub(super) const ROWS: &str = "Rows";
+pub(in crate::cli) const OUTPUT: &str = "Output";
+
+#[derive(clap::Args, Default)]
+pub(in crate::cli) struct Common {
+    /// Columns that pair rows up [default: the primary key, a unique index, id, else the whole row]
+    #[arg(short, long, value_name = "COL", value_delimiter = ',', help_heading = COLUMNS)]
+    pub key_columns: Vec<String>,
+    /// Compare only these columns; % is a wildcard [default: every column of the source]
+    #[arg(short, long, visible_alias = "column", value_name = "COL", value_delimiter = ',', help_heading = COLUMNS)]
+    pub columns: Vec<String>,
+    /// Leave these columns out; % is a wildcard
+    #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = COLUMNS)]
+    pub ignore: Vec<String>,
+    /// Pair two columns that have different names
+    #[arg(long, value_name = "SOURCE=TARGET", value_parser = rename, help_heading = COLUMNS)]
+    pub rename: Vec<(String, String)>,
+    /// Let a column be off by an amount such as 0.01, 0.1% or 2s
+    #[arg(long, value_name = "COL=AMOUNT", value_parser = tolerance, help_heading = COLUMNS)]
+    pub tolerance: Vec<(String, Tolerance)>,
+    /// Match column names exactly, not ignoring case and underscores
+    #[arg(long, help_heading = COLUMNS)]
+    pub case_sensitive: bool,
+    /// The zone of the source's timestamps that carry none [default: UTC]
+    #[arg(long, value_name = "ZONE", help_heading = COLUMNS)]
+    pub source_timezone: Option<String>,
+    /// The zone of the target's timestamps that carry none [default: UTC]
+    #[arg(long, value_name = "ZONE", help_heading = COLUMNS)]
+    pub target_timezone: Option<String>,
+
+    /// Compare the keys that meet this condition on either side
+    #[arg(short = 'w', long = "where", value_name = "SQL", help_heading = ROWS)]
+    pub filter: Option<String>,
+    /// Which rows of the source exist at all
+    #[arg(long, value_name = "SQL", help_heading = ROWS)]
+    pub source_where: Option<String>,
+    /// Which rows of the target exist at all, such as "not _deleted"
+    #[arg(long, value_name = "SQL", help_heading = ROWS)]
+    pub target_where: Option<String>,
+
+    /// Write a report as .json, .csv, .md or .html; - prints JSON alone. Repeatable
+    #[arg(long, value_name = "PATH", value_parser = Destination::parser(), help_heading = OUTPUT)]
+    pub report: Vec<Destination>,
+    /// How many differing rows a JSON, Markdown or HTML report holds [default: 1000]
+    #[arg(long, value_name = "N", help_heading = OUTPUT)]
+    pub samples: Option<usize>,
+    /// Exit with 0 when there are differences; errors still exit with 2
+    #[arg(long, help_heading = OUTPUT)]
+    pub exit_zero: bool,
+    /// Log the steps to stderr
+    #[arg(short, long, help_heading = OUTPUT)]
+    pub verbose: bool,
+}
+
+/// Takes each listed field from `$first` if it is set there, and otherwise from `$second`.
+macro_rules! merge {
+    ($first:ident, $second:ident $(, $own:ident: $value:expr)?; $($field:ident)*) => {{
+        fn first_set<T: Default + PartialEq>(first: T, second: T) -> T {
+            if first == T::default() { second } else { first }
+        }
+        Self { $($own: $value,)? $($field: first_set($first.$field, $second.$field)),* }
+    }};
+}
+pub(super) use merge;
+
+impl Common {
+    pub(super) fn or(self, other: Self) -> Self {
+        merge! {
+            self, other;
+            key_columns columns ignore rename tolerance case_sensitive source_timezone target_timezone
+            filter source_where target_where report samples exit_zero verbose
+        }
+    }
+
+    /// All that these flags say of both sides alike.
+    pub(in crate::cli) fn settings(&self) -> Settings {
+        // People put a space after the comma in `-k "tenant, id"`.
+        let names = |list: &[String]| list.iter().map(|name| name.trim_start().into()).collect();
+        Settings {
+            key: names(&self.key_columns),
+            columns: names(&self.columns),
+            ignore: names(&self.ignore),
+            renames: self.rename.clone(),
+            tolerances: self.tolerance.clone(),
+            case_sensitive: self.case_sensitive,
+            filter: self.filter.clone(),
+            samples: self.samples.unwrap_or(Settings::SAMPLES),
+            ..Settings::default()
+        }
+    }
+}
+
+fn assignment(text: &str) -> Option<(&str, &str)> {
+    let (left, right) = text.rsplit_once('=')?;
+    Some((left.trim(), right.trim())).filter(|(left, right)| !left.is_empty() && !right.is_empty())
+}
+
+fn rename(text: &str) -> Result<(String, String), &'static str> {
+    let (source, target) = assignment(text).ok_or("write both names, such as total=amount")?;
+    Ok((source.to_owned(), target.to_owned()))
+}
+
+fn tolerance(text: &str) -> anyhow::Result<(String, Tolerance)> {
+    let Some((column, amount)) = assignment(text) else {
+        anyhow::bail!("write a column and an amount, such as total=0.01");
+    };
+    Ok((column.to_owned(), amount.parse()?))
+}

@@ -1,0 +1,182 @@
+//! `--output`: the counts in the layout of the Spark Data Reconciler.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use bytes::Bytes;
+use parquet::arrow::ArrowWriter;
+
+use crate::cli::report::{Subject, inert};
+use crate::lake::{self, Location, Options};
+use crate::model::{ErrorKind, Report};
+
+const HEADER: [&str; 4] = [
+    "field_name",
+    "matching_record_count",
+    "mismatch_record_count",
+    "matching_record_percentage",
+];
+/// The files in a folder, named as Spark's readers expect.
+const PART: &str = "part-00000.parquet";
+const MARKER: &str = "_SUCCESS";
+
+pub(super) struct Output {
+    file: Location,
+    is_csv: bool,
+    /// Set if the path names a folder, which is what Spark writes.
+    folder: Option<Location>,
+}
+
+struct Line {
+    name: String,
+    matching: u64,
+    mismatching: u64,
+    percentage: Option<f64>,
+}
+
+impl Output {
+    pub(super) fn new(text: &str) -> anyhow::Result<Self> {
+        ensure!(
+            !["", "-"].contains(&text),
+            "it needs the path of a file or folder"
+        );
+        let place = lake::locate(text, &Options::default())?;
+        let is_folder = text.ends_with('/') || place.path().is_some_and(Path::is_dir);
+        let extension = Path::new(place.name()).extension().filter(|_| !is_folder);
+        let (file, is_csv, folder) =
+            match extension.unwrap_or_default().to_ascii_lowercase().to_str() {
+                Some("csv") => (place, true, None),
+                Some("parquet") => (place, false, None),
+                Some("json" | "md" | "html") => {
+                    bail!("it writes Parquet or CSV; use --report for {place}")
+                }
+                _ => (place.join(PART)?, false, Some(place)),
+            };
+        Ok(Self {
+            file,
+            is_csv,
+            folder,
+        })
+    }
+
+    /// The table's path, or its URL without parameters.
+    pub(super) fn path(&self) -> PathBuf {
+        (self.file.path()).map_or_else(|| self.file.to_string().into(), Path::to_owned)
+    }
+
+    /// Removes an earlier run's table, and fails now if this run's could not be written.
+    pub(super) async fn clear(&self) -> anyhow::Result<()> {
+        if let Some(folder) = &self.folder {
+            let entries = match folder.entries().await {
+                Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+                entries => entries?,
+            };
+            let is_foreign = |name: &&String| *name != PART && !name.starts_with(['.', '_']);
+            if let Some(name) = entries.iter().map(|(name, _)| name).find(is_foreign) {
+                bail!(
+                    "{folder} already holds {name}; name an empty folder, or a .parquet or .csv file"
+                );
+            }
+            folder.join(MARKER)?.delete().await?;
+        }
+        self.file.put(Bytes::new()).await?;
+        Ok(self.file.delete().await?)
+    }
+
+    pub(super) async fn write(self, subject: &Subject, report: &Report) -> anyhow::Result<()> {
+        let lines = lines(subject, report);
+        let content = if self.is_csv {
+            as_csv(&lines)?
+        } else {
+            as_parquet(&lines)?
+        };
+        self.file.put(content.into()).await?;
+        if let Some(folder) = self.folder {
+            folder.join(MARKER)?.put(Bytes::new()).await?;
+        }
+        Ok(())
+    }
+}
+
+fn lines(subject: &Subject, report: &Report) -> Vec<Line> {
+    let rows = report.rows;
+    let paired = rows.unchanged + rows.changed;
+    let line = |name: &str, matching, mismatching, percentage| Line {
+        name: name.to_owned(),
+        matching,
+        mismatching,
+        percentage,
+    };
+    let share =
+        |name, matching, all| line(name, matching, all - matching, percentage(matching, all));
+    let compared =
+        (report.columns.iter()).map(|column| share(&column.name, column.matching, paired));
+    // Left out, a column that was removed would pass for one that matches.
+    let removed = (report.absent_columns.iter()).map(|name| share(name, 0, paired));
+    let totals = [
+        share("matching_record_count", paired, rows.source),
+        line(
+            "dropped_records",
+            rows.missing,
+            0,
+            percentage(rows.missing, rows.source),
+        ),
+        line(
+            "new_records",
+            rows.extra,
+            0,
+            percentage(rows.extra, rows.target),
+        ),
+        line(&subject.tables.source, rows.source, 0, Some(0.0)),
+        line(&subject.tables.target, rows.target, 0, Some(0.0)),
+    ];
+    compared.chain(removed).chain(totals).collect()
+}
+
+/// Rounded half up to three decimals.
+fn percentage(part: u64, all: u64) -> Option<f64> {
+    let (part, all) = (u128::from(part), u128::from(all));
+    Some((part * 200_000 + all).checked_div(2 * all)? as f64 / 1000.0)
+}
+
+fn as_csv(lines: &[Line]) -> anyhow::Result<Vec<u8>> {
+    let mut out = csv::Writer::from_writer(Vec::new());
+    out.write_record(HEADER)?;
+    for line in lines {
+        out.write_record([
+            inert(&line.name).into_owned(),
+            line.matching.to_string(),
+            line.mismatching.to_string(),
+            (line.percentage).map_or_else(String::new, |share| format!("{share:.3}")),
+        ])?;
+    }
+    Ok(out.into_inner()?)
+}
+
+fn as_parquet(lines: &[Line]) -> anyhow::Result<Vec<u8>> {
+    let counts = |count: fn(&Line) -> u64| {
+        Arc::new(Int64Array::from_iter_values(
+            lines.iter().map(|line| count(line) as i64),
+        ))
+    };
+    let columns: [ArrayRef; 4] = [
+        Arc::new(StringArray::from_iter_values(
+            lines.iter().map(|line| &line.name),
+        )),
+        counts(|line| line.matching),
+        counts(|line| line.mismatching),
+        Arc::new(Float64Array::from_iter(
+            lines.iter().map(|line| line.percentage),
+        )),
+    ];
+    let columns = HEADER
+        .into_iter()
+        .zip(columns)
+        .map(|(name, array)| (name, array, true));
+    let rows = RecordBatch::try_from_iter_with_nullable(columns)?;
+    let mut out = ArrowWriter::try_new(Vec::new(), rows.schema(), None)?;
+    out.write(&rows)?;
+    Ok(out.into_inner()?)
+}
