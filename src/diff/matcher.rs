@@ -1,8 +1,10 @@
 //! Pairing two streams of rows by key, without trusting the order of either.
 //!
-//! A row waits in a hash table until its partner arrives. Streams in about the same order keep
-//! that table small. When it grows all the same, its rows go to a sorter and pair up at the end.
+//! Rows that arrive in step pair up at once. Any other waits in a hash table until its partner
+//! arrives. When that table grows large, its rows go to a sorter and pair up at the end.
 
+use std::cmp::Ordering;
+use std::collections::VecDeque;
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
@@ -26,6 +28,8 @@ pub(super) struct Matcher<'a> {
     key_width: usize,
     /// Only under unique keys is a row's first partner sure to be its last.
     pairs_early: bool,
+    /// What is left of each side's latest batch, while both sides ascend.
+    in_step: Sides<VecDeque<Row>>,
     hasher: RandomState,
     waiting: HashTable<(u64, Side, Row)>,
     waiting_rows: Sides<usize>,
@@ -42,6 +46,7 @@ impl<'a> Matcher<'a> {
             rules: plan.search_rules(),
             key_width: plan.layout.key_width,
             pairs_early: plan.layout.unique.iter().all(|unique| *unique),
+            in_step: Sides::default(),
             hasher: RandomState::default(),
             waiting: HashTable::new(),
             waiting_rows: Sides::default(),
@@ -69,34 +74,27 @@ impl<'a> Matcher<'a> {
                 .try_for_each(|row| self.loose.push(Loose::new(side, row, width)));
         }
         self.follow_order(side, &batch);
-        for row in batch {
-            let hash = self.hasher.hash_one(&row[..width]);
-            match self.waiting.entry(
-                hash,
-                |(_, _, other)| other[..width] == row[..width],
-                |(hash, _, _)| *hash,
-            ) {
-                Entry::Vacant(free) => {
-                    self.waiting_rows[side] += 1;
-                    self.waiting_weight += Value::weight(&row);
-                    free.insert((hash, side, row));
+        self.leave_step(side)?;
+        self.in_step[side] = batch.into();
+        if self.ascending.is_none() {
+            self.leave_step(side.other())?;
+            self.leave_step(side)?;
+        }
+        while let (Some(source), Some(target)) =
+            (self.in_step.source.front(), self.in_step.target.front())
+        {
+            let behind = match source[..width].cmp(&target[..width]) {
+                Ordering::Equal if rows_equal(self.rules, source, target) => {
+                    self.in_step.source.pop_front();
+                    self.in_step.target.pop_front();
+                    self.unchanged += 1;
+                    continue;
                 }
-                Entry::Occupied(taken) => {
-                    let ((_, other_side, other), _) = taken.remove();
-                    self.waiting_rows[other_side] -= 1;
-                    self.waiting_weight -= Value::weight(&other);
-                    let (source, target) = if side == Side::Source {
-                        (&row, &other)
-                    } else {
-                        (&other, &row)
-                    };
-                    if other_side != side && rows_equal(self.rules, source, target) {
-                        self.unchanged += 1;
-                    } else {
-                        self.loose.push(Loose::new(other_side, other, width))?;
-                        self.loose.push(Loose::new(side, row, width))?;
-                    }
-                }
+                Ordering::Equal | Ordering::Less => Side::Source,
+                Ordering::Greater => Side::Target,
+            };
+            if let Some(row) = self.in_step[behind].pop_front() {
+                self.wait_or_pair(behind, row)?;
             }
         }
         if self.waiting_weight > WAITING_MEMORY {
@@ -104,6 +102,44 @@ impl<'a> Matcher<'a> {
         } else {
             Ok(())
         }
+    }
+
+    fn leave_step(&mut self, side: Side) -> Result<()> {
+        std::mem::take(&mut self.in_step[side])
+            .into_iter()
+            .try_for_each(|row| self.wait_or_pair(side, row))
+    }
+
+    fn wait_or_pair(&mut self, side: Side, row: Row) -> Result<()> {
+        let width = self.key_width;
+        let hash = self.hasher.hash_one(&row[..width]);
+        let entry = self.waiting.entry(
+            hash,
+            |(_, _, other)| other[..width] == row[..width],
+            |(hash, _, _)| *hash,
+        );
+        let (_, other_side, other) = match entry {
+            Entry::Occupied(taken) => taken.remove().0,
+            Entry::Vacant(free) => {
+                self.waiting_rows[side] += 1;
+                self.waiting_weight += Value::weight(&row);
+                free.insert((hash, side, row));
+                return Ok(());
+            }
+        };
+        self.waiting_rows[other_side] -= 1;
+        self.waiting_weight -= Value::weight(&other);
+        let (source, target) = if side == Side::Source {
+            (&row, &other)
+        } else {
+            (&other, &row)
+        };
+        if other_side != side && rows_equal(self.rules, source, target) {
+            self.unchanged += 1;
+            return Ok(());
+        }
+        self.loose.push(Loose::new(other_side, other, width))?;
+        self.loose.push(Loose::new(side, row, width))
     }
 
     /// The order only decides which side to read next, so looking at a few keys is enough.
@@ -131,6 +167,9 @@ impl<'a> Matcher<'a> {
     }
 
     pub(super) async fn finish(mut self) -> Result<Examined> {
+        Side::BOTH
+            .into_iter()
+            .try_for_each(|side| self.leave_step(side))?;
         self.stop_waiting()?;
         let mut examined = Examined {
             unchanged: self.unchanged,
