@@ -1,5 +1,6 @@
 //! What goes along with each query: whose cost it is, and who must see it first.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -63,6 +64,7 @@ pub(crate) struct Context {
     pub reviewer: Option<Arc<dyn Reviewer>>,
     /// The whole run's meter first, and this part's last.
     meters: Vec<Arc<Meter>>,
+    answered: Arc<AtomicBool>,
 }
 
 impl Context {
@@ -71,6 +73,7 @@ impl Context {
             side,
             reviewer,
             meters: vec![Arc::default()],
+            answered: Arc::default(),
         }
     }
 
@@ -86,6 +89,15 @@ impl Context {
             .last()
             .map(|meter| meter.usage())
             .unwrap_or_default()
+    }
+
+    /// Whether the database has answered during this run, so that a fault may well pass.
+    pub(super) fn was_answered(&self) -> bool {
+        self.answered.load(Relaxed)
+    }
+
+    pub(super) fn note_answer(&self) {
+        self.answered.store(true, Relaxed);
     }
 
     pub(super) fn charge(&self, usage: Usage) {

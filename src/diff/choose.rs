@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::bisect::can_join_rows;
 use super::join;
 use super::plan::Plan;
-use crate::connect::{Grouping, HashFunction, Hashing, Selection};
+use crate::connect::{Grouping, HashFunction, Hashing, Selection, restarting};
 use crate::model::{Algorithm, Result, Sides};
 
 /// So few rows are fetched in less time than it takes to find a better way.
@@ -127,7 +127,7 @@ async fn trial(plan: &Plan, method: Method, rows: u64) -> Result<Duration> {
                     .checksums(&selection, &hashing, Grouping::KeyHash { mask: 0 })
                     .await?,
             ),
-            _ => reader.each_row(&selection, |_| Ok(())).await?,
+            _ => restarting(|| reader.each_row(&selection, |_| Ok(()))).await?,
         }
         Result::<_>::Ok(reader.context.usage().slowest)
     })

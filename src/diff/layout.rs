@@ -144,7 +144,11 @@ impl Layout {
         for (columns, rule) in self.columns.iter().zip(&self.rules) {
             if let Some((side, digits)) = rule.coarser {
                 let name = &columns.source.name;
-                self.notes.push(format!("{name} keeps only {digits} digits of a second in the {side}, so a cut or rounded value counts as equal"));
+                let kept = match digits {
+                    0 => "whole seconds".to_owned(),
+                    _ => format!("{digits} digits of a second"),
+                };
+                self.notes.push(format!("{name} keeps only {kept} in the {side}, so a cut or rounded value counts as equal"));
             }
         }
     }

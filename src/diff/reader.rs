@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::connect::{
     Bucket, Connector, Context, Database, Estimate, Grouping, HashFunction, Hashing, RowSink, Scan,
-    Selection, Slice, Span,
+    Selection, Slice, Span, restarting,
 };
 use crate::model::{Result, Row};
 
@@ -95,11 +95,8 @@ impl Reader {
     }
 
     pub(super) async fn cut(&self, slice: &Slice, rows: u64) -> Result<Option<Row>> {
-        let bound = self.placed(
-            self.connector()
-                .cut(&self.context, &self.scan, slice, rows)
-                .await,
-        )?;
+        let cut = || self.connector().cut(&self.context, &self.scan, slice, rows);
+        let bound = self.placed(restarting(cut).await)?;
         if bound.is_some() && self.scan.table.storage.is_some() && !self.connector().is_local() {
             self.rows_may_move.store(true, Ordering::Relaxed);
         }

@@ -6,7 +6,7 @@ use super::reader::Reader;
 use super::slices::Slices;
 use super::sorter::{Sorted, Sorter};
 use super::suspect::Loose;
-use crate::connect::{Lookup, Selection};
+use crate::connect::{Lookup, Selection, restarting};
 use crate::model::{Key, Result, Row, Value};
 
 /// Up to this many keys are looked up one batch at a time, even if each batch costs a scan.
@@ -37,11 +37,11 @@ impl<'a> Rereader<'a> {
     /// Each key's rows, in the order of the keys.
     pub(super) async fn rows_of(&mut self, keys: &[Key]) -> Result<Vec<Vec<Row>>> {
         if keys.is_empty() || !self.rescans {
-            return self.look_up(keys).await;
+            return restarting(|| self.look_up(keys)).await;
         }
         let table = match &mut self.table {
             Some(table) => table,
-            table => table.insert(rescan(self.reader).await?),
+            table => table.insert(restarting(|| rescan(self.reader)).await?),
         };
         let mut found = Vec::with_capacity(keys.len());
         for Key(key) in keys {

@@ -14,7 +14,7 @@ use super::reader::Reader;
 use super::run::{Progress, joined};
 use super::suspect::Examined;
 use super::{join, stream};
-use crate::connect::Selection;
+use crate::connect::{Selection, restarting};
 use crate::model::{Algorithm, Result, Sides};
 
 /// After a chunk in which checksums saved nothing, so many quiet ones are streamed before they
@@ -126,20 +126,23 @@ impl Shared {
         }
     }
 
-    /// A chunk has no effect until it is done, so one that times out can be cut up and done again.
+    /// A chunk has no effect until it is done, so one that fails can be cut up and done again.
     async fn piece_or_its_parts(&self, piece: Piece) -> Result<Vec<Examined>> {
         let (mut done, mut parts, mut next) = (Vec::new(), Cutter::default(), Some(piece));
         while let Some(piece) = next {
             match piece {
                 Piece::Unspanned(readers) => done.push(self.unspanned(&readers).await?),
-                Piece::Chunk(spans, chunk) => match self.chunk(&spans, chunk).await {
-                    Err(error)
-                        if spans.can_split(chunk) && spans.pace.slow_down(&error, chunk.rows) =>
-                    {
-                        parts.put_back(spans, chunk.span);
+                Piece::Chunk(spans, chunk) => {
+                    match restarting(|| self.chunk(&spans, chunk)).await {
+                        Err(error)
+                            if spans.can_split(chunk)
+                                && spans.pace.slow_down(&error, chunk.rows) =>
+                        {
+                            parts.put_back(spans, chunk.span);
+                        }
+                        examined => done.push(examined?),
                     }
-                    examined => done.push(examined?),
-                },
+                }
             }
             next = parts.next(&self.plan).await?;
         }
@@ -152,7 +155,7 @@ impl Shared {
             Method::Stream => {
                 stream::compare_slices(plan, readers, Selection::default(), &progress).await
             }
-            Method::Join => join::compare(plan, readers, &[]).await,
+            Method::Join => restarting(|| join::compare(plan, readers, &[])).await,
             Method::Checksums(hashing) => {
                 let rows = total(readers).unwrap_or(UNKNOWN_ROWS);
                 Bisection::new(plan, hashing, &self.rate)

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::plan::Plan;
 use super::reader::Reader;
-use crate::connect::Selection;
+use crate::connect::{Selection, restarting};
 use crate::model::{Error, Key, Result, Side};
 
 const MOST_KEYS: usize = 500_000;
@@ -52,6 +52,10 @@ pub(super) async fn straddling_keys(plan: &Plan) -> Result<HashMap<Key, (Side, u
 }
 
 async fn count_by_key(reader: &Reader, selection: Selection<'_>) -> Result<HashMap<Key, usize>> {
+    restarting(|| count_once(reader, selection)).await
+}
+
+async fn count_once(reader: &Reader, selection: Selection<'_>) -> Result<HashMap<Key, usize>> {
     let mut keys = HashMap::new();
     let count = |key| {
         *keys.entry(Key(key)).or_default() += 1;

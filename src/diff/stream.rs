@@ -9,7 +9,7 @@ use super::plan::Plan;
 use super::reader::Reader;
 use super::slices::Slices;
 use super::suspect::Examined;
-use crate::connect::{Batch, RowSink, Selection, Span};
+use crate::connect::{Batch, RowSink, Selection, Span, restarting};
 use crate::model::{ErrorKind, Result, Side, Sides};
 
 /// The side that is behind may be waiting for the very connection that the other side holds.
@@ -63,8 +63,8 @@ pub(super) async fn compare_slices(
                 )
                 .await
         };
-        // Rows of the slice that timed out have been matched already, so it all starts again.
-        match compare(plan, readers, send).await {
+        // Rows of the slice that failed have been matched already, so it all starts again.
+        match restarting(|| compare(plan, readers, send)).await {
             Err(error)
                 if error.kind() == ErrorKind::Timeout && slices.iter().any(Slices::take_slowed) => {
             }

@@ -11,6 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    is_cut_short: bool,
 }
 
 /// The class of an [`Error`].
@@ -19,7 +20,7 @@ pub struct Error {
 pub enum ErrorKind {
     /// A setting is malformed, or does not fit the tables.
     Invalid,
-    /// A database could not be reached, or the connection broke.
+    /// A database could not be reached, or it broke off a connection or a query.
     Connection,
     /// A database refused the account, or the account lacks a privilege.
     Denied,
@@ -38,7 +39,11 @@ pub enum ErrorKind {
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, message }
+        Self {
+            kind,
+            message,
+            is_cut_short: false,
+        }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -47,7 +52,20 @@ impl Error {
 
     /// Puts the place in front: `source: cannot connect to ...`.
     pub(crate) fn at(self, place: impl Display) -> Self {
-        Self::new(self.kind, format!("{place}: {}", self.message))
+        let message = format!("{place}: {}", self.message);
+        Self { message, ..self }
+    }
+
+    /// Marks a passing fault that came after some rows, so that only their reader can start again.
+    pub(crate) fn cut_short(self) -> Self {
+        Self {
+            is_cut_short: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.is_cut_short
     }
 
     /// The class of this error.

@@ -31,6 +31,8 @@ pub(super) fn error(error: sqlx::Error) -> Error {
             "57014" if !error.message().contains("user request") => ErrorKind::Timeout,
             "42501" | "28000" | "28P01" => ErrorKind::Denied,
             "42P01" | "42703" => ErrorKind::NotFound,
+            // A standby ends queries that hold up its recovery.
+            "40001" | "40P01" => ErrorKind::Connection,
             code if code.starts_with("08") || code.starts_with("57P") => ErrorKind::Connection,
             _ => ErrorKind::Query,
         }

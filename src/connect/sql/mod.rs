@@ -9,6 +9,7 @@ mod pool;
 mod resolve;
 mod statements;
 mod stored;
+mod work;
 
 pub(super) use connector::SqlConnector;
 pub(crate) use edits::{Edits, Rows};

@@ -8,14 +8,17 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::work::Work;
 use super::{Engine, Session, Texts};
 use crate::connect::database::Settings;
-use crate::connect::{Context, RowSink, Usage};
+use crate::connect::{Backoff, Context, RowSink, Usage};
 use crate::model::{Column, Error, ErrorKind, Result, format_age};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long after its own timeout a server may stay silent before we give up on it.
 const SILENCE: Duration = Duration::from_secs(10);
+/// How long a run waits for a database that has gone away.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(60);
 const IDLE_LIFE: Duration = Duration::from_secs(30);
 const LAG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -39,45 +42,6 @@ struct Shared {
 struct Idle {
     sessions: Vec<(Box<dyn Session>, Instant)>,
     watched: bool,
-}
-
-/// What to do on a session.
-enum Work<'a> {
-    Texts(&'a str, &'a mut Texts),
-    Rows(&'a str, &'a [&'a Column], &'a mut RowSink),
-    Columns(&'a str, &'a mut Vec<Column>),
-    Lag(&'a mut Option<Duration>),
-    Write(&'a [String]),
-}
-
-impl Work<'_> {
-    async fn on(&mut self, session: &mut dyn Session) -> Result<()> {
-        match self {
-            Self::Texts(sql, texts) => **texts = session.texts(sql).await?,
-            Self::Rows(sql, columns, sink) => session.rows(sql, columns, sink).await?,
-            Self::Columns(query, columns) => **columns = session.columns_of(query).await?,
-            Self::Lag(lag) => **lag = session.replica_lag().await?,
-            Self::Write(statements) => session.write(statements).await?,
-        }
-        Ok(())
-    }
-
-    /// Rows and bytes so far.
-    fn received(&self) -> (u64, u64) {
-        match self {
-            Self::Rows(_, _, sink) => sink.received(),
-            Self::Texts(_, texts) => (
-                0,
-                texts
-                    .iter()
-                    .flat_map(|row| &row.0)
-                    .flatten()
-                    .map(|cell| cell.len() as u64)
-                    .sum(),
-            ),
-            _ => (0, 0),
-        }
-    }
 }
 
 impl Pool {
@@ -169,20 +133,38 @@ impl Pool {
             busy: Duration::ZERO,
             held: Some((permit, self.0.busy.token())),
         };
-        let reused = self
+        let mut backoff = Backoff::new(self.settings().statement_timeout.min(LONGEST_OUTAGE));
+        let is_write = matches!(work, Work::Write(_));
+        let mut reused = self
             .idle()
             .sessions
             .pop()
-            .filter(|_| !matches!(work, Work::Write(_)));
-        if let Some((session, _)) = reused.filter(|(session, _)| session.is_current()) {
-            // The server may have closed an idle connection, which only using it shows.
-            match self.attempt(context, &mut lease, session, &mut work).await {
-                Err(error) if error.kind() == ErrorKind::Connection && work.received().0 == 0 => {}
+            .filter(|(session, _)| !is_write && session.is_current());
+        loop {
+            let was_idle = reused.is_some();
+            let session = match reused.take() {
+                Some((session, _)) => Ok(session),
+                None => self.connect().await,
+            };
+            let outcome = match session {
+                Ok(session) => self.attempt(context, &mut lease, session, &mut work).await,
+                Err(error) => Err(error),
+            };
+            let error = match outcome {
+                Err(error) if error.kind() == ErrorKind::Connection && !is_write => error,
                 outcome => return outcome,
+            };
+            if work.received().0 > 0 {
+                return Err(error.cut_short());
+            }
+            // The server may have closed an idle connection, which only using it shows.
+            if was_idle {
+                continue;
+            }
+            if self.0.engine.is_local() || !context.was_answered() || !backoff.wait(&error).await {
+                return Err(error);
             }
         }
-        let session = self.connect().await?;
-        self.attempt(context, &mut lease, session, &mut work).await
     }
 
     async fn attempt(
@@ -217,6 +199,7 @@ impl Pool {
         );
         match outcome {
             Ok(Ok(())) => {
+                context.note_answer();
                 match lease.running.take() {
                     Some(session) if matches!(work, Work::Write(_)) => session.close().await,
                     Some(session) => self.keep(session),

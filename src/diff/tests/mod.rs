@@ -1,6 +1,7 @@
 //! Under `cfg(test)` chunks hold tens of rows and memory a few, so these small tables take the
 //! paths that otherwise need millions: many chunks, slices, spills and rescans.
 
+mod faults;
 mod pieces;
 mod recheck;
 
