@@ -1,1 +1,18 @@
-//! Tests of files.
+//! Parquet and CSV files as connections, tested through the binary.
+
+#[path = "../common/mod.rs"]
+mod common;
+#[allow(dead_code, unused_imports, reason = "only the daemon is needed here")]
+#[path = "../monitor/support/mod.rs"]
+mod monitor;
+
+mod commands;
+mod csv;
+mod damage;
+mod exports;
+mod filters;
+mod folders;
+mod heavy;
+mod site;
+mod stores;
+mod writers;

@@ -1,0 +1,75 @@
+//! Files in the commands and options that were made for databases.
+
+use crate::common::{Engine, Scratch};
+use crate::site::Site;
+
+const ORDERS: &str = "id,v\n1,a\n2,b\n";
+
+#[test]
+fn init_pairs_a_database_with_a_folder_and_its_file_passes_validate_and_check() {
+    let database = Scratch::with(
+        Engine::Sqlite,
+        "create table orders (id integer primary key, v text); insert into orders values (1, 'a'), (2, 'b');
+         create table users (id integer primary key); insert into users values (1)",
+    );
+    let site = Site::with(&[("out/orders.csv", ORDERS), ("out/users/0.csv", "id\n1\n")]);
+    let proposed = site.run(&["init", database.url(), "file://out"]);
+    assert_eq!(proposed.status, 0, "{proposed:?}");
+    site.write("elsewhere/rowdrift.yaml", proposed.stdout);
+    let run = |args: &[&str]| site.run(&[args, &["-c", "elsewhere/rowdrift.yaml"]].concat());
+    for args in [&["validate", "--connect"][..], &["check"]] {
+        let answer = run(args);
+        assert_eq!(answer.status, 0, "{answer:?}");
+    }
+    site.write("out/users/1.csv", "id\n2\n");
+    assert_eq!(run(&["check", "users", "--recheck", "0s"]).status, 1);
+    std::fs::remove_file(site.path("out/orders.csv")).unwrap();
+    assert_eq!(run(&["validate", "--connect"]).status, 2);
+}
+
+#[test]
+fn a_database_can_be_repaired_from_a_file_but_not_a_file_from_anything() {
+    let database = Scratch::with(
+        Engine::Sqlite,
+        "create table orders (id integer primary key, v text); insert into orders values (1, 'x')",
+    );
+    let site = Site::with(&[("orders.csv", ORDERS)]);
+    let args = ["diff", "file://.", "orders", database.url(), "orders"];
+    let answer = site.run(&[&args[..], &["--repair-sql", "fix.sql"]].concat());
+    assert_eq!(answer.status, 1, "{answer:?}");
+    database.execute(&String::from_utf8(site.read("fix.sql")).unwrap());
+    site.diff_with(database.url(), "orders", "orders", &[])
+        .is_equal(2);
+    for option in ["--repair-sql", "--materialize-to-table"] {
+        site.diff("orders", "orders", &[option, "out"])
+            .fails(&["needs a SQL database"]);
+    }
+}
+
+#[test]
+fn explain_shows_what_would_be_read() {
+    let site = Site::with(&[("a.csv", ORDERS)]);
+    let answer = site.run(&["diff", "file://.", "a", "a", "-w", "id > 1", "--explain"]);
+    for part in ["a.csv", "read 1 of 1 parts", "filter: id > 1"] {
+        assert!(answer.stdout.contains(part), "{answer:?}");
+    }
+}
+
+#[test]
+fn a_report_never_replaces_a_file_that_is_compared() {
+    let site = Site::with(&[("Old_Rows.csv", ORDERS), ("new/0.csv", ORDERS)]);
+    for (source, target, report) in [
+        ("Old_Rows.csv", "new", "Old_Rows.csv"),
+        ("oldrows", "new", "./Old_Rows.csv"),
+        ("oldrows", "new", "new/0.csv"),
+        ("oldrows", "n*/*.csv", "new/0.csv"),
+    ] {
+        site.run(&["diff", "file://.", source, target, "--report", report])
+            .fails(&["was not replaced"]);
+        assert_eq!(site.read(report), ORDERS.as_bytes());
+    }
+    for _ in 0..2 {
+        let answer = site.run(&["diff", "file://.", "oldrows", "new", "--report", "r.csv"]);
+        assert_eq!(answer.status, 0, "{answer:?}");
+    }
+}

@@ -1,0 +1,164 @@
+//! CSV as people save it.
+
+use std::io::Write;
+
+use crate::site::Site;
+
+const CLEAN: &str = "id,name,amount\n1,Zoë,1.5\n2,\"Doe \"\"J\"\"\",\n3,\"\",007\n";
+
+pub fn gzip(text: &str) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(text.as_bytes()).unwrap();
+    packer.finish().unwrap()
+}
+
+fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(order).collect()
+}
+
+#[test]
+fn every_way_of_saving_a_table_gives_the_same_rows() {
+    let (marked, semicolons) = (format!("\u{feff}{CLEAN}"), CLEAN.replace(',', ";"));
+    let texts = [
+        ("semicolons", semicolons.clone()),
+        ("tabs", CLEAN.replace(',', "\t")),
+        ("pipes", CLEAN.replace(',', "|")),
+        ("spaced", CLEAN.replace(',', ", ")),
+        ("announced", format!("sep=;\r\n{semicolons}")),
+        ("marked", marked.clone()),
+        ("crlf", CLEAN.replace('\n', "\r\n")),
+        ("cr", CLEAN.replace('\n', "\r")),
+        ("unended", CLEAN.trim_end().to_owned()),
+        ("blank", format!("\n{}  \n", CLEAN.replace('\n', "\n\n"))),
+        ("empty_rows", format!("{CLEAN},,\n,,\n")),
+        ("trailing", CLEAN.replace('\n', ",\n")),
+        ("title", format!("Sales\n{CLEAN}")),
+        ("padded_title", format!("Sales,,\n,,\n{CLEAN}")),
+        ("block", format!("Sales\nMade by,Ann\n\n{CLEAN}")),
+        ("comma_title", format!("Sales, March\n\n{semicolons}")),
+    ];
+    let (first, second) = CLEAN.split_at(22);
+    let packed = [
+        ("utf16le", utf16(&marked, u16::to_le_bytes)),
+        ("utf16be", utf16(&marked, u16::to_be_bytes)),
+        ("gzip", [gzip(first), gzip(second)].concat()),
+        ("zstd", zstd::encode_all(CLEAN.as_bytes(), 1).unwrap()),
+    ];
+    let site = Site::with(&[("clean.csv", CLEAN)]);
+    site.write("edited.csv", CLEAN.replace("Zoë", "Zoe"));
+    let texts = texts.map(|(name, text)| (name, text.into_bytes()));
+    for (name, content) in texts.into_iter().chain(packed) {
+        println!("{name}");
+        site.write(&format!("{name}.csv"), content);
+        site.diff("clean", name, &[]).is_equal(3);
+        site.diff("edited", name, &[]).finds(&["changed 1 name"]);
+    }
+}
+
+#[test]
+fn what_was_left_out_or_could_be_meant_otherwise_has_a_note() {
+    for (content, note) in [
+        ("Sales\n\nid,v\n1,a\n", "line 3 is read as the header"),
+        ("id,v\n1,a\n,\n", "?blank_rows=keep"),
+        ("id\n1\n\n", "?blank_rows=skip"),
+        ("id;v\n1;1,5\n", "?decimal=comma"),
+        ("id,v\n1,\\N\n", "?null=\\N"),
+        ("\"id\",\"v\"\n\"1\",\"\"\n", "?empty=null"),
+    ] {
+        let site = Site::with(&[("t.csv", content)]);
+        site.diff("t", "t", &[]).finds(&[]).notes(note);
+    }
+}
+
+#[test]
+fn an_ambiguous_file_is_refused_with_the_parameter_that_settles_it() {
+    let unmarked = utf16("id,v\n1,é\n", u16::to_le_bytes);
+    let cases: [(&[u8], &str, &str, &str); 7] = [
+        (b"id,v\n1,\xe9\n", "line 2", "encoding=windows-1252", "é"),
+        (&unmarked, "UTF-16", "encoding=utf-16le", "é"),
+        (b"id;v,w\n1;a,b\n", "line 1", "delimiter=;", "a,b"),
+        (
+            b"id,v\n1,\"a\\\"b\"\n",
+            "line 2",
+            "escape=backslash",
+            "a\"b",
+        ),
+        (b"id\tv\n1\t\"a\n", "line 2", "quote=none", "\"a"),
+        (b"id,v\n1,\"a\"b\n", "line 2", "quote=none", "\"a\"b"),
+        (b"a,b\nid,v,w\n1,a,\n", "line 2", "skip=1", "a"),
+    ];
+    for (content, place, parameter, value) in cases {
+        let site = Site::new();
+        site.write("t.csv", content);
+        let hint = format!("?{}", parameter.trim_end_matches('1'));
+        site.diff("t", "t", &[]).fails(&["t.csv", place, &hint]);
+        let name = if value == "a,b" { "\"v,w\"" } else { "v" };
+        let quoted = value.replace('"', "\"\"");
+        site.write("clean.csv", format!("id,{name}\n1,\"{quoted}\"\n"));
+        site.diff("clean", &format!("t?{parameter}"), &[])
+            .is_equal(1);
+    }
+}
+
+#[test]
+fn parameters_say_what_null_and_numbers_look_like() {
+    let clean = "id,v\n1,\n2,\"\"\n3,1234.5\n";
+    for (parameters, content) in [
+        ("null=\\N", "id,v\n1,\\N\n2,\n3,1234.5\n"),
+        ("decimal=comma", "id;v\n1;\n2;\"\"\n3;1.234,5\n"),
+        ("quote='&delimiter=%26", "id&v\n1&\n2&''\n3&'1234.5'\n"),
+    ] {
+        let site = Site::with(&[("clean.csv", clean), ("t.csv", content)]);
+        site.diff("clean", &format!("t.csv?{parameters}"), &[])
+            .is_equal(3);
+    }
+    let site = Site::with(&[("a.csv", "1,\"\"\n,\n"), ("b.csv", "1,\n")]);
+    let url = "file://.?header=false&empty=null&blank_rows=keep";
+    site.run(&["diff", url, "a", "b", "-k", "column_1", "--report", "-"])
+        .finds(&["missing NULL"]);
+    site.diff("a", "b?delimeter=;", &[])
+        .fails(&["did you mean delimiter?"]);
+}
+
+#[test]
+fn no_type_is_guessed_so_no_spelling_hides_behind_one() {
+    let site = Site::with(&[
+        (
+            "a.csv",
+            "id,v\n1,007\n2,1.0\n3,true\n4,\n5,1e3\n6,a\n07,x\n",
+        ),
+        (
+            "b.csv",
+            "id,v\n1,7\n2,1\n3,TRUE\n4,\"\"\n5,1000\n6,a \n7,x\n",
+        ),
+    ]);
+    let mut found = Vec::from_iter((1..=6).map(|id| format!("changed {id} v")));
+    found.extend(["missing 07".to_owned(), "extra 7".to_owned()]);
+    let mut found = Vec::from_iter(found.iter().map(String::as_str));
+    site.diff("a", "b", &[]).finds(&found);
+    // A tolerance says that the column holds numbers, and 007 is still none.
+    found.retain(|line| !["changed 2 v", "changed 5 v"].contains(line));
+    site.diff("a", "b", &["--tolerance", "v=0"]).finds(&found);
+}
+
+#[test]
+fn the_first_rows_of_one_column_are_not_taken_for_a_title() {
+    let site = Site::with(&[
+        ("a.csv", "tags\nred\nblue\nx;y\nz;w\n"),
+        ("b.csv", "tags\nred\npink\nx;y\nz;w\n\n"),
+    ]);
+    site.diff("a", "b", &[])
+        .finds(&["missing blue", "extra pink", "extra NULL"]);
+}
+
+#[test]
+fn a_file_longer_than_its_sample_is_read_to_its_end() {
+    let row = |id| format!("{id},\"line\nbreak, {id:0>30}\"\n");
+    let rows = String::from_iter((0..25_000).map(row));
+    let site = Site::new();
+    site.write("a.csv", format!("id,v\n{rows}25000,x\n"));
+    site.write("b.csv.gz", gzip(&format!("id,v\n{rows}25000,y\n")));
+    let answer = site.diff("a", "b", &[]);
+    answer.finds(&["changed 25000 v"]);
+    assert_eq!(answer.report()["rows"]["unchanged"], 25_000);
+}
