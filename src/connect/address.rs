@@ -1,7 +1,7 @@
 //! Database URLs as people type them, with the password taken out first.
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::model::{Error, Result, is_secret_parameter, nearest};
@@ -92,8 +92,11 @@ impl Address {
                 continue;
             }
             if is_lake(&self.scheme) {
-                self.parameters.push((name.to_owned(), decode(value)));
-                if is_secret_parameter(name) {
+                let value = decode(value);
+                let has_account =
+                    Url::parse(value.expose_secret()).is_ok_and(|inner| inner.password().is_some());
+                self.parameters.push((name.to_owned(), value));
+                if has_account || is_secret_parameter(name) {
                     continue;
                 }
             }
@@ -175,8 +178,6 @@ fn encode_user(user: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use secrecy::ExposeSecret;
-
     use super::*;
 
     #[test]

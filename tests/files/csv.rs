@@ -62,6 +62,7 @@ fn what_was_left_out_or_could_be_meant_otherwise_has_a_note() {
         ("id,v\n1,a\n,\n", "?blank_rows=keep"),
         ("id\n1\n\n", "?blank_rows=skip"),
         ("id;v\n1;1,5\n", "?decimal=comma"),
+        ("id,v\n1,1/2/2024 10:00\n", "which is the month"),
         ("id,v\n1,\\N\n", "?null=\\N"),
         ("\"id\",\"v\"\n\"1\",\"\"\n", "?empty=null"),
     ] {
@@ -112,7 +113,7 @@ fn parameters_say_what_null_and_numbers_look_like() {
         site.diff("clean", &format!("t.csv?{parameters}"), &[])
             .is_equal(3);
     }
-    let site = Site::with(&[("a.csv", "1,\"\"\n,\n"), ("b.csv", "1,\n")]);
+    let site = Site::with(&[("a.csv", "\n,\n1,\"\"\n"), ("b.csv", "1,\n")]);
     let url = "file://.?header=false&empty=null&blank_rows=keep";
     site.run(&["diff", url, "a", "b", "-k", "column_1", "--report", "-"])
         .finds(&["missing NULL"]);
@@ -149,6 +150,13 @@ fn the_first_rows_of_one_column_are_not_taken_for_a_title() {
     ]);
     site.diff("a", "b", &[])
         .finds(&["missing blue", "extra pink", "extra NULL"]);
+}
+
+#[test]
+fn a_table_above_another_is_not_taken_for_its_title() {
+    let site = Site::with(&[("t.csv", "a,b\n1,2\n\nx,y,z\n5,6,7\n")]);
+    site.diff("t", "t", &[])
+        .fails(&["line 4 has 3 fields", "?skip="]);
 }
 
 #[test]

@@ -47,6 +47,21 @@ fn untyped_text_takes_the_type_of_what_a_filter_compares_it_with() {
 }
 
 #[test]
+fn a_filter_reads_exponents_and_tells_long_integers_apart() {
+    let site = Site::with(&[
+        (
+            "a.csv",
+            "id,v\n9007199254740992,1e-30\n9007199254740993,-Infinity\n",
+        ),
+        ("b.csv", "id,v\n"),
+    ]);
+    site.diff("a", "b", &["--where", "v > 0"])
+        .finds(&["missing 9007199254740992"]);
+    site.diff("a", "b", &["--where", "id = 9007199254740993"])
+        .finds(&["missing 9007199254740993"]);
+}
+
+#[test]
 fn a_filter_that_does_not_fit_is_an_error() {
     let site = orders();
     for (filter, cause) in [

@@ -20,7 +20,7 @@ rows = spark.sql("""select * from values
     (1, -32768S, 9223372036854775807L, double('nan'), float('inf'), -0.05, cast(repeat('9', 28) as decimal(38, 10)), '', X'', false,
      date '9999-12-31', timestamp '9999-12-31 00:00:00', cast(array() as array<int>),
      named_struct('x', cast(null as int), 'tags', cast(null as array<string>)), cast(map() as map<string, int>)),
-    (2, 7S, 9007199254740992L, 0.1D, 0.25F, 19.99, 0.0000000001, concat('Zo', chr(235), ' ', decode(X'F09F9982', 'utf-8')), X'00ff', true,
+    (2, 7S, 9007199254740992L, 0.1D, 0.25F, 19.99, 0.0000000001, 'Zoë 🙂', X'00ff', true,
      date '1969-12-31', timestamp '1969-12-31 23:59:59.999999', array(1, null, 2), named_struct('x', 1, 'tags', array('a')), map('b', 2, 'a', 1)),
     (3, null, null, null, null, null, null, null, null, null, null, null, null, null, null)
     as t(id, small, big, ratio, single, cents, wide, name, bytes, flag, day, seen, list, point, lookup)""")

@@ -48,12 +48,21 @@ impl Job {
     /// Also removes what an earlier run wrote to the same paths, as soon as they are known: whatever
     /// fails from here on, no stale report says "equal".
     pub(super) fn prepare(args: Args) -> anyhow::Result<Self> {
-        let clear_outputs = |options: &Options| {
-            output_paths(options).try_for_each(|path| remove_stale(path, args.conf.as_deref()))
+        let conf = (args.conf.as_deref()).map(|path| Conf::read(path, args.run.as_deref()));
+        let clear_outputs = {
+            #[cfg(feature = "lake")]
+            let inputs = input_words(&args.places, conf.iter().flatten().next());
+            let conf_path = args.conf.as_deref();
+            move |options: &Options| {
+                output_paths(options).try_for_each(|path| {
+                    #[cfg(feature = "lake")]
+                    refuse_input(path, &inputs)?;
+                    remove_stale(path, conf_path)
+                })
+            }
         };
         let mut options = args.options;
         clear_outputs(&options)?;
-        let conf = (args.conf.as_deref()).map(|path| Conf::read(path, args.run.as_deref()));
         let conf = conf.transpose()?;
         if let Some(conf) = &conf {
             options = options.or(conf.options()?);
@@ -118,6 +127,30 @@ impl Job {
 fn output_paths(options: &Options) -> impl Iterator<Item = &PathBuf> {
     let reports = options.common.report.iter().filter_map(Destination::file);
     reports.map(|(_, path)| path).chain(&options.repair_sql)
+}
+
+/// Every URL and table that was named, even if the command turns out to be malformed.
+#[cfg(feature = "lake")]
+fn input_words(typed: &[String], conf: Option<&Conf>) -> Vec<String> {
+    let configured = conf.and_then(|conf| conf.places().ok());
+    let places = configured.iter().flat_map(Sides::iter);
+    let words = places.flat_map(|place| [&place.url, &place.table]);
+    words.chain(typed).cloned().collect()
+}
+
+#[cfg(feature = "lake")]
+fn refuse_input(path: &std::path::Path, words: &[String]) -> anyhow::Result<()> {
+    let is_in = |url: &String| {
+        words
+            .iter()
+            .any(|table| crate::lake::takes_in(url, table, path))
+    };
+    ensure!(
+        !words.iter().any(is_in),
+        "{} is among the files to compare; it was not replaced",
+        path.display()
+    );
+    Ok(())
 }
 
 fn places(words: &[String]) -> anyhow::Result<Sides<Place>> {

@@ -10,6 +10,7 @@ pub(super) struct Cells<'a> {
     has_bare_empty: bool,
     has_quoted_empty: bool,
     has_decimal_comma: bool,
+    has_local_date: bool,
     null_word: Option<&'static str>,
 }
 
@@ -20,6 +21,7 @@ impl<'a> Cells<'a> {
             has_bare_empty: false,
             has_quoted_empty: false,
             has_decimal_comma: false,
+            has_local_date: false,
             null_word: None,
         }
     }
@@ -42,6 +44,7 @@ impl<'a> Cells<'a> {
             }
             _ => {}
         }
+        self.has_local_date = self.has_local_date || is_local_date(text);
         match settings.has_decimal_commas {
             Some(true) => return Some(with_decimal_point(text).map_or(text.into(), Cow::Owned)),
             None if !self.has_decimal_comma && !is_quoted && text.contains(',') => {
@@ -68,8 +71,31 @@ impl<'a> Cells<'a> {
                     .to_owned(),
             );
         }
+        if self.has_local_date {
+            notes.push(
+                "fields such as 01/02/2024 are read as text, since only 2024-02-01 says which is the month"
+                    .to_owned(),
+            );
+        }
         notes
     }
+}
+
+/// A day and a month in either order, and then a year.
+#[inline]
+fn is_local_date(text: &str) -> bool {
+    let is_mark = |byte: &u8| b"/.-".contains(byte);
+    let start = text.as_bytes();
+    if !start.iter().skip(1).take(2).any(is_mark) {
+        return false;
+    }
+    let date = start.split(|byte| *byte == b' ').next().unwrap_or(start);
+    let mut parts = date.split(is_mark);
+    let is_next = |digits: std::ops::RangeInclusive<usize>| {
+        let part = parts.next().unwrap_or_default();
+        digits.contains(&part.len()) && part.iter().all(u8::is_ascii_digit)
+    };
+    [1..=2, 1..=2, 4..=4].into_iter().all(is_next) && parts.next().is_none()
 }
 
 /// `1234.5` for `1234,5` and `1.234,5`, and `1234` for `1.234`.

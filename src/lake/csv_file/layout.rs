@@ -1,7 +1,7 @@
 //! Finding the delimiter and the header from the start of a file.
 
 use super::Settings;
-use super::records::{Record, Records, Syntax};
+use super::records::{Field, Record, Records, Syntax};
 use crate::model::{Error, Result};
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -25,6 +25,8 @@ struct Reading {
     /// The rows below the header, and how many of them fit it.
     rows: usize,
     fitting: usize,
+    /// The fields of the first record that has a value.
+    fields: usize,
     /// The title cannot be the first rows of a table of one column.
     is_set_off: bool,
 }
@@ -64,8 +66,14 @@ impl Layout {
             )));
         }
         let best = readings.into_iter().next();
-        let mut layout = best.unwrap_or_else(|| read(candidates[0], false)).layout;
-        layout.syntax.is_spaced &= settings.has_header;
+        let Reading {
+            mut layout, fields, ..
+        } = best.unwrap_or_else(|| read(candidates[0], false));
+        if !settings.has_header {
+            // Any line may be a row, and any column may be empty.
+            (layout.first_line, layout.width) = (u64::from(skip) + 1, fields);
+            layout.syntax.is_spaced = false;
+        }
         Ok(layout)
     }
 }
@@ -96,7 +104,8 @@ impl Reading {
         Self {
             rows: rows().count(),
             fitting: rows().filter(|row| row.fits(width)).count(),
-            is_set_off: above.last().is_some_and(is_padding) || rows().count() > above.len(),
+            fields: table.first().map_or(1, |header| header.fields.len()),
+            is_set_off: above.last().is_some_and(is_padding) || rows().count() >= above.len(),
             layout: Layout {
                 syntax,
                 first_line: table.first().map_or(from, |header| header.line),
@@ -136,25 +145,24 @@ fn sampled(sample: &[u8], is_whole: bool, syntax: Syntax, from: u64) -> Vec<Reco
     records
 }
 
-/// A title is lines of one field each, or a block of narrower lines that a blank one ends.
+/// A title is lines of one field each. One of them may have more, if a blank line follows and the
+/// table is wider still; two would be a table of their own.
 fn header_position(records: &[Record]) -> Option<usize> {
     let filled = Vec::from_iter(records.iter().take(MOST_TITLE_LINES).map(Record::filled));
-    let first = filled.iter().position(|filled| *filled > 1)?;
-    let after_block = (first + 2..filled.len()).find(|at| filled[at - 1] == 0 && filled[*at] > 0);
-    let is_header = |at: &usize| {
+    let mut wide = (0..filled.len()).filter(|at| filled[*at] > 1);
+    let first = wide.next()?;
+    let follows_title = |next: &usize| {
         // A header whose last columns have no name is narrower than its rows too.
-        let is_narrower = |line: &Record| line.fields.len() < filled[*at] || line.filled() <= 2;
-        filled[..*at].iter().all(|above| *above < filled[*at])
-            && records[..*at].iter().all(is_narrower)
+        let is_title = records[first].fields.len() < filled[*next] || filled[first] == 2;
+        filled[next - 1] == 0 && filled[first] < filled[*next] && is_title
     };
-    Some(after_block.filter(is_header).unwrap_or(first))
+    Some(wide.next().filter(follows_title).unwrap_or(first))
 }
 
 /// As in `id, name, city`.
 fn is_spaced(header: &Record) -> bool {
-    let starts_with_space = |field: &super::records::Field| {
-        !field.is_quoted && header.bytes[field.range.clone()].starts_with(b" ")
-    };
+    let starts_with_space =
+        |field: &Field| !field.is_quoted && header.bytes[field.range.clone()].starts_with(b" ");
     header.fields.len() > 1 && header.fields[1..].iter().all(starts_with_space)
 }
 

@@ -92,8 +92,7 @@ impl<R: BufRead> Table<'_, R> {
         let (mut rows, mut bytes, mut has_blank_rows) = (0, 0, false);
         let mut more = !self.settings.has_header || self.records.read(&mut record)?;
         while more {
-            let is_blank = record.filled() == 0 && (width > 1 || record.bytes.is_empty());
-            let is_blank = is_blank && (width > 1 || !record.fields[0].is_quoted);
+            let is_blank = record.is_blank(width);
             has_blank_rows |= is_blank && record.fits(width);
             if !is_blank || (keeps_blank_rows && record.fits(width)) {
                 if !record.fits(width) {
@@ -123,18 +122,20 @@ impl<R: BufRead> Table<'_, R> {
     }
 
     fn schema(&self, first: &Record) -> Result<Schema> {
-        let width = match self.settings.has_header {
-            true => self.layout.width.max(first.filled()),
-            false => first.fields.len(),
+        let mut names = Vec::new();
+        if self.settings.has_header {
+            for field in self.fields(first)?.take(first.filled()) {
+                names.push(field?.0.trim());
+            }
+        }
+        names.resize(names.len().max(self.layout.width), "");
+        let column = |(at, name): (usize, &str)| match name {
+            "" => untyped_field(&format!("column_{}", at + 1)),
+            name => untyped_field(name),
         };
-        let column = |(at, field): (usize, Result<(&str, bool)>)| {
-            Ok(match field?.0.trim() {
-                name if self.settings.has_header && !name.is_empty() => untyped_field(name),
-                _ => untyped_field(&format!("column_{}", at + 1)),
-            })
-        };
-        let columns = self.fields(first)?.take(width).enumerate().map(column);
-        Ok(Schema::new(columns.collect::<Result<Vec<_>>>()?))
+        Ok(Schema::new(Vec::from_iter(
+            names.into_iter().enumerate().map(column),
+        )))
     }
 
     /// Each field's text, and whether it was quoted. No byte is replaced, or two could become one.

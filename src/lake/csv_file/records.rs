@@ -57,6 +57,14 @@ impl Record {
         }
     }
 
+    /// In a table of one column, spaces and `""` are values.
+    pub(super) fn is_blank(&self, width: usize) -> bool {
+        match width {
+            1 => self.bytes.is_empty() && !self.fields[0].is_quoted,
+            _ => self.filled() == 0,
+        }
+    }
+
     /// Whether it has this many fields, apart from empty ones at the end.
     pub(super) fn fits(&self, width: usize) -> bool {
         self.fields.len() >= width && self.filled() <= width

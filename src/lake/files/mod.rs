@@ -138,3 +138,35 @@ fn open_each(
     };
     files.iter().zip(opened).filter_map(member).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+    use parquet::arrow::ArrowWriter;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_file_that_is_replaced_after_it_was_opened_is_not_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let (draft, path) = (folder.path().join("draft"), folder.path().join("t.parquet"));
+        let write = |id: i64| {
+            let ids: ArrayRef = Arc::new(Int64Array::from(vec![id]));
+            let rows = RecordBatch::try_from_iter([("id", ids)]).unwrap();
+            let file = std::fs::File::create(&draft).unwrap();
+            let mut writer = ArrowWriter::try_new(file, rows.schema(), None).unwrap();
+            writer.write(&rows).unwrap();
+            writer.close().unwrap();
+            std::fs::rename(&draft, &path).unwrap();
+        };
+        write(1);
+        let dataset = open(path.to_str().unwrap(), &Options::default())
+            .await
+            .unwrap();
+        let read = || dataset.read(0, &[0])?.next().unwrap();
+        assert_eq!(read().unwrap().num_rows(), 1);
+        write(2);
+        let error = read().unwrap_err().to_string();
+        assert!(error.contains("t.parquet: the file changed"), "{error}");
+    }
+}

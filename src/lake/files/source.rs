@@ -107,8 +107,9 @@ pub(crate) fn without_secrets(text: &str) -> String {
         _ => place.to_owned(),
     };
     let is_shown = |parameter: &&str| {
-        let name = parameter.split_once('=').map_or("", |(name, _)| name);
-        check_name(name).is_ok() && !is_secret_parameter(name)
+        let (name, value) = parameter.split_once('=').unwrap_or_default();
+        let may_name_account = name == "endpoint" && value.contains(['@', '%']);
+        check_name(name).is_ok() && !is_secret_parameter(name) && !may_name_account
     };
     for (at, parameter) in query.split('&').filter(is_shown).enumerate() {
         shown.push(if at == 0 { '?' } else { '&' });
@@ -142,6 +143,7 @@ mod tests {
             ),
             ("az://c/k?sas_token=sv=1&sig=hunter2", "az://c/k"),
             ("s3://key:hunter/2@b/k", "s3://b/k"),
+            ("s3://b/k?endpoint=http://key:hunter2@h", "s3://b/k"),
             (
                 "abfss://c@a.dfs.core.windows.net/k",
                 "abfss://c@a.dfs.core.windows.net/k",

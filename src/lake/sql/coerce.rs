@@ -1,8 +1,8 @@
 //! Casts where DataFusion's own would refuse what people mean.
 
 use arrow::datatypes::{DataType, TimeUnit};
-use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, cast};
 
@@ -111,12 +111,18 @@ fn meet(operands: &mut [&mut Expr], schema: &DFSchema) {
         }
         return;
     }
+    // Only a float can be read from 1e-30 or NaN, and it holds such integers exactly.
+    let is_small_or_untyped = |operand: &&mut Expr| match &**operand {
+        Expr::Literal(ScalarValue::Int64(Some(number)), _) => number.unsigned_abs() < 1 << 53,
+        other => is_untyped(other, schema),
+    };
     let into = match types
         .iter()
         .find(|kind| kind.is_numeric() || **kind == DataType::Boolean)
     {
         Some(DataType::Boolean) => DataType::Boolean,
         Some(_) if types.iter().any(DataType::is_floating) => DataType::Float64,
+        Some(_) if operands.iter().all(is_small_or_untyped) => DataType::Float64,
         Some(_) => NUMBER,
         None => return,
     };
