@@ -1,12 +1,12 @@
 //! Going through a dataset for the rows that a selection asks for. It blocks.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::mem::discriminant;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
-use foldhash::quality::RandomState;
 use hashbrown::HashSet;
 use tokio_util::sync::CancellationToken;
 
@@ -130,14 +130,8 @@ impl Reading {
         &self,
         mut visit: impl FnMut(&Place<'_>) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let halves = [RandomState::default(), RandomState::default()];
-        let digest = |place: &Place<'_>| {
-            let key = self.key(place);
-            let [high, low] = halves
-                .each_ref()
-                .map(|half| u128::from(half.hash_one(&key)));
-            high << 64 | low
-        };
+        let halves = [RandomState::new(), RandomState::new()];
+        let digest = |place: &Place<'_>| digest(&halves, &self.key(place));
         let mut next = Some(0);
         while let Some(low) = next {
             let (mut high, mut passing, mut any_fails) = (u128::MAX, HashSet::new(), false);
@@ -212,6 +206,18 @@ impl Reading {
     }
 }
 
+/// Stands in for a key. A cell's own hash leaves out its kind, and so may be another kind's.
+fn digest(halves: &[RandomState; 2], key: &[Value]) -> u128 {
+    let [high, low] = halves.each_ref().map(|half| {
+        let mut hasher = half.build_hasher();
+        for cell in key {
+            (discriminant(cell), cell).hash(&mut hasher);
+        }
+        u128::from(hasher.finish())
+    });
+    high << 64 | low
+}
+
 fn converted(conversion: Option<Conversion>, value: Value) -> Value {
     match conversion {
         Some(conversion) => conversion.apply(value),
@@ -231,7 +237,18 @@ fn verdicts(
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::{Database, Diff};
+
+    #[test]
+    fn a_null_and_a_zero_byte_have_different_digests() {
+        let halves = [RandomState::new(), RandomState::new()];
+        let text = |text: &str| Value::Text(text.into());
+        assert_ne!(
+            digest(&halves, &[text("\0"), Value::Null, text("")]),
+            digest(&halves, &[Value::Null, text(""), text("\0")])
+        );
+    }
 
     #[tokio::test]
     async fn rows_behind_a_filter_are_found_however_many_keys_pass_it() {
