@@ -1,7 +1,7 @@
 //! Files on a disk. Everything here blocks.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
 use std::time::SystemTime;
@@ -66,11 +66,11 @@ pub(super) fn read(path: &Path, range: Range<u64>, stamp: Option<Stamp>) -> Resu
 }
 
 /// Readers see the old file or the whole new one, also after a crash.
-pub(super) fn write(path: &Path, mut content: impl Read) -> io::Result<()> {
+pub(super) fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = or_here(path.parent().unwrap_or(path));
     fs::create_dir_all(folder)?;
     let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    io::copy(&mut content, draft.as_file_mut())?;
+    draft.write_all(content)?;
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     #[cfg(unix)]

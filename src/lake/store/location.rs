@@ -1,17 +1,14 @@
 //! Where a file or folder is, and what can be done there. Errors name the place.
 
 use std::fmt;
-use std::fs::{self, File};
-use std::ops::Range;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use object_store::buffered::BufWriter;
 use object_store::path::Path as Key;
 use object_store::{ObjectStore, ObjectStoreExt};
-use tokio::io::AsyncWriteExt;
 
 use super::object::absent;
 use super::{Object, cloud, local};
@@ -99,48 +96,12 @@ impl Location {
         .await
     }
 
-    pub(crate) async fn get_range(&self, range: Range<u64>) -> Result<Bytes> {
-        let same = range.clone();
-        self.either(
-            |path| local::read(path, same, None),
-            |store, key| async move { store.get_range(&key, range).await },
-        )
-        .await
-    }
-
     /// Writes the whole file or nothing, and makes the folders that it needs.
     pub(crate) async fn put(&self, content: Bytes) -> Result<()> {
         let same = content.clone();
         self.either(
-            move |path| local::write(path, &same[..]).map_err(local::failure),
+            move |path| local::write(path, &same).map_err(local::failure),
             |store, key| async move { store.put(&key, content.into()).await.map(drop) },
-        )
-        .await
-    }
-
-    /// As [`Location::put`], without holding the content in memory.
-    pub(crate) async fn put_file(&self, content: &Path) -> Result<()> {
-        let open =
-            || File::open(content).map_err(|error| local::failure(error).at(content.display()));
-        let (file, same) = (open()?, open()?);
-        let upload = |store, key| async move {
-            let mut writer = BufWriter::new(store, key);
-            let sent =
-                match tokio::io::copy(&mut tokio::fs::File::from_std(file), &mut writer).await {
-                    Ok(_) => writer.shutdown().await,
-                    Err(error) => {
-                        let _ = writer.abort().await;
-                        Err(error)
-                    }
-                };
-            sent.map_err(|error| object_store::Error::Generic {
-                store: "upload",
-                source: error.into(),
-            })
-        };
-        self.either(
-            |path| local::write(path, same).map_err(local::failure),
-            upload,
         )
         .await
     }
@@ -194,12 +155,6 @@ impl Location {
         let mut entries = self.either(local::entries, in_store).await?;
         entries.sort();
         Ok(entries)
-    }
-
-    /// All files below this folder.
-    pub(crate) async fn list(&self) -> Result<Vec<Object>> {
-        let files = self.find(Arc::new(|_| true)).await?;
-        Ok(files.into_iter().map(|(_, file)| file).collect())
     }
 
     /// The wanted files below this folder, sorted, each with its path from here.
