@@ -30,7 +30,6 @@ fn every_way_of_saving_a_table_gives_the_same_rows() {
         ("cr", CLEAN.replace('\n', "\r")),
         ("unended", CLEAN.trim_end().to_owned()),
         ("blank", format!("\n{}  \n", CLEAN.replace('\n', "\n\n"))),
-        ("empty_rows", format!("{CLEAN},,\n,,\n")),
         ("trailing", CLEAN.replace('\n', ",\n")),
         ("title", format!("Sales\n{CLEAN}")),
         ("padded_title", format!("Sales,,\n,,\n{CLEAN}")),
@@ -59,7 +58,7 @@ fn every_way_of_saving_a_table_gives_the_same_rows() {
 fn what_was_left_out_or_could_be_meant_otherwise_has_a_note() {
     for (content, note) in [
         ("Sales\n\nid,v\n1,a\n", "line 3 is read as the header"),
-        ("id,v\n1,a\n,\n", "?blank_rows=keep"),
+        ("id,v\n1,a\n,\n", "?blank_rows=skip"),
         ("id\n1\n\n", "?blank_rows=skip"),
         ("id;v\n1;1,5\n", "?decimal=comma"),
         ("id,v\n1,1/2/2024 10:00\n", "which is the month"),
@@ -114,7 +113,7 @@ fn parameters_say_what_null_and_numbers_look_like() {
             .is_equal(3);
     }
     let site = Site::with(&[("a.csv", "\n,\n1,\"\"\n"), ("b.csv", "1,\n")]);
-    let url = "file://.?header=false&empty=null&blank_rows=keep";
+    let url = "file://.?header=false&empty=null";
     site.run(&["diff", url, "a", "b", "-k", "column_1", "--report", "-"])
         .finds(&["missing NULL"]);
     site.diff("a", "b?delimeter=;", &[])
@@ -150,6 +149,28 @@ fn the_first_rows_of_one_column_are_not_taken_for_a_title() {
     ]);
     site.diff("a", "b", &[])
         .finds(&["missing blue", "extra pink", "extra NULL"]);
+}
+
+#[test]
+fn no_row_is_lost_as_a_title_or_as_an_empty_one() {
+    for (text, parameters) in [
+        ("tags\nOLD\na|b\nc|d\ne|f\n", ""),
+        ("amount\nOLD\n13,5\n14,5\n15,5\n", "?decimal=comma"),
+        ("id,\n1,OLD\n2,b\n3,c\n", ""),
+    ] {
+        let site = Site::with(&[("a.csv", text), ("b.csv", &text.replace("OLD", "old"))]);
+        let [a, b] = ["a", "b"].map(|name| format!("{name}{parameters}"));
+        assert_eq!(site.diff(&a, &b, &[]).status, 1, "{text}");
+    }
+    let site = Site::with(&[
+        ("a.csv", "id,v\n1,a\n"),
+        ("b.csv", "id,v\n1,a\n,\n"),
+        ("ragged.csv", "id,tags\n1,x\n2,a;b\n3,c,d;e\n4,f;g\n"),
+    ]);
+    site.diff("a", "b", &[]).finds(&["extra NULL"]);
+    site.diff("a", "b?blank_rows=skip", &[]).is_equal(1);
+    site.diff("a", "ragged", &[])
+        .fails(&["line 4 has 3 fields"]);
 }
 
 #[test]

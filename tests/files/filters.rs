@@ -68,6 +68,7 @@ fn a_filter_that_does_not_fit_is_an_error() {
         ("colour = 1", "colour"),
         ("status > 1", "open"),
         ("id = 1 garbage", "garbage"),
+        ("amount > id", "cast both"),
         ("id + 1", "true or false"),
     ] {
         site.diff("a", "b", &["--where", filter])

@@ -17,6 +17,7 @@ fn partitioned() -> Site {
         ("t/day=2024-01-02/city=007/1.csv", ""),
         ("t/day=2024-01-02/city=007/.0.csv.crc", "crc"),
         ("t/_SUCCESS", ""),
+        ("t/_old.csv", "id,v\n8,y\n"),
         ("t/_temporary/0/draft.csv", "id,v\n9,z\n"),
         ("t/README.md", "Sales"),
     ])
@@ -28,6 +29,7 @@ fn a_folder_is_its_data_files_with_the_columns_of_its_partitions() {
         .diff("whole", "t", &[])
         .is_equal(3)
         .notes("README.md is not a data file")
+        .notes("names start with _")
         .notes("_temporary was left out")
         .notes("1 of 4 files have no header");
 }
@@ -77,8 +79,18 @@ fn a_folder_whose_files_are_not_simply_its_rows_is_refused() {
         ("mixed/0.csv", WHOLE),
         ("mixed/1.parquet", ""),
         ("bare/_SUCCESS", ""),
+        ("split/0.csv", "id,v\n1,a\n"),
+        ("split/1.csv", "2,b\n"),
+        ("respelt/0.csv", "id,v\n1,a\n"),
+        ("respelt/1.csv", "id,V\n2,b\n"),
     ]);
     site.diff("whole", "delta", &[]).fails(&["a Delta table"]);
+    site.diff("whole", "delta/*.parquet", &[])
+        .fails(&["a Delta table"]);
+    site.diff("whole", "split", &[])
+        .fails(&["split/1.csv", "needs the header"]);
+    site.diff("whole", "respelt", &[])
+        .fails(&["column V is called v"]);
     site.diff("whole", "bare", &[]).fails(&["holds no Parquet"]);
     site.diff("whole", "mixed", &[]).fails(&["?format=csv"]);
     site.diff("whole", "mixed?format=csv", &[]).is_equal(3);

@@ -112,7 +112,10 @@ fn with_decimal_point(text: &str) -> Option<String> {
         None => is_digits(whole),
         Some((first, others)) => {
             let is_group = |group: &str| group.len() == 3 && is_digits(group);
-            is_digits(first) && first.len() <= 3 && others.split('.').all(is_group)
+            is_digits(first)
+                && first.len() <= 3
+                && !first.starts_with('0')
+                && others.split('.').all(is_group)
         }
     };
     let sign = &text[..text.len() - unsigned.len()];
@@ -129,7 +132,15 @@ mod tests {
         for (text, number) in [("-1,50", "-1.50"), ("1.234,5", "1234.5"), ("1.234", "1234")] {
             assert_eq!(with_decimal_point(text).as_deref(), Some(number));
         }
-        for text in ["1.5", "1,2,3", "10.100.100.100", "a,1", "1,", "12.34,5"] {
+        for text in [
+            "1.5",
+            "0.123",
+            "1,2,3",
+            "10.100.100.100",
+            "a,1",
+            "1,",
+            "12.34,5",
+        ] {
             assert_eq!(with_decimal_point(text), None, "{text}");
         }
     }

@@ -48,12 +48,19 @@ impl Layout {
         let given = settings.delimiter.or(announced);
         let seeks_title = settings.has_header && settings.skip.is_none();
         let candidates = given.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
+        let is_decimal = |mark| mark == b',' && settings.has_decimal_commas == Some(true);
+        let fallback = given.unwrap_or(if is_decimal(b',') { b';' } else { b',' });
         let mut readings = Vec::from_iter(
             candidates
                 .iter()
-                .map(|delimiter| read(*delimiter, seeks_title))
+                .map(|delimiter| read(*delimiter, seeks_title && !is_decimal(*delimiter)))
                 .filter(Reading::is_plausible),
         );
+        // With one reading refused for its title, the first line may still be a header.
+        if readings.is_empty() {
+            let untitled = candidates.iter().map(|delimiter| read(*delimiter, false));
+            readings.extend(untitled.filter(Reading::is_plausible));
+        }
         readings.sort_by_key(|reading| (reading.rank(), usize::MAX - reading.layout.width));
         if let [best, next, ..] = &readings[..]
             && best.rank() == next.rank()
@@ -68,7 +75,7 @@ impl Layout {
         let best = readings.into_iter().next();
         let Reading {
             mut layout, fields, ..
-        } = best.unwrap_or_else(|| read(candidates[0], false));
+        } = best.unwrap_or_else(|| read(fallback, false));
         if !settings.has_header {
             // Any line may be a row, and any column may be empty.
             (layout.first_line, layout.width) = (u64::from(skip) + 1, fields);
@@ -100,12 +107,17 @@ impl Reading {
             let filled = rows().map(Record::filled).fold(header.filled(), usize::max);
             filled.clamp(1, header.fields.len())
         });
-        let is_padding = |line: &Record| line.filled() == 0 || line.fields.len() >= width;
+        // `id,` may as well be a header whose second column has no name.
+        let is_set_off = above.last().is_some_and(|line| match line.fields.len() {
+            _ if line.filled() == 0 => true,
+            1 => above.iter().filter(|line| line.filled() > 0).count() == 1,
+            fields => fields > 2,
+        });
         Self {
             rows: rows().count(),
             fitting: rows().filter(|row| row.fits(width)).count(),
             fields: table.first().map_or(1, |header| header.fields.len()),
-            is_set_off: above.last().is_some_and(is_padding) || rows().count() >= above.len(),
+            is_set_off,
             layout: Layout {
                 syntax,
                 first_line: table.first().map_or(from, |header| header.line),
@@ -121,10 +133,11 @@ impl Reading {
     }
 
     /// The lowest is the best.
-    fn rank(&self) -> (bool, bool, u64) {
+    fn rank(&self) -> (bool, bool, bool, u64) {
         (
-            self.fitting < self.rows,
             2 * self.fitting < self.rows,
+            self.layout.has_title,
+            self.fitting < self.rows,
             self.layout.first_line,
         )
     }

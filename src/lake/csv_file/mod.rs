@@ -87,8 +87,8 @@ impl<R: BufRead> Table<'_, R> {
         let mut copy = Spooled::new(Arc::clone(spool), label, Arc::new(schema));
         let mut columns = Vec::from_iter((0..width).map(|_| StringViewBuilder::new()));
         let mut cells = Cells::new(self.settings);
-        // In a table of one column, a blank line is how NULL is written.
-        let keeps_blank_rows = self.settings.keeps_blank_rows.unwrap_or(width == 1);
+        // `,,` is how a row of NULLs is written, and so is a blank line in a table of one column.
+        let keeps_blank_rows = self.settings.keeps_blank_rows.unwrap_or(true);
         let (mut rows, mut bytes, mut has_blank_rows) = (0, 0, false);
         let mut more = !self.settings.has_header || self.records.read(&mut record)?;
         while more {
@@ -116,7 +116,7 @@ impl<R: BufRead> Table<'_, R> {
                 }
             }
         }
-        copy.notes = self.notes(has_blank_rows, keeps_blank_rows);
+        copy.notes = self.notes(has_blank_rows);
         copy.notes.extend(cells.notes());
         copy.finish().map(Some)
     }
@@ -176,7 +176,7 @@ impl<R: BufRead> Table<'_, R> {
         ))
     }
 
-    fn notes(&self, has_blank_rows: bool, kept_them: bool) -> Vec<String> {
+    fn notes(&self, has_blank_rows: bool) -> Vec<String> {
         let mut notes = Vec::new();
         if self.layout.has_title {
             notes.push(format!(
@@ -185,11 +185,8 @@ impl<R: BufRead> Table<'_, R> {
             ));
         }
         if has_blank_rows && self.settings.keeps_blank_rows.is_none() {
-            notes.push(String::from(if kept_them {
-                "blank lines are read as NULL; add ?blank_rows=skip to leave them out"
-            } else {
-                "rows whose fields are all empty are left out; add ?blank_rows=keep to compare them"
-            }));
+            let note = "rows whose fields are all empty are compared; add ?blank_rows=skip to leave them out";
+            notes.push(note.to_owned());
         }
         notes
     }

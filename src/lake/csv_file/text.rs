@@ -32,6 +32,12 @@ impl Text {
             [0x28, 0xb5, 0x2f, 0xfd, ..] => {
                 Box::new(zstd::Decoder::with_buffer(stored).map_err(failure)?)
             }
+            [] if [".gz", ".zst"]
+                .iter()
+                .any(|end| object.location.name().ends_with(end)) =>
+            {
+                return Err(unreadable("the file is truncated: it is empty"));
+            }
             [b'P', b'K', 3, 4, ..] => {
                 return Err(unreadable(
                     "the file is a zip archive or a workbook; unpack it, or save it as CSV",

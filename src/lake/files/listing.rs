@@ -5,6 +5,7 @@ use std::sync::Arc;
 use globset::{GlobBuilder, GlobMatcher};
 use percent_encoding::percent_decode_str;
 
+use super::format::Format;
 use crate::lake::{Location, Object};
 use crate::model::{Error, ErrorKind, Result};
 
@@ -91,7 +92,9 @@ async fn below(folder: &Location, glob: Option<Glob>) -> Result<Listing> {
             .as_ref()
             .as_ref()
             .is_none_or(|glob| glob.may_lead_to_match(path));
-        if let (true, Ok(mut marks)) = (is_on_the_way, marks.lock()) {
+        // A table's log lies beside the files that a glob picks from it.
+        let is_log = ["_delta_log", ".hoodie"].contains(&name);
+        if let (true, Ok(mut marks)) = (is_on_the_way || is_log, marks.lock()) {
             marks.see(name);
         }
         is_on_the_way && !is_hidden(name)
@@ -109,6 +112,11 @@ async fn below(folder: &Location, glob: Option<Glob>) -> Result<Listing> {
     let matches = |path: &str| glob.as_ref().as_ref().is_none_or(|glob| glob.matches(path));
     let files = found.into_iter().filter(|(path, _)| matches(path));
     let unfinished = "_temporary was left out: a job is still writing here, or one failed";
+    let hidden = "data files whose names start with _ were left out, as Spark leaves them out";
+    let notes = [
+        (marks.is_unfinished, unfinished),
+        (marks.has_hidden_data, hidden),
+    ];
     Ok(Listing {
         files: files
             .map(|(path, object)| Listed {
@@ -117,7 +125,12 @@ async fn below(folder: &Location, glob: Option<Glob>) -> Result<Listing> {
             })
             .collect(),
         is_single: false,
-        notes: Vec::from_iter(marks.is_unfinished.then(|| unfinished.to_owned())),
+        notes: Vec::from_iter(
+            notes
+                .iter()
+                .filter(|note| note.0)
+                .map(|note| note.1.to_owned()),
+        ),
     })
 }
 
@@ -126,12 +139,15 @@ async fn below(folder: &Location, glob: Option<Glob>) -> Result<Listing> {
 struct Marks {
     has_entries: bool,
     is_unfinished: bool,
+    has_hidden_data: bool,
     table_format: Option<&'static str>,
 }
 
 impl Marks {
     fn see(&mut self, name: &str) {
         self.has_entries = true;
+        self.has_hidden_data |=
+            name.starts_with('_') && is_hidden(name) && Format::of_name(name).is_some();
         self.is_unfinished |= name == "_temporary";
         let format = TABLE_FORMATS.iter().find(|(mark, _)| name.ends_with(mark));
         self.table_format = self.table_format.or(format.map(|(_, format)| *format));

@@ -16,10 +16,11 @@ use super::{Dataset, Location, ParquetFile, blocking, csv_file, stopped};
 use crate::model::{Error, Result};
 use format::Format;
 use listing::{Listed, is_glob};
+use source::without_secrets;
 use union::{Member, Union};
 
 pub(crate) use folder::{folder, takes_in};
-pub(crate) use source::{Options, without_secrets};
+pub(crate) use source::Options;
 
 /// Footers in a store are waited for, not worked for.
 const REQUESTS_AT_ONCE: usize = 16;
@@ -71,7 +72,8 @@ async fn open_below(
                 open_each(&listing.files, &stop, |file| {
                     let rows = csv_file::read(&file.object, &settings, &spool, &stop)?;
                     Ok(rows.map(|rows| Arc::new(rows) as Arc<dyn Dataset>))
-                })?
+                })
+                .and_then(with_headers)?
             }
         };
         match listing.files.len() - members.len() {
@@ -96,6 +98,23 @@ async fn open_below(
         )
     })
     .await
+}
+
+/// A part without a header would pass for one whose first row is the names of new columns.
+fn with_headers(members: Vec<Member>) -> Result<Vec<Member>> {
+    for [(before, _), (file, _)] in members.array_windows() {
+        let (known, own) = (before.schema(), file.schema());
+        let fields = own.fields().iter();
+        let shared = fields.filter(|field| known.fields().find(field.name()).is_some());
+        if 2 * shared.count() < own.fields().len().min(known.fields().len()) {
+            return Err(Error::invalid(format!(
+                "{} and {} have too few columns in common; every file needs the header, or none and ?header=false",
+                before.label(),
+                file.label()
+            )));
+        }
+    }
+    Ok(members)
 }
 
 /// Opens several files at a time. Of several errors, the first file's is returned.

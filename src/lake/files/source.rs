@@ -92,7 +92,7 @@ pub(super) fn split_parameters(text: &str) -> (&str, &str) {
 }
 
 /// The text as messages and reports may show it.
-pub(crate) fn without_secrets(text: &str) -> String {
+pub(super) fn without_secrets(text: &str) -> String {
     let (place, query) = split_parameters(text);
     let mut shown = match (split_scheme(place), place.rsplit_once('@')) {
         (Some((scheme, rest)), Some((_, after)))

@@ -90,7 +90,13 @@ impl Union {
                 .map(origin)
                 .collect::<Result<_>>()?;
             files.push((Arc::clone(file), origins));
-            for note in file.notes() {
+            let twice = partition
+                .iter()
+                .filter(|(name, _)| stored.index_of(name).is_ok());
+            let twice = twice.map(|(name, _)| {
+                format!("{name} is both a partition and a column of the files, whose values are the ones compared")
+            });
+            for note in file.notes().into_iter().chain(twice) {
                 if !notes.contains(&note) {
                     notes.push(note);
                 }
@@ -147,6 +153,15 @@ fn merge(members: &[Member]) -> Result<IndexMap<String, Merged<'_>>> {
                 )));
             }
             let Some(column) = columns.get_mut(field.name()) else {
+                let is_respelt = |other: &&String| {
+                    other.eq_ignore_ascii_case(field.name()) && schema.index_of(other).is_err()
+                };
+                if let Some(other) = columns.keys().find(is_respelt) {
+                    return Err(Error::invalid(format!(
+                        "{label}: column {} is called {other} in other files",
+                        field.name()
+                    )));
+                }
                 columns.insert(
                     field.name().clone(),
                     Merged {

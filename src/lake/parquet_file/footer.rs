@@ -86,6 +86,12 @@ impl Footer {
         })
     }
 
+    /// Other writers keep Spark's key when they rewrite its files.
+    pub(super) fn is_by_spark(&self) -> bool {
+        let writer = self.metadata.file_metadata().created_by();
+        self.has_key(super::SPARK) && writer.is_some_and(|name| name.starts_with("parquet-mr"))
+    }
+
     pub(super) fn has_key(&self, key: &str) -> bool {
         let entries = self.metadata.file_metadata().key_value_metadata();
         entries.into_iter().flatten().any(|entry| entry.key == key)
@@ -186,7 +192,7 @@ impl Retyper<'_> {
             (Some(LogicalType::Uuid), _) => Meaning::Uuid.mark(field),
             (Some(LogicalType::Json), _) | (_, ConvertedType::JSON) => Meaning::Json.mark(field),
             (_, ConvertedType::INTERVAL) => Meaning::Interval.mark(field),
-            _ if is_int96 && !self.footer.has_key(super::SPARK) => Meaning::Nanoseconds.mark(field),
+            _ if is_int96 && !self.footer.is_by_spark() => Meaning::Nanoseconds.mark(field),
             _ => field,
         }
     }

@@ -7,7 +7,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::footer::Footer;
 use super::pages::Pages;
-use super::{SPARK, byte_range, corrupt};
+use super::{byte_range, corrupt};
 use crate::lake::dataset::unreadable;
 use crate::lake::{BATCH_ROWS, Object};
 use crate::model::Result;
@@ -16,7 +16,7 @@ use crate::model::Result;
 pub(super) fn leaves_with_nanoseconds(object: &Object, footer: &Footer) -> Result<Vec<usize>> {
     let mut found = Vec::new();
     for (at, leaf) in footer.leaves.iter().enumerate() {
-        if leaf.physical_type() != Physical::INT96 || footer.has_key(SPARK) {
+        if leaf.physical_type() != Physical::INT96 || footer.is_by_spark() {
             continue;
         }
         let (mut is_fine, mut is_far) = (false, false);

@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, cast};
 
 use crate::lake::types::{Meaning, is_text};
@@ -25,8 +25,20 @@ pub(super) fn coerce(expression: Expr, schema: &DFSchema) -> Result<Transformed<
                     as_numbers(&mut [&mut pair.left, &mut pair.right], schema);
                 }
                 Operator::StringConcat => {}
+                Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq
+                    if is_untyped(&pair.left, schema) && is_untyped(&pair.right, schema) =>
+                {
+                    return Err(unordered(&pair.left));
+                }
                 _ => meet(&mut [&mut pair.left, &mut pair.right], schema),
             },
+            Expr::Between(range)
+                if [&range.expr, &range.low, &range.high]
+                    .iter()
+                    .all(|operand| is_untyped(operand, schema)) =>
+            {
+                return Err(unordered(&range.expr));
+            }
             Expr::Between(range) => meet(
                 &mut [&mut range.expr, &mut range.low, &mut range.high],
                 schema,
@@ -47,6 +59,13 @@ pub(super) fn coerce(expression: Expr, schema: &DFSchema) -> Result<Transformed<
         }
         Ok(Transformed::yes(expression))
     })
+}
+
+/// As text, 9 would come after 100.
+fn unordered(column: &Expr) -> DataFusionError {
+    DataFusionError::Plan(format!(
+        "{column} and the column that it meets have no type to be ordered by; cast both, as in cast({column} as double)"
+    ))
 }
 
 pub(super) fn as_condition(operand: &mut Expr, schema: &DFSchema) {

@@ -132,9 +132,11 @@ pub(super) fn decoded(array: &dyn Array, row: usize) -> (&dyn Array, usize) {
 
 fn instant(count: i64, unit: TimeUnit) -> Timestamp {
     let per_second = 1_000_000_000 / nanos_in(unit);
+    // In nanoseconds the ends of the range are dates, which pandas uses as its limits.
+    let is_end = count.unsigned_abs() == i64::MAX.unsigned_abs() && unit != TimeUnit::Nanosecond;
     match count {
-        i64::MAX => Timestamp::INFINITY,
-        _ if count == -i64::MAX => Timestamp::MINUS_INFINITY,
+        1.. if is_end => Timestamp::INFINITY,
+        _ if is_end => Timestamp::MINUS_INFINITY,
         _ => Timestamp::new(
             count.div_euclid(per_second),
             (count.rem_euclid(per_second) * nanos_in(unit)) as u32,
