@@ -1,7 +1,7 @@
 //! Checksum bisection. One query per side gives a whole level of buckets, and only the buckets
 //! that differ are looked into.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::chunks::Chunk;
 use super::level::Level;
@@ -30,17 +30,18 @@ const WIDEST: i128 = 1 << 62;
 pub(super) struct Bisection<'a> {
     pub plan: &'a Plan,
     pub hashing: Hashing,
-    rate: &'a Rate,
+    experience: &'a Experience,
 }
 
-/// How often rows have turned out to be suspects so far.
+/// What a search has learnt so far, above all how often rows turn out to be suspects.
 #[derive(Default)]
-pub(super) struct Rate {
+pub(super) struct Experience {
     rows: AtomicU64,
     suspects: AtomicU64,
+    joining_failed: AtomicBool,
 }
 
-impl Rate {
+impl Experience {
     pub(super) fn record(&self, examined: &Examined) {
         self.rows
             .fetch_add(examined.unchanged + examined.suspects.len(), Relaxed);
@@ -57,11 +58,11 @@ impl Rate {
 }
 
 impl<'a> Bisection<'a> {
-    pub(super) fn new(plan: &'a Plan, hashing: Hashing, rate: &'a Rate) -> Self {
+    pub(super) fn new(plan: &'a Plan, hashing: Hashing, experience: &'a Experience) -> Self {
         Self {
             plan,
             hashing,
-            rate,
+            experience,
         }
     }
 
@@ -92,7 +93,10 @@ impl<'a> Bisection<'a> {
             estimate.matching as f64 / estimate.total.max(1) as f64
         });
         let adaptive = (rows as f64 * share.min(1.0)) as u64
-            / (scale * self.rate.bucket_rows(self.plan.settings.expected_rate));
+            / (scale
+                * self
+                    .experience
+                    .bucket_rows(self.plan.settings.expected_rate));
         self.plan
             .settings
             .bisection_factor
@@ -103,7 +107,7 @@ impl<'a> Bisection<'a> {
     /// Whether the chunk's values have so many rows each that most of them will hold a difference.
     fn is_coarse(&self, chunk: Chunk) -> bool {
         let rows_per_difference = self
-            .rate
+            .experience
             .bucket_rows(self.plan.settings.expected_rate)
             .pow(2);
         chunk.values == 1 || i128::from(2 * chunk.rows / rows_per_difference) > chunk.values
@@ -112,8 +116,10 @@ impl<'a> Bisection<'a> {
     /// The widest bucket that may have one digest, if any may.
     fn widest_joined(&self, readers: &Sides<Reader>) -> Option<i128> {
         let is_portable = self.hashing.function != HashFunction::Native;
-        (is_portable && can_join_rows(self.plan, readers))
-            .then(|| (JOINED_CELLS / self.plan.search_rules().len()).max(1) as i128)
+        (is_portable
+            && !self.experience.joining_failed.load(Relaxed)
+            && can_join_rows(self.plan, readers))
+        .then(|| (JOINED_CELLS / self.plan.search_rules().len()).max(1) as i128)
     }
 
     async fn buckets(
@@ -135,7 +141,8 @@ impl<'a> Bisection<'a> {
             match ask(Grouping::Joined { width, most }).await {
                 // A server may lack the memory to sort the rows, which a sum does not need.
                 Err(error) if error.kind() == ErrorKind::Query => {
-                    tracing::debug!(%error, "rows were not joined")
+                    tracing::debug!(%error, "rows are no longer joined");
+                    self.experience.joining_failed.store(true, Relaxed);
                 }
                 buckets => return buckets,
             }

@@ -89,10 +89,11 @@ impl Cutter {
                 self.enter(inner);
                 continue;
             }
-            // Slices go through the whole table, which only pays for a good part of it.
+            // Slices go through the whole table, which only pays for a good part of it, or for a
+            // value that was put back because it timed out.
             let rows = total(&pinned).unwrap_or(0).max(CROWD);
-            let is_most = 4 * rows >= total(&plan.searchers).unwrap_or(0);
-            return Ok(Some(if is_most || spans.pace.has_timed_out() {
+            let is_large = 16 * rows >= total(&plan.searchers).unwrap_or(0);
+            return Ok(Some(if is_large || low == high {
                 Piece::Unspanned(pinned)
             } else {
                 Piece::Chunk(spans, Chunk::of_one_value(Span::Between(end, end), rows))
@@ -201,6 +202,8 @@ impl Spans {
             Reached::Crowd(value) if value <= low.max(i64::MIN.into()) => return Ok((value, None)),
             Reached::Crowd(value) => (value - 1, false),
             Reached::Value(value) if value < last => (value, true),
+            // A server has quicker ways through a span that has both ends.
+            _ if self.dense && !self.short && last - first > FIRST_ROWS.into() => (last, false),
             Reached::Value(_) | Reached::End => (high, false),
         };
         let values = (end.min(last) - first + 1).max(1);

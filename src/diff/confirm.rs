@@ -6,6 +6,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::finding::{Finding, Standing};
 use super::plan::Plan;
+use super::reader::Reader;
 use super::reread::Rereader;
 use super::run::Slot;
 use super::sorter::Sorter;
@@ -148,7 +149,8 @@ impl<'a> Judge<'a> {
         let seen = Sides::from_fn(|side| suspect.rows[side].len());
         match self.plan.layout.unique[side] {
             _ if look != Look::Found || self.plan.settings.keys_only => true,
-            true => seen[side] != 1 && reader.may_miscount(),
+            // A row that the other side showed twice has used up its partner here.
+            true => seen[side] != 1 && self.plan.readers.iter().any(Reader::may_miscount),
             false => {
                 reader.scan.is_narrowed() || (seen.source != seen.target && reader.may_miscount())
             }

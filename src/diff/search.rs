@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::bisect::{Bisection, Rate};
+use super::bisect::{Bisection, Experience};
 use super::choose::{DENSE_RATE, Method};
 use super::chunks::{Chunk, Cutter, Piece, Spans, total};
 use super::plan::Plan;
@@ -36,7 +36,7 @@ struct Shared {
     plan: Arc<Plan>,
     method: Method,
     progress: Progress,
-    rate: Rate,
+    experience: Experience,
     chunks_to_stream: AtomicU32,
     /// Rows that `auto` streamed although it began with checksums, and all rows.
     streamed: AtomicU64,
@@ -50,7 +50,7 @@ impl Search {
             plan,
             method,
             progress,
-            rate: Rate::default(),
+            experience: Experience::default(),
             chunks_to_stream: 0.into(),
             streamed: 0.into(),
             searched: 0.into(),
@@ -158,7 +158,7 @@ impl Shared {
             Method::Join => restarting(|| join::compare(plan, readers, &[])).await,
             Method::Checksums(hashing) => {
                 let rows = total(readers).unwrap_or(UNKNOWN_ROWS);
-                Bisection::new(plan, hashing, &self.rate)
+                Bisection::new(plan, hashing, &self.experience)
                     .by_key_hash(readers, &[], rows, &progress)
                     .await
             }
@@ -176,7 +176,7 @@ impl Shared {
         let examined = match self.method {
             Method::Join => join::compare(plan, &readers, &[chunk.span]).await?,
             Method::Checksums(hashing) if !streams_instead => {
-                Bisection::new(plan, hashing, &self.rate)
+                Bisection::new(plan, hashing, &self.experience)
                     .chunk(&readers, chunk)
                     .await?
             }
@@ -208,7 +208,7 @@ impl Shared {
                 self.chunks_to_stream.store(STREAMED_CHUNKS, Relaxed);
             }
         }
-        self.rate.record(&examined);
+        self.experience.record(&examined);
         self.progress.add_rows(rows);
         self.searched.fetch_add(rows, Relaxed);
         self.streamed

@@ -58,8 +58,14 @@ pub(super) fn write(
         let Endpoint {
             database,
             has_password,
+            tokens,
         } = &endpoints[side];
         text += &format!("  {side}:\n    url: {}\n", scalar(database.redacted_url()));
+        for name in tokens {
+            let advice =
+                format!("Add {name}=${{NAME}} to this URL. It is secret, and was left out.");
+            text += &format!("    {}\n", comment(&advice));
+        }
         if *has_password {
             text += &format!("    password: ${{{}}}\n", variable(side));
         }

@@ -2,7 +2,7 @@
 
 use super::{MySql, catalog, hash};
 use crate::connect::sql::{Dialect, KeyForm, Operand, Stored, TextRow, unreadable};
-use crate::connect::{Field, HashFunction, Hashing, Joining, Slice, TableInfo};
+use crate::connect::{Field, HashFunction, Hashing, Joining, Scan, Slice, TableInfo};
 use crate::model::{Column, ColumnType, Result, Timestamp, Value, format_time};
 
 pub(super) fn quote(identifier: &str) -> String {
@@ -133,13 +133,13 @@ impl Dialect for MySql {
     }
 
     /// The server sorts the rows to join them, and large values do not fit its sort buffer.
-    fn joining(&self, fields: &[Field]) -> Joining {
+    fn joining(&self, scan: &Scan) -> Joining {
         let is_large = |Field { column, .. }: &Field| {
             matches!(column.kind, ColumnType::Json | ColumnType::Other)
                 || column.type_name.ends_with("text")
                 || column.type_name.ends_with("blob")
         };
-        if fields.iter().any(is_large) {
+        if scan.compared().iter().any(is_large) {
             Joining::Never
         } else {
             Joining::Truncating

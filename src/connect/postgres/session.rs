@@ -179,6 +179,10 @@ impl Session for PostgresSession {
         ))
     }
 
+    fn is_cancelled_by_name(&self) -> bool {
+        true
+    }
+
     async fn close(self: Box<Self>) {
         let _ = self.connection.close().await;
     }

@@ -6,7 +6,7 @@ use bigdecimal::num_bigint::BigUint;
 
 use super::{Postgres, hash};
 use crate::connect::sql::{Dialect, KeyForm, Operand, Stored};
-use crate::connect::{Field, HashFunction, Hashing, Joining, Slice, TableInfo};
+use crate::connect::{Field, HashFunction, Hashing, Joining, Scan, Slice, TableInfo};
 use crate::model::{Civil, Column, ColumnType, Result, Row, Timestamp, Value, format_time};
 
 pub(super) fn quote(identifier: &str) -> String {
@@ -170,8 +170,13 @@ impl Dialect for Postgres {
         hash::row(fields, hashing)
     }
 
-    fn joining(&self, _fields: &[Field]) -> Joining {
-        Joining::Whole
+    /// Only where [`Dialect::sums_by_range`] serves. Grouping would sort the rows through files.
+    fn joining(&self, scan: &Scan) -> Joining {
+        let is_filtered = scan.own_filter.is_some() || scan.is_narrowed();
+        match scan.table.storage {
+            Some(storage) if !storage.partitioned && !is_filtered => Joining::Whole,
+            _ => Joining::Never,
+        }
     }
 
     fn joined_hash(&self, fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {

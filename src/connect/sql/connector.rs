@@ -202,7 +202,7 @@ impl Connector for SqlConnector {
     }
 
     fn joining(&self, scan: &Scan) -> Joining {
-        self.engine.joining(scan.compared())
+        self.engine.joining(scan)
     }
 
     async fn fingerprint(

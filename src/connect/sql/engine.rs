@@ -10,7 +10,7 @@ use secrecy::SecretString;
 use super::pool::Pool;
 use super::unreadable;
 use crate::connect::{
-    Context, Field, HashFunction, Hashing, Index, Joining, RowSink, Slice, TableInfo,
+    Context, Field, HashFunction, Hashing, Index, Joining, RowSink, Scan, Slice, TableInfo,
 };
 use crate::model::{Column, Result, Timestamp, Value};
 
@@ -107,8 +107,8 @@ pub(in crate::connect) trait Dialect: Send + Sync {
     /// An integer hash of the fields that is never NULL; `None` if one cannot be hashed.
     fn hash(&self, fields: &[Field], hashing: &Hashing) -> Option<String>;
 
-    /// Whether [`Dialect::joined_hash`] should be used for these fields.
-    fn joining(&self, _fields: &[Field]) -> Joining {
+    /// Whether [`Dialect::joined_hash`] should be used for this scan.
+    fn joining(&self, _scan: &Scan) -> Joining {
         Joining::Never
     }
 
@@ -224,6 +224,11 @@ pub(in crate::connect) trait Session: Send {
 
     /// The statement by which another session ends this one's query.
     fn cancel_statement(&self) -> Option<String>;
+
+    /// Whether that statement can hit nobody else, even if the server has restarted since.
+    fn is_cancelled_by_name(&self) -> bool {
+        false
+    }
 
     async fn close(self: Box<Self>);
 }

@@ -19,6 +19,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SILENCE: Duration = Duration::from_secs(10);
 /// How long a run waits for a database that has gone away.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(60);
+/// The query itself may be what brings the server down, or what a proxy gives up on.
+const MOST_SENDS: u32 = 4;
+/// A query whose connection broke sooner has probably not reached the server.
+const UNDER_WAY: Duration = Duration::from_secs(1);
 const IDLE_LIFE: Duration = Duration::from_secs(30);
 const LAG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -134,6 +138,7 @@ impl Pool {
             held: Some((permit, self.0.busy.token())),
         };
         let mut backoff = Backoff::new(self.settings().statement_timeout.min(LONGEST_OUTAGE));
+        let mut sends = 0;
         let is_write = matches!(work, Work::Write(_));
         let mut reused = self
             .idle()
@@ -146,6 +151,7 @@ impl Pool {
                 Some((session, _)) => Ok(session),
                 None => self.connect().await,
             };
+            sends += u32::from(session.is_ok());
             let outcome = match session {
                 Ok(session) => self.attempt(context, &mut lease, session, &mut work).await,
                 Err(error) => Err(error),
@@ -161,7 +167,8 @@ impl Pool {
             if was_idle {
                 continue;
             }
-            if self.0.engine.is_local() || !context.was_answered() || !backoff.wait(&error).await {
+            let may_pass = !self.0.engine.is_local() && context.was_answered();
+            if !may_pass || sends >= MOST_SENDS || !backoff.wait(&error).await {
                 return Err(error);
             }
         }
@@ -209,8 +216,14 @@ impl Pool {
             }
             Ok(Err(error)) if error.kind() == ErrorKind::Interrupted => Err(error),
             Ok(Err(error)) => {
-                // The query is over, but the session may be in any state.
-                lease.running = None;
+                // The session may be in any state, and behind a broken connection the query goes on.
+                let may_go_on = error.kind() == ErrorKind::Connection && elapsed >= UNDER_WAY;
+                let abandoned = (lease.running.take())
+                    .filter(|session| may_go_on && session.is_cancelled_by_name())
+                    .and_then(|session| session.cancel_statement());
+                if let Some(statement) = abandoned {
+                    self.cancel(statement).await;
+                }
                 Err(if error.kind() == ErrorKind::Timeout {
                     error.at(timed_out)
                 } else {

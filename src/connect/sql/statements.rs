@@ -110,11 +110,13 @@ impl Statements<'_> {
 
     pub(super) fn cut(&self, order: &[&Column], slice: &Slice, rows: u64) -> Result<String> {
         let reads = list(order.iter().map(|column| self.dialect.read(column)));
+        let mut conditions = self.dialect.within(&self.scan.table, slice)?;
+        // Pins shorten the walk only where the order starts with their columns.
+        let shared = order.iter().zip(self.scan.key());
+        let shared = shared.take_while(|(column, field)| column.name == field.column.name);
+        conditions.extend(self.pins().into_iter().take(shared.count()));
         let order = list(order.iter().map(|column| self.dialect.quote(&column.name)));
-        let rest = filtered(
-            &self.scan.table.reference,
-            &self.dialect.within(&self.scan.table, slice)?,
-        );
+        let rest = filtered(&self.scan.table.reference, &conditions);
         Ok(format!(
             "SELECT {reads} FROM {rest} ORDER BY {order} LIMIT 1 OFFSET {}",
             rows.saturating_sub(1)

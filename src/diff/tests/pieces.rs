@@ -1,6 +1,8 @@
 //! Every way of cutting and searching a table gives the answer of a naive diff.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::Scratch;
@@ -256,6 +258,33 @@ async fn one_digest_for_a_bucket_tells_rows_apart_and_fetches_no_equal_one() {
     for scratch in scratches {
         scratch.remove().await;
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and MySQL"]
+async fn a_row_that_moves_to_a_later_slice_is_no_difference() {
+    let [moving, still] = [Scratch::new("postgres").await, Scratch::new("mysql").await];
+    let shape = SHAPES.iter().find(|shape| shape.key == ["b"]).unwrap();
+    let rows = Vec::from_iter((0..400).map(|n| (Some(n), format!("{n:03}"), 0, None)));
+    for scratch in [&moving, &still] {
+        fill(scratch, "t", shape, &rows).await;
+    }
+    moving.execute("analyze {schema}.t").await;
+    let diff = Diff::new(moving.table("t"), still.table("t")).algorithm(Algorithm::Stream);
+    let (moving, slices) = (Arc::new(moving), Arc::new(AtomicU32::new(0)));
+    let (mover, counter) = (Arc::clone(&moving), Arc::clone(&slices));
+    let diff = diff.approve(move |query| {
+        if query.sql.contains("ctid") && counter.fetch_add(1, Relaxed) == 1 {
+            let again = "delete from {schema}.t where a = 0; insert into {schema}.t values (0, '000', 0, null)";
+            tokio::runtime::Handle::current().block_on(mover.execute(again));
+        }
+        true
+    });
+    let report = diff.run().await.unwrap();
+    assert!(slices.load(Relaxed) > 2);
+    assert_eq!(report.differences.len(), 0, "{:?}", report.differences);
+    moving.execute("drop schema {schema} cascade").await;
+    still.remove().await;
 }
 
 #[tokio::test]
