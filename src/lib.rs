@@ -32,7 +32,6 @@ mod monitor;
 mod password;
 mod store;
 mod text;
-#[cfg(feature = "lake")]
 mod wap;
 mod web;
 

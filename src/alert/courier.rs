@@ -192,12 +192,13 @@ impl Courier {
         if matches!(answer, Answer::Taken) {
             self.deliveries.sent.fetch_add(alerts.len() as u64, Relaxed);
             for alert in &alerts {
-                let (pair, status) = (&alert.subject, alert.status());
+                let (pair, audit) = (alert.labels.get("pair"), alert.labels.get("audit"));
                 tracing::info!(
                     receiver = receiver.name,
                     alert = alert.name,
                     pair,
-                    status,
+                    audit,
+                    status = alert.status(),
                     "alert delivered"
                 );
             }

@@ -22,7 +22,7 @@ use crate::config::Labels;
 pub(crate) struct Alert {
     /// With `subject`, the alert's identity.
     pub name: String,
-    /// The pair that it is about.
+    /// The pair or audit that it is about.
     pub subject: String,
     pub labels: Labels,
     /// One line.
@@ -46,6 +46,15 @@ impl Alert {
     /// What receivers tell alerts apart by.
     fn identity(&self) -> String {
         format!("{}/{}", self.name, self.subject)
+    }
+
+    /// The label that names the subject.
+    fn subject_label(&self) -> &'static str {
+        if self.labels.contains_key("audit") {
+            "audit"
+        } else {
+            "pair"
+        }
     }
 
     fn status(&self) -> &'static str {

@@ -9,13 +9,14 @@ use super::{Alert, rfc3339};
 const NO_END: &str = "0001-01-01T00:00:00Z";
 
 pub(super) fn body(alert: &Alert, receiver: &str) -> Value {
+    let kind = alert.subject_label();
     json!({
         "version": "4",
-        "groupKey": format!("{{}}:{{alertname={:?}, pair={:?}}}", alert.name, alert.subject),
+        "groupKey": format!("{{}}:{{alertname={:?}, {kind}={:?}}}", alert.name, alert.subject),
         "truncatedAlerts": 0,
         "status": alert.status(),
         "receiver": receiver,
-        "groupLabels": {"alertname": alert.name, "pair": alert.subject},
+        "groupLabels": {"alertname": alert.name, kind: alert.subject},
         "commonLabels": alert.labels,
         "commonAnnotations": alert.annotations(),
         "externalURL": "",

@@ -137,6 +137,9 @@ fn select<'a>(config: &'a Config, names: &[String]) -> anyhow::Result<Vec<&'a Pa
         .iter()
         .flat_map(|pair| names_of(pair))
         .collect();
+    if known.is_empty() {
+        bail!("the configuration has no pair to check; `rowdrift wap` runs its audits");
+    }
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
         bail!(
             "there is no pair named `{unknown}`{}",

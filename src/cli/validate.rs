@@ -11,6 +11,8 @@ use super::{Verdict, tell};
 use crate::config::{Config, Pair};
 use crate::diff::Inspection;
 use crate::monitor::{diff_for, within_timeout};
+use crate::store::Journal;
+use crate::wap::Auditor;
 
 /// Check a configuration file, and with --connect its tables too
 #[derive(clap::Args)]
@@ -18,7 +20,7 @@ pub(super) struct Args {
     #[command(flatten)]
     file: ConfigFile,
 
-    /// Also look up each pair's tables, columns, types and indexes
+    /// Also look up the tables of each pair and audit, with their columns, types and indexes
     #[arg(long)]
     connect: bool,
 }
@@ -59,6 +61,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
             None => {}
         }
     }
+    let unfit = audits(config, args.connect, &mut stdout).await?;
     config.close().await;
 
     let (path, pairs) = (
@@ -68,6 +71,15 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     if failures > 0 {
         bail!("{path}: {failures} of {pairs} cannot be compared");
     }
+    let audits = counted(config.audits.len() as u64, "audit", "audits");
+    if unfit > 0 {
+        bail!("{path}: {unfit} of {audits} cannot run");
+    }
+    let pairs = match (config.pairs.len(), config.audits.len()) {
+        (_, 0) => pairs,
+        (0, _) => audits,
+        _ => format!("{pairs}, {audits}"),
+    };
     let connections = counted(config.connections.len() as u64, "connection", "connections");
     let receivers = counted(config.receivers.len() as u64, "receiver", "receivers");
     stdout
@@ -77,6 +89,28 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
         ))
         .await?;
     Ok(Verdict::Pass)
+}
+
+/// Describes each audit, and counts those that could not run.
+async fn audits(config: &Config, connect: bool, stdout: &mut Stdout) -> anyhow::Result<usize> {
+    let (journal, mut unfit) = (Journal::new(&config.state), 0);
+    let auditor = Auditor::new(config, &journal, None, &|_| {});
+    for audit in &config.audits {
+        let checks = counted(audit.checks.len() as u64, "check", "checks");
+        let mut details = format!("{}:{}, {checks}", audit.connection, audit.table);
+        if let Some(automatic) = &audit.auto_publish {
+            details += &format!(", auto_publish {}", automatic.schedule);
+        }
+        let name = style(&audit.name).bold();
+        stdout
+            .print(format!("{name}: {}\n", text::line(&details)))
+            .await?;
+        if connect && let Err(error) = auditor.inspect(audit).await {
+            tell(format!("error: {}: {error:#}", audit.name));
+            unfit += 1;
+        }
+    }
+    Ok(unfit)
 }
 
 fn describe(pair: &Pair) -> String {

@@ -3,6 +3,7 @@
 //! `file` mirrors the YAML and keeps every scalar as text with its place. The other modules turn that
 //! into the types that the daemon uses, so that each complaint can name a line and a column.
 
+pub(crate) mod audit;
 mod connection;
 mod file;
 mod pair;
@@ -22,6 +23,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use audit::Audit;
 pub(crate) use connection::Connection;
 pub(crate) use pair::{Comparison, Labels, Pair, RunKind, Side, Slo, Source};
 pub(crate) use problem::{ConfigError, suggestion};
@@ -52,6 +54,7 @@ pub(crate) struct Config {
     pub connections: BTreeMap<String, Connection>,
     /// The pairs in the file's order, then the hops of each pipeline.
     pub pairs: Vec<Arc<Pair>>,
+    pub audits: Vec<Arc<Audit>>,
     pub receivers: Vec<Receiver>,
 }
 
@@ -97,6 +100,13 @@ impl Config {
     fn validate(file: &file::File, path: &Path, reader: &Reader) -> Result<Self, Problem> {
         let connections = connection::validate_all(file, reader)?;
         let pairs = pair::validate_all(file, &connections, reader)?;
+        let audits = file.audits.as_deref().unwrap_or_default();
+        let audits = audit::validate_all(audits, &connections, reader)?;
+        if pairs.is_empty() && audits.is_empty() {
+            return Err(Problem::anywhere(
+                "has no `pairs`, `pipelines` or `audits`, so there is nothing to compare",
+            ));
+        }
         let max_concurrent_runs = reader
             .optional(&file.max_concurrent_runs, text::positive)?
             .unwrap_or(4);
@@ -115,6 +125,7 @@ impl Config {
                 .unwrap_or(max_concurrent_runs.div_ceil(2)),
             connections,
             pairs: pairs.into_iter().map(Arc::new).collect(),
+            audits: audits.into_iter().map(Arc::new).collect(),
             receivers: receiver::validate_all(file, reader)?,
         })
     }
@@ -141,7 +152,10 @@ impl Config {
             }
         }
         for receiver in &self.receivers {
-            if !self.pairs.iter().any(|pair| receiver.could_match(pair)) {
+            let pairs = self.pairs.iter().map(|it| ("pair", &it.name, &it.labels));
+            let audits = self.audits.iter().map(|it| ("audit", &it.name, &it.labels));
+            let mut subjects = pairs.chain(audits);
+            if !subjects.any(|(kind, name, labels)| receiver.could_match(kind, name, labels)) {
                 warnings.push(format!(
                     "no pair has the labels that the receiver {} matches",
                     receiver.name
@@ -149,6 +163,12 @@ impl Config {
             }
         }
         warnings
+    }
+
+    /// Where relative paths start.
+    #[cfg(feature = "lake")]
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("/"))
     }
 
     /// Closes every connection, waiting for cancelled queries to end.

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use sha2::{Digest, Sha256};
 
+use super::Labels;
 use super::file::{self, Text};
 use super::problem::{Problem, suggestion};
 use super::text::{self, Reader, Secret, blame};
-use super::{Labels, Pair};
 
 pub(super) const TYPES: [&str; 4] = ["alertmanager", "slack", "pagerduty", "webhook"];
 const PAGERDUTY_EVENTS: &str = "https://events.pagerduty.com/v2/enqueue";
@@ -48,13 +48,12 @@ impl Receiver {
         })
     }
 
-    /// Whether some alert about this pair could be wanted.
-    pub(super) fn could_match(&self, pair: &Pair) -> bool {
+    /// Whether some alert about a `pair` or an `audit` could be wanted.
+    pub(super) fn could_match(&self, kind: &str, subject: &String, labels: &Labels) -> bool {
         self.fits(|name, accepted| match name {
             "alertname" | "severity" => true,
-            "pair" => accepted.contains(&pair.name),
-            _ => pair
-                .labels
+            _ if name == kind => accepted.contains(subject),
+            _ => labels
                 .get(name)
                 .is_some_and(|value| accepted.contains(value)),
         })

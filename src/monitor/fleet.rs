@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
+use super::audits::Audits;
 use super::listing::{Listing, OpenDifferences};
 use super::lock;
 use super::pair::PairMonitor;
 use super::slots::Slots;
 use super::status::Status;
 use crate::alert::{Alert, Deliveries, Post};
-use crate::config::{Config, Pair, RunKind};
+use crate::config::{Audit, Config, Pair, RunKind};
 use crate::store::{RunSelection, Store, StoredRun};
+use crate::wap::{Approval, Record, Write};
 
 pub(crate) struct Fleet {
+    pub audits: Audits,
     pub(super) post: Arc<Post>,
     store: Arc<Store>,
     settings: Mutex<Settings>,
@@ -39,6 +42,7 @@ impl Fleet {
             Arc::new(Slots::new(config.max_concurrent_sweeps)),
         );
         Self {
+            audits: Audits::new(&config),
             post: Arc::new(post),
             store,
             settings: Mutex::new(Settings {
@@ -76,6 +80,28 @@ impl Fleet {
         // A task of its own: a client that hangs up must not leave the store's one connection in mid-transaction.
         let (store, pair) = (self.store.clone(), pair.to_owned());
         tokio::spawn(async move { store.runs(&pair, selection).await }).await?
+    }
+
+    /// Approves a held write, and gives the last record that came of it.
+    pub async fn approve(
+        self: &Arc<Self>,
+        audit: Arc<Audit>,
+        write: Write,
+        by: String,
+        approval: Approval,
+    ) -> Result<Record> {
+        // A task of its own, so that an approver who hangs up does not take the approval back.
+        let (fleet, config) = (self.clone(), self.config());
+        let task = tokio::spawn(async move {
+            let audits = &fleet.audits;
+            let records = audits
+                .approve(&config, &audit, &write, &by, &approval)
+                .await;
+            // If this fails, so does the next look at the journal, which logs it.
+            audits.refresh(&fleet.config(), &fleet.post).await.ok();
+            records?.pop().context("the approval left no record")
+        });
+        task.await?
     }
 
     pub fn deliveries(&self) -> BTreeMap<String, Arc<Deliveries>> {
@@ -146,6 +172,7 @@ impl Fleet {
             .iter()
             .flat_map(|status| status.state.firing.told_to(receiver_id))
             .cloned()
+            .chain(self.audits.firing_for(receiver_id))
             .collect()
     }
 

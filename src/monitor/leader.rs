@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::audits;
 use super::fleet::Fleet;
 use super::lane::{Lane, StartUp};
 use super::ledger::Ledger;
@@ -18,7 +19,7 @@ use super::pair::PairMonitor;
 use super::state::PairState;
 use super::timer::Timer;
 use crate::alert::{Courier, Post};
-use crate::config::{Config, Pair, Receiver};
+use crate::config::{Audit, Config, Pair, Receiver};
 use crate::store::{Batch, Store};
 
 const REVIEW_EVERY: Duration = Duration::from_millis(500);
@@ -30,6 +31,8 @@ pub(super) struct Leader {
     timer: Arc<Timer>,
     /// By pair.
     lanes: HashMap<String, Tasks>,
+    /// The audits that have `auto_publish`.
+    publishers: Vec<(Arc<Audit>, Tasks)>,
     couriers: Vec<(Receiver, Tasks)>,
     /// Stopped during a reload, so that it cannot review a pair that has just been retired.
     reviews: Tasks,
@@ -48,6 +51,7 @@ impl Leader {
             store,
             timer,
             lanes: HashMap::new(),
+            publishers: Vec::new(),
             couriers: Vec::new(),
             reviews: Tasks::default(),
             pruning,
@@ -61,8 +65,10 @@ impl Leader {
             .lanes
             .extract_if(|name, _| !unaffected.contains(name))
             .map(|(_, tasks)| tasks);
+        let changed = (self.publishers).extract_if(.., |(audit, _)| !config.audits.contains(audit));
         Tasks::stop_all(
             affected
+                .chain(changed.map(|(_, tasks)| tasks))
                 .chain([std::mem::take(&mut self.reviews)])
                 .collect(),
         )
@@ -74,6 +80,7 @@ impl Leader {
             monitor.configure(pair.clone(), &self.fleet).await?;
         }
         self.start_lanes();
+        self.start_audits(&config).await?;
         self.restart_couriers(&config.receivers).await;
         self.reviews.spawn(|stop| review(self.fleet.clone(), stop));
         Ok(())
@@ -85,10 +92,12 @@ impl Leader {
             self.lanes
                 .into_values()
                 .chain(couriers)
+                .chain(self.publishers.into_iter().map(|(_, tasks)| tasks))
                 .chain([self.reviews, self.pruning])
                 .collect(),
         )
         .await;
+        self.fleet.audits.close().await;
         self.store.close().await;
     }
 
@@ -155,6 +164,25 @@ impl Leader {
                     tasks
                 });
         }
+    }
+
+    async fn start_audits(&mut self, config: &Config) -> Result<()> {
+        let fleet = &self.fleet;
+        (fleet.audits.configure(config, &self.store, &fleet.post)).await?;
+        if !config.audits.is_empty() {
+            self.reviews
+                .spawn(|stop| audits::watch(fleet.clone(), stop));
+            (self.reviews).spawn(|stop| audits::release_settled(fleet.clone(), stop));
+        }
+        for audit in &config.audits {
+            let is_running = self.publishers.iter().any(|(running, _)| running == audit);
+            if audit.auto_publish.is_some() && !is_running {
+                let (tasks, fleet, timer) = (Tasks::default(), fleet.clone(), self.timer.clone());
+                tasks.spawn(|stop| audits::publish_on_schedule(fleet, audit.clone(), timer, stop));
+                self.publishers.push((audit.clone(), tasks));
+            }
+        }
+        Ok(())
     }
 
     async fn restart_couriers(&mut self, receivers: &[Receiver]) {

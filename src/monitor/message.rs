@@ -227,7 +227,7 @@ pub(crate) fn describe_key(columns: &[String], parts: &[Option<String>]) -> Stri
     parts.collect::<Vec<_>>().join(", ")
 }
 
-fn shell_word(text: &str) -> String {
+pub(super) fn shell_word(text: &str) -> String {
     if text
         .chars()
         .all(|character| character.is_ascii_alphanumeric() || "_-./".contains(character))

@@ -4,6 +4,7 @@
 //! which are confirmed, `figures` counts them, `slo` and `state` judge the counts, and `pair` commits it all.
 //! Those that decide take the time as an argument; only the ones that wait read a clock.
 
+mod audits;
 mod budget;
 mod daemon;
 mod entry;
@@ -31,6 +32,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) use crate::text::percent;
+pub(crate) use audits::AuditStatus;
 pub(crate) use daemon::Daemon;
 pub(crate) use figures::{Counts, Figures, Scope, Tally};
 pub(crate) use fleet::Fleet;

@@ -11,8 +11,7 @@ use super::entry::Sighting;
 use super::ledger::Survey;
 use super::state::Observation;
 use crate::alert::shorten;
-use crate::config::{Comparison, Config, Pair, RunKind, Side, Source};
-use crate::connect::Table;
+use crate::config::{Comparison, Config, Pair, RunKind};
 use crate::diff::{Diff, Finding, Run};
 use crate::model::{Difference, Error, ErrorKind, Key, Kind, Outcome, Report, Result, format_age};
 
@@ -21,59 +20,7 @@ const KEPT_VALUE_LIMIT: usize = 1_000;
 
 /// The engine, set up as the comparison says.
 pub(crate) fn diff_for(comparison: &Comparison, config: &Config) -> Diff {
-    let mut diff = Diff::new(
-        table(&comparison.source, config),
-        table(&comparison.target, config),
-    )
-    .key(&comparison.key)
-    .columns(&comparison.columns)
-    .ignore(&comparison.ignore)
-    .recheck(comparison.recheck);
-    for (source, target) in &comparison.rename {
-        diff = diff.rename(source, target);
-    }
-    for (column, tolerance) in &comparison.tolerance {
-        diff = diff.tolerance(column, tolerance.clone());
-    }
-    diff = with(diff, comparison.filter.as_ref(), Diff::filter);
-    diff = with(diff, comparison.update_column.as_ref(), Diff::update_column);
-    diff = with(
-        diff,
-        Some(comparison.min_age).filter(|age| !age.is_zero()),
-        Diff::min_age,
-    );
-    diff = with(diff, comparison.max_age, Diff::max_age);
-    diff = with(diff, comparison.algorithm, Diff::algorithm);
-    diff = with(
-        diff,
-        comparison.bisection_factor.map(|parts| parts as u32),
-        Diff::bisection_factor,
-    );
-    diff = with(
-        diff,
-        comparison.bisection_threshold.map(|rows| rows as u64),
-        Diff::bisection_threshold,
-    );
-    with(diff, comparison.threads, Diff::threads)
-}
-
-fn with<T>(diff: Diff, setting: Option<T>, apply: fn(Diff, T) -> Diff) -> Diff {
-    match setting {
-        Some(setting) => apply(diff, setting),
-        None => diff,
-    }
-}
-
-fn table(side: &Side, config: &Config) -> Table {
-    let database = &config.connections[&side.connection].database;
-    let table = match &side.source {
-        Source::Table(name) => database.table(name),
-        Source::Query(sql) => database.query(sql),
-    };
-    match &side.filter {
-        Some(filter) => table.filter(filter),
-        None => table,
-    }
+    comparison.diff_against(comparison.target.table(config), config)
 }
 
 /// The engine, set up for one of the daemon's runs.

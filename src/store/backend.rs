@@ -37,7 +37,7 @@ pub(super) enum Backend {
     /// The system frees the file lock when the process ends, however it ends.
     Sqlite {
         connection: SqliteConnection,
-        _lock: File,
+        _lock: Option<File>,
     },
     /// Writes share the session that holds the lock, so a daemon that has lost it cannot write.
     Postgres {
@@ -94,10 +94,16 @@ impl Backend {
         }
     }
 
-    async fn acquire_sqlite(path: &Path) -> Result<Option<Self>> {
-        if let Some(folder) = path.parent() {
-            std::fs::create_dir_all(folder)?;
+    /// Connects without the lock, and so without the right to run.
+    pub async fn connect(location: &StateLocation) -> Result<Self> {
+        match location {
+            StateLocation::Sqlite(path) => Self::connect_sqlite(path, None).await,
+            StateLocation::Postgres(url) => Self::connect_postgres(url, "rowdrift audits").await,
         }
+    }
+
+    async fn acquire_sqlite(path: &Path) -> Result<Option<Self>> {
+        make_folder_of(path)?;
         // Two spellings of one file must meet at one lock.
         let lock_path = path
             .canonicalize()
@@ -109,6 +115,11 @@ impl Backend {
             Err(TryLockError::WouldBlock) => return Ok(None),
             Err(TryLockError::Error(error)) => return Err(error.into()),
         }
+        Self::connect_sqlite(path, Some(lock)).await.map(Some)
+    }
+
+    async fn connect_sqlite(path: &Path, lock: Option<File>) -> Result<Self> {
+        make_folder_of(path)?;
         let options = SqliteConnectOptions::new()
             .filename(path)
             .create_if_missing(true);
@@ -117,27 +128,29 @@ impl Backend {
             .connect()
             .await
             .map_err(plain)?;
-        Ok(Some(Self::Sqlite {
+        Ok(Self::Sqlite {
             connection,
             _lock: lock,
-        }))
+        })
     }
 
-    async fn acquire_postgres(url: &Secret) -> Result<Option<Self>> {
+    async fn connect_postgres(url: &Secret, name: &str) -> Result<Self> {
         let options: PgConnectOptions = url
             .expose()
             .parse()
             .map_err(|_| anyhow!("the URL is not valid"))?;
-        let options = options
-            .application_name("rowdrift state")
-            .extra_float_digits(None);
+        let options = options.application_name(name).extra_float_digits(None);
         let connection = timeout(PATIENCE, options.connect())
             .await
             .context("the server did not answer")?;
-        let mut backend = Self::Postgres {
+        Ok(Self::Postgres {
             connection: connection.map_err(plain)?,
             session: 0,
-        };
+        })
+    }
+
+    async fn acquire_postgres(url: &Secret) -> Result<Option<Self>> {
+        let mut backend = Self::connect_postgres(url, "rowdrift state").await?;
         if !backend
             .run(vec![Statement::new(LOCKS_ALREADY_HELD)])
             .await?
@@ -237,6 +250,10 @@ impl Backend {
     }
 }
 
+fn make_folder_of(path: &Path) -> std::io::Result<()> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)
+}
+
 /// sqlx repeats the cause in its own message, so a chain of causes would print it twice.
 fn plain(error: sqlx::Error) -> anyhow::Error {
     match error {
@@ -306,6 +323,11 @@ impl Row {
             Self::Sqlite(row) => row.try_get(column)?,
             Self::Postgres(row) => row.try_get(column)?,
         })
+    }
+
+    pub fn time(&self, column: usize) -> Result<DateTime<Utc>> {
+        DateTime::from_timestamp_millis(self.integer(column)?)
+            .context("a time in the state is damaged")
     }
 
     pub fn text(&self, column: usize) -> Result<String> {

@@ -38,6 +38,14 @@ impl Batch {
         ));
     }
 
+    pub fn save_audit_alerts(&mut self, audit: &str, state: &impl Serialize) {
+        self.statements.push(Statement::insert(
+            "INSERT INTO rowdrift_wap_alerts (audit, state)",
+            vec![[audit.into(), json(state)]],
+            "ON CONFLICT (audit) DO UPDATE SET state = excluded.state",
+        ));
+    }
+
     pub fn add_run(
         &mut self,
         pair: &str,
@@ -129,7 +137,7 @@ impl Batch {
     }
 }
 
-fn json(value: &impl Serialize) -> Parameter {
+pub(super) fn json(value: &impl Serialize) -> Parameter {
     Parameter::Text(
         serde_json::to_string(value).expect("stored records have only text as map keys"),
     )

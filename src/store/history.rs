@@ -1,6 +1,6 @@
 //! Reads the runs of the past.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 
@@ -53,14 +53,10 @@ impl Store {
 }
 
 fn stored_run<T: DeserializeOwned>(row: &Row) -> Result<StoredRun<T>> {
-    let time = |column| {
-        DateTime::from_timestamp_millis(row.integer(column)?)
-            .context("a time in the state is damaged")
-    };
     Ok(StoredRun {
         run: row.text(0)?,
-        started: time(1)?,
-        finished: time(2)?,
+        started: row.time(1)?,
+        finished: row.time(2)?,
         outcome: row.text(3)?,
         detail: row.json(4)?,
     })

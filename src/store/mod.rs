@@ -6,6 +6,7 @@
 mod backend;
 mod batch;
 mod history;
+mod journal;
 mod schema;
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
@@ -19,6 +20,9 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use batch::{Batch, DifferenceRow};
 pub(crate) use history::{RunSelection, StoredRun};
+#[cfg(feature = "lake")]
+pub(crate) use journal::Event;
+pub(crate) use journal::{Journal, Place, Total};
 
 use crate::config::StateLocation;
 use backend::{Backend, Row, Statement};
@@ -45,10 +49,7 @@ pub(crate) struct Queued<T> {
 impl Store {
     /// Takes the store and brings its schema up to date, or returns `None` while another daemon has it.
     pub async fn acquire(location: &StateLocation) -> Result<Option<Self>> {
-        let place = || match location {
-            StateLocation::Sqlite(path) => format!("cannot use the state in {}", path.display()),
-            StateLocation::Postgres(_) => "cannot use the state in PostgreSQL".to_owned(),
-        };
+        let place = || place(location);
         let Some(mut backend) = Backend::acquire(location).await.with_context(place)? else {
             return Ok(None);
         };
@@ -106,11 +107,11 @@ impl Store {
 
     /// The state of every pair, with its name.
     pub async fn pairs<T: DeserializeOwned>(&self) -> Result<Vec<(String, T)>> {
-        let rows = self
-            .run(vec![Statement::new(
-                "SELECT pair, state FROM rowdrift_pairs",
-            )])
-            .await?;
+        self.named("SELECT pair, state FROM rowdrift_pairs").await
+    }
+
+    async fn named<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<(String, T)>> {
+        let rows = self.run(vec![Statement::new(sql)]).await?;
         rows.iter()
             .map(|row| Ok((row.text(0)?, row.json(1)?)))
             .collect()
@@ -202,6 +203,13 @@ impl Store {
             self.lost.cancel();
         }
         result
+    }
+}
+
+fn place(location: &StateLocation) -> String {
+    match location {
+        StateLocation::Sqlite(path) => format!("cannot use the state in {}", path.display()),
+        StateLocation::Postgres(_) => "cannot use the state in PostgreSQL".to_owned(),
     }
 }
 

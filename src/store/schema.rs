@@ -1,6 +1,9 @@
 //! The tables, as a list of migrations.
 
+use std::time::Duration;
+
 use anyhow::Result;
+use tokio::time::sleep;
 
 use super::backend::{Backend, Statement};
 
@@ -8,14 +11,15 @@ use super::backend::{Backend, Statement};
 /// stored JSON that an older rowdrift would misread needs an entry too, even an empty one.
 ///
 /// Times are milliseconds since 1970.
-const MIGRATIONS: &[&[&str]] = &[&[
-    "CREATE TABLE rowdrift_schema (version BIGINT PRIMARY KEY)",
-    "CREATE TABLE rowdrift_pairs (
+const MIGRATIONS: &[&[&str]] = &[
+    &[
+        "CREATE TABLE rowdrift_schema (version BIGINT PRIMARY KEY)",
+        "CREATE TABLE rowdrift_pairs (
         pair TEXT PRIMARY KEY,
         updated_at BIGINT NOT NULL,
         state TEXT NOT NULL
     )",
-    "CREATE TABLE rowdrift_runs (
+        "CREATE TABLE rowdrift_runs (
         pair TEXT NOT NULL,
         run TEXT NOT NULL,
         started_at BIGINT NOT NULL,
@@ -23,8 +27,8 @@ const MIGRATIONS: &[&[&str]] = &[&[
         outcome TEXT NOT NULL,
         detail TEXT NOT NULL
     )",
-    "CREATE INDEX rowdrift_runs_by_time ON rowdrift_runs (pair, started_at)",
-    "CREATE TABLE rowdrift_differences (
+        "CREATE INDEX rowdrift_runs_by_time ON rowdrift_runs (pair, started_at)",
+        "CREATE TABLE rowdrift_differences (
         pair TEXT NOT NULL,
         id TEXT NOT NULL,
         kind TEXT NOT NULL,
@@ -35,15 +39,44 @@ const MIGRATIONS: &[&[&str]] = &[&[
         detail TEXT NOT NULL,
         PRIMARY KEY (pair, id, first_seen)
     )",
-    "CREATE INDEX rowdrift_differences_by_resolution ON rowdrift_differences (pair, resolved_at)",
-    "CREATE TABLE rowdrift_outbox (
+        "CREATE INDEX rowdrift_differences_by_resolution ON rowdrift_differences (pair, resolved_at)",
+        "CREATE TABLE rowdrift_outbox (
         id BIGINT PRIMARY KEY,
         receiver TEXT NOT NULL,
         queued_at BIGINT NOT NULL,
         message TEXT NOT NULL
     )",
-    "CREATE INDEX rowdrift_outbox_by_receiver ON rowdrift_outbox (receiver, id)",
-]];
+        "CREATE INDEX rowdrift_outbox_by_receiver ON rowdrift_outbox (receiver, id)",
+    ],
+    &[
+        "CREATE TABLE rowdrift_wap_events (
+        audit TEXT NOT NULL,
+        id TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        recorded_at BIGINT NOT NULL,
+        step BIGINT NOT NULL,
+        detail TEXT NOT NULL,
+        PRIMARY KEY (audit, id)
+    )",
+        "CREATE INDEX rowdrift_wap_events_by_time ON rowdrift_wap_events (audit, recorded_at, step)",
+        "CREATE INDEX rowdrift_wap_events_by_subject ON rowdrift_wap_events (audit, subject, recorded_at, step)",
+        "CREATE TABLE rowdrift_wap_holds (
+        audit TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        held_at BIGINT NOT NULL,
+        detail TEXT NOT NULL,
+        PRIMARY KEY (audit, subject)
+    )",
+        "CREATE TABLE rowdrift_wap_totals (
+        audit TEXT NOT NULL,
+        name TEXT NOT NULL,
+        amount BIGINT NOT NULL,
+        updated_at BIGINT NOT NULL,
+        PRIMARY KEY (audit, name)
+    )",
+        "CREATE TABLE rowdrift_wap_alerts (audit TEXT PRIMARY KEY, state TEXT NOT NULL)",
+    ],
+];
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -53,7 +86,18 @@ const MIGRATIONS: &[&[&str]] = &[&[
 )]
 pub(super) struct TooNew(i64);
 
+/// Commands migrate too, and hold no lock. Of several that try at once, the losers look again.
 pub(super) async fn migrate(backend: &mut Backend) -> Result<()> {
+    for milliseconds in [10, 30, 100, 300] {
+        match catch_up(backend).await {
+            Err(_) if !backend.is_closed() => sleep(Duration::from_millis(milliseconds)).await,
+            outcome => return outcome,
+        }
+    }
+    catch_up(backend).await
+}
+
+async fn catch_up(backend: &mut Backend) -> Result<()> {
     let mut version = 0;
     if backend.has_table("rowdrift_schema").await? {
         for row in backend

@@ -1,1 +1,33 @@
-//! Write-audit-publish.
+//! Write-audit-publish for Iceberg tables.
+//!
+//! A `cycle` finds a write's `standing`, builds the `candidate` state that publishing it would
+//! give, runs the `checks` on that, and then commits just that state or holds the write. The table
+//! alone says what is published; the `record`s say who decided what, and which writes are held.
+
+#[cfg(feature = "lake")]
+mod auditor;
+#[cfg(feature = "lake")]
+mod candidate;
+#[cfg(feature = "lake")]
+mod checks;
+#[cfg(feature = "lake")]
+mod cycle;
+#[cfg(feature = "lake")]
+mod process;
+mod record;
+#[cfg(feature = "lake")]
+mod run;
+#[cfg(feature = "lake")]
+mod standing;
+#[cfg(feature = "lake")]
+mod undo;
+#[cfg(feature = "lake")]
+mod watch;
+#[cfg(not(feature = "lake"))]
+mod without_lake;
+
+pub(crate) use record::{Approval, CheckResult, Outcome, Record, Status, Write, totals};
+#[cfg(not(feature = "lake"))]
+pub(crate) use without_lake::Auditor;
+#[cfg(feature = "lake")]
+pub(crate) use {auditor::Auditor, cycle::Goal, run::Writer, undo::Target, watch::Pending};

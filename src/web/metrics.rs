@@ -53,6 +53,7 @@ pub(super) fn render(daemon: &Daemon, now: DateTime<Utc>) -> prometheus::Result<
         ledgers(&mut out, &pairs);
         objectives(&mut out, &pairs, now);
         runs(&mut out, &pairs);
+        super::audit_metrics::render(&mut out, &fleet.audits.statuses());
         connections(&mut out, &config);
         receivers(&mut out, &fleet);
     }
@@ -363,6 +364,6 @@ fn per_pair(pairs: &[Status], value: impl Fn(&Status) -> Option<f64>) -> impl Fn
     }
 }
 
-fn seconds(time: DateTime<Utc>) -> f64 {
+pub(super) fn seconds(time: DateTime<Utc>) -> f64 {
     time.timestamp_millis() as f64 / 1e3
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod audit_metrics;
 mod exposition;
 mod metrics;
 mod pages;
@@ -42,6 +43,10 @@ pub(crate) async fn serve(
     let routes = Router::new()
         .route("/", get(pages::overview))
         .route("/pairs/{name}", get(pages::pair))
+        .route("/audits/{name}", get(pages::audit))
+        .route("/api/v1/audits", get(api::audits::list))
+        .route("/api/v1/audits/{name}/history", get(api::audits::history))
+        .route("/api/v1/audits/{name}/approve", post(api::audits::approve))
         .route("/api/v1/pairs", get(api::pairs))
         .route("/api/v1/pairs/{name}/runs", get(api::runs))
         .route("/api/v1/pairs/{name}/differences", get(api::differences))

@@ -2,6 +2,7 @@
 //!
 //! The doc comments on sections and keys are the descriptions in the JSON Schema.
 
+pub(super) mod audit;
 mod value;
 
 use indexmap::IndexMap;
@@ -47,6 +48,8 @@ pub(super) struct File {
     pub pairs: Option<Vec<Pair>>,
     /// Flows over several tables. Each hop is a pair.
     pub pipelines: Option<Vec<Pipeline>>,
+    /// Iceberg tables whose writes are checked before they are published.
+    pub audits: Option<Vec<audit::Audit>>,
     /// Where alerts go.
     pub alerts: Option<Vec<Receiver>>,
 }
@@ -167,6 +170,12 @@ macro_rules! sections {
         impl Settings {
             pub fn is_empty(&self) -> bool {
                 $(self.$key.get().is_none())&&*
+            }
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($key: Key::Absent,)* }
             }
         }
     };

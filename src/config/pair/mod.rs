@@ -1,5 +1,6 @@
 //! A pair of tables: what to compare, when, and how much may differ.
 
+mod engine;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Schedule, Share};
 use crate::model::{Algorithm, Tolerance};
 
-pub(super) use validate::validate_all;
+pub(super) use validate::{Pairs, validate_all};
 
 pub(crate) type Labels = BTreeMap<String, String>;
 

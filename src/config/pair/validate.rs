@@ -36,28 +36,17 @@ pub(in crate::config) fn validate_all(
     reader: &Reader,
 ) -> Result<Vec<Pair>, Problem> {
     let defaults = file.defaults.as_ref().map(|defaults| defaults.over(None));
-    let mut pairs = Pairs {
-        reader,
-        connections,
-        defaults,
-        valid: Vec::new(),
-        lines: HashMap::new(),
-    };
+    let mut pairs = Pairs::new(reader, connections, defaults);
     for pair in file.pairs.iter().flatten() {
         pairs.add_pair(pair)?;
     }
     for pipeline in file.pipelines.iter().flatten() {
         pairs.add_pipeline(pipeline)?;
     }
-    if pairs.valid.is_empty() {
-        return Err(Problem::anywhere(
-            "has no `pairs` and no `pipelines`, so there is nothing to compare",
-        ));
-    }
     Ok(pairs.valid)
 }
 
-struct Pairs<'a> {
+pub(in crate::config) struct Pairs<'a> {
     reader: &'a Reader<'a>,
     connections: &'a BTreeMap<String, Connection>,
     defaults: Option<Settings>,
@@ -66,7 +55,21 @@ struct Pairs<'a> {
     lines: HashMap<String, u64>,
 }
 
-impl Pairs<'_> {
+impl<'a> Pairs<'a> {
+    pub fn new(
+        reader: &'a Reader<'a>,
+        connections: &'a BTreeMap<String, Connection>,
+        defaults: Option<Settings>,
+    ) -> Self {
+        Self {
+            reader,
+            connections,
+            defaults,
+            valid: Vec::new(),
+            lines: HashMap::new(),
+        }
+    }
+
     fn add_pair(&mut self, section: &file::Pair) -> Result<(), Problem> {
         let name = self.claim(self.reader.read(&section.name, text::name)?, &section.name)?;
         let sides = [self.side(&section.source)?, self.side(&section.target)?];
@@ -124,7 +127,7 @@ impl Pairs<'_> {
         Ok(())
     }
 
-    fn claim(&mut self, name: String, place: &Text) -> Result<String, Problem> {
+    pub fn claim(&mut self, name: String, place: &Text) -> Result<String, Problem> {
         match self.lines.insert(name.clone(), place.defined.line()) {
             Some(line) => Err(blame(
                 place,
@@ -143,7 +146,7 @@ impl Pairs<'_> {
         })
     }
 
-    fn side(&self, side: &file::Side) -> Result<Side, Problem> {
+    pub fn side(&self, side: &file::Side) -> Result<Side, Problem> {
         let connection = self.reader.read(&side.connection, |name| {
             match self.connections.contains_key(name) {
                 true => Ok(name.to_owned()),
@@ -215,7 +218,7 @@ impl Pairs<'_> {
         })
     }
 
-    fn comparison(
+    pub fn comparison(
         &self,
         name: &str,
         [source, target]: [Side; 2],
@@ -312,7 +315,7 @@ impl Pairs<'_> {
         })
     }
 
-    fn labels(&self, labels: &Key<Map>) -> Result<Labels, Problem> {
+    pub fn labels(&self, labels: &Key<Map>) -> Result<Labels, Problem> {
         let name = |name: &str| match name {
             _ if RESERVED_LABELS.contains(&name) => Err(format!("the label `{name}` is reserved")),
             _ if text::is_identifier(name) && !name.starts_with("__") => Ok(name.to_owned()),

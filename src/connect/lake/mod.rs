@@ -18,7 +18,10 @@ use connector::LakeConnector;
 type Open = fn(&Endpoint) -> Result<Arc<dyn Catalog>>;
 
 /// Every kind of catalog: the schemes of its URLs, and what messages call it.
-const CATALOGS: &[(&[&str], &str, Open)] = &[(&FILE_SCHEMES, "files", lake::folder)];
+const CATALOGS: &[(&[&str], &str, Open)] = &[
+    (&FILE_SCHEMES, "files", lake::folder),
+    (&lake::iceberg::SCHEMES, "Iceberg", lake::iceberg::open),
+];
 
 pub(super) fn open(settings: Settings) -> Result<Database> {
     let scheme = settings.address.scheme.as_str();

@@ -102,6 +102,11 @@ impl Reconcile {
         self.plan.layout.key_width
     }
 
+    /// A row that a listener was given, as a report shows it.
+    pub(crate) fn difference(&self, row: &RowPair<'_>) -> crate::model::Difference {
+        row.difference(&self.plan.layout)
+    }
+
     /// Blocks until there is a report. A listener costs a second read of the parts that differ.
     pub(crate) fn run(
         &self,

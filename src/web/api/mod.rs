@@ -1,5 +1,6 @@
 //! The JSON API.
 
+pub(super) mod audits;
 mod bodies;
 pub(super) mod paging;
 

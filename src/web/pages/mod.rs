@@ -3,6 +3,7 @@
 //! `layout` is the frame of every page, and `parts` what pages are built from. Maud escapes whatever is spliced
 //! in, and `text::line` shows the characters that would hide or reorder it.
 
+mod audits;
 mod chart;
 mod differences;
 mod layout;
@@ -16,6 +17,7 @@ mod summary;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub(super) use audits::audit;
 pub(super) use messages::{problem, wrong_token};
 pub(super) use overview::overview;
 pub(super) use pair::pair;
@@ -25,6 +27,10 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 /// A pair's page, from the root.
 pub(super) fn path_of(pair: &str) -> String {
     format!("pairs/{}", utf8_percent_encode(pair, RESERVED))
+}
+
+pub(super) fn path_of_audit(audit: &str) -> String {
+    format!("audits/{}", utf8_percent_encode(audit, RESERVED))
 }
 
 /// The query string of a link to the same page. Empty values are left out.

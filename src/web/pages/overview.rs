@@ -11,7 +11,7 @@ use super::layout::{Page, REFRESH_SECONDS};
 use super::parts::{
     self, Tone, age, bar, health_badge, health_name, nothing, pager, route, run_name,
 };
-use super::{chart, link_with, path_of, pipeline};
+use super::{audits, chart, link_with, path_of, pipeline};
 use crate::alert::shorten;
 use crate::config::RunKind;
 use crate::monitor::{Daemon, Health, Status, Time, breaches, thousands};
@@ -85,18 +85,25 @@ pub(in crate::web) async fn overview(
     let position =
         html! { (skipped + 1) "–" (skipped + shown.len()) " of " (thousands(found.len() as u64)) };
 
-    let (tone, headline) = headline(&all, now);
+    let audits = fleet.audits.statuses();
+    let (tone, headline) = match (headline(&all, now), audits::headline(&audits)) {
+        (of_pairs, Some(of_audits)) if all.is_empty() || of_audits.0 < of_pairs.0 => of_audits,
+        (of_pairs, _) => of_pairs,
+    };
     let body = html! {
         div { h1.headline.(tone) { (headline) } (in_flight(&all)) }
-        (tabs)
-        section.card #pairs {
-            header { h2 { "Pairs" } (search(&filter)) }
-            @if shown.is_empty() {
-                p.empty { "No pair matches." }
-            } @else {
-                (table(shown, now))
+        (audits::summary(&audits, now))
+        @if !all.is_empty() {
+            (tabs)
+            section.card #pairs {
+                header { h2 { "Pairs" } (search(&filter)) }
+                @if shown.is_empty() {
+                    p.empty { "No pair matches." }
+                } @else {
+                    (table(shown, now))
+                }
+                (pager(position, [("Previous", link(page - 1)), ("Next", link(page + 1))]))
             }
-            (pager(position, [("Previous", link(page - 1)), ("Next", link(page + 1))]))
         }
         (pipeline::of_pairs(shown, &all, now))
     };

@@ -9,8 +9,8 @@ use crate::model::format_age;
 use crate::monitor::{Health, Time, elapsed};
 use crate::text::line;
 
-/// A colour with a meaning. It is a class, which sets the colours of everything inside.
-#[derive(Clone, Copy, PartialEq)]
+/// A colour with a meaning. It is a class, which sets the colours of everything inside. Worst first.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Tone {
     Bad,
     Warning,

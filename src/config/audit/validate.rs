@@ -1,0 +1,213 @@
+//! The `audits` section.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use chrono_tz::Tz;
+
+use super::{Audit, AutoPublish, Changes, Check, Demand, RowCount};
+use crate::config::file::audit as file;
+use crate::config::file::{self as shared, List, Settings, Text};
+use crate::config::pair::Pairs;
+use crate::config::problem::Problem;
+use crate::config::text::{self, Reader, blame};
+use crate::config::{Connection, Schedule, Side};
+
+const KINDS: &str = "row_count, not_null, unique, freshness, matches, changes, sql and command";
+const MOST_SAMPLES: u64 = 1_000;
+
+pub(in crate::config) fn validate_all(
+    sections: &[file::Audit],
+    connections: &BTreeMap<String, Connection>,
+    reader: &Reader,
+) -> Result<Vec<Audit>, Problem> {
+    let mut pairs = Pairs::new(reader, connections, None);
+    let audit = |section: &file::Audit| {
+        let name = pairs.claim(reader.read(&section.name, text::name)?, &section.name)?;
+        let file::AuditedTable { connection, table } = &section.table;
+        let target = pairs.side(&shared::Side {
+            connection: connection.clone(),
+            table: Some(table.clone()),
+            query: None,
+            r#where: None,
+        })?;
+        let url = connections[&target.connection].database.redacted_url();
+        if !url.starts_with("iceberg+") {
+            let cause = "an audit needs an Iceberg catalog, whose URL starts with iceberg+";
+            return Err(blame(connection, cause));
+        }
+        if target.table_name().contains('@') {
+            return Err(blame(
+                table,
+                "an audit publishes to main, so name no version",
+            ));
+        }
+        if section.checks.is_empty() {
+            return Err(blame(&section.name, format!("{name} has no checks")));
+        }
+        let checks = Checks {
+            reader,
+            pairs: &pairs,
+            audit: &name,
+            place: &section.name,
+            target: &target,
+        };
+        let checks = (section.checks.iter().zip(1..))
+            .map(|(check, number)| checks.check(check, number))
+            .collect::<Result<_, _>>()?;
+        let auto_publish = section.auto_publish.as_ref();
+        Ok(Audit {
+            table: target.table_name().to_owned(),
+            connection: target.connection,
+            auto_publish: auto_publish.map(|own| automatic(own, reader)).transpose()?,
+            checks,
+            timeout: reader.or_default(&section.timeout, "1h", text::positive_duration)?,
+            samples: reader.or_default(&section.samples, "10", |text| {
+                match text::count(text)? {
+                    count @ ..=MOST_SAMPLES => Ok(count as usize),
+                    _ => Err(format!("at most {MOST_SAMPLES} rows are kept for a check")),
+                }
+            })?,
+            labels: pairs.labels(&section.labels)?,
+            name,
+        })
+    };
+    sections.iter().map(audit).collect()
+}
+
+fn automatic(section: &file::AutoPublish, reader: &Reader) -> Result<AutoPublish, Problem> {
+    let zone = reader.optional(&section.timezone, text::timezone)?;
+    let schedule = |text: &str| Schedule::parse(text, zone.unwrap_or(Tz::UTC));
+    Ok(AutoPublish {
+        schedule: reader.read(&section.schedule, schedule)?,
+        id_prefix: reader.or_default(&section.id_prefix, "", text::parsed)?,
+    })
+}
+
+struct Checks<'a> {
+    reader: &'a Reader<'a>,
+    pairs: &'a Pairs<'a>,
+    audit: &'a str,
+    /// What is blamed for a check that holds no value to blame.
+    place: &'a Text,
+    target: &'a Side,
+}
+
+impl Checks<'_> {
+    fn check(&self, section: &file::Check, number: usize) -> Result<Check, Problem> {
+        let reader = self.reader;
+        let complain = |cause: &str| {
+            let message = format!("check {number} of {} {cause}", self.audit);
+            blame(self.place, message)
+        };
+        let columns = |list: &List| match &list.0[..] {
+            [] => Err(complain("has an empty list")),
+            _ => self.words(list, text::non_empty),
+        };
+        let demands = [
+            (section.row_count.as_ref()).map(|limits| self.row_count(limits, &complain)),
+            (section.not_null.as_ref()).map(|list| columns(list).map(Demand::NotNull)),
+            (section.unique.as_ref()).map(|list| columns(list).map(Demand::Unique)),
+            section.freshness.as_ref().map(|own| {
+                Ok(Demand::Freshness {
+                    column: reader.read(&own.column, text::non_empty)?,
+                    max_age: reader.read(&own.max_age, text::positive_duration)?,
+                })
+            }),
+            section.matches.as_ref().map(|own| self.matches(own)),
+            section.changes.as_ref().map(|own| {
+                if own.max_dropped.is_none() && own.max_changed.is_none() {
+                    return Err(complain("needs max_dropped or max_changed"));
+                }
+                let ignore = own.ignore.as_ref();
+                let ignore = ignore.map(|list| self.words(list, text::non_empty));
+                Ok(Demand::Changes(Changes {
+                    key: columns(&own.key)?,
+                    ignore: ignore.transpose()?.unwrap_or_default(),
+                    max_dropped: reader.optional(&own.max_dropped, str::parse)?,
+                    max_changed: reader.optional(&own.max_changed, str::parse)?,
+                }))
+            }),
+            (section.sql.as_ref()).map(|sql| reader.read(sql, text::non_empty).map(Demand::Sql)),
+            section.command.as_ref().map(|list| {
+                let program = list.0.first().ok_or_else(|| complain("has no program"))?;
+                reader.read(program, text::non_empty)?;
+                self.words(list, text::parsed).map(Demand::Command)
+            }),
+        ];
+        let mut demands = demands.into_iter().flatten();
+        let (Some(demand), None) = (demands.next(), demands.next()) else {
+            return Err(complain(&format!("must have exactly one of {KINDS}")));
+        };
+        let demand = demand?;
+        let name = reader.optional(&section.name, text::non_empty)?;
+        Ok(Check {
+            name: name.unwrap_or_else(|| demand.default_name()),
+            blocking: reader.or_default(&section.blocking, "true", text::boolean)?,
+            demand,
+        })
+    }
+
+    fn words(
+        &self,
+        list: &List,
+        parse: fn(&str) -> Result<String, String>,
+    ) -> Result<Vec<String>, Problem> {
+        let words = list.0.iter();
+        words.map(|word| self.reader.read(word, parse)).collect()
+    }
+
+    fn row_count(
+        &self,
+        section: &file::RowCount,
+        complain: &dyn Fn(&str) -> Problem,
+    ) -> Result<Demand, Problem> {
+        let reader = self.reader;
+        let min = reader.optional(&section.min, text::count)?;
+        let limits = RowCount {
+            min,
+            max: reader.optional(&section.max, |text| match text::count(text)? {
+                max if Some(max) < min => Err("max must not be below min".into()),
+                max => Ok(max),
+            })?,
+            min_added: reader.optional(&section.min_added, text::count)?,
+            max_change: reader.optional(&section.max_change, str::parse)?,
+        };
+        if limits == RowCount::default() {
+            return Err(complain("needs min, max, min_added or max_change"));
+        }
+        Ok(Demand::RowCount(limits))
+    }
+
+    fn matches(&self, section: &file::Matches) -> Result<Demand, Problem> {
+        let source = self.pairs.side(&shared::Side {
+            connection: section.connection.clone(),
+            table: section.table.clone(),
+            query: section.query.clone(),
+            r#where: None,
+        })?;
+        if let (Some(age), None) = (section.min_age.get(), section.update_column.get()) {
+            return Err(blame(age, "min_age needs an update_column"));
+        }
+        let settings = Settings {
+            key: section.key.clone(),
+            columns: section.columns.clone(),
+            ignore: section.ignore.clone(),
+            rename: section.rename.clone(),
+            tolerance: section.tolerance.clone(),
+            r#where: section.r#where.clone(),
+            update_column: section.update_column.clone(),
+            min_age: section.min_age.clone(),
+            max_age: section.max_age.clone(),
+            ..Settings::default()
+        };
+        let sides = [source, self.target.clone()];
+        let mut comparison = self.pairs.comparison(self.audit, sides, &settings)?;
+        // A staged write does not catch up, however long one waits.
+        comparison.recheck = Duration::ZERO;
+        Ok(Demand::Matches {
+            comparison: Box::new(comparison),
+            max_difference: (self.reader).or_default(&section.max_difference, "0%", str::parse)?,
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! `not_null` and `freshness`. Both read only the files that the manifests leave in doubt.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use arrow::array::{Array, AsArray, Int64Array, RecordBatch};
+use arrow::compute::{cast, max};
+use arrow::datatypes::{DataType, Int64Type};
+use chrono::Utc;
+use indicatif::HumanCount;
+
+use super::subject::{batches, column_names, find_column, in_background, shown};
+use super::{Finding, Subject};
+use crate::lake::{self, Dataset};
+use crate::model::{Error, Result, Value, format_age};
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+pub(super) async fn not_null(names: &[String], subject: &Subject<'_>) -> Result<Finding> {
+    let (scan, samples, zone) = (
+        subject.tables.staged().await?,
+        subject.audit.samples,
+        subject.zone(),
+    );
+    let columns = names.iter().map(|name| find_column(&scan, name));
+    let columns = columns.collect::<Result<Vec<_>>>()?;
+    in_background(move |stop| {
+        let names = column_names(&scan);
+        let (mut nulls, mut rows) = (vec![0; columns.len()], Vec::new());
+        for part in 0..scan.parts() {
+            if columns.iter().all(|at| scan.has_no_null(part, *at)) {
+                continue;
+            }
+            let before: u64 = nulls.iter().sum();
+            for batch in batches(&scan, part, &columns, stop)? {
+                for (count, array) in nulls.iter_mut().zip(batch?.columns()) {
+                    *count += array.null_count() as u64;
+                }
+            }
+            if rows.len() == samples || nulls.iter().sum::<u64>() == before {
+                continue;
+            }
+            for batch in batches(&scan, part, &Vec::from_iter(0..names.len()), stop)? {
+                let batch: RecordBatch = batch?;
+                let offends =
+                    |row: &usize| columns.iter().any(|at| batch.column(*at).is_null(*row));
+                let offending = (0..batch.num_rows()).filter(offends);
+                let wanted = offending.take(samples - rows.len());
+                rows.extend(wanted.map(|row| shown(&batch, row, zone)));
+                if rows.len() == samples {
+                    break;
+                }
+            }
+        }
+        let found = columns.iter().zip(nulls).filter(|(_, count)| *count > 0);
+        let found =
+            found.map(|(at, count)| format!("{} NULL in {}", HumanCount(count), names[*at]));
+        Ok(match Vec::from_iter(found).join(", ") {
+            found if found.is_empty() => Finding::new(true, "no NULL"),
+            found => Finding::new(false, found).showing(names, rows),
+        })
+    })
+    .await
+}
+
+pub(super) async fn freshness(
+    name: &str,
+    max_age: Duration,
+    subject: &Subject<'_>,
+) -> Result<Finding> {
+    let (scan, zone) = (subject.tables.staged().await?, subject.zone());
+    let at = find_column(&scan, name)?;
+    let field = scan.schema().field(at).clone();
+    let kind = field.data_type().clone();
+    if !matches!(kind, DataType::Timestamp(..) | DataType::Date32) {
+        return Err(Error::invalid(format!(
+            "{name} is neither a timestamp nor a date"
+        )));
+    }
+    let unconvertible = |error| Error::invalid(format!("{error}"));
+    let newest = in_background(move |stop| {
+        // A bound need not be reached, and the row that reaches it may be deleted.
+        let bound = |part| scan.upper_bound(part, at).unwrap_or(i64::MAX);
+        let (mut parts, mut newest) = (Vec::from_iter(0..scan.parts()), None);
+        parts.sort_by_key(|part| Reverse(bound(*part)));
+        for part in parts {
+            if newest >= Some(bound(part)) {
+                break;
+            }
+            for batch in batches(&scan, part, &[at], stop)? {
+                let numbers = cast(batch?.column(0), &DataType::Int64).map_err(unconvertible)?;
+                newest = newest.max(max(numbers.as_primitive::<Int64Type>()));
+            }
+        }
+        Ok(newest)
+    });
+    let newest = cast(&Int64Array::from(vec![newest.await?]), &kind).map_err(unconvertible)?;
+    let newest = match lake::cell(&lake::column(&field, zone), &newest, 0) {
+        Value::Instant(time) => time,
+        // A row of today may be a second old.
+        Value::Date(day) => day.plus(DAY).read_in(zone).unwrap_or(day.plus(DAY)),
+        Value::Null => return Ok(Finding::new(false, format!("{name} has no value"))),
+        other => return Err(Error::invalid(format!("{other} is no time in {zone}"))),
+    };
+    let now = i128::from(Utc::now().timestamp_micros()) * 1_000;
+    let age = now.saturating_sub(newest.as_nanos()).max(0) as u128;
+    let seconds = Duration::from_secs((age / 1_000_000_000).try_into().unwrap_or(u64::MAX));
+    let found = format!("the newest row is {} old", format_age(seconds));
+    Ok(if age <= max_age.as_nanos() {
+        Finding::new(true, found)
+    } else {
+        let limit = format_age(max_age);
+        Finding::new(false, format!("{found}, above the max_age of {limit}"))
+    })
+}

@@ -1,0 +1,140 @@
+//! `matches` and `changes`: the candidate against its source, and against what is published.
+
+use std::sync::Arc;
+
+use indicatif::HumanCount;
+
+use super::subject::{count, in_background};
+use super::{Finding, Subject};
+use crate::config::audit::Changes;
+use crate::config::{Comparison, Share};
+use crate::diff::{Diff, RowPair, Settings};
+use crate::lake::Dataset;
+use crate::lake::reconcile::{Input, Reconcile};
+use crate::model::{Cells, Difference, Error, ErrorKind, Kind, Outcome, Report, Result, Sides};
+use crate::text::{cell, counted, percent};
+
+fn diff(comparison: &Comparison, subject: &Subject<'_>) -> Diff {
+    let staged = subject.database().with_catalog(subject.tables.clone());
+    let diff = comparison.diff_against(staged.table("staged"), subject.config);
+    diff.samples(subject.audit.samples)
+}
+
+pub(super) async fn inspect(comparison: &Comparison, subject: &Subject<'_>) -> Result<()> {
+    diff(comparison, subject).inspect().await.map(drop)
+}
+
+pub(super) async fn matches(
+    comparison: &Comparison,
+    max_difference: Share,
+    subject: &Subject<'_>,
+) -> Result<Finding> {
+    let report = complete(diff(comparison, subject).run().await?)?;
+    let (rows, different) = (report.rows, report.rows.different());
+    let total = rows.unchanged + different;
+    let [changed, missing, extra] = [rows.changed, rows.missing, rows.extra].map(HumanCount);
+    let mut detail = format!(
+        "{} of {} differ: {changed} changed, {missing} missing, {extra} extra",
+        percent(report.difference_ratio),
+        counted(total, "row", "rows"),
+    );
+    let differs = max_difference.is_exceeded_by(different, total);
+    if differs {
+        detail += &format!(", above the max_difference of {max_difference}");
+    }
+    if !report.absent_columns.is_empty() {
+        detail += &format!("; the table lacks {}", report.absent_columns.join(", "));
+    }
+    let finding = Finding::new(!differs && report.absent_columns.is_empty(), detail);
+    let kinds = [Kind::Changed, Kind::Missing, Kind::Extra].map(|kind| (kind, kind.to_string()));
+    Ok(with_rows(finding, &report.key, &report.differences, &kinds))
+}
+
+pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<Finding> {
+    let (tables, samples) = (&subject.tables, subject.audit.samples);
+    let (published, staged) = (tables.published().await?, tables.staged().await?);
+    // Equal rows pair first, so a file that both sides share cannot change the answer.
+    let sides = Sides::new(published.unlike(&staged), staged.unlike(&published));
+    let only_adds = sides.source.parts() == 0;
+    let inputs = sides.map(|scan| Input {
+        dataset: Arc::new(scan),
+        zone: subject.zone(),
+        filter: None,
+    });
+    let settings = Settings {
+        key: limits.key.clone(),
+        ignore: limits.ignore.clone(),
+        ..Settings::default()
+    };
+    let reconcile = Reconcile::new(inputs, &settings)?;
+    if only_adds {
+        return Ok(Finding::new(true, "no published row is touched"));
+    }
+    let total = count(Arc::new(published)).await?;
+    let judged = [
+        (Kind::Missing, "dropped", limits.max_dropped),
+        (Kind::Changed, "changed", limits.max_changed),
+    ];
+    in_background(move |stop| {
+        let rows = complete(reconcile.run(stop, None)?)?.rows;
+        let (mut facts, mut offending) = (Vec::new(), Vec::new());
+        for ((kind, verb, limit), count) in judged.into_iter().zip([rows.missing, rows.changed]) {
+            let share = percent(count as f64 / total.max(1) as f64);
+            facts.push(format!("{} {verb} ({share})", HumanCount(count)));
+            if let Some(limit) = limit.filter(|limit| limit.is_exceeded_by(count, total)) {
+                facts.push(format!("above the max_{verb} of {limit}"));
+                offending.push((kind, verb.to_owned()));
+            }
+        }
+        let published = counted(total, "published row", "published rows");
+        let detail = format!("of {published}, {}", facts.join(", "));
+        let finding = Finding::new(offending.is_empty(), detail);
+        if finding.passed || samples == 0 {
+            return Ok(finding);
+        }
+        // A report's own samples might all be of new rows, which offend nobody.
+        let mut found = Vec::new();
+        let mut collect = |row: &RowPair<'_>| {
+            if found.len() < samples && offending.iter().any(|(kind, _)| *kind == row.kind) {
+                found.push(reconcile.difference(row));
+            }
+            Ok(())
+        };
+        let report = reconcile.run(stop, Some(&mut collect))?;
+        Ok(with_rows(finding, &report.key, &found, &offending))
+    })
+    .await
+}
+
+/// Counts that are only lower bounds must not pass a check.
+fn complete(report: Report) -> Result<Report> {
+    if report.outcome == Outcome::Incomplete {
+        let message = "the comparison stopped before its end";
+        return Err(Error::new(ErrorKind::Interrupted, message));
+    }
+    Ok(report)
+}
+
+/// Each row as its key, what `kinds` calls its kind, and its changed values.
+fn with_rows(
+    finding: Finding,
+    key: &[String],
+    differences: &[Difference],
+    kinds: &[(Kind, String)],
+) -> Finding {
+    let row = |difference: &Difference| {
+        let (_, kind) = kinds.iter().find(|(kind, _)| *kind == difference.kind)?;
+        let changes = difference.columns.iter().map(|name| {
+            let value = |cells: &Option<Cells>| {
+                cell(cells.as_ref().and_then(|cells| cells.get(name)?.as_deref()))
+            };
+            let [before, after] = [&difference.source, &difference.target].map(value);
+            format!("{name}: {before} → {after}")
+        });
+        let changes = Some(Vec::from_iter(changes).join(", ")).filter(|text| !text.is_empty());
+        let told = changes.map_or_else(|| kind.clone(), |changes| format!("{kind} {changes}"));
+        Some([&difference.key[..], &[Some(told)]].concat())
+    };
+    let columns = [key, &["(difference)".to_owned()]].concat();
+    finding.showing(columns, differences.iter().filter_map(row).collect())
+}

@@ -1,0 +1,131 @@
+//! The checks. Each looks at the state that publishing would give, never at the staged snapshot alone.
+
+mod columns;
+mod command;
+mod comparisons;
+mod queries;
+mod row_count;
+mod subject;
+
+use std::panic::AssertUnwindSafe;
+use std::time::Instant;
+
+use futures::FutureExt;
+use sha2::{Digest, Sha256};
+
+pub(super) use subject::Subject;
+
+use super::candidate::Candidate;
+use super::{CheckResult, Status, Write};
+use crate::alert::shorten;
+use crate::config::audit::{Check, Demand};
+use crate::config::{Audit, Config};
+use crate::lake::iceberg::Table;
+use crate::model::{Result, format_age};
+
+/// A kept value is there to be looked at. A document or an image would only fill the state.
+const VALUE_LIMIT: usize = 1_000;
+
+type Row = Vec<Option<String>>;
+
+#[derive(Default)]
+struct Finding {
+    passed: bool,
+    /// It holds no value from any row, so it may go into an alert.
+    detail: String,
+    columns: Vec<String>,
+    rows: Vec<Row>,
+}
+
+impl Finding {
+    fn new(passed: bool, detail: impl Into<String>) -> Self {
+        Self {
+            passed,
+            detail: detail.into(),
+            ..Self::default()
+        }
+    }
+
+    fn showing(self, columns: Vec<String>, rows: Vec<Row>) -> Self {
+        if self.passed || rows.is_empty() {
+            return self;
+        }
+        Self {
+            columns,
+            rows,
+            ..self
+        }
+    }
+}
+
+/// Runs every check that has no result among `settled`. One that fails stops no other.
+pub(super) async fn run_all(subject: &Subject<'_>, settled: &[CheckResult]) -> Vec<CheckResult> {
+    let mut results = Vec::new();
+    for check in &subject.audit.checks {
+        let digest = hex::encode(&Sha256::digest(format!("{check:?}"))[..8]);
+        results.push(match settled.iter().find(|known| known.digest == digest) {
+            Some(known) => known.clone(),
+            None => judge(check, digest, subject).await,
+        });
+    }
+    results
+}
+
+async fn judge(check: &Check, digest: String, subject: &Subject<'_>) -> CheckResult {
+    let (started, timeout) = (Instant::now(), subject.audit.timeout);
+    let run = AssertUnwindSafe(run(&check.demand, subject)).catch_unwind();
+    let unable = |cause: String| (Status::Error, Finding::new(false, cause));
+    let (status, mut finding) = match tokio::time::timeout(timeout, run).await {
+        Ok(Ok(Ok(finding))) if finding.passed => (Status::Passed, finding),
+        Ok(Ok(Ok(finding))) => (Status::Failed, finding),
+        Ok(Ok(Err(error))) => unable(shorten(&error.to_string(), VALUE_LIMIT)),
+        Ok(Err(_)) => unable("it crashed, which is a bug in rowdrift".to_owned()),
+        Err(_) => unable(format!("it passed its timeout of {}", format_age(timeout))),
+    };
+    for value in finding.rows.iter_mut().flatten().flatten() {
+        *value = shorten(value, VALUE_LIMIT);
+    }
+    CheckResult {
+        name: check.name.clone(),
+        digest,
+        blocking: check.blocking,
+        status,
+        detail: finding.detail,
+        columns: finding.columns,
+        rows: finding.rows,
+        seconds: started.elapsed().as_secs_f64(),
+    }
+}
+
+async fn run(demand: &Demand, subject: &Subject<'_>) -> Result<Finding> {
+    match demand {
+        Demand::RowCount(limits) => row_count::check(limits, subject).await,
+        Demand::NotNull(names) => columns::not_null(names, subject).await,
+        Demand::Unique(names) => queries::unique(names, subject).await,
+        Demand::Freshness { column, max_age } => {
+            columns::freshness(column, *max_age, subject).await
+        }
+        Demand::Matches {
+            comparison,
+            max_difference,
+        } => comparisons::matches(comparison, *max_difference, subject).await,
+        Demand::Changes(limits) => comparisons::changes(limits, subject).await,
+        Demand::Sql(sql) => queries::sql(sql, subject).await,
+        Demand::Command(words) => command::check(words, subject).await,
+    }
+}
+
+/// Runs the checks on a table that has these columns and no rows, to see whether they can run.
+pub(super) async fn inspect(config: &Config, audit: &Audit, table: &Table) -> Result<()> {
+    let (write, empty) = (Write::Id(String::new()), Candidate::default());
+    let subject = Subject::new(config, audit, &write, table, &empty);
+    for check in &audit.checks {
+        match &check.demand {
+            Demand::Command(words) => command::inspect(words, &subject),
+            Demand::Matches { comparison, .. } => comparisons::inspect(comparison, &subject).await,
+            demand => run(demand, &subject).await.map(drop),
+        }
+        .map_err(|error| error.at(&check.name))?;
+    }
+    Ok(())
+}

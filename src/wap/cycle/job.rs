@@ -1,0 +1,282 @@
+//! One audit's part in a cycle.
+//!
+//! A decision is recorded before the commit that carries it out. So a process that dies between
+//! the two leaves no publication without its audit, and the next one completes the record.
+
+use anyhow::{Context, Result, bail};
+use chrono::Utc;
+
+use super::Goal;
+use crate::config::Audit;
+use crate::config::audit::Demand;
+use crate::lake::iceberg::{Answer, Commit, Table};
+use crate::wap::candidate::{Basis, Candidate};
+use crate::wap::checks::{self, Subject};
+use crate::wap::standing::{Standing, hold_tag, standing, unknown};
+use crate::wap::{Auditor, CheckResult, Outcome, Record, Status, Write};
+
+pub(super) struct Job<'a> {
+    auditor: &'a Auditor<'a>,
+    pub audit: &'a Audit,
+    write: &'a Write,
+    goal: Goal<'a>,
+    pub table: Table,
+    /// The hold that is being approved.
+    hold: Option<Record>,
+    audited: Option<Candidate>,
+    /// The snapshots of our commits whose answers were lost.
+    in_doubt: Vec<i64>,
+    pub last: Option<Record>,
+}
+
+impl<'a> Job<'a> {
+    pub(super) async fn new(
+        auditor: &'a Auditor<'a>,
+        audit: &'a Audit,
+        write: &'a Write,
+        goal: Goal<'a>,
+    ) -> Result<Self> {
+        Ok(Self {
+            table: auditor.staging_table(audit).await?,
+            hold: match goal {
+                Goal::Approve(_) => auditor.hold(audit, write).await?,
+                _ => None,
+            },
+            auditor,
+            audit,
+            write,
+            goal,
+            audited: None,
+            in_doubt: Vec::new(),
+            last: None,
+        })
+    }
+
+    pub(super) fn outcome(&self) -> Option<Outcome> {
+        self.last.as_ref().map(|record| record.outcome)
+    }
+
+    fn record(&self, outcome: Outcome, staged: Option<i64>) -> Record {
+        Record {
+            snapshot: staged.map(|id| id.to_string()),
+            ..(self.auditor).record(self.audit, &self.table, Some(self.write), outcome)
+        }
+    }
+
+    /// Fails if there is no such write, or if it must never be published.
+    pub(super) async fn is_published(&mut self) -> Result<bool> {
+        if let Some(Outcome::Published | Outcome::Unchanged) = self.outcome() {
+            return Ok(true);
+        }
+        let (table, write) = (self.table.clone(), self.write);
+        let past = self.auditor.past(self.audit, write).await?;
+        // The table forgets what has expired. A branch is used again, and an id is not.
+        let fates = [Outcome::Published, Outcome::RolledBack];
+        let fate = past.iter().find(|record| fates.contains(&record.outcome));
+        let fate = fate.filter(|record| record.table == table.to_string());
+        let was = |outcome| fate.is_some_and(|record| record.outcome == outcome);
+        let is_same = |id: i64| fate.is_some_and(|it| it.snapshot == Some(id.to_string()));
+        let published = match standing(&table.metadata, write) {
+            Standing::Published(snapshot) => Some(snapshot),
+            Standing::Absent if was(Outcome::Published) => None,
+            // The commit that publishes the branch of a run also removes it.
+            Standing::Absent => match past.first().and_then(|last| landed(&table, last)) {
+                Some(id) => table.metadata.snapshot(id),
+                None => return Err(unknown(write, &table)),
+            },
+            Standing::Staged(staged) if !is_same(staged.id) => return Ok(false),
+            Standing::Several(_) => return Ok(false),
+            Standing::Staged(_) | Standing::RolledBack => bail!(
+                "{write} has been published to {table} once, and main no longer has it; stage the rows anew"
+            ),
+        };
+        let mut reason = format!("it is already published to {table}");
+        if let Some(snapshot) = published {
+            if self.in_doubt.contains(&snapshot.id) {
+                self.published_as(snapshot.id).await?;
+                return Ok(true);
+            }
+            self.auditor
+                .note_published(self.audit, write, snapshot.id)
+                .await?;
+            reason += &format!(", as snapshot {}", snapshot.id);
+            if let Write::Id(id) = write {
+                let others = table.metadata.staged_as(id);
+                for other in others.filter(|it| Some(it.id) != snapshot.source()) {
+                    if !table.metadata.descends(table.metadata.main(), other.id) {
+                        reason +=
+                            &format!("; snapshot {} has the same id and stays staged", other.id);
+                    }
+                }
+            }
+        }
+        let record = Record {
+            reason: Some(reason),
+            ..self.record(Outcome::Unchanged, None)
+        };
+        (self.auditor.listener)(&record);
+        self.last = Some(record);
+        Ok(true)
+    }
+
+    fn basis(&self) -> Option<Basis> {
+        match standing(&self.table.metadata, self.write) {
+            Standing::Staged(staged) => Some(Basis::of(&self.table.metadata, staged)),
+            _ => None,
+        }
+    }
+
+    /// Runs the checks, unless they have run on just this state, and holds the write if they say so.
+    pub(super) async fn audit(&mut self) -> Result<()> {
+        if (self.audited.as_ref()).is_some_and(|audited| Some(audited.basis) == self.basis()) {
+            return Ok(());
+        }
+        self.forget_audit().await;
+        let (table, write) = (self.table.clone(), self.write);
+        let staged = match standing(&table.metadata, write) {
+            Standing::Staged(staged) => staged,
+            Standing::Several(all) => {
+                let ids = Vec::from_iter(all.iter().map(|snapshot| snapshot.id.to_string()));
+                let reason = format!(
+                    "the snapshots {} all have this id; a job that commits more than once must write to a branch",
+                    ids.join(", ")
+                );
+                return self.refuse(all[all.len() - 1].id, reason).await;
+            }
+            _ => return Err(unknown(write, &table)),
+        };
+        let mut record = self.record(Outcome::Passed, Some(staged.id));
+        let settled = self.settled_checks(&mut record)?;
+        let candidate = match Candidate::new(&table, write, staged).await? {
+            Ok(candidate) => self.audited.insert(candidate),
+            Err(reason) => return self.refuse(staged.id, reason).await,
+        };
+        let subject = Subject::new(self.auditor.config, self.audit, write, &table, candidate);
+        record.checks = checks::run_all(&subject, &settled).await;
+        record.time = Utc::now();
+        if record.checks.iter().any(CheckResult::holds) {
+            return self.hold(record, staged.id).await;
+        }
+        // A write on its way to main stays held until it is there.
+        let holds = matches!(self.goal, Goal::Audit).then_some(false);
+        self.last = Some(self.auditor.keep(record, holds).await?);
+        Ok(())
+    }
+
+    /// The results that an approval carries over: the waived ones, and the rest if main is unmoved.
+    fn settled_checks(&self, record: &mut Record) -> Result<Vec<CheckResult>> {
+        let (Goal::Approve(approval), write) = (self.goal, self.write) else {
+            return Ok(Vec::new());
+        };
+        let hold = self.hold.as_ref().with_context(|| {
+            let audit = &self.audit.name;
+            format!("{audit} does not hold {write}, so there is nothing to approve; audit it first")
+        })?;
+        let seen = approval.snapshot.as_ref().or(hold.snapshot.as_ref());
+        if hold.snapshot != record.snapshot || seen != record.snapshot.as_ref() {
+            bail!("{write} is no longer the snapshot that was held; audit it again");
+        }
+        (record.outcome, record.reason) = (Outcome::Approved, Some(approval.reason.clone()));
+        let carried = hold.checks.iter().filter_map(|check| {
+            let status = match check.status {
+                _ if check.blocking && check.status != Status::Passed => Status::Waived,
+                status if hold.main == record.main => status,
+                _ => return None,
+            };
+            Some(CheckResult {
+                status,
+                seconds: 0.0,
+                ..check.clone()
+            })
+        });
+        Ok(carried.collect())
+    }
+
+    async fn refuse(&mut self, staged: i64, reason: String) -> Result<()> {
+        let reason = format!("it cannot be published to {}: {reason}", self.table);
+        if !matches!(self.goal, Goal::Unattended) {
+            bail!("{}: {reason}", self.write);
+        }
+        let record = Record {
+            reason: Some(reason),
+            ..self.record(Outcome::Held, Some(staged))
+        };
+        self.hold(record, staged).await
+    }
+
+    /// Holds a write that has passed, because another of its tables has not.
+    pub(super) async fn wait_for(&mut self, audit: &str) -> Result<()> {
+        let staged = self.audited.as_ref().map(|audited| audited.basis.staged);
+        let Some(staged) = staged.filter(|_| self.outcome() != Some(Outcome::Held)) else {
+            return Ok(());
+        };
+        let record = Record {
+            reason: Some(format!(
+                "it is published together with {audit}, which is held"
+            )),
+            ..self.record(Outcome::Held, Some(staged))
+        };
+        self.hold(record, staged).await
+    }
+
+    async fn hold(&mut self, mut record: Record, staged: i64) -> Result<()> {
+        record.outcome = Outcome::Held;
+        self.last = Some(self.auditor.keep(record, Some(true)).await?);
+        let (write, tag) = (self.write, &hold_tag(self.write));
+        let protect = |table: Table| async move {
+            let metadata = &table.metadata;
+            let is_needed = metadata.head(tag).is_none_or(|held| held.id != staged)
+                && metadata.snapshot(staged).is_some()
+                && !matches!(standing(metadata, write), Standing::Published(_));
+            Ok(is_needed.then(|| Commit::default().set_tag(tag, staged)))
+        };
+        let protected = async { self.table.reload().await?.change(protect).await };
+        (protected.await).context("the write is held, but no tag keeps it from expiring")
+    }
+
+    /// One attempt to make main the state that was audited.
+    pub(super) async fn publish(&mut self) -> Result<Answer> {
+        self.table = self.table.reload().await?;
+        let basis = self.basis();
+        let Some(audited) = (self.audited.as_ref()).filter(|it| Some(it.basis) == basis) else {
+            return Ok(Answer::Conflict);
+        };
+        let commit = audited.publication(&self.table, self.write).await?;
+        let (answer, snapshot) = (self.table.commit(&commit).await?, audited.snapshot());
+        match answer {
+            Answer::Committed => self.published_as(snapshot).await?,
+            Answer::Unknown(_) => self.in_doubt.push(snapshot),
+            Answer::Conflict => {}
+        }
+        Ok(answer)
+    }
+
+    async fn published_as(&mut self, snapshot: i64) -> Result<()> {
+        self.audited = None;
+        let decision = self.last.take().context("a write was not audited")?;
+        let kept = self
+            .auditor
+            .keep(decision.published_as(snapshot), Some(false));
+        let unrecorded = "the write is published, but not on record; running this again records it";
+        self.last = Some(kept.await.context(unrecorded)?);
+        Ok(())
+    }
+
+    /// Removes the snapshot that was added for a command to read. One that stays behind expires.
+    pub(super) async fn forget_audit(&mut self) {
+        let mut checks = self.audit.checks.iter();
+        let was_shown = checks.any(|check| matches!(check.demand, Demand::Command(_)));
+        if let Some(audited) = self.audited.take().filter(|_| was_shown)
+            && let Err(error) = audited.withdraw(&self.table).await
+        {
+            tracing::warn!("an unpublished snapshot stays in {}: {error}", self.table);
+        }
+    }
+}
+
+/// The snapshot of a decision, if main has it.
+fn landed(table: &Table, decision: &Record) -> Option<i64> {
+    let snapshot = decision.snapshot.as_ref()?.parse().ok()?;
+    let metadata = &table.metadata;
+    (metadata.descends(metadata.main(), snapshot)).then_some(snapshot)
+}

@@ -1,0 +1,102 @@
+//! Audits one write to one or more tables, and publishes or holds it.
+
+mod job;
+
+use anyhow::{Result, bail};
+
+use super::standing::is_main;
+use super::{Approval, Auditor, Outcome, Record, Write};
+use crate::config::Audit;
+use crate::lake::iceberg::{Answer, Retries};
+use job::Job;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Goal<'a> {
+    Audit,
+    Publish,
+    Approve(&'a Approval),
+    /// As `Publish`, but nobody would read a refusal, so that holds the write too.
+    Unattended,
+}
+
+impl Auditor<'_> {
+    /// Publishes a held write in spite of the checks that held it.
+    pub async fn approve(
+        &self,
+        audits: &[&Audit],
+        write: &Write,
+        approval: &Approval,
+    ) -> Result<Vec<Record>> {
+        self.cycle(audits, write, Goal::Approve(approval)).await
+    }
+
+    /// Gives each audit's last record. No table is published to unless the write passes for all.
+    pub async fn cycle(
+        &self,
+        audits: &[&Audit],
+        write: &Write,
+        goal: Goal<'_>,
+    ) -> Result<Vec<Record>> {
+        if is_main(write) {
+            bail!("main is what is published; name the branch that was written to");
+        }
+        let mut jobs = Vec::new();
+        for audit in audits {
+            jobs.push(Job::new(self, audit, write, goal).await?);
+        }
+        let result = drive(&mut jobs, goal).await;
+        for job in &mut jobs {
+            job.forget_audit().await;
+        }
+        result?;
+        Ok(jobs.into_iter().filter_map(|job| job.last).collect())
+    }
+}
+
+async fn drive(jobs: &mut [Job<'_>], goal: Goal<'_>) -> Result<()> {
+    let Some(mut retries) = jobs.first().map(|job| Retries::new(&job.table.metadata)) else {
+        return Ok(());
+    };
+    let mut failure = None;
+    loop {
+        let mut open = Vec::new();
+        for job in jobs.iter_mut() {
+            if !job.is_published().await? {
+                open.push(job);
+            }
+        }
+        if let Some(failure) = failure.take().filter(|_| !open.is_empty()) {
+            retries.spend(&failure)?;
+        }
+        for job in &mut open {
+            job.audit().await?;
+        }
+        let held = open.iter().find(|job| job.outcome() == Some(Outcome::Held));
+        if matches!(goal, Goal::Audit) {
+            return Ok(());
+        }
+        if let Some(held) = held.map(|job| job.audit.name.clone()) {
+            for job in open {
+                job.wait_for(&held).await?;
+            }
+            return Ok(());
+        }
+
+        for job in &mut open {
+            match job.publish().await? {
+                Answer::Committed => {}
+                failed => {
+                    failure = Some(failed);
+                    break;
+                }
+            }
+        }
+        if failure.is_none() {
+            return Ok(());
+        }
+        retries.pause().await;
+        for job in open {
+            job.table = job.table.reload().await?;
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! What is kept of each audit and decision. Its JSON form is stored, and is part of the interface.
+#![cfg_attr(not(feature = "lake"), allow(dead_code))]
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+/// The names of an audit's totals, beside one for each [`Outcome`].
+pub(crate) mod totals {
+    pub const WARNINGS: &str = "warnings";
+    pub const CHECK_MILLISECONDS: &str = "check_milliseconds";
+}
+
+/// What a writer has staged.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Write {
+    /// The snapshot with this `wap.id`.
+    Id(String),
+    Branch(String),
+}
+
+/// Snapshot ids are text, since JavaScript and jq would round them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub time: DateTime<Utc>,
+    pub audit: String,
+    pub table: String,
+    /// Absent from the rollback of snapshots that were not staged.
+    #[serde(flatten)]
+    pub write: Option<Write>,
+    pub outcome: Outcome,
+    /// The staged snapshot.
+    pub snapshot: Option<String>,
+    /// Where main was.
+    pub main: Option<String>,
+    /// Where it was moved to.
+    pub new_main: Option<String>,
+    pub by: Option<String>,
+    pub reason: Option<String>,
+    pub checks: Vec<CheckResult>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Passed,
+    Held,
+    Approved,
+    Published,
+    Discarded,
+    RolledBack,
+    /// The writer of `wap run` failed, staged nothing, or wrote to main.
+    Failed,
+    /// There was nothing to do. It is reported, and not kept.
+    Unchanged,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CheckResult {
+    pub name: String,
+    /// A digest of its settings, so that an approval waives no check that was edited since.
+    pub digest: String,
+    pub blocking: bool,
+    pub status: Status,
+    /// What it found, or why it could not run.
+    pub detail: String,
+    pub columns: Vec<String>,
+    /// The first offending rows; `None` is NULL.
+    pub rows: Vec<Vec<Option<String>>>,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Status {
+    Passed,
+    Failed,
+    /// It could not run.
+    Error,
+    Waived,
+}
+
+pub(crate) struct Approval {
+    pub reason: String,
+    /// The snapshot that the approver has seen held.
+    pub snapshot: Option<String>,
+}
+
+impl Write {
+    /// `id` or `branch`, and its value.
+    pub fn parts(&self) -> (&'static str, &str) {
+        match self {
+            Self::Id(id) => ("id", id),
+            Self::Branch(name) => ("branch", name),
+        }
+    }
+}
+
+impl fmt::Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kind, name) = self.parts();
+        write!(f, "{kind} {name}")
+    }
+}
+
+impl Outcome {
+    pub const KEPT: [Self; 7] = [
+        Self::Passed,
+        Self::Held,
+        Self::Approved,
+        Self::Published,
+        Self::Discarded,
+        Self::RolledBack,
+        Self::Failed,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Held => "held",
+            Self::Approved => "approved",
+            Self::Published => "published",
+            Self::Discarded => "discarded",
+            Self::RolledBack => "rolled_back",
+            Self::Failed => "failed",
+            Self::Unchanged => "unchanged",
+        }
+    }
+}
+
+impl CheckResult {
+    pub fn holds(&self) -> bool {
+        self.blocking && matches!(self.status, Status::Failed | Status::Error)
+    }
+
+    pub fn warns(&self) -> bool {
+        !self.blocking && self.status != Status::Passed
+    }
+
+    pub fn verdict(&self) -> &'static str {
+        match self.status {
+            Status::Passed => "passed",
+            _ if self.warns() => "warning",
+            Status::Failed => "failed",
+            Status::Error => "error",
+            Status::Waived => "waived",
+        }
+    }
+}
+
+impl Record {
+    /// The record that follows this decision once it has been carried out.
+    pub(super) fn published_as(self, snapshot: i64) -> Self {
+        Self {
+            time: Utc::now(),
+            outcome: Outcome::Published,
+            new_main: Some(snapshot.to_string()),
+            checks: Vec::new(),
+            ..self
+        }
+    }
+
+    /// Whether a blocking check has this status.
+    pub fn has(&self, status: Status) -> bool {
+        let mut checks = self.checks.iter();
+        checks.any(|check| check.blocking && check.status == status)
+    }
+
+    /// What it is about, such as `id stream-7`.
+    pub fn subject(&self) -> String {
+        let write = self.write.as_ref();
+        write.map_or_else(|| "main".to_owned(), Write::to_string)
+    }
+
+    /// Why it came out as it did, on one line and without a value from any row.
+    pub fn explanation(&self) -> String {
+        let remarkable = self.checks.iter();
+        let remarkable = remarkable.filter(|check| check.status != Status::Passed);
+        let checks = remarkable.map(|check| format!("{}: {}", check.name, check.verdict()));
+        Vec::from_iter(self.reason.clone().into_iter().chain(checks)).join("; ")
+    }
+}

@@ -1,0 +1,75 @@
+//! Where a write stands, by the table's metadata alone.
+
+use std::collections::HashSet;
+
+use super::Write;
+use crate::lake::iceberg::{MAIN, Metadata, Snapshot};
+
+/// How the ids and branches of `wap run` begin.
+pub(super) const RUN_PREFIX: &str = "rowdrift_run_";
+
+pub(super) enum Standing<'a> {
+    Absent,
+    Staged(&'a Snapshot),
+    /// Snapshots that share an id, oldest first.
+    Several(Vec<&'a Snapshot>),
+    /// The snapshot on main that is the write, or its copy.
+    Published(&'a Snapshot),
+    RolledBack,
+}
+
+pub(super) fn standing<'a>(metadata: &'a Metadata, write: &'a Write) -> Standing<'a> {
+    let staged = match write {
+        Write::Id(id) => Vec::from_iter(metadata.staged_as(id)),
+        Write::Branch(name) => {
+            let branch = metadata.refs.get(name).filter(|found| found.is_branch());
+            Vec::from_iter(branch.and_then(|_| metadata.head(name)))
+        }
+    };
+    let is_it = |snapshot: &&Snapshot| match write {
+        Write::Id(id) if snapshot.write_id() == Some(id) => true,
+        _ => (staged.iter()).any(|own| own.id == snapshot.id || Some(own.id) == snapshot.source()),
+    };
+    if let Some(published) = metadata.lineage(metadata.main()).find(is_it) {
+        return Standing::Published(published);
+    }
+    if rolled_back(metadata).iter().any(is_it) {
+        return Standing::RolledBack;
+    }
+    match staged[..] {
+        [] => Standing::Absent,
+        [only] => Standing::Staged(only),
+        _ => Standing::Several(staged),
+    }
+}
+
+/// The snapshots that were part of main, and are no longer.
+pub(super) fn rolled_back(metadata: &Metadata) -> Vec<&Snapshot> {
+    let on_main = metadata.lineage(metadata.main());
+    let mut seen: HashSet<i64> = on_main.map(|snapshot| snapshot.id).collect();
+    let mut gone = Vec::new();
+    for head in metadata.once_current() {
+        let lineage = metadata.lineage(Some(head.id));
+        gone.extend(lineage.take_while(|snapshot| seen.insert(snapshot.id)));
+    }
+    gone
+}
+
+/// The tag that keeps a held write from expiring. The commit that publishes it removes the tag.
+pub(super) fn hold_tag(write: &Write) -> String {
+    let (kind, name) = write.parts();
+    format!("rowdrift_held_{kind}_{name}")
+}
+
+pub(super) fn is_main(write: &Write) -> bool {
+    matches!(write, Write::Branch(name) if name == MAIN)
+}
+
+pub(super) fn unknown(write: &Write, table: impl std::fmt::Display) -> anyhow::Error {
+    match write {
+        Write::Id(id) => anyhow::anyhow!(
+            "{table} has no snapshot with the wap.id {id}; it was never staged, or has been discarded or has expired"
+        ),
+        Write::Branch(name) => anyhow::anyhow!("{table} has no branch {name}"),
+    }
+}

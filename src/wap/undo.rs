@@ -1,0 +1,157 @@
+//! Dropping a write that is staged, and taking back one that is published. No file is deleted.
+
+use anyhow::{Context, Result, bail};
+
+use super::standing::{Standing, hold_tag, is_main, standing, unknown};
+use super::{Auditor, Outcome, Record, Write};
+use crate::config::Audit;
+use crate::lake::iceberg::{Commit, MAIN, Metadata, Snapshot, Table};
+use crate::model::{self, Error};
+
+/// How far a rollback goes.
+pub(crate) enum Target {
+    /// To just before this write, which must be the last.
+    Before(Write),
+    Snapshot(i64),
+}
+
+impl Auditor<'_> {
+    pub async fn discard(&self, audit: &Audit, write: &Write, reason: Option<&str>) -> Result<()> {
+        if is_main(write) {
+            bail!("main cannot be discarded");
+        }
+        let table = self.table(audit).await?;
+        table.check_writable()?;
+        let is_held = self.hold(audit, write).await?.is_some();
+        let snapshot = match standing(&table.metadata, write) {
+            Standing::Absent if !is_held => return Err(unknown(write, &table)),
+            Standing::Staged(staged) => Some(staged.id.to_string()),
+            _ => None,
+        };
+        let plan = |table: Table| async move { discarding(&table.metadata, write) };
+        table.change(plan).await?;
+        let record = Record {
+            snapshot,
+            reason: reason.map(str::to_owned),
+            ..self.record(audit, &table, Some(write), Outcome::Discarded)
+        };
+        self.keep(record, Some(false)).await.map(drop)
+    }
+
+    pub async fn rollback(&self, audit: &Audit, to: &Target, reason: Option<&str>) -> Result<()> {
+        let table = self.table(audit).await?;
+        table.check_writable()?;
+        let (metadata, main) = (&table.metadata, table.metadata.main());
+        let mut record = self.record(audit, &table, None, Outcome::Unchanged);
+        let target = match to {
+            Target::Snapshot(id) => Some(*id).filter(|id| Some(*id) != main),
+            Target::Before(write) => {
+                record.write = Some(write.clone());
+                self.before(audit, &table, write).await?
+            }
+        };
+        let Some(target) = target else {
+            record.reason = Some("there is nothing to roll back".to_owned());
+            (self.listener)(&record);
+            return Ok(());
+        };
+        if !metadata.descends(main, target) {
+            bail!("snapshot {target} is not an ancestor of main in {table}, or has expired");
+        }
+        // Like the commit itself, this fails before anything has changed.
+        self.holds(audit).await?;
+        let plan = |now: Table| async move {
+            match now.metadata.main() {
+                head if head == main => Ok(Some(Commit::default().set_branch(
+                    &now.metadata,
+                    MAIN,
+                    target,
+                ))),
+                head if head == Some(target) => Ok(None),
+                _ => Err(Error::invalid(
+                    "main has moved during the rollback; see where it is now before trying again",
+                )),
+            }
+        };
+        table.change(plan).await?;
+
+        record.outcome = Outcome::RolledBack;
+        (record.new_main, record.reason) = (Some(target.to_string()), reason.map(str::to_owned));
+        // Each write gets a record, which keeps it from being published again.
+        let undone = metadata.lineage(main).take_while(|it| it.id != target);
+        let mut writes = Vec::from_iter(undone.filter_map(|snapshot| {
+            let write = Write::Id(snapshot.write_id()?.to_owned());
+            Some((Some(write), Some(snapshot.source().unwrap_or(snapshot.id))))
+        }));
+        if writes.is_empty() || matches!(record.write, Some(Write::Branch(_))) {
+            writes.push((record.write.clone(), main));
+        }
+        for (write, snapshot) in writes {
+            let record = Record {
+                write,
+                snapshot: snapshot.map(|id| id.to_string()),
+                ..record.clone()
+            };
+            self.keep(record, None).await?;
+        }
+        Ok(())
+    }
+
+    /// Where main was before a write; `None` if the write has been rolled back already.
+    async fn before(&self, audit: &Audit, table: &Table, write: &Write) -> Result<Option<i64>> {
+        let (metadata, main) = (&table.metadata, table.metadata.main());
+        let past = self.past(audit, write).await?;
+        let id = |text: &Option<String>| text.as_ref().and_then(|text| text.parse::<i64>().ok());
+        let published = match (write, standing(metadata, write)) {
+            (Write::Id(_), Standing::Published(snapshot)) => Some((snapshot.id, snapshot.parent)),
+            (Write::Id(_), Standing::RolledBack) => return Ok(None),
+            (Write::Id(_), _) => None,
+            // A fast-forward leaves no trace of where it began.
+            (Write::Branch(_), _) => (past.iter())
+                .find(|record| record.outcome == Outcome::Published)
+                .and_then(|record| Some((id(&record.new_main)?, id(&record.main)))),
+        };
+        let (head, before) =
+            published.with_context(|| format!("{write} has not been published to {table}"))?;
+        let before = before.with_context(|| {
+            format!("{write} was the first in {table}, so there is no snapshot to go back to")
+        })?;
+        match metadata
+            .lineage(main)
+            .position(|snapshot| snapshot.id == head)
+        {
+            None => Ok(None),
+            Some(0) => Ok(Some(before)),
+            Some(later) => bail!(
+                "main has {} after {write}; to take back all of them too, use --to {before}",
+                crate::text::counted(later as u64, "snapshot", "snapshots")
+            ),
+        }
+    }
+}
+
+fn discarding(metadata: &Metadata, write: &Write) -> model::Result<Option<Commit>> {
+    let tag = hold_tag(write);
+    let commit = Commit::default().remove_ref(metadata, &tag);
+    let id = match write {
+        Write::Branch(name) if metadata.refs.get(name).is_some_and(|it| it.is_branch()) => {
+            return Ok(commit.remove_ref(metadata, name).if_any());
+        }
+        Write::Branch(_) => return Ok(commit.if_any()),
+        Write::Id(id) => id,
+    };
+    if let Standing::Published(_) = standing(metadata, write) {
+        let message = format!("{write} is published; `wap rollback` takes it back");
+        return Err(Error::invalid(message));
+    }
+    let is_own = |snapshot: &&Snapshot| snapshot.write_id() == Some(id);
+    // A catalog drops a ref whose snapshot is removed, and says nothing.
+    for (name, to) in metadata.refs.iter().filter(|(name, _)| **name != tag) {
+        if metadata.lineage(Some(to.snapshot)).any(|it| is_own(&it)) {
+            let message = format!("{write} is in use by the branch or tag {name}");
+            return Err(Error::invalid(message));
+        }
+    }
+    let own = metadata.snapshots.iter().filter(is_own);
+    Ok(commit.remove_snapshots(own.map(|it| it.id)).if_any())
+}

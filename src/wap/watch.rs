@@ -1,0 +1,117 @@
+//! What waits in a table, and what the daemon does about it.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::standing::{RUN_PREFIX, Standing, rolled_back, standing};
+use super::{Auditor, Goal, Outcome, Record, Status, Write};
+use crate::config::Audit;
+use crate::lake::iceberg::{Metadata, Snapshot};
+
+/// A write that main does not have.
+#[derive(Serialize)]
+pub(crate) struct Pending {
+    pub audit: String,
+    #[serde(flatten)]
+    pub write: Write,
+    pub snapshot: String,
+    pub operation: String,
+    pub staged_at: DateTime<Utc>,
+    pub hold: Option<Record>,
+}
+
+/// The writes that have never been on main, oldest first, each with its last snapshot.
+fn unpublished(metadata: &Metadata) -> IndexMap<Write, &Snapshot> {
+    let mut past = rolled_back(metadata);
+    past.extend(metadata.lineage(metadata.main()));
+    let ids: HashSet<&str> = past.iter().filter_map(|it| it.write_id()).collect();
+    let snapshots = past.iter().flat_map(|it| [Some(it.id), it.source()]);
+    let mut taken: HashSet<i64> = snapshots.flatten().collect();
+
+    let mut writes = IndexMap::new();
+    let branches = metadata.refs.iter().filter(|(_, to)| to.is_branch());
+    let branches = Vec::from_iter(branches.filter(|(_, to)| !taken.contains(&to.snapshot)));
+    for (name, to) in branches {
+        let lineage = Vec::from_iter(metadata.lineage(Some(to.snapshot)));
+        taken.extend(lineage.iter().map(|it| it.id));
+        writes.insert(Write::Branch(name.clone()), lineage[0]);
+    }
+    for snapshot in &metadata.snapshots {
+        if let Some(id) = snapshot.wap_id()
+            && !ids.contains(id)
+            && !taken.contains(&snapshot.id)
+        {
+            writes.insert(Write::Id(id.to_owned()), snapshot);
+        }
+    }
+    writes.sort_by(|_, a, _, b| a.order().cmp(&b.order()));
+    writes
+}
+
+impl Auditor<'_> {
+    pub async fn pending(&self, audit: &Audit) -> Result<Vec<Pending>> {
+        let (table, holds) = (self.table(audit).await?, self.holds(audit).await?);
+        let pending = |(write, snapshot): (Write, &Snapshot)| Pending {
+            audit: audit.name.clone(),
+            snapshot: snapshot.id.to_string(),
+            operation: snapshot.operation().to_owned(),
+            staged_at: DateTime::from_timestamp_millis(snapshot.timestamp_ms).unwrap_or_default(),
+            hold: (holds
+                .iter()
+                .find(|hold| hold.write.as_ref() == Some(&write)))
+            .cloned(),
+            write,
+        };
+        let writes = unpublished(&table.metadata).into_iter();
+        Ok(writes.map(pending).collect())
+    }
+
+    /// One turn of `auto_publish`. A write that fails does not keep the later ones waiting.
+    pub async fn publish_staged(&self, audit: &Audit) -> Result<()> {
+        let prefix = audit.auto_publish.as_ref().map_or("", |it| &it.id_prefix);
+        let (table, holds) = (self.staging_table(audit).await?, self.holds(audit).await?);
+        let mut outcome = Ok(());
+        for (write, snapshot) in unpublished(&table.metadata) {
+            let is_ours = matches!(&write, Write::Id(id) if id.starts_with(prefix) && !id.starts_with(RUN_PREFIX));
+            let hold = holds.iter().find(|it| it.write.as_ref() == Some(&write));
+            // A check that could not run gets another chance. The rest is for a person to decide.
+            let waits = |hold: &Record| hold.has(Status::Failed) || !hold.has(Status::Error);
+            if !is_ours || hold.is_some_and(waits) {
+                continue;
+            }
+            let is_over = |record: &Record| {
+                matches!(record.outcome, Outcome::Published | Outcome::RolledBack)
+                    && record.snapshot == Some(snapshot.id.to_string())
+            };
+            if !self.past(audit, &write).await?.iter().any(is_over) {
+                let cycled = self.cycle(&[audit], &write, Goal::Unattended).await;
+                outcome = outcome.and(cycled.map(drop));
+            }
+        }
+        outcome
+    }
+
+    /// Ends the holds of writes that were published or removed behind the journal's back.
+    pub async fn release_settled(&self, audit: &Audit) -> Result<()> {
+        // In this order, so that the table is no older than any of the holds.
+        let (holds, table) = (self.holds(audit).await?, self.table(audit).await?);
+        for write in holds.iter().filter_map(|hold| hold.write.as_ref()) {
+            match standing(&table.metadata, write) {
+                Standing::Staged(_) | Standing::Several(_) => {}
+                Standing::Published(found) => self.note_published(audit, write, found.id).await?,
+                Standing::Absent | Standing::RolledBack => {
+                    let record = Record {
+                        reason: Some("it is no longer staged in the table".to_owned()),
+                        ..self.record(audit, &table, Some(write), Outcome::Discarded)
+                    };
+                    self.keep(record, Some(false)).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
