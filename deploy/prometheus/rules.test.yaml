@@ -141,3 +141,30 @@ tests:
               summary: rowdrift cannot deliver alerts to slack
               description: "Messages that wait: 2."
               runbook_url: docs/runbook.md#rowdriftnotificationsstuck
+
+  - name: a held write alerts, and so does an audit whose turns all fail
+    interval: 1m
+    input_series:
+      - {series: 'rowdrift_wap_held_writes{job="r",instance="a",audit="plays"}', values: 2x20}
+      - {series: 'rowdrift_wap_held_writes{job="r",instance="a",audit="clicks"}', values: 0x20}
+      - {series: 'rowdrift_wap_auto_publish_turns_total{job="r",instance="a",audit="plays",outcome="ok"}', values: 0+1x20}
+      - {series: 'rowdrift_wap_auto_publish_turns_total{job="r",instance="a",audit="plays",outcome="error"}', values: 0+1x20}
+      - {series: 'rowdrift_wap_auto_publish_turns_total{job="r",instance="a",audit="clicks",outcome="ok"}', values: 7x20}
+      - {series: 'rowdrift_wap_auto_publish_turns_total{job="r",instance="a",audit="clicks",outcome="error"}', values: 0+1x20}
+    alert_rule_test:
+      - alertname: RowdriftWriteHeld
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: r, audit: plays, severity: critical}
+            exp_annotations:
+              summary: plays holds a write that readers do not see
+              description: "Writes that wait to be approved or discarded: 2."
+              runbook_url: docs/runbook.md#rowdriftwriteheld
+      - alertname: RowdriftAutoPublishFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: r, audit: clicks, severity: warning}
+            exp_annotations:
+              summary: clicks cannot publish what is staged
+              description: Every turn of its auto_publish in the last 15 minutes has failed.
+              runbook_url: docs/runbook.md#rowdriftautopublishfailing

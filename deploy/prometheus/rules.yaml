@@ -66,6 +66,28 @@ groups:
           description: Its runs fail or take too long, so its figures may no longer be true.
           runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftpairstale'
 
+      - alert: RowdriftWriteHeld
+        expr: max without (instance, pod) (rowdrift_wap_held_writes{job=~".+"}) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.audit }} holds a write that readers do not see'
+          description: 'Writes that wait to be approved or discarded: {{ printf "%.0f" $value }}.'
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftwriteheld'
+
+      - alert: RowdriftAutoPublishFailing
+        expr: |
+          sum without (instance, pod, outcome) (increase(rowdrift_wap_auto_publish_turns_total{job=~".+", outcome="error"}[15m])) > 0
+          and sum without (instance, pod, outcome) (increase(rowdrift_wap_auto_publish_turns_total{job=~".+", outcome="ok"}[15m])) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.audit }} cannot publish what is staged'
+          description: Every turn of its auto_publish in the last 15 minutes has failed.
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftautopublishfailing'
+
       # The first part finds one job of several that is gone. The second holds however long all have been.
       - alert: RowdriftAbsent
         expr: |

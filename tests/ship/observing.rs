@@ -17,9 +17,14 @@ fn dashboards() -> Vec<Value> {
     dashboards
 }
 
+/// All but the headings of rows.
+fn panels(dashboard: &Value) -> impl Iterator<Item = &Value> {
+    let all = items(&dashboard["panels"]).iter();
+    all.filter(|panel| panel["type"] != "row")
+}
+
 fn queries(dashboard: &Value) -> impl Iterator<Item = &str> {
-    let panels = items(&dashboard["panels"]).iter();
-    let targets = panels.flat_map(|panel| items(&panel["targets"]));
+    let targets = panels(dashboard).flat_map(|panel| items(&panel["targets"]));
     targets.map(|target| text(&target["expr"]))
 }
 
@@ -68,7 +73,7 @@ fn dashboards_keep_the_rules_of_the_grafana_linter() {
             assert_eq!(variable(name)["allValue"], ".+");
             assert_eq!(variable(name)["datasource"], datasource);
         }
-        for panel in items(&dashboard["panels"]) {
+        for panel in panels(&dashboard) {
             for field in ["/title", "/description", "/fieldConfig/defaults/unit"] {
                 let value = panel.pointer(field).and_then(Value::as_str);
                 assert!(value.is_some_and(|text| !text.is_empty()), "{panel}");
@@ -150,6 +155,10 @@ fn every_query_has_data_in_a_prometheus_that_scrapes_the_daemon() {
     }
 
     let wait_for_data = |query: &str| {
+        // tests/wap has a daemon with audits, and asks it these.
+        if query.contains("rowdrift_wap_") {
+            return;
+        }
         let query = query
             .replace("$__rate_interval", "5m")
             .replace("pair=\"$pair\"", "pair=\"customers\"");
