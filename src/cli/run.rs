@@ -35,7 +35,8 @@ pub(super) struct ConfigFile {
         long = "config",
         value_name = "FILE",
         env = "ROWDRIFT_CONFIG",
-        default_value = "rowdrift.yaml"
+        default_value = "rowdrift.yaml",
+        global = true
     )]
     pub path: PathBuf,
 }

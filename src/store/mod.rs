@@ -8,6 +8,8 @@ mod batch;
 mod history;
 mod journal;
 mod schema;
+#[cfg(feature = "lake")]
+mod turn;
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
@@ -23,6 +25,8 @@ pub(crate) use history::{RunSelection, StoredRun};
 #[cfg(feature = "lake")]
 pub(crate) use journal::Event;
 pub(crate) use journal::{Journal, Place, Total};
+#[cfg(feature = "lake")]
+pub(crate) use turn::in_turn;
 
 use crate::config::StateLocation;
 use backend::{Backend, Row, Statement};

@@ -8,8 +8,9 @@ use chrono::Utc;
 
 use super::{CheckResult, Outcome, Record, Write, checks, totals};
 use crate::config::{Audit, Config};
-use crate::lake::iceberg::{Iceberg, Table};
-use crate::store::{Event, Journal};
+use crate::lake::iceberg::{Commit, Iceberg, Table};
+use crate::model;
+use crate::store::{Event, Journal, in_turn};
 
 pub(crate) struct Auditor<'a> {
     pub(super) config: &'a Config,
@@ -56,10 +57,30 @@ impl<'a> Auditor<'a> {
         Ok(table)
     }
 
+    /// Runs a commit to the table while no other process with this state does. A catalog should
+    /// refuse the second of two commits at once, but SeaweedFS 4.18 acknowledges both and keeps one.
+    pub(super) async fn in_turn<T>(&self, table: &Table, commit: impl Future<Output = T>) -> T {
+        let uuid = table.metadata.table_uuid.as_deref();
+        in_turn(&self.config.state, uuid.unwrap_or_default(), commit).await
+    }
+
+    /// [`Table::change`], in turn and from the table as it is now.
+    pub(super) async fn change<F>(
+        &self,
+        table: &Table,
+        plan: impl Fn(Table) -> F,
+    ) -> model::Result<()>
+    where
+        F: Future<Output = model::Result<Option<Commit>>>,
+    {
+        let change = async { table.reload().await?.change(plan).await };
+        self.in_turn(table, change).await
+    }
+
     /// Tries the checks against the table's columns. It reads no rows, and starts no command.
     pub async fn inspect(&self, audit: &Audit) -> Result<()> {
         let table = self.staging_table(audit).await?;
-        Ok(checks::inspect(self.config, audit, &table).await?)
+        Ok(checks::inspect(self, audit, &table).await?)
     }
 
     pub(super) fn record(
@@ -73,6 +94,7 @@ impl<'a> Auditor<'a> {
             time: Utc::now(),
             audit: audit.name.clone(),
             table: table.to_string(),
+            table_uuid: table.metadata.table_uuid.clone(),
             write: write.cloned(),
             outcome,
             snapshot: None,

@@ -1,7 +1,7 @@
 //! The state that publishing a write would give, and the commit that gives it.
 
-use super::Write;
 use super::standing::{RUN_PREFIX, hold_tag};
+use super::{Auditor, Write};
 use crate::lake::iceberg::{Commit, Draft, MAIN, Metadata, Snapshot, State, Table, cherry_pick};
 use crate::model::Result;
 
@@ -89,17 +89,17 @@ impl Candidate {
     }
 
     /// Lets other tools read the state, as a snapshot that no ref points to.
-    pub(super) async fn show(&self, table: &Table) -> Result<Table> {
+    pub(super) async fn show(&self, auditor: &Auditor<'_>, table: &Table) -> Result<Table> {
         let Some(copy) = &self.copy else {
             return Ok(table.clone());
         };
         let add = |table: Table| async move { Ok(copy.stored(&table).await?.if_any()) };
-        table.reload().await?.change(add).await?;
+        auditor.change(table, add).await?;
         table.reload().await
     }
 
     /// Undoes [`Candidate::show`], unless the snapshot has come into use.
-    pub(super) async fn withdraw(&self, table: &Table) -> Result<()> {
+    pub(super) async fn withdraw(&self, auditor: &Auditor<'_>, table: &Table) -> Result<()> {
         let Some(id) = self.copy.as_ref().map(|copy| copy.id) else {
             return Ok(());
         };
@@ -110,7 +110,7 @@ impl Candidate {
             let unused = metadata.snapshot(id).filter(|_| !is_used);
             Ok(unused.map(|_| Commit::default().remove_snapshots([id])))
         };
-        table.reload().await?.change(remove).await
+        auditor.change(table, remove).await
     }
 }
 

@@ -27,6 +27,8 @@ pub(crate) struct Record {
     pub time: DateTime<Utc>,
     pub audit: String,
     pub table: String,
+    /// Tells it from a table that is made later under its name.
+    pub table_uuid: Option<String>,
     /// Absent from the rollback of snapshots that were not staged.
     #[serde(flatten)]
     pub write: Option<Write>,

@@ -92,7 +92,7 @@ impl Auditor<'_> {
             Ok(start.map(|main| Commit::default().set_branch(metadata, name, main)))
         };
         for table in &mut tables {
-            table.change(branch).await?;
+            self.change(table, branch).await?;
             *table = table.reload().await?;
         }
         Ok(tables)
@@ -152,7 +152,7 @@ impl Auditor<'_> {
                 let remove = |table: Table| async move {
                     Ok(Commit::default().remove_ref(&table.metadata, name).if_any())
                 };
-                table.change(remove).await?;
+                self.change(&table, remove).await?;
             }
         }
         match problem {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Write;
+use super::{Record, Write};
 use crate::lake::iceberg::{MAIN, Metadata, Snapshot};
 
 /// How the ids and branches of `wap run` begin.
@@ -19,7 +19,7 @@ pub(super) enum Standing<'a> {
 }
 
 pub(super) fn standing<'a>(metadata: &'a Metadata, write: &'a Write) -> Standing<'a> {
-    let staged = match write {
+    let mut staged = match write {
         Write::Id(id) => Vec::from_iter(metadata.staged_as(id)),
         Write::Branch(name) => {
             let branch = metadata.refs.get(name).filter(|found| found.is_branch());
@@ -33,10 +33,12 @@ pub(super) fn standing<'a>(metadata: &'a Metadata, write: &'a Write) -> Standing
     if let Some(published) = metadata.lineage(metadata.main()).find(is_it) {
         return Standing::Published(published);
     }
-    if rolled_back(metadata).iter().any(is_it) {
-        return Standing::RolledBack;
-    }
+    // A job that is run again after a rollback may well have its old id.
+    let (gone, was_staged) = (rolled_back(metadata), !staged.is_empty());
+    let is_gone = |id| gone.iter().any(|it| it.id == id || it.source() == Some(id));
+    staged.retain(|snapshot| !is_gone(snapshot.id));
     match staged[..] {
+        [] if was_staged => Standing::RolledBack,
         [] => Standing::Absent,
         [only] => Standing::Staged(only),
         _ => Standing::Several(staged),
@@ -53,6 +55,12 @@ pub(super) fn rolled_back(metadata: &Metadata) -> Vec<&Snapshot> {
         gone.extend(lineage.take_while(|snapshot| seen.insert(snapshot.id)));
     }
     gone
+}
+
+/// The snapshot of a record, if main has it. The commit that publishes a run's branch removes it.
+pub(super) fn landed(metadata: &Metadata, record: &Record) -> Option<i64> {
+    let snapshot = record.snapshot.as_ref()?.parse().ok()?;
+    (metadata.descends(metadata.main(), snapshot)).then_some(snapshot)
 }
 
 /// The tag that keeps a held write from expiring. The commit that publishes it removes the tag.

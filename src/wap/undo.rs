@@ -29,7 +29,7 @@ impl Auditor<'_> {
             _ => None,
         };
         let plan = |table: Table| async move { discarding(&table.metadata, write) };
-        table.change(plan).await?;
+        self.change(&table, plan).await?;
         let record = Record {
             snapshot,
             reason: reason.map(str::to_owned),
@@ -73,7 +73,7 @@ impl Auditor<'_> {
                 )),
             }
         };
-        table.change(plan).await?;
+        self.change(&table, plan).await?;
 
         record.outcome = Outcome::RolledBack;
         (record.new_main, record.reason) = (Some(target.to_string()), reason.map(str::to_owned));

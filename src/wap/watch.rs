@@ -7,10 +7,10 @@ use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::standing::{RUN_PREFIX, Standing, rolled_back, standing};
+use super::standing::{RUN_PREFIX, Standing, hold_tag, landed, rolled_back, standing};
 use super::{Auditor, Goal, Outcome, Record, Status, Write};
 use crate::config::Audit;
-use crate::lake::iceberg::{Metadata, Snapshot};
+use crate::lake::iceberg::{Commit, Metadata, Snapshot, Table};
 
 /// A write that main does not have.
 #[derive(Serialize)]
@@ -26,9 +26,9 @@ pub(crate) struct Pending {
 
 /// The writes that have never been on main, oldest first, each with its last snapshot.
 fn unpublished(metadata: &Metadata) -> IndexMap<Write, &Snapshot> {
-    let mut past = rolled_back(metadata);
-    past.extend(metadata.lineage(metadata.main()));
+    let mut past = Vec::from_iter(metadata.lineage(metadata.main()));
     let ids: HashSet<&str> = past.iter().filter_map(|it| it.write_id()).collect();
+    past.extend(rolled_back(metadata));
     let snapshots = past.iter().flat_map(|it| [Some(it.id), it.source()]);
     let mut taken: HashSet<i64> = snapshots.flatten().collect();
 
@@ -99,17 +99,25 @@ impl Auditor<'_> {
     pub async fn release_settled(&self, audit: &Audit) -> Result<()> {
         // In this order, so that the table is no older than any of the holds.
         let (holds, table) = (self.holds(audit).await?, self.table(audit).await?);
-        for write in holds.iter().filter_map(|hold| hold.write.as_ref()) {
-            match standing(&table.metadata, write) {
-                Standing::Staged(_) | Standing::Several(_) => {}
-                Standing::Published(found) => self.note_published(audit, write, found.id).await?,
-                Standing::Absent | Standing::RolledBack => {
-                    let record = Record {
-                        reason: Some("it is no longer staged in the table".to_owned()),
-                        ..self.record(audit, &table, Some(write), Outcome::Discarded)
-                    };
-                    self.keep(record, Some(false)).await?;
-                }
+        for (hold, write) in holds.iter().filter_map(|it| Some((it, it.write.as_ref()?))) {
+            let published = match standing(&table.metadata, write) {
+                Standing::Staged(_) | Standing::Several(_) => continue,
+                Standing::Published(found) => Some(found.id),
+                Standing::Absent | Standing::RolledBack => landed(&table.metadata, hold),
+            };
+            let tag = &hold_tag(write);
+            let untag = |table: Table| async move {
+                Ok(Commit::default().remove_ref(&table.metadata, tag).if_any())
+            };
+            if let Some(snapshot) = published {
+                self.change(&table, untag).await?;
+                self.note_published(audit, write, snapshot).await?;
+            } else if self.hold(audit, write).await?.as_ref() == Some(hold) {
+                let record = Record {
+                    reason: Some("it is no longer staged in the table".to_owned()),
+                    ..self.record(audit, &table, Some(write), Outcome::Discarded)
+                };
+                self.keep(record, Some(false)).await?;
             }
         }
         Ok(())

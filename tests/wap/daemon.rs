@@ -149,6 +149,7 @@ fn a_hold_ends_when_its_write_is_published_by_another_tool() {
     );
     start(&lake).wait_for("wap_held_writes", 0);
     lake.wap("history", 0, &["found on main while held"]);
+    assert_eq!(lake.refs(), ["main"]);
 }
 
 #[test]

@@ -79,6 +79,7 @@ fn a_commit_whose_answer_is_lost_is_found_out_and_not_doubled() {
             3,
         ),
         (&[Fault::Delay], 2),
+        (&[Fault::Forget], 2),
     ] {
         let (lake, proxy) = behind_proxy();
         proxy.fail(faults);

@@ -145,7 +145,9 @@ fn a_rollback_takes_back_the_last_write_for_good(catalog: Catalog) {
         lake.publish(id, 2, &["main no longer has it"]);
     }
     lake.py("t.append(plays([7]))");
-    lake.assert_ids(&[1, 2, 3, 7]);
+    lake.py("t.append(plays([8]), wap='w4')");
+    lake.publish("w4", 0, &["by fast-forward"]);
+    lake.assert_ids(&[1, 2, 3, 7, 8]);
 }
 
 #[test]
@@ -181,7 +183,7 @@ fn a_write_whose_publication_may_have_expired_is_not_published_again() {
     let lake = Lake::new(Catalog::Sqlite, CHECKS);
     lake.py("t.append(plays([4])), t.load().append(plays([5]), {'wap.id': 'a'}), t.refer('tag', 'kept')");
     lake.py("t.append(plays([6])), t.delete('id = 5'), t.expire()");
-    lake.publish("a", 2, &[]);
+    lake.publish("a", 2, &["history has expired past it"]);
     lake.assert_ids(&[1, 2, 3, 4, 6]);
 }
 

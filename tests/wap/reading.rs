@@ -79,7 +79,7 @@ fn columns_of_each_type_are_found_by_id_after_the_schema_has_changed() {
         "flag": "1", "small": "7", "ratio": "0.5", "price": "-19.99", "day": "2024-02-29",
         "local": "2024-02-29T01:02:03.000004Z", "instant": "2024-02-29T00:00:00Z",
         "bytes": "0x00ff", "token": "00000000-0000-0000-0000-000000000001",
-        "place": r#"{"city":"Delft","zip":2611}"#, "stops": r#"[{"at":1}]"#, "tags": r#"{"a":1}"#,
+        "place": r#"{"zip": 2611, "city": "Delft"}"#, "stops": r#"[{"at": 1}]"#, "tags": r#"{"a": 1}"#,
     });
     lake.py(
         "t.evolve(lambda s: s.rename_column('small', 'large').delete_column('flag').delete_column('place.zip')
@@ -95,8 +95,8 @@ fn columns_of_each_type_are_found_by_id_after_the_schema_has_changed() {
     columns.extend([
         ("large".into(), json!("7")),
         ("flag".into(), json!(null)),
-        ("place".into(), json!(r#"{"town":"Delft","zip":null}"#)),
-        ("stops".into(), json!(r#"[{"stop":1}]"#)),
+        ("place".into(), json!(r#"{"zip": null, "town": "Delft"}"#)),
+        ("stops".into(), json!(r#"[{"stop": 1}]"#)),
     ]);
     let now = rows(&lake, "");
     assert_eq!(now[0]["source"], expected);

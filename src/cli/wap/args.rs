@@ -1,11 +1,11 @@
 //! The arguments of `rowdrift wap`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{ArgGroup, Subcommand};
 
+use crate::cli::run::ConfigFile;
 use crate::wap::Write;
 
 /// Write-audit-publish: check a write to an Iceberg table before its readers see it
@@ -17,16 +17,8 @@ pub(in crate::cli) struct Args {
     #[command(subcommand)]
     pub(super) action: Action,
 
-    /// The configuration file
-    #[arg(
-        short = 'c',
-        long = "config",
-        value_name = "FILE",
-        env = "ROWDRIFT_CONFIG",
-        default_value = "rowdrift.yaml",
-        global = true
-    )]
-    pub(super) file: PathBuf,
+    #[command(flatten)]
+    pub(super) file: ConfigFile,
 
     /// Print the records as a JSON list
     #[arg(long, global = true)]

@@ -22,7 +22,7 @@ use args::Action;
 
 pub(super) async fn execute(args: Args) -> Result<Verdict> {
     logging::text(LevelFilter::WARN);
-    let config = Config::load(&args.file)?;
+    let config = Config::load(&args.file.path)?;
     let (journal, stop) = (Journal::new(&config.state), signals::stop_token()?);
     let user = ["USER", "LOGNAME", "USERNAME"].map(std::env::var);
     let user = user.into_iter().flatten().next();
@@ -164,11 +164,8 @@ fn select<'a>(config: &'a Config, names: &[String]) -> Result<Vec<&'a Audit>> {
 
 fn verdict(records: &[Record]) -> Result<Verdict> {
     let held = || records.iter().filter(|it| it.outcome == Outcome::Held);
-    let checks = held().flat_map(|record| &record.checks);
-    match checks
-        .into_iter()
-        .find(|it| it.holds() && it.status == Status::Error)
-    {
+    let mut checks = held().flat_map(|record| &record.checks);
+    match checks.find(|it| it.holds() && it.status == Status::Error) {
         Some(check) => bail!(
             "the write is held, because {} could not run: {}",
             check.name,

@@ -28,6 +28,8 @@ pub(crate) struct Draft {
     kept: Vec<ManifestFile>,
 }
 
+type Measure = fn(&Entry) -> u64;
+
 fn failure(error: iceberg::Error) -> Error {
     unreadable(format!("cannot write a manifest: {error}"))
 }
@@ -192,7 +194,7 @@ fn summary(
     for (name, value) in copied {
         summary.extend(value.map(|value| (name.to_owned(), value.to_owned())));
     }
-    let measures: [(&str, &str, fn(&Entry) -> u64); 6] = [
+    let measures: [(&str, &str, Measure); 6] = [
         ("data-files", "deleted", |_| 1),
         ("records", "deleted", |entry| entry.file().record_count()),
         ("files-size", "removed", |entry| {

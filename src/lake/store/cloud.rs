@@ -4,7 +4,9 @@ use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as S3};
+use object_store::aws::{
+    AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as S3, AwsCredentialProvider,
+};
 use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Gcs};
 use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
@@ -34,7 +36,7 @@ pub(super) fn connect(
     properties: &Properties,
 ) -> Result<Arc<dyn ObjectStore>> {
     match scheme {
-        "s3" | "s3a" | "s3n" => s3(&root[scheme.len() + 3..], properties),
+        "s3" | "s3a" | "s3n" => s3(&root[scheme.len() + 3..], properties).map(|s3| Arc::new(s3) as _),
         "gs" | "gcs" => gcs(&root[scheme.len() + 3..], properties),
         "az" | "abfs" | "abfss" => azure(root, properties),
         _ => Err(Error::invalid(format!(
@@ -74,7 +76,12 @@ fn checked(endpoint: &str) -> Result<&str> {
     ))
 }
 
-fn s3(bucket: &str, properties: &Properties) -> Result<Arc<dyn ObjectStore>> {
+/// The AWS credentials that these properties would reach S3 with.
+pub(crate) fn aws_credentials(properties: &Properties) -> Result<AwsCredentialProvider> {
+    Ok(Arc::clone(s3("any", properties)?.credentials()))
+}
+
+fn s3(bucket: &str, properties: &Properties) -> Result<AmazonS3> {
     let mut builder = AmazonS3Builder::from_env()
         .with_bucket_name(bucket)
         .with_retry(retries());
@@ -145,7 +152,7 @@ fn s3(bucket: &str, properties: &Properties) -> Result<Arc<dyn ObjectStore>> {
     if let Some(endpoint) = endpoint {
         builder = builder.with_allow_http(checked(&endpoint)?.starts_with("http://"));
     }
-    Ok(Arc::new(builder.build().map_err(unusable)?))
+    builder.build().map_err(unusable)
 }
 
 fn gcs(bucket: &str, properties: &Properties) -> Result<Arc<dyn ObjectStore>> {

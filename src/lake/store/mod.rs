@@ -15,7 +15,7 @@ use secrecy::SecretString;
 use crate::model::{Error, Result};
 use location::Place;
 
-pub(super) use cloud::PARAMETERS;
+pub(super) use cloud::{PARAMETERS, aws_credentials};
 pub(crate) use location::Location;
 pub(crate) use object::Object;
 

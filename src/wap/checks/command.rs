@@ -16,7 +16,7 @@ const TAIL_BYTES: u64 = 64 << 10;
 fn program(words: &[String], subject: &Subject<'_>) -> PathBuf {
     match Path::new(&words[0]) {
         bare if bare.components().count() == 1 => bare.to_owned(),
-        path => subject.config.folder().join(path),
+        path => subject.auditor.config.folder().join(path),
     }
 }
 
@@ -32,14 +32,16 @@ pub(super) fn inspect(words: &[String], subject: &Subject<'_>) -> Result<()> {
 
 pub(super) async fn check(words: &[String], subject: &Subject<'_>) -> Result<Finding> {
     let candidate = subject.candidate;
-    let table = candidate.show(&subject.tables.table).await?;
+    let table = candidate
+        .show(subject.auditor, &subject.tables.table)
+        .await?;
     let main = candidate.basis.main.map(|id| id.to_string());
     // Not a pipe, which a process that it leaves behind could keep open.
     let mut output = tempfile::tempfile().map_err(failure)?;
     let mut command = Command::new(program(words, subject));
     command
         .args(&words[1..])
-        .current_dir(subject.config.folder())
+        .current_dir(subject.auditor.config.folder())
         .env("ROWDRIFT_AUDIT", &subject.audit.name)
         .env("ROWDRIFT_TABLE", table.to_string())
         .env("ROWDRIFT_SNAPSHOT_ID", candidate.snapshot().to_string())

@@ -16,7 +16,7 @@ use crate::text::{cell, counted, percent};
 
 fn diff(comparison: &Comparison, subject: &Subject<'_>) -> Diff {
     let staged = subject.database().with_catalog(subject.tables.clone());
-    let diff = comparison.diff_against(staged.table("staged"), subject.config);
+    let diff = comparison.diff_against(staged.table("staged"), subject.auditor.config);
     diff.samples(subject.audit.samples)
 }
 

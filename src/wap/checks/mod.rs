@@ -16,10 +16,10 @@ use sha2::{Digest, Sha256};
 pub(super) use subject::Subject;
 
 use super::candidate::Candidate;
-use super::{CheckResult, Status, Write};
+use super::{Auditor, CheckResult, Status, Write};
 use crate::alert::shorten;
+use crate::config::Audit;
 use crate::config::audit::{Check, Demand};
-use crate::config::{Audit, Config};
 use crate::lake::iceberg::Table;
 use crate::model::{Result, format_age};
 
@@ -116,9 +116,9 @@ async fn run(demand: &Demand, subject: &Subject<'_>) -> Result<Finding> {
 }
 
 /// Runs the checks on a table that has these columns and no rows, to see whether they can run.
-pub(super) async fn inspect(config: &Config, audit: &Audit, table: &Table) -> Result<()> {
+pub(super) async fn inspect(auditor: &Auditor<'_>, audit: &Audit, table: &Table) -> Result<()> {
     let (write, empty) = (Write::Id(String::new()), Candidate::default());
-    let subject = Subject::new(config, audit, &write, table, &empty);
+    let subject = Subject::new(auditor, audit, &write, table, &empty);
     for check in &audit.checks {
         match &check.demand {
             Demand::Command(words) => command::inspect(words, &subject),

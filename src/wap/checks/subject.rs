@@ -9,16 +9,16 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::Row;
-use crate::config::{Audit, Config};
+use crate::config::Audit;
 use crate::connect::Database;
 use crate::lake::iceberg::{Scan, State, Table};
 use crate::lake::{self, Catalog, Dataset, blocking};
 use crate::model::{Error, ErrorKind, Match, Result, find_name, nearest};
-use crate::wap::Write;
 use crate::wap::candidate::Candidate;
+use crate::wap::{Auditor, Write};
 
 pub(in crate::wap) struct Subject<'a> {
-    pub(super) config: &'a Config,
+    pub(super) auditor: &'a Auditor<'a>,
     pub(super) audit: &'a Audit,
     pub(super) write: &'a Write,
     pub(super) candidate: &'a Candidate,
@@ -34,7 +34,7 @@ pub(super) struct Tables {
 
 impl<'a> Subject<'a> {
     pub(in crate::wap) fn new(
-        config: &'a Config,
+        auditor: &'a Auditor<'a>,
         audit: &'a Audit,
         write: &'a Write,
         table: &Table,
@@ -46,7 +46,7 @@ impl<'a> Subject<'a> {
             published: (candidate.published.clone(), OnceCell::new()),
         });
         Self {
-            config,
+            auditor,
             audit,
             write,
             candidate,
@@ -55,7 +55,7 @@ impl<'a> Subject<'a> {
     }
 
     pub(super) fn database(&self) -> &Database {
-        &self.config.connections[&self.audit.connection].database
+        &self.auditor.config.connections[&self.audit.connection].database
     }
 
     pub(super) fn zone(&self) -> Tz {

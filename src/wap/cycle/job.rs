@@ -12,7 +12,7 @@ use crate::config::audit::Demand;
 use crate::lake::iceberg::{Answer, Commit, Table};
 use crate::wap::candidate::{Basis, Candidate};
 use crate::wap::checks::{self, Subject};
-use crate::wap::standing::{Standing, hold_tag, standing, unknown};
+use crate::wap::standing::{Standing, hold_tag, landed, standing, unknown};
 use crate::wap::{Auditor, CheckResult, Outcome, Record, Status, Write};
 
 pub(super) struct Job<'a> {
@@ -24,7 +24,7 @@ pub(super) struct Job<'a> {
     /// The hold that is being approved.
     hold: Option<Record>,
     audited: Option<Candidate>,
-    /// The snapshots of our commits whose answers were lost.
+    /// The snapshots that our commits may have put on main.
     in_doubt: Vec<i64>,
     pub last: Option<Record>,
 }
@@ -70,17 +70,16 @@ impl<'a> Job<'a> {
         }
         let (table, write) = (self.table.clone(), self.write);
         let past = self.auditor.past(self.audit, write).await?;
-        // The table forgets what has expired. A branch is used again, and an id is not.
+        // The table forgets what has expired, and the records do not.
         let fates = [Outcome::Published, Outcome::RolledBack];
         let fate = past.iter().find(|record| fates.contains(&record.outcome));
-        let fate = fate.filter(|record| record.table == table.to_string());
+        let fate = fate.filter(|record| record.table_uuid == table.metadata.table_uuid);
         let was = |outcome| fate.is_some_and(|record| record.outcome == outcome);
         let is_same = |id: i64| fate.is_some_and(|it| it.snapshot == Some(id.to_string()));
         let published = match standing(&table.metadata, write) {
             Standing::Published(snapshot) => Some(snapshot),
             Standing::Absent if was(Outcome::Published) => None,
-            // The commit that publishes the branch of a run also removes it.
-            Standing::Absent => match past.first().and_then(|last| landed(&table, last)) {
+            Standing::Absent => match past.first().and_then(|last| landed(&table.metadata, last)) {
                 Some(id) => table.metadata.snapshot(id),
                 None => return Err(unknown(write, &table)),
             },
@@ -151,7 +150,7 @@ impl<'a> Job<'a> {
             Ok(candidate) => self.audited.insert(candidate),
             Err(reason) => return self.refuse(staged.id, reason).await,
         };
-        let subject = Subject::new(self.auditor.config, self.audit, write, &table, candidate);
+        let subject = Subject::new(self.auditor, self.audit, write, &table, candidate);
         record.checks = checks::run_all(&subject, &settled).await;
         record.time = Utc::now();
         if record.checks.iter().any(CheckResult::holds) {
@@ -230,25 +229,43 @@ impl<'a> Job<'a> {
                 && !matches!(standing(metadata, write), Standing::Published(_));
             Ok(is_needed.then(|| Commit::default().set_tag(tag, staged)))
         };
-        let protected = async { self.table.reload().await?.change(protect).await };
+        let protected = self.auditor.change(&self.table, protect);
         (protected.await).context("the write is held, but no tag keeps it from expiring")
     }
 
     /// One attempt to make main the state that was audited.
     pub(super) async fn publish(&mut self) -> Result<Answer> {
+        let (auditor, table) = (self.auditor, self.table.clone());
+        let Some((answer, snapshot)) = auditor.in_turn(&table, self.commit()).await? else {
+            return Ok(Answer::Conflict);
+        };
+        if let Answer::Conflict = answer {
+            return Ok(answer);
+        }
+        self.in_doubt.push(snapshot);
+        if let Answer::Committed = answer {
+            // Where a catalog's commits are not atomic, a writer's may have replaced ours.
+            let is_lost = |now: Table| !now.metadata.descends(now.metadata.main(), snapshot);
+            if table.reload().await.is_ok_and(is_lost) {
+                return Ok(Answer::Conflict);
+            }
+            self.published_as(snapshot).await?;
+        }
+        Ok(answer)
+    }
+
+    /// The answer and main's new snapshot; `None` if the table has moved since the audit.
+    async fn commit(&mut self) -> Result<Option<(Answer, i64)>> {
         self.table = self.table.reload().await?;
         let basis = self.basis();
         let Some(audited) = (self.audited.as_ref()).filter(|it| Some(it.basis) == basis) else {
-            return Ok(Answer::Conflict);
+            return Ok(None);
         };
         let commit = audited.publication(&self.table, self.write).await?;
-        let (answer, snapshot) = (self.table.commit(&commit).await?, audited.snapshot());
-        match answer {
-            Answer::Committed => self.published_as(snapshot).await?,
-            Answer::Unknown(_) => self.in_doubt.push(snapshot),
-            Answer::Conflict => {}
-        }
-        Ok(answer)
+        Ok(Some((
+            self.table.commit(&commit).await?,
+            audited.snapshot(),
+        )))
     }
 
     async fn published_as(&mut self, snapshot: i64) -> Result<()> {
@@ -267,16 +284,9 @@ impl<'a> Job<'a> {
         let mut checks = self.audit.checks.iter();
         let was_shown = checks.any(|check| matches!(check.demand, Demand::Command(_)));
         if let Some(audited) = self.audited.take().filter(|_| was_shown)
-            && let Err(error) = audited.withdraw(&self.table).await
+            && let Err(error) = audited.withdraw(self.auditor, &self.table).await
         {
             tracing::warn!("an unpublished snapshot stays in {}: {error}", self.table);
         }
     }
-}
-
-/// The snapshot of a decision, if main has it.
-fn landed(table: &Table, decision: &Record) -> Option<i64> {
-    let snapshot = decision.snapshot.as_ref()?.parse().ok()?;
-    let metadata = &table.metadata;
-    (metadata.descends(metadata.main(), snapshot)).then_some(snapshot)
 }

@@ -1,21 +1,24 @@
 //! How a request proves who sends it: a bearer token, OAuth2 client credentials or AWS SigV4.
 
+use std::env;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsAuthorizer, AwsCredentialProvider};
+use object_store::aws::{AwsAuthorizer, AwsCredentialProvider};
 use object_store::client::{HttpRequest, HttpRequestBody};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, Request};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::Mutex;
 use url::Url;
 
 use super::below;
 use super::client::Client;
-use crate::lake::Endpoint;
 use crate::lake::iceberg::parameters::Parameters;
 use crate::lake::runtime::request;
+use crate::lake::store::aws_credentials;
+use crate::lake::{Endpoint, Properties};
 use crate::model::{Error, ErrorKind, Result};
 
 pub(super) const PARAMETERS: [&str; 7] = [
@@ -48,9 +51,8 @@ pub(super) struct OAuth2 {
 pub(super) struct SigV4 {
     service: String,
     region: String,
-    /// Only for its search for credentials, which is the same as for the table's files.
-    builder: AmazonS3Builder,
-    provider: OnceCell<AwsCredentialProvider>,
+    properties: Properties,
+    provider: OnceLock<Result<AwsCredentialProvider>>,
 }
 
 #[derive(Deserialize)]
@@ -160,35 +162,22 @@ impl OAuth2 {
 
 impl SigV4 {
     fn new(parameters: &Parameters) -> Result<Self> {
-        let mut builder = AmazonS3Builder::from_env().with_bucket_name("catalog");
-        if let Some(key) = parameters.get("access_key_id") {
-            // A token in the environment belongs to the key in the environment.
-            builder = AmazonS3Builder::new()
-                .with_region(
-                    builder
-                        .get_config_value(&AmazonS3ConfigKey::Region)
-                        .unwrap_or_default(),
-                )
-                .with_bucket_name("catalog")
-                .with_access_key_id(key)
-                .with_secret_access_key(parameters.get("secret_access_key").unwrap_or_default());
-            if let Some(token) = parameters.get("session_token") {
-                builder = builder.with_token(token);
-            }
-        }
         let named = parameters
             .get("signing_region")
             .or(parameters.get("region"));
         let region = (named.map(str::to_owned))
-            .or_else(|| builder.get_config_value(&AmazonS3ConfigKey::Region))
-            .filter(|region| !region.is_empty())
+            .or_else(|| {
+                ["AWS_REGION", "AWS_DEFAULT_REGION"]
+                    .iter()
+                    .find_map(|name| env::var(name).ok())
+            })
             .ok_or_else(|| Error::invalid("sigv4 needs ?signing_region=, or AWS_REGION"))?;
         let service = parameters.get("signing_name").unwrap_or("execute-api");
         Ok(Self {
             service: service.to_owned(),
-            builder: builder.with_region(&region),
             region,
-            provider: OnceCell::new(),
+            properties: parameters.0.clone(),
+            provider: OnceLock::new(),
         })
     }
 
@@ -197,14 +186,12 @@ impl SigV4 {
             let message = format!("cannot sign the request to the catalog: {cause}");
             Error::new(ErrorKind::Denied, message)
         };
-        let find = async || {
-            let store = self.builder.clone().build();
-            store.map(|store| store.credentials().clone())
-        };
-        let provider = self.provider.get_or_try_init(find).await;
+        let provider = self
+            .provider
+            .get_or_init(|| aws_credentials(&self.properties));
         let provider = provider
-            .map_err(|error| denied(&error.to_string()))?
-            .clone();
+            .clone()
+            .map_err(|error| denied(&error.to_string()))?;
         let credential = request(async move {
             let found = provider.get_credential().await;
             found.map_err(|_| denied("no AWS credentials were found"))

@@ -34,13 +34,15 @@ struct Positions {
     by_path: OnceLock<Result<HashMap<String, Vec<i64>>>>,
 }
 
+/// The highest sequence number at which each key was deleted.
+type Latest = foldhash::HashMap<Box<[u8]>, i64>;
+
 /// The equality deletes of one partition that have the same columns.
 struct Keys {
     columns: Vec<NestedFieldRef>,
     converter: RowConverter,
     files: Vec<File>,
-    /// The highest sequence number at which each key was deleted.
-    latest: OnceLock<Result<foldhash::HashMap<Box<[u8]>, i64>>>,
+    latest: OnceLock<Result<Latest>>,
 }
 
 /// Those that may apply to one data file.
@@ -172,7 +174,7 @@ impl Keys {
         files.filter(move |file| file.entry.sequence > sequence)
     }
 
-    fn read(&self) -> Result<foldhash::HashMap<Box<[u8]>, i64>> {
+    fn read(&self) -> Result<Latest> {
         let mut latest = foldhash::HashMap::default();
         for file in &self.files {
             for rows in file.read(&self.columns, projection::schema(&self.columns)?)? {
