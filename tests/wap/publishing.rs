@@ -142,7 +142,7 @@ fn a_rollback_takes_back_the_last_write_for_good(catalog: Catalog) {
         &["id w4", "id w5"],
     );
     for id in ["w4", "w6"] {
-        lake.publish(id, 2, &["main no longer has it"]);
+        lake.publish(id, 2, &["is not published twice"]);
     }
     lake.py("t.append(plays([7]))");
     lake.py("t.append(plays([8]), wap='w4')");
@@ -182,8 +182,10 @@ fn a_copy_keeps_partitions_of_each_type() {
 fn a_write_whose_publication_may_have_expired_is_not_published_again() {
     let lake = Lake::new(Catalog::Sqlite, CHECKS);
     lake.py("t.append(plays([4])), t.load().append(plays([5]), {'wap.id': 'a'}), t.refer('tag', 'kept')");
-    lake.py("t.append(plays([6])), t.delete('id = 5'), t.expire()");
-    lake.publish("a", 2, &["history has expired past it"]);
+    lake.py("t.append(plays([9]), wap='b'), t.load().manage_snapshots().create_tag(t.load().snapshots()[-1].snapshot_id, 'too').commit()");
+    lake.py("t.append(plays([6])), t.append(plays([7])), t.delete('id in (5, 7)'), t.expire()");
+    lake.publish("a", 2, &["is not published twice"]);
+    lake.publish("b", 2, &["history has expired past it"]);
     lake.assert_ids(&[1, 2, 3, 4, 6]);
 }
 

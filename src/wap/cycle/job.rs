@@ -86,7 +86,7 @@ impl<'a> Job<'a> {
             Standing::Staged(staged) if !is_same(staged.id) => return Ok(false),
             Standing::Several(_) => return Ok(false),
             Standing::Staged(_) | Standing::RolledBack => bail!(
-                "{write} has been published to {table} once, and main no longer has it; stage the rows anew"
+                "{write} was published to {table} before, and is not published twice; if it was rolled back, stage its rows anew"
             ),
         };
         let mut reason = format!("it is already published to {table}");
