@@ -122,6 +122,7 @@ impl Daemon {
             self.ready.store(true, Relaxed);
             tracing::info!(
                 pairs = config.pairs.len(),
+                audits = config.audits.len(),
                 receivers = config.receivers.len(),
                 "monitoring"
             );

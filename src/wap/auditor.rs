@@ -146,7 +146,8 @@ impl<'a> Auditor<'a> {
         snapshot: i64,
     ) -> Result<()> {
         let undecided = [Outcome::Passed, Outcome::Approved, Outcome::Held];
-        let last = self.past(audit, write).await?.into_iter().next();
+        let mut past = self.past(audit, write).await?.into_iter();
+        let last = past.find(|record| record.outcome != Outcome::Failed);
         let Some(mut last) = last.filter(|last| undecided.contains(&last.outcome)) else {
             return Ok(());
         };

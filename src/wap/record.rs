@@ -53,7 +53,7 @@ pub(crate) enum Outcome {
     Published,
     Discarded,
     RolledBack,
-    /// The writer of `wap run` failed, staged nothing, or wrote to main.
+    /// The write was refused, or the writer of `wap run` failed, staged nothing or wrote to main.
     Failed,
     /// There was nothing to do. It is reported, and not kept.
     Unchanged,

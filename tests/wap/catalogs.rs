@@ -1,4 +1,4 @@
-//! Reaching a REST catalog: its prefix, each way to sign in, and credentials that it vends.
+//! Reaching a catalog: its name or prefix, each way to sign in, and credentials that it vends.
 
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
@@ -99,4 +99,17 @@ fn each_request_carries_the_signature_that_aws_describes() {
             )
         );
     }
+}
+
+#[test]
+#[ignore = "needs PyIceberg, PostgreSQL and PgBouncer"]
+fn one_of_several_sql_catalogs_is_chosen_by_name_also_behind_a_pooler() {
+    let mut lake = Lake::new(Catalog::Postgres, "");
+    let database = lake.database.take().unwrap();
+    database.execute("insert into iceberg_tables select 'other', table_namespace, table_name, 'absent' from iceberg_tables");
+    let url = format!("iceberg+{}", database.pgbouncer_url());
+    assert!(publish(&mut lake, url.clone(), 2).contains("choose one with ?catalog=NAME"));
+    publish(&mut lake, format!("{url}?catalog=tests"), 0);
+    let other = "select metadata_location from iceberg_tables where catalog_name = 'other'";
+    assert_eq!(database.value(other), "absent");
 }

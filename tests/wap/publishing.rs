@@ -231,5 +231,6 @@ fn what_cannot_be_published_safely_is_refused_and_changes_nothing() {
     }
     std::fs::write(path, before.to_string()).unwrap();
     assert_eq!(lake.py("t.load().metadata_location"), location);
-    assert!(!lake.path("started").exists() && lake.history().is_empty());
+    assert!(!lake.path("started").exists());
+    assert_eq!(lake.outcomes(), ["twice failed"]);
 }

@@ -105,6 +105,23 @@ fn columns_of_each_type_are_found_by_id_after_the_schema_has_changed() {
 
 #[test]
 #[ignore = "needs PyIceberg"]
+fn a_column_that_a_file_lacks_has_its_partition_s_value_or_its_default() {
+    let lake = Lake::new(Catalog::Sqlite, "");
+    lake.py("t.append_bare('fr', [4])");
+    let mut metadata = lake.metadata();
+    metadata["format-version"] = 3.into();
+    metadata["schemas"][0]["fields"][2]["initial-default"] = 60.into();
+    let location = lake.py("t.load().metadata_location.removeprefix('file://')");
+    std::fs::write(location.as_str().unwrap(), metadata.to_string()).unwrap();
+
+    let rows = rows(&lake, "");
+    assert_eq!(rows[0]["source"]["seconds"], "1");
+    let expected = json!({"country": "fr", "seconds": "60", "played_at": null});
+    assert_eq!(rows[3]["source"], expected);
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
 fn a_file_without_ids_is_read_by_the_name_mapping_or_refused() {
     let lake = Lake::new(Catalog::Sqlite, "");
     lake.py(

@@ -193,14 +193,15 @@ impl<'a> Job<'a> {
 
     async fn refuse(&mut self, staged: i64, reason: String) -> Result<()> {
         let reason = format!("it cannot be published to {}: {reason}", self.table);
-        if !matches!(self.goal, Goal::Unattended) {
-            bail!("{}: {reason}", self.write);
-        }
         let record = Record {
-            reason: Some(reason),
-            ..self.record(Outcome::Held, Some(staged))
+            reason: Some(reason.clone()),
+            ..self.record(Outcome::Failed, Some(staged))
         };
-        self.hold(record, staged).await
+        if matches!(self.goal, Goal::Unattended) {
+            return self.hold(record, staged).await;
+        }
+        self.auditor.store(&record, None).await?;
+        bail!("{}: {reason}", self.write)
     }
 
     /// Holds a write that has passed, because another of its tables has not.
