@@ -4,18 +4,19 @@ mod args;
 mod inputs;
 mod output;
 mod table;
+mod targets;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
 pub(super) use self::args::Args;
-use self::inputs::Overlap;
 use self::output::Output;
+use self::targets::Target;
 use super::diff::{self, Bar, TICK};
-use super::report::{self, Destination, Draft, Files, Format, Subject, remove_stale};
+use super::report::{self, Destination, Draft, Files, Format, Subject};
 use super::run::signals::stop_token;
 use super::stdout::Stdout;
 use super::{Verdict, logging};
@@ -76,70 +77,17 @@ async fn carry_out(args: &Args, stop: CancellationToken) -> anyhow::Result<Verdi
     diff::verdict(&report)
 }
 
-/// Opens both datasets. What an earlier run wrote to the outputs is removed as soon as it is known
-/// not to be an input: whatever fails from then on, no stale report says "equal".
+/// Clears the way for the outputs, and opens both datasets.
 async fn open(
     args: &Args,
     reports: &[(Format, PathBuf)],
     output: Option<&Output>,
 ) -> anyhow::Result<Sides<Input>> {
     let places = args.places()?;
-    let mut targets = Vec::from_iter(reports.iter().map(|(_, path)| Target::Report(path)));
-    targets.extend(output.map(Target::Output));
-    let (mut clear, mut in_doubt) = (Vec::new(), Vec::new());
-    for (at, target) in targets.iter().enumerate() {
-        let path = target.path();
-        let shown = path.display();
-        ensure!(
-            targets[..at].iter().all(|other| other.path() != path),
-            "two outputs go to {shown}"
-        );
-        match places.iter().map(|place| Overlap::of(place, &path)).max() {
-            Some(Overlap::Certain) => return Err(among_inputs(&path)),
-            Some(Overlap::Possible) => in_doubt.push(target),
-            _ => clear.push(target),
-        }
-    }
-    for target in clear {
-        target.clear().await?;
-    }
-    let inputs = inputs::open(&places, &args.common).await?;
-    for target in in_doubt {
-        let path = target.path();
-        if inputs.iter().any(|input| input.dataset.holds(&path)) {
-            return Err(among_inputs(&path));
-        }
-        target.clear().await?;
-    }
-    Ok(inputs)
-}
-
-fn among_inputs(path: &Path) -> anyhow::Error {
-    let shown = path.display();
-    anyhow!("{shown} is, or would become, part of a compared dataset; write it somewhere else")
-}
-
-/// A file that a run writes.
-enum Target<'a> {
-    Report(&'a Path),
-    Output(&'a Output),
-}
-
-impl Target<'_> {
-    /// A path, or a URL without parameters.
-    fn path(&self) -> PathBuf {
-        match self {
-            Self::Report(path) => path.to_path_buf(),
-            Self::Output(output) => output.path(),
-        }
-    }
-
-    async fn clear(&self) -> anyhow::Result<()> {
-        match self {
-            Self::Report(path) => remove_stale(path, None),
-            Self::Output(output) => output.clear().await.context("--output"),
-        }
-    }
+    let reports = (reports.iter()).map(|(format, path)| Target::Report(*format, path));
+    let targets = Vec::from_iter(reports.chain(output.map(Target::Output)));
+    targets::clear(&targets, &places).await?;
+    inputs::open(&places, &args.common).await
 }
 
 /// Compares, and writes the reports. It blocks.

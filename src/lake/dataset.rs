@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,11 +45,6 @@ pub(crate) trait Dataset: Send + Sync {
     /// Limits that no value of an integer column passes in this part, if they are on record.
     fn bounds(&self, _part: usize, _column: usize) -> Option<(i64, i64)> {
         None
-    }
-
-    /// Whether this local path is one of its files.
-    fn holds(&self, _path: &Path) -> bool {
-        false
     }
 
     fn total_rows(&self) -> Option<u64> {

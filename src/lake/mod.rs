@@ -16,7 +16,7 @@ mod types;
 pub(crate) use dataset::{
     BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, Named, stopped, unreadable,
 };
-pub(crate) use files::{Options, folder, locate, open, takes_in};
+pub(crate) use files::{Options, files_of, folder, locate, open, takes_in};
 pub(crate) use parquet_file::ParquetFile;
 pub(crate) use runtime::{blocking, wait};
 pub(crate) use sql::{Filter, query};

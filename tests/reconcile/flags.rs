@@ -59,6 +59,18 @@ fn a_key_that_passes_the_filter_on_one_side_is_compared_on_both() {
 }
 
 #[test]
+fn the_shared_filter_never_sees_a_row_that_its_side_does_not_have() {
+    let folder = Folder::new();
+    folder.write("a.csv", "id,amount\n1,n/a\n2,20\n3,5\n");
+    let words =
+        "a.csv a.csv --source-where amount<>'n/a' --target-where amount<>'n/a' -w amount>10 --json";
+    assert_eq!(
+        counts(&folder.reconcile(words).exits(0).report()),
+        [1, 0, 0, 0]
+    );
+}
+
+#[test]
 fn without_a_key_whole_rows_are_compared() {
     let folder = Folder::new();
     folder.parquet(

@@ -127,10 +127,46 @@ fn a_failed_run_leaves_no_earlier_answer_behind() {
 }
 
 #[test]
+fn an_earlier_answer_goes_also_when_a_dataset_is_absent_or_malformed() {
+    let folder = Folder::new();
+    folder.write("good.csv", "id,v\n1,a\n");
+    folder.write("bad.csv", "id,v\n1,a\n2,b,c\n");
+    let outputs = "--report r.json --report r.csv --report r.md --report r.html --output o.csv";
+    for broken in ["absent.csv", "bad.csv?delimiter=,", "b*.csv?delimiter=,"] {
+        folder
+            .reconcile(&format!("good.csv good.csv {outputs}"))
+            .exits(0);
+        folder
+            .reconcile(&format!("good.csv {broken} {outputs}"))
+            .exits(2);
+        assert_eq!(folder.names(""), ["bad.csv", "good.csv"], "{broken}");
+    }
+}
+
+#[test]
+fn a_dataset_whose_part_has_the_outputs_name_is_not_replaced() {
+    let folder = Folder::orders();
+    folder.parquet("out/part-00000.parquet", [("id", integers([1]))]);
+    folder.write("out/_SUCCESS", "");
+    folder
+        .both("--output out")
+        .fails_with(&["already holds part-00000.parquet"]);
+    folder
+        .reconcile("old.parquet absent --output out")
+        .fails_with(&["absent"]);
+    assert_eq!(folder.names("out"), ["_SUCCESS", "part-00000.parquet"]);
+}
+
+#[test]
 fn an_output_never_replaces_or_joins_an_input() {
     let folder = Folder::orders();
     folder.write("data/a.csv", "id\n1\n");
+    std::fs::create_dir(folder.path("links")).unwrap();
+    std::os::unix::fs::symlink("../data/a.csv", folder.path("links/b.csv")).unwrap();
     for words in [
+        "old.parquet links --report data/a.csv",
+        "old.parquet data --output links/b.csv",
+        "FILE://data/a.csv old.parquet --report data/a.csv",
         "old.parquet new.parquet --output ./new.parquet",
         "old.parquet data/a.csv --report data/../data/a.csv",
         "old.parquet data/a.csv?delimiter=, --report data/a.csv",
@@ -143,6 +179,12 @@ fn an_output_never_replaces_or_joins_an_input() {
             .reconcile(words)
             .fails_with(&["part of a compared dataset"]);
     }
+    folder
+        .reconcile("file://localhost/data/a.csv old.parquet --report data/a.csv")
+        .exits(2);
+    folder
+        .reconcile("old.parquet dta/a.csv --output data/a.csv")
+        .exits(2);
     assert_eq!(folder.names("data"), ["a.csv"]);
     assert_eq!(folder.read("data/a.csv"), "id\n1\n");
     folder

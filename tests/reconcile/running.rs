@@ -88,6 +88,7 @@ fn the_output_can_go_to_s3_and_be_reconciled_there() {
         .stdout;
     assert_holds(&table, &["Equal: 9 rows", "s3://"]);
     assert!(!table.contains(&secret), "{table}");
-    let onto_itself = folder.reconcile(&format!("out.parquet {url} --output {url}"));
+    let other_spelling = url.replace("s3://", "s3a://");
+    let onto_itself = folder.reconcile(&format!("out.parquet {other_spelling} --output {url}"));
     onto_itself.fails_with(&["part of a compared dataset"]);
 }

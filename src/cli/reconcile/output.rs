@@ -1,6 +1,6 @@
 //! `--output`: the counts in the layout of the Spark Data Reconciler.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
@@ -9,7 +9,7 @@ use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
 
 use crate::cli::report::{Subject, inert};
-use crate::lake::{self, Location, Options};
+use crate::lake::{self, Dataset, Location, Options, ParquetFile};
 use crate::model::{ErrorKind, Report};
 
 const HEADER: [&str; 4] = [
@@ -23,7 +23,7 @@ const PART: &str = "part-00000.parquet";
 const MARKER: &str = "_SUCCESS";
 
 pub(super) struct Output {
-    file: Location,
+    pub file: Location,
     is_csv: bool,
     /// Set if the path names a folder, which is what Spark writes.
     folder: Option<Location>,
@@ -61,9 +61,20 @@ impl Output {
         })
     }
 
-    /// The table's path, or its URL without parameters.
-    pub(super) fn path(&self) -> PathBuf {
-        (self.file.path()).map_or_else(|| self.file.to_string().into(), Path::to_owned)
+    /// Whether the file is there, and is a table of this layout.
+    pub(super) async fn holds_an_answer(&self) -> bool {
+        let (Ok(object), is_csv) = (self.file.object().await, self.is_csv) else {
+            return false;
+        };
+        let has_header = lake::blocking(move || {
+            if is_csv {
+                let header = HEADER.join(",");
+                return Ok(object.read(0..object.size.min(header.len() as u64))? == header);
+            }
+            let schema = ParquetFile::open(object)?.schema();
+            Ok(schema.fields().iter().map(|field| field.name()).eq(HEADER))
+        });
+        has_header.await.unwrap_or(false)
     }
 
     /// Removes an earlier run's table, and fails now if this run's could not be written.
@@ -73,7 +84,9 @@ impl Output {
                 Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
                 entries => entries?,
             };
-            let is_foreign = |name: &&String| *name != PART && !name.starts_with(['.', '_']);
+            let own = self.holds_an_answer().await.then_some(PART);
+            let is_foreign =
+                |name: &&String| own != Some(name.as_str()) && !name.starts_with(['.', '_']);
             if let Some(name) = entries.iter().map(|(name, _)| name).find(is_foreign) {
                 bail!(
                     "{folder} already holds {name}; name an empty folder, or a .parquet or .csv file"

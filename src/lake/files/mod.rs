@@ -27,6 +27,28 @@ const REQUESTS_AT_ONCE: usize = 16;
 
 /// Opens the files that a path, glob or URL names, as they are now.
 pub(crate) async fn open(text: &str, options: &Options) -> Result<Arc<dyn Dataset>> {
+    let (root, pattern, label, options) = take_apart(text, options)?;
+    open_below(&root, pattern, label, options).await
+}
+
+/// The files that [`open`] would read.
+pub(crate) async fn files_of(text: &str, options: &Options) -> Result<Vec<Location>> {
+    let (root, pattern, label, options) = take_apart(text, options)?;
+    let mut listing = listing::list(&root, pattern).await?;
+    blocking(move || {
+        format::settle(&mut listing, &label, &options)?;
+        Ok(Vec::from_iter(
+            listing.files.into_iter().map(|file| file.object.location),
+        ))
+    })
+    .await
+}
+
+/// The fixed start, the glob below it, what messages call the whole, and the options with its parameters.
+fn take_apart<'a>(
+    text: &'a str,
+    options: &Options,
+) -> Result<(Location, &'a str, String, Options)> {
     let (place, options) = options.with_parameters_of(text)?;
     if place.is_empty() {
         return Err(Error::invalid("the path of a dataset is empty"));
@@ -38,13 +60,12 @@ pub(crate) async fn open(text: &str, options: &Options) -> Result<Arc<dyn Datase
     } else {
         place.len()
     });
-    open_below(
-        &options.locate(root)?,
+    Ok((
+        options.locate(root)?,
         pattern,
         without_secrets(place),
         options,
-    )
-    .await
+    ))
 }
 
 /// The place that a path or URL names, which need not exist.
@@ -88,14 +109,7 @@ async fn open_below(
                 listing.files.len()
             )),
         }
-        let paths = listing
-            .files
-            .iter()
-            .filter_map(|file| Some(file.object.location.path()?.to_owned()));
-        Ok(
-            Arc::new(Union::new(label, paths.collect(), &members, listing.notes)?)
-                as Arc<dyn Dataset>,
-        )
+        Ok(Arc::new(Union::new(label, &members, listing.notes)?) as Arc<dyn Dataset>)
     })
     .await
 }

@@ -1,6 +1,5 @@
 //! Several files as one dataset, with the columns of all of them and of their folders' names.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewArray, UInt32Array, new_null_array};
@@ -18,8 +17,6 @@ pub(super) type Member = (Arc<dyn Dataset>, Vec<(String, Option<String>)>);
 
 pub(super) struct Union {
     label: String,
-    /// The files that are on a disk.
-    paths: Vec<PathBuf>,
     schema: SchemaRef,
     notes: Vec<String>,
     /// Each file, and where each column comes from in it.
@@ -45,12 +42,7 @@ struct Merged<'a> {
 }
 
 impl Union {
-    pub(super) fn new(
-        label: String,
-        paths: Vec<PathBuf>,
-        members: &[Member],
-        mut notes: Vec<String>,
-    ) -> Result<Self> {
+    pub(super) fn new(label: String, members: &[Member], mut notes: Vec<String>) -> Result<Self> {
         let mut columns = merge(members)?;
         let mut files = Vec::with_capacity(members.len());
         let mut lacking = vec![0; columns.len()];
@@ -128,7 +120,6 @@ impl Union {
             .flat_map(|(at, (file, _))| (0..file.parts()).map(move |part| (at, part)));
         Ok(Self {
             label,
-            paths,
             schema: Arc::new(Schema::new(Vec::from_iter(
                 columns.into_values().map(|column| column.field),
             ))),
@@ -256,14 +247,6 @@ impl Dataset for Union {
                 });
             batch(&schema, columns.collect::<Result<_>>()?, rows)
         })))
-    }
-
-    fn holds(&self, path: &Path) -> bool {
-        path.canonicalize().is_ok_and(|path| {
-            self.paths
-                .iter()
-                .any(|own| own.canonicalize().is_ok_and(|own| own == path))
-        })
     }
 
     fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {

@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
 use arrow::datatypes::ToByteSlice;
 use foldhash::quality::RandomState;
 
@@ -16,8 +17,8 @@ use super::crew::Crew;
 use super::plan::{Plan, Reader};
 use super::shelf::{Overflow, Shelf, Stock};
 use super::spread::Spreader;
-use crate::lake::Filter;
-use crate::model::{Error, ErrorKind, Result, Side, Sides};
+use crate::lake::{Filter, unreadable};
+use crate::model::{Result, Side, Sides};
 
 /// Rows of both sides in a partition: few enough that it is joined within the processor's cache.
 const PARTITION_ROWS: u64 = 128 << 10;
@@ -196,19 +197,17 @@ impl Cutter<'_> {
         let mut take = |batch: &RecordBatch| {
             let keys = key.encode(&batch.columns()[..key.0.len()])?;
             let mut routes = self.routes(&keys);
-            if let Some(own) = &own {
-                for row in (!test(own, batch)?.values()).set_indices() {
+            let exist = own.as_ref().map(|own| test(own, batch, None)).transpose()?;
+            if let Some(exist) = &exist {
+                for row in (!exist.values()).set_indices() {
                     routes[row] = self.partitions as u16;
                 }
             }
             let bytes = spreader.add(0, &keys, &routes);
             key_bytes += bytes as u64;
             if let Some(shared) = &shared {
-                let passing = test(shared, batch)?
-                    .values()
-                    .iter()
-                    .map(u64::from)
-                    .collect();
+                let passing = test(shared, batch, exist.as_ref())?;
+                let passing = passing.values().iter().map(u64::from).collect();
                 let (content, nulls) = (Content::Words(passing), None);
                 spreader.add(1, &Encoded { content, nulls }, &routes);
             }
@@ -259,9 +258,21 @@ impl Cutter<'_> {
     }
 }
 
-fn test((filter, columns): &(&Filter, Vec<usize>), batch: &RecordBatch) -> Result<BooleanArray> {
-    let columns = batch.project(columns);
-    filter.test(&columns.map_err(|error| Error::new(ErrorKind::Query, error.to_string()))?)
+/// Which rows pass. Those that do not `exist` fail untested: a side's own filter may be there to
+/// keep out the values on which this one would break.
+fn test(
+    (filter, columns): &(&Filter, Vec<usize>),
+    batch: &RecordBatch,
+    exist: Option<&BooleanArray>,
+) -> Result<BooleanArray> {
+    let rows = batch.project(columns).map_err(unreadable)?;
+    let Some(exist) = exist else {
+        return filter.test(&rows);
+    };
+    let verdicts = filter.test(&filter_record_batch(&rows, exist).map_err(unreadable)?)?;
+    let mut verdicts = verdicts.values().iter();
+    let passes = (exist.values().iter()).map(|exists| exists && verdicts.next() == Some(true));
+    Ok(Vec::from_iter(passes).into())
 }
 
 /// The recorded routes of a strand, row by row.
