@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use secrecy::SecretString;
 
 use super::Properties;
-use crate::model::{Error, ErrorKind, Match, Result, find_name};
+use crate::model::{Error, ErrorKind, Result};
 use crate::password::read_password;
 
 /// The most rows in a batch.
@@ -65,27 +65,6 @@ pub(crate) trait Catalog: Any + Send + Sync {
 
     /// The dataset as it is now.
     async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>>;
-}
-
-/// Datasets that are open already.
-pub(crate) struct Named(pub Vec<(String, Arc<dyn Dataset>)>);
-
-#[async_trait]
-impl Catalog for Named {
-    async fn names(&self) -> Result<Vec<String>> {
-        Ok(self.0.iter().map(|(name, _)| name.clone()).collect())
-    }
-
-    async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>> {
-        if let Match::One(at) = find_name(name, self.0.iter().map(|(name, _)| name.as_str())) {
-            return Ok(Arc::clone(&self.0[at].1));
-        }
-        let known = self.names().await?.join(", ");
-        Err(Error::new(
-            ErrorKind::NotFound,
-            format!("there is no table {name}; the tables are {known}"),
-        ))
-    }
 }
 
 /// The settings of a connection, as a [`Catalog`] needs them.

@@ -1,5 +1,4 @@
 //! Parquet, CSV and Iceberg as tables, and the columnar reconcile.
-#![allow(dead_code, unused_imports)]
 
 mod csv_file;
 mod dataset;
@@ -13,9 +12,7 @@ mod sql;
 mod store;
 mod types;
 
-pub(crate) use dataset::{
-    BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, Named, stopped, unreadable,
-};
+pub(crate) use dataset::{BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, stopped, unreadable};
 pub(crate) use files::{Options, files_of, folder, locate, open, takes_in};
 pub(crate) use parquet_file::ParquetFile;
 pub(crate) use runtime::{blocking, wait};
