@@ -137,9 +137,25 @@ fn obstacle(metadata: &Metadata, write: &Write, staged: &Snapshot) -> Option<Str
 }
 
 /// Whether main's snapshots since the write was staged are all still known.
+///
+/// That a snapshot has no parent proves nothing: PyIceberg clears the link when the parent expires.
 fn history_reaches(metadata: &Metadata, staged: &Snapshot) -> bool {
-    let oldest = metadata.lineage(metadata.main()).last();
-    oldest.is_none_or(|oldest| {
-        oldest.parent.is_none() || oldest.parent == staged.parent || oldest.order() < staged.order()
-    })
+    let Some(oldest) = metadata.lineage(metadata.main()).last() else {
+        return true;
+    };
+    let files = |name| oldest.number(name).unwrap_or(0);
+    let began_empty = oldest.number("total-data-files") == Some(files("added-data-files"))
+        && files("deleted-data-files") == 0;
+    let none_is_gone = |(from, to): (i64, i64)| {
+        let numbers = metadata
+            .snapshots
+            .iter()
+            .filter_map(|it| it.sequence_number);
+        from > 0 && numbers.filter(|n| (from..to).contains(n)).count() as i64 == to - from
+    };
+    oldest.order() < staged.order()
+        || oldest
+            .parent
+            .map_or(began_empty, |parent| staged.parent == Some(parent))
+        || (staged.sequence_number.zip(oldest.sequence_number)).is_some_and(none_is_gone)
 }

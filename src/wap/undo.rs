@@ -114,7 +114,7 @@ impl Auditor<'_> {
         let (head, before) =
             published.with_context(|| format!("{write} has not been published to {table}"))?;
         let before = before.with_context(|| {
-            format!("{write} was the first in {table}, so there is no snapshot to go back to")
+            format!("{table} has no snapshot from before {write} to go back to")
         })?;
         match metadata
             .lineage(main)

@@ -47,7 +47,9 @@ fn what_a_stream_stages_is_published_or_held_and_nothing_else_is_taken() {
 
     lake.configure("{unique: id}", AUTOMATIC, "");
     assert_eq!(daemon.reload().0, 200);
-    lake.py("t.append(plays([91]), wap='other'), t.append(plays([4]), wap='s2'), t.append(plays([5]), wap='s3')");
+    lake.py("t.append(plays([91]), wap='other'), t.append(plays([4]), wap='s2')");
+    wait_until("the tag of the hold", || lake.refs().len() == 2);
+    lake.py("t.append(plays([5]), wap='s3')");
     daemon.wait_for("wap_events_total outcome=published", 2);
     lake.assert_ids(&[1, 2, 3, 4, 5]);
     lake.wap("rollback plays --id s3", 0, &[]);

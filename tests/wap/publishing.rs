@@ -191,6 +191,19 @@ fn a_write_whose_publication_may_have_expired_is_not_published_again() {
 
 #[test]
 #[ignore = "needs PyIceberg"]
+fn a_write_is_published_though_its_parent_has_expired() {
+    let lake = Lake::new(Catalog::Sqlite, CHECKS);
+    let parent = head(&lake)["snapshot-id"].clone();
+    lake.py("t.append(plays([4]), wap='a'), t.append(plays([5]))");
+    lake.py(&format!(
+        "t.load().maintenance.expire_snapshots().by_id({parent}).commit()"
+    ));
+    lake.publish("a", 0, &["by cherry-pick"]);
+    lake.assert_ids(&[1, 2, 3, 4, 5]);
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
 fn what_cannot_be_published_safely_is_refused_and_changes_nothing() {
     let lake = Lake::new(Catalog::Sqlite, CHECKS);
     lake.py("t.append(plays([4]), wap='twice'), t.append(plays([5]), wap='twice'), t.append(plays([6]), wap='a')");
