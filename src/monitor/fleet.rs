@@ -16,7 +16,7 @@ use super::status::Status;
 use crate::alert::{Alert, Deliveries, Post};
 use crate::config::{Audit, Config, Pair, RunKind};
 use crate::store::{RunSelection, Store, StoredRun};
-use crate::wap::{Approval, Record, Write};
+use crate::wap::{Approval, Outcome, Record, Write};
 
 pub(crate) struct Fleet {
     pub audits: Audits,
@@ -82,7 +82,7 @@ impl Fleet {
         tokio::spawn(async move { store.runs(&pair, selection).await }).await?
     }
 
-    /// Approves a held write, and gives the last record that came of it.
+    /// Approves a held write, and gives its audit's last record, or that of a partner that holds it.
     pub async fn approve(
         self: &Arc<Self>,
         audit: Arc<Audit>,
@@ -99,7 +99,9 @@ impl Fleet {
                 .await;
             // If this fails, so does the next look at the journal, which logs it.
             audits.refresh(&fleet.config(), &fleet.post).await.ok();
-            records?.pop().context("the approval left no record")
+            let records = records?.into_iter();
+            let telling = records.min_by_key(|record| record.outcome != Outcome::Held);
+            telling.context("the approval left no record")
         });
         task.await?
     }

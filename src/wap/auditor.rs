@@ -102,6 +102,7 @@ impl<'a> Auditor<'a> {
             new_main: None,
             by: self.by.map(str::to_owned),
             reason: None,
+            together_with: Vec::new(),
             checks: Vec::new(),
         }
     }

@@ -1,6 +1,8 @@
 //! The state that publishing a write would give, and the commit that gives it.
 
-use super::standing::{RUN_PREFIX, hold_tag};
+use std::collections::HashSet;
+
+use super::standing::{RUN_PREFIX, hold_tag, rolled_back};
 use super::{Auditor, Write};
 use crate::lake::iceberg::{Commit, Draft, MAIN, Metadata, Snapshot, State, Table, cherry_pick};
 use crate::model::Result;
@@ -34,10 +36,13 @@ impl Basis {
 
 impl Candidate {
     /// The inner error says why the write can never be published on this main.
+    ///
+    /// `was_held` says that its checks held it, at a time when main was seen not to have it.
     pub(super) async fn new(
         table: &Table,
         write: &Write,
         staged: &Snapshot,
+        was_held: bool,
     ) -> Result<Result<Self, String>> {
         let (metadata, main) = (&*table.metadata, table.metadata.main());
         let published = table.state(main).await?;
@@ -46,9 +51,19 @@ impl Candidate {
             Write::Branch(_) => main.is_none_or(|main| metadata.descends(Some(staged.id), main)),
         };
         let (state, copy) = if follows_main {
+            let gone: HashSet<i64> = rolled_back(metadata).iter().map(|it| it.id).collect();
+            let mut brought = metadata
+                .lineage(Some(staged.id))
+                .take_while(|it| Some(it.id) != main);
+            if let Some(undone) = brought.find(|it| gone.contains(&it.id)) {
+                let id = undone.id;
+                return Ok(Err(format!(
+                    "it would bring back snapshot {id}, which was rolled back"
+                )));
+            }
             (table.state(Some(staged.id)).await?, None)
         } else {
-            if let Some(obstacle) = obstacle(metadata, write, staged) {
+            if let Some(obstacle) = obstacle(metadata, write, staged, was_held) {
                 return Ok(Err(obstacle));
             }
             let may_be_in_it = !history_reaches(metadata, staged);
@@ -115,7 +130,12 @@ impl Candidate {
 }
 
 /// What rules out a cherry-pick before any manifest is read.
-fn obstacle(metadata: &Metadata, write: &Write, staged: &Snapshot) -> Option<String> {
+fn obstacle(
+    metadata: &Metadata,
+    write: &Write,
+    staged: &Snapshot,
+    was_held: bool,
+) -> Option<String> {
     let has_left_main = |parent| {
         let mut lineage = metadata.lineage(metadata.main());
         !lineage.any(|snapshot| snapshot.id == parent || snapshot.parent == Some(parent))
@@ -124,7 +144,7 @@ fn obstacle(metadata: &Metadata, write: &Write, staged: &Snapshot) -> Option<Str
     let reason = if matches!(write, Write::Branch(_)) {
         "main has moved since the branch was made, and a branch is published only by fast-forward"
     } else if !history_reaches(metadata, staged) {
-        if is_held {
+        if was_held && is_held {
             return None;
         }
         "main's history has expired past it, so nothing shows whether it has been published already"

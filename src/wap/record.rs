@@ -41,6 +41,8 @@ pub(crate) struct Record {
     pub new_main: Option<String>,
     pub by: Option<String>,
     pub reason: Option<String>,
+    /// The other audits of the same write.
+    pub together_with: Vec<String>,
     pub checks: Vec<CheckResult>,
 }
 
@@ -62,7 +64,7 @@ pub(crate) enum Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CheckResult {
     pub name: String,
-    /// A digest of its settings, so that an approval waives no check that was edited since.
+    /// Of its settings and the table's schema. An approval carries no result over a change of either.
     pub digest: String,
     pub blocking: bool,
     pub status: Status,
@@ -88,6 +90,8 @@ pub(crate) struct Approval {
     pub reason: String,
     /// The snapshot that the approver has seen held.
     pub snapshot: Option<String>,
+    /// The [`Record::failures`] that the approver has seen.
+    pub failures: Option<String>,
 }
 
 impl Write {
@@ -168,6 +172,13 @@ impl Record {
     pub fn has(&self, status: Status) -> bool {
         let mut checks = self.checks.iter();
         checks.any(|check| check.blocking && check.status == status)
+    }
+
+    /// What an approval would waive, as `DIGEST:STATUS,...`.
+    pub fn failures(&self) -> String {
+        let failed = self.checks.iter().filter(|check| check.holds());
+        let failed = failed.map(|check| format!("{}:{}", check.digest, check.verdict()));
+        Vec::from_iter(failed).join(",")
     }
 
     /// What it is about, such as `id stream-7`.

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::process::Process;
 use super::standing::{RUN_PREFIX, Standing, standing};
+use super::undo::discarding;
 use super::{Auditor, Goal, Outcome, Record, Write};
 use crate::config::Audit;
 use crate::lake::iceberg::{Commit, Table};
@@ -66,7 +67,10 @@ impl Auditor<'_> {
             let staged = self
                 .sort_out(audits, &tables, write, writer, written)
                 .await?;
-            self.cycle(&staged, write, Goal::Publish).await
+            let cycled = self.cycle(&staged, write, Goal::Publish).await;
+            cycled.with_context(|| {
+                format!("the writer is done, so audit or discard {write} before it runs again")
+            })
         };
         if stop.is_cancelled() {
             return finish.await;
@@ -148,10 +152,8 @@ impl Auditor<'_> {
                 continue;
             }
             // Unlike a staged snapshot, a branch would never expire.
-            if let Write::Branch(name) = write {
-                let remove = |table: Table| async move {
-                    Ok(Commit::default().remove_ref(&table.metadata, name).if_any())
-                };
+            if let Write::Branch(_) = write {
+                let remove = |table: Table| async move { discarding(&table.metadata, write) };
                 self.change(&table, remove).await?;
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Record, Write};
+use super::{Outcome, Record, Write};
 use crate::lake::iceberg::{MAIN, Metadata, Snapshot};
 
 /// How the ids and branches of `wap run` begin.
@@ -61,6 +61,19 @@ pub(super) fn rolled_back(metadata: &Metadata) -> Vec<&Snapshot> {
 pub(super) fn landed(metadata: &Metadata, record: &Record) -> Option<i64> {
     let snapshot = record.snapshot.as_ref()?.parse().ok()?;
     (metadata.descends(metadata.main(), snapshot)).then_some(snapshot)
+}
+
+/// The last publication or rollback among a write's records. The table forgets what has expired.
+pub(super) fn fate<'a>(metadata: &Metadata, past: &'a [Record]) -> Option<&'a Record> {
+    let fates = [Outcome::Published, Outcome::RolledBack];
+    let fate = past.iter().find(|record| fates.contains(&record.outcome));
+    fate.filter(|record| record.table_uuid == metadata.table_uuid)
+}
+
+/// Whether a record is of a publication that no other tool has been seen to roll back.
+pub(super) fn stands(metadata: &Metadata, fate: &Record) -> bool {
+    let is_it = |snapshot: &&Snapshot| fate.new_main == Some(snapshot.id.to_string());
+    fate.outcome == Outcome::Published && !rolled_back(metadata).iter().any(is_it)
 }
 
 /// The tag that keeps a held write from expiring. The commit that publishes it removes the tag.

@@ -1,5 +1,7 @@
 //! Dropping a write that is staged, and taking back one that is published. No file is deleted.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, bail};
 
 use super::standing::{Standing, hold_tag, is_main, standing, unknown};
@@ -130,12 +132,27 @@ impl Auditor<'_> {
     }
 }
 
-fn discarding(metadata: &Metadata, write: &Write) -> model::Result<Option<Commit>> {
+pub(super) fn discarding(metadata: &Metadata, write: &Write) -> model::Result<Option<Commit>> {
     let tag = hold_tag(write);
     let commit = Commit::default().remove_ref(metadata, &tag);
     let id = match write {
         Write::Branch(name) if metadata.refs.get(name).is_some_and(|it| it.is_branch()) => {
-            return Ok(commit.remove_ref(metadata, name).if_any());
+            // One with a wap.id would look staged once its branch is gone, and be published.
+            let others = metadata
+                .refs
+                .iter()
+                .filter(|(other, _)| ![name, &tag].contains(other));
+            let heads = others.map(|(_, to)| to.snapshot);
+            let heads = heads.chain(metadata.once_current().map(|it| it.id));
+            let mut kept = HashSet::new();
+            for head in heads {
+                let mut lineage = metadata.lineage(Some(head));
+                while lineage.next().is_some_and(|it| kept.insert(it.id)) {}
+            }
+            let own = metadata.lineage(metadata.head(name).map(|it| it.id));
+            let own = own.filter(|it| it.wap_id().is_some() && !kept.contains(&it.id));
+            let commit = commit.remove_ref(metadata, name);
+            return Ok(commit.remove_snapshots(own.map(|it| it.id)).if_any());
         }
         Write::Branch(_) => return Ok(commit.if_any()),
         Write::Id(id) => id,

@@ -7,7 +7,9 @@ use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::standing::{RUN_PREFIX, Standing, hold_tag, landed, rolled_back, standing};
+use super::standing::{
+    RUN_PREFIX, Standing, fate, hold_tag, landed, rolled_back, standing, stands,
+};
 use super::{Auditor, Goal, Outcome, Record, Status, Write};
 use crate::config::Audit;
 use crate::lake::iceberg::{Commit, Metadata, Snapshot, Table};
@@ -79,15 +81,19 @@ impl Auditor<'_> {
             let is_ours = matches!(&write, Write::Id(id) if id.starts_with(prefix) && !id.starts_with(RUN_PREFIX));
             let hold = holds.iter().find(|it| it.write.as_ref() == Some(&write));
             // A check that could not run gets another chance. The rest is for a person to decide.
-            let waits = |hold: &Record| hold.has(Status::Failed) || !hold.has(Status::Error);
+            let waits = |hold: &Record| {
+                hold.has(Status::Failed)
+                    || !hold.has(Status::Error)
+                    || !hold.together_with.is_empty()
+            };
             if !is_ours || hold.is_some_and(waits) {
                 continue;
             }
-            let is_over = |record: &Record| {
-                matches!(record.outcome, Outcome::Published | Outcome::RolledBack)
-                    && record.snapshot == Some(snapshot.id.to_string())
+            let past = self.past(audit, &write).await?;
+            let is_over = |fate: &Record| {
+                stands(&table.metadata, fate) || fate.snapshot == Some(snapshot.id.to_string())
             };
-            if !self.past(audit, &write).await?.iter().any(is_over) {
+            if !fate(&table.metadata, &past).is_some_and(is_over) {
                 let cycled = self.cycle(&[audit], &write, Goal::Unattended).await;
                 outcome = outcome.and(cycled.map(drop));
             }

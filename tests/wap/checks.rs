@@ -215,3 +215,16 @@ fn a_check_that_is_not_blocking_warns_and_is_kept() {
     lake.wap("history", 0, &["doubles: warning; sql(nonsense): warning"]);
     assert_eq!(lake.history()[0]["checks"][0]["rows"], json!([]));
 }
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn a_row_far_in_the_future_is_not_fresh() {
+    let lake = Lake::new(Catalog::Sqlite, "");
+    lake.py("t.append(plays([4], hours_ago=-5), wap='w')");
+    let expected = [
+        ("{freshness: {column: played_at, max_age: 2h}}", "failed"),
+        ("{freshness: {column: played_at, max_age: 6h}}", "passed"),
+    ];
+    let results = audit(&lake, "", &expected);
+    assert!(results[0]["detail"].to_string().contains("in the future"));
+}

@@ -120,9 +120,23 @@ fn a_write_that_a_command_holds_alerts_once_and_is_approved_with_the_token() {
     ];
     let fields = |snapshot| format!("id=%3Cb%3E%26&by=grace&reason=known&snapshot={snapshot}");
     assert_eq!(approve(&daemon, &form, &fields("7")).0, 409);
+    let snapshot = hold["snapshot"].as_str().unwrap();
+    let failures = hold["failures"].as_str().unwrap();
+    assert_contains(&page, &[&format!(r#"name="failures" value="{failures}""#)]);
+    let unseen = format!(
+        "{}&failures={}",
+        fields(snapshot),
+        failures.replace("failed", "error")
+    );
+    assert_eq!(approve(&daemon, &form, &unseen).0, 409);
     lake.assert_ids(&[1, 2, 3]);
     assert_eq!(
-        approve(&daemon, &form, &fields(hold["snapshot"].as_str().unwrap())).0,
+        approve(
+            &daemon,
+            &form,
+            &format!("{}&failures={failures}", fields(snapshot))
+        )
+        .0,
         303
     );
     lake.assert_ids(&[1, 2, 3, 4]);

@@ -94,7 +94,11 @@ fn a_commit_whose_answer_is_lost_is_found_out_and_not_doubled() {
 #[ignore = "needs PyIceberg and SeaweedFS"]
 fn a_commit_is_tried_five_times_and_a_refused_one_once() {
     let (lake, proxy) = behind_proxy();
-    for (status, commits, complaint) in [(409, 5, "other commits came first"), (403, 1, "403")] {
+    for (status, commits, complaint) in [
+        (409, 5, "other commits came first"),
+        (503, 5, "id w may be published"),
+        (403, 1, "403"),
+    ] {
         proxy.fail(&[Fault::Refuse(status); 9]);
         lake.publish("w", 2, &[complaint]);
         assert_eq!(proxy.script().commits, commits);

@@ -95,3 +95,13 @@ fn a_held_write_outlasts_the_expiry_of_snapshots() {
     lake.publish("bad", 0, &["already published"]);
     lake.assert_ids(&[1, 1, 2, 3, 4, 5, 6]);
 }
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn an_approval_carries_no_result_over_a_change_of_the_schema() {
+    let lake = Lake::new(Catalog::Sqlite, "{unique: id}, {not_null: seconds}");
+    lake.py("t.append(plays([1]), wap='bad')");
+    lake.publish("bad", 1, &[]);
+    lake.py("t.evolve(lambda s: s.delete_column('seconds')), t.evolve(lambda s: s.add_column('seconds', types.LongType()))");
+    lake.wap(APPROVE, 1, &["id bad held\n", "4 NULL in seconds"]);
+}

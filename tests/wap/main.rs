@@ -14,6 +14,7 @@ mod catalogs;
 mod checks;
 mod configuration;
 mod daemon;
+mod expiry;
 mod faults;
 mod fixture;
 mod heavy;

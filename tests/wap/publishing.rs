@@ -179,31 +179,6 @@ fn a_copy_keeps_partitions_of_each_type() {
 
 #[test]
 #[ignore = "needs PyIceberg"]
-fn a_write_whose_publication_may_have_expired_is_not_published_again() {
-    let lake = Lake::new(Catalog::Sqlite, CHECKS);
-    lake.py("t.append(plays([4])), t.load().append(plays([5]), {'wap.id': 'a'}), t.refer('tag', 'kept')");
-    lake.py("t.append(plays([9]), wap='b'), t.load().manage_snapshots().create_tag(t.load().snapshots()[-1].snapshot_id, 'too').commit()");
-    lake.py("t.append(plays([6])), t.append(plays([7])), t.delete('id in (5, 7)'), t.expire()");
-    lake.publish("a", 2, &["is not published twice"]);
-    lake.publish("b", 2, &["history has expired past it"]);
-    lake.assert_ids(&[1, 2, 3, 4, 6]);
-}
-
-#[test]
-#[ignore = "needs PyIceberg"]
-fn a_write_is_published_though_its_parent_has_expired() {
-    let lake = Lake::new(Catalog::Sqlite, CHECKS);
-    let parent = head(&lake)["snapshot-id"].clone();
-    lake.py("t.append(plays([4]), wap='a'), t.append(plays([5]))");
-    lake.py(&format!(
-        "t.load().maintenance.expire_snapshots().by_id({parent}).commit()"
-    ));
-    lake.publish("a", 0, &["by cherry-pick"]);
-    lake.assert_ids(&[1, 2, 3, 4, 5]);
-}
-
-#[test]
-#[ignore = "needs PyIceberg"]
 fn what_cannot_be_published_safely_is_refused_and_changes_nothing() {
     let lake = Lake::new(Catalog::Sqlite, CHECKS);
     lake.py("t.append(plays([4]), wap='twice'), t.append(plays([5]), wap='twice'), t.append(plays([6]), wap='a')");
@@ -246,4 +221,41 @@ fn what_cannot_be_published_safely_is_refused_and_changes_nothing() {
     assert_eq!(lake.py("t.load().metadata_location"), location);
     assert!(!lake.path("started").exists());
     assert_eq!(lake.outcomes(), ["twice failed"]);
+}
+
+on_each_catalog!(a_write_that_was_never_staged_is_no_success);
+
+fn a_write_that_was_never_staged_is_no_success(catalog: Catalog) {
+    let lake = Lake::new(catalog, CHECKS);
+    lake.py("t.refer('branch', 'ignored'), t.load().append(plays([4]), {'wap.id': 'direct'}), t.append(plays([5]), wap='a')");
+    lake.publish("direct", 2, &["written straight to main"]);
+    lake.wap(
+        "audit plays --branch ignored --publish",
+        2,
+        &["nothing was written to it"],
+    );
+    assert_eq!(lake.outcomes(), ["direct failed", "ignored failed"]);
+
+    lake.publish("a", 0, &["by fast-forward"]);
+    lake.configure(CHECKS, "", "state: sqlite://another.db");
+    lake.publish("a", 0, &["already published", "no audit on record"]);
+    lake.wap("audit plays --id a", 2, &["no audit on record"]);
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn a_branch_brings_back_neither_a_rolled_back_write_nor_its_own_once_discarded() {
+    let lake = Lake::new(Catalog::Sqlite, CHECKS);
+    lake.py("t.append(plays([666]), wap='bad')");
+    lake.publish("bad", 0, &[]);
+    lake.py("t.refer('branch', 'fill'), t.load().append(plays([4]), {'wap.id': 'inner'}, 'fill')");
+    lake.wap("rollback plays --id bad", 0, &[]);
+    lake.wap(
+        "audit plays --branch fill --publish",
+        2,
+        &["would bring back snapshot"],
+    );
+    lake.wap("discard plays --branch fill", 0, &[]);
+    lake.wap("list", 0, &["Nothing is staged"]);
+    lake.assert_ids(&[1, 2, 3]);
 }

@@ -108,11 +108,15 @@ fn no_table_of_a_job_is_published_until_all_pass() {
     running.expect(1, &["together with likes, which is held"]);
     lake.assert_ids(&[1, 2, 3]);
 
-    lake.wap(
-        &format!("approve plays likes --id {id} --by grace --reason fine"),
-        0,
-        &[],
-    );
-    lake.assert_ids(&[1, 2, 3, 4]);
+    let approve = |audits, status, says| {
+        let words = format!("approve {audits} --id {id} --by grace --reason fine");
+        lake.wap(&words, status, &[says]);
+    };
+    approve("plays", 2, "together with likes, whose checks hold it");
+    lake.py("t.append(plays([4]))");
+    approve("likes", 1, "together with plays, which is held");
+    assert_eq!(lake.py_on(&likes, "t.ids()"), json!([]));
+    approve("plays likes", 0, "published");
+    lake.assert_ids(&[1, 2, 3, 4, 4]);
     assert_eq!(lake.py_on(&likes, "t.ids()"), json!([7, 7]));
 }

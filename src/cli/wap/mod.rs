@@ -92,6 +92,7 @@ async fn act(
                 let approval = Approval {
                     reason: reason.clone(),
                     snapshot: None,
+                    failures: None,
                 };
                 return auditor.approve(&audits, &write.get()?, &approval).await;
             }
@@ -110,7 +111,7 @@ async fn act(
         Ok(Vec::new())
     };
     let done = stop.run_until_cancelled(work).await;
-    done.context("interrupted; it is safe to run this again")?
+    done.context("interrupted; running it again completes it")?
 }
 
 async fn list(

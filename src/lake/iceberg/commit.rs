@@ -139,7 +139,7 @@ impl Commit {
     /// Turns `document`, the metadata `base` that is stored at `location`, into its successor.
     pub(super) fn apply(&self, document: &mut Value, base: &Metadata, location: &str, now: i64) {
         // Readers refuse logs that run backward, as they would after a writer with a fast clock.
-        let now = now.max(base.last_updated_ms);
+        let now = now.max(base.last_updated_ms.saturating_add(1));
         let mut refs = base.refs.clone();
         for update in &self.updates {
             match update {
@@ -237,11 +237,7 @@ impl Retries {
             ),
             None => format!("other commits came first in {attempts}"),
         };
-        let advice = "it is safe to run this again";
-        Err(Error::new(
-            ErrorKind::Connection,
-            format!("{message}; {advice}"),
-        ))
+        Err(Error::new(ErrorKind::Connection, message))
     }
 }
 
@@ -265,11 +261,11 @@ mod tests {
         commit.apply(&mut document, &base, "old", 40);
 
         let expected = json!({
-            "format-version": 2, "location": "/t", "last-updated-ms": 50, "vendor": [1],
+            "format-version": 2, "location": "/t", "last-updated-ms": 51, "vendor": [1],
             "properties": {"write.metadata.previous-versions-max": "1"},
             "current-snapshot-id": 2, "snapshots": [snapshot(1), snapshot(2)],
             "refs": {"main": {"snapshot-id": 2, "type": "branch", "min-snapshots-to-keep": 7}},
-            "snapshot-log": [{"snapshot-id": 2, "timestamp-ms": 50}],
+            "snapshot-log": [{"snapshot-id": 2, "timestamp-ms": 51}],
             "metadata-log": [{"metadata-file": "old", "timestamp-ms": 50}],
         });
         assert_eq!(document, expected);

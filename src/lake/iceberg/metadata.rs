@@ -82,6 +82,8 @@ pub(crate) enum Kind {
 struct Logged {
     #[serde(rename = "snapshot-id")]
     snapshot: i64,
+    #[serde(rename = "timestamp-ms")]
+    time: i64,
 }
 
 fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
@@ -193,6 +195,12 @@ impl Metadata {
     pub(crate) fn once_current(&self) -> impl Iterator<Item = &Snapshot> {
         let log = self.snapshot_log.iter();
         log.filter_map(|entry| self.snapshot(entry.snapshot))
+    }
+
+    /// Whether it was never staged: the commit that adds a snapshot to main logs the snapshot's own time.
+    pub(crate) fn went_straight_to_main(&self, snapshot: &Snapshot) -> bool {
+        let mut log = self.snapshot_log.iter();
+        log.any(|entry| (entry.snapshot, entry.time) == (snapshot.id, snapshot.timestamp_ms))
     }
 
     pub(crate) fn staged_as<'a>(&'a self, id: &'a str) -> impl Iterator<Item = &'a Snapshot> {

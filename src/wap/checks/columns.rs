@@ -95,21 +95,36 @@ pub(super) async fn freshness(
         Ok(newest)
     });
     let newest = cast(&Int64Array::from(vec![newest.await?]), &kind).map_err(unconvertible)?;
+    let lasts = if kind == DataType::Date32 {
+        DAY
+    } else {
+        Duration::ZERO
+    };
     let newest = match lake::cell(&lake::column(&field, zone), &newest, 0) {
         Value::Instant(time) => time,
-        // A row of today may be a second old.
-        Value::Date(day) => day.plus(DAY).read_in(zone).unwrap_or(day.plus(DAY)),
+        Value::Date(day) => day.read_in(zone).unwrap_or(day),
         Value::Null => return Ok(Finding::new(false, format!("{name} has no value"))),
         other => return Err(Error::invalid(format!("{other} is no time in {zone}"))),
     };
     let now = i128::from(Utc::now().timestamp_micros()) * 1_000;
-    let age = now.saturating_sub(newest.as_nanos()).max(0) as u128;
-    let seconds = Duration::from_secs((age / 1_000_000_000).try_into().unwrap_or(u64::MAX));
-    let found = format!("the newest row is {} old", format_age(seconds));
-    Ok(if age <= max_age.as_nanos() {
+    // A row of today may be a second old.
+    let age = now.saturating_sub(newest.plus(lasts).as_nanos());
+    let lead = newest.as_nanos().saturating_sub(now);
+    // One row far in the future would otherwise pass this check until then.
+    let (distance, side) = if lead > 0 {
+        (lead, "in the future")
+    } else {
+        (age.max(0), "old")
+    };
+    let seconds = (distance / 1_000_000_000).try_into().unwrap_or(u64::MAX);
+    let found = format!(
+        "the newest row is {} {side}",
+        format_age(Duration::from_secs(seconds))
+    );
+    Ok(if distance as u128 <= max_age.as_nanos() {
         Finding::new(true, found)
     } else {
         let limit = format_age(max_age);
-        Finding::new(false, format!("{found}, above the max_age of {limit}"))
+        Finding::new(false, format!("{found}, beyond the max_age of {limit}"))
     })
 }

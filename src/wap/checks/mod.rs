@@ -62,7 +62,8 @@ impl Finding {
 pub(super) async fn run_all(subject: &Subject<'_>, settled: &[CheckResult]) -> Vec<CheckResult> {
     let mut results = Vec::new();
     for check in &subject.audit.checks {
-        let digest = hex::encode(&Sha256::digest(format!("{check:?}"))[..8]);
+        let schema = subject.tables.table.metadata.current_schema_id;
+        let digest = hex::encode(&Sha256::digest(format!("{check:?} {schema}"))[..8]);
         results.push(match settled.iter().find(|known| known.digest == digest) {
             Some(known) => known.clone(),
             None => judge(check, digest, subject).await,

@@ -12,20 +12,21 @@ use crate::config::audit::Demand;
 use crate::lake::iceberg::{Answer, Commit, Table};
 use crate::wap::candidate::{Basis, Candidate};
 use crate::wap::checks::{self, Subject};
-use crate::wap::standing::{Standing, hold_tag, landed, standing, unknown};
+use crate::wap::standing::{Standing, hold_tag, standing, unknown};
 use crate::wap::{Auditor, CheckResult, Outcome, Record, Status, Write};
 
 pub(super) struct Job<'a> {
-    auditor: &'a Auditor<'a>,
+    pub auditor: &'a Auditor<'a>,
     pub audit: &'a Audit,
-    write: &'a Write,
-    goal: Goal<'a>,
+    pub write: &'a Write,
+    pub goal: Goal<'a>,
     pub table: Table,
+    together_with: Vec<String>,
     /// The hold that is being approved.
     hold: Option<Record>,
     audited: Option<Candidate>,
     /// The snapshots that our commits may have put on main.
-    in_doubt: Vec<i64>,
+    pub in_doubt: Vec<i64>,
     pub last: Option<Record>,
 }
 
@@ -33,6 +34,7 @@ impl<'a> Job<'a> {
     pub(super) async fn new(
         auditor: &'a Auditor<'a>,
         audit: &'a Audit,
+        together_with: Vec<String>,
         write: &'a Write,
         goal: Goal<'a>,
     ) -> Result<Self> {
@@ -46,6 +48,7 @@ impl<'a> Job<'a> {
             audit,
             write,
             goal,
+            together_with,
             audited: None,
             in_doubt: Vec::new(),
             last: None,
@@ -56,66 +59,12 @@ impl<'a> Job<'a> {
         self.last.as_ref().map(|record| record.outcome)
     }
 
-    fn record(&self, outcome: Outcome, staged: Option<i64>) -> Record {
+    pub(super) fn record(&self, outcome: Outcome, staged: Option<i64>) -> Record {
         Record {
             snapshot: staged.map(|id| id.to_string()),
+            together_with: self.together_with.clone(),
             ..(self.auditor).record(self.audit, &self.table, Some(self.write), outcome)
         }
-    }
-
-    /// Fails if there is no such write, or if it must never be published.
-    pub(super) async fn is_published(&mut self) -> Result<bool> {
-        if let Some(Outcome::Published | Outcome::Unchanged) = self.outcome() {
-            return Ok(true);
-        }
-        let (table, write) = (self.table.clone(), self.write);
-        let past = self.auditor.past(self.audit, write).await?;
-        // The table forgets what has expired, and the records do not.
-        let fates = [Outcome::Published, Outcome::RolledBack];
-        let fate = past.iter().find(|record| fates.contains(&record.outcome));
-        let fate = fate.filter(|record| record.table_uuid == table.metadata.table_uuid);
-        let was = |outcome| fate.is_some_and(|record| record.outcome == outcome);
-        let is_same = |id: i64| fate.is_some_and(|it| it.snapshot == Some(id.to_string()));
-        let published = match standing(&table.metadata, write) {
-            Standing::Published(snapshot) => Some(snapshot),
-            Standing::Absent if was(Outcome::Published) => None,
-            Standing::Absent => match past.first().and_then(|last| landed(&table.metadata, last)) {
-                Some(id) => table.metadata.snapshot(id),
-                None => return Err(unknown(write, &table)),
-            },
-            Standing::Staged(staged) if !is_same(staged.id) => return Ok(false),
-            Standing::Several(_) => return Ok(false),
-            Standing::Staged(_) | Standing::RolledBack => bail!(
-                "{write} was published to {table} before, and is not published twice; if it was rolled back, stage its rows anew"
-            ),
-        };
-        let mut reason = format!("it is already published to {table}");
-        if let Some(snapshot) = published {
-            if self.in_doubt.contains(&snapshot.id) {
-                self.published_as(snapshot.id).await?;
-                return Ok(true);
-            }
-            self.auditor
-                .note_published(self.audit, write, snapshot.id)
-                .await?;
-            reason += &format!(", as snapshot {}", snapshot.id);
-            if let Write::Id(id) = write {
-                let others = table.metadata.staged_as(id);
-                for other in others.filter(|it| Some(it.id) != snapshot.source()) {
-                    if !table.metadata.descends(table.metadata.main(), other.id) {
-                        reason +=
-                            &format!("; snapshot {} has the same id and stays staged", other.id);
-                    }
-                }
-            }
-        }
-        let record = Record {
-            reason: Some(reason),
-            ..self.record(Outcome::Unchanged, None)
-        };
-        (self.auditor.listener)(&record);
-        self.last = Some(record);
-        Ok(true)
     }
 
     fn basis(&self) -> Option<Basis> {
@@ -146,7 +95,17 @@ impl<'a> Job<'a> {
         };
         let mut record = self.record(Outcome::Passed, Some(staged.id));
         let settled = self.settled_checks(&mut record)?;
-        let candidate = match Candidate::new(&table, write, staged).await? {
+        let was_held = self
+            .auditor
+            .past(self.audit, write)
+            .await?
+            .iter()
+            .any(|old| {
+                old.outcome == Outcome::Held
+                    && old.snapshot == record.snapshot
+                    && !old.checks.is_empty()
+            });
+        let candidate = match Candidate::new(&table, write, staged, was_held).await? {
             Ok(candidate) => self.audited.insert(candidate),
             Err(reason) => return self.refuse(staged.id, reason).await,
         };
@@ -154,6 +113,7 @@ impl<'a> Job<'a> {
         record.checks = checks::run_all(&subject, &settled).await;
         record.time = Utc::now();
         if record.checks.iter().any(CheckResult::holds) {
+            record.reason = None;
             return self.hold(record, staged.id).await;
         }
         // A write on its way to main stays held until it is there.
@@ -171,9 +131,17 @@ impl<'a> Job<'a> {
             let audit = &self.audit.name;
             format!("{audit} does not hold {write}, so there is nothing to approve; audit it first")
         })?;
-        let seen = approval.snapshot.as_ref().or(hold.snapshot.as_ref());
-        if hold.snapshot != record.snapshot || seen != record.snapshot.as_ref() {
+        // What the approver has seen is of the audit that was named, and not of a partner that joined.
+        let failures = hold.failures();
+        let seen = Some(approval).filter(|_| !failures.is_empty() || hold.together_with.is_empty());
+        let snapshot = seen.and_then(|seen| seen.snapshot.as_ref());
+        if hold.snapshot != record.snapshot
+            || snapshot.is_some_and(|id| Some(id) != record.snapshot.as_ref())
+        {
             bail!("{write} is no longer the snapshot that was held; audit it again");
+        }
+        if (seen.and_then(|seen| seen.failures.as_ref())).is_some_and(|seen| *seen != failures) {
+            bail!("other checks hold {write} by now; look at it again");
         }
         (record.outcome, record.reason) = (Outcome::Approved, Some(approval.reason.clone()));
         let carried = hold.checks.iter().filter_map(|check| {
@@ -210,12 +178,17 @@ impl<'a> Job<'a> {
         let Some(staged) = staged.filter(|_| self.outcome() != Some(Outcome::Held)) else {
             return Ok(());
         };
-        let record = Record {
-            reason: Some(format!(
-                "it is published together with {audit}, which is held"
-            )),
-            ..self.record(Outcome::Held, Some(staged))
-        };
+        let mut record = self.record(Outcome::Held, Some(staged));
+        record.reason = Some(format!(
+            "it is published together with {audit}, which is held"
+        ));
+        // With what has been waived, so that the next approval need not waive it again.
+        let checks = self.last.take().into_iter().flat_map(|last| last.checks);
+        let checks = checks.filter(|check| check.blocking);
+        record.checks = Vec::from_iter(checks.map(|check| CheckResult {
+            seconds: 0.0,
+            ..check
+        }));
         self.hold(record, staged).await
     }
 
@@ -269,7 +242,7 @@ impl<'a> Job<'a> {
         )))
     }
 
-    async fn published_as(&mut self, snapshot: i64) -> Result<()> {
+    pub(super) async fn published_as(&mut self, snapshot: i64) -> Result<()> {
         self.audited = None;
         let decision = self.last.take().context("a write was not audited")?;
         let kept = self

@@ -1,6 +1,7 @@
 //! Audits one write to one or more tables, and publishes or holds it.
 
 mod job;
+mod settled;
 
 use anyhow::{Result, bail};
 
@@ -40,16 +41,52 @@ impl Auditor<'_> {
         if is_main(write) {
             bail!("main is what is published; name the branch that was written to");
         }
+        let mut audits = audits.to_vec();
+        if !matches!(goal, Goal::Audit) {
+            self.add_partners(&mut audits, write).await?;
+        }
         let mut jobs = Vec::new();
-        for audit in audits {
-            jobs.push(Job::new(self, audit, write, goal).await?);
+        for audit in &audits {
+            let others = audits.iter().filter(|other| other.name != audit.name);
+            let others = others.map(|other| other.name.clone()).collect();
+            jobs.push(Job::new(self, audit, others, write, goal).await?);
         }
         let result = drive(&mut jobs, goal).await;
         for job in &mut jobs {
             job.forget_audit().await;
         }
-        result?;
+        let in_doubt =
+            |job: &&Job| !job.in_doubt.is_empty() && job.outcome() != Some(Outcome::Published);
+        result.map_err(|error| match jobs.iter().find(in_doubt) {
+            Some(job) => error.context(format!(
+                "{write} may be published to {}; `wap audit --publish` finds out, and completes it",
+                job.table
+            )),
+            None => error,
+        })?;
         Ok(jobs.into_iter().filter_map(|job| job.last).collect())
+    }
+
+    /// Tables that were held together are published together, but no failure is waived unnamed.
+    async fn add_partners<'b>(&'b self, audits: &mut Vec<&'b Audit>, write: &Write) -> Result<()> {
+        for audit in audits.clone() {
+            let hold = self.hold(audit, write).await?;
+            let names = hold.map(|hold| hold.together_with).unwrap_or_default();
+            for partner in (self.config.audits.iter()).filter(|it| names.contains(&it.name)) {
+                if audits.iter().any(|it| it.name == partner.name) {
+                    continue;
+                }
+                match self.hold(partner, write).await? {
+                    Some(hold) if hold.failures().is_empty() => audits.push(partner),
+                    Some(_) => bail!(
+                        "{write} is published together with {0}, whose checks hold it; deal with {0} first, or name both audits in one `rowdrift wap` command",
+                        partner.name
+                    ),
+                    None => {}
+                }
+            }
+        }
+        Ok(())
     }
 }
 

@@ -43,6 +43,7 @@ pub(in crate::web) async fn list(Leading(fleet): Leading) -> Json<Value> {
     let body = |status: AuditStatus| {
         let held = status.holds.iter().map(|(since, record)| {
             let mut hold = json!(record);
+            hold["failures"] = record.failures().into();
             hold["held_since"] = json!(since);
             hold
         });
@@ -79,6 +80,7 @@ struct Request {
     id: Option<String>,
     branch: Option<String>,
     snapshot: Option<String>,
+    failures: Option<String>,
     by: String,
     reason: String,
 }
@@ -102,8 +104,12 @@ fn parse(headers: &HeaderMap, body: &[u8]) -> Result<(Write, String, Approval), 
     if request.by.trim().is_empty() || request.reason.trim().is_empty() {
         return Err("an approval needs a name in `by`, and a `reason`".to_owned());
     }
-    let (reason, snapshot) = (request.reason, request.snapshot);
-    Ok((write, request.by, Approval { reason, snapshot }))
+    let approval = Approval {
+        reason: request.reason,
+        snapshot: request.snapshot,
+        failures: request.failures,
+    };
+    Ok((write, request.by, approval))
 }
 
 pub(in crate::web) async fn approve(

@@ -126,6 +126,7 @@ fn hold(record: &Record, held_for: Markup, can_approve: bool) -> Markup {
             form.approval method="post" action={ "../api/v1/" (path_of_audit(&record.audit)) "/approve" } {
                 input type="hidden" name=(write.parts().0) value=(write.parts().1);
                 input type="hidden" name="snapshot" value=(snapshot);
+                input type="hidden" name="failures" value=(record.failures());
                 input name="by" placeholder="Your name" aria-label="Your name" required;
                 input name="reason" placeholder="Why it may be published" aria-label="Reason" required;
                 button.primary { "Approve and publish" }

@@ -1,0 +1,99 @@
+//! Whether a job has anything left to do, by the table and by the records.
+
+use anyhow::{Result, bail};
+
+use super::Goal;
+use super::job::Job;
+use crate::lake::iceberg::Snapshot;
+use crate::wap::standing::{Standing, fate, landed, standing, stands, unknown};
+use crate::wap::{Outcome, Record, Write};
+
+impl Job<'_> {
+    /// Fails if there is no such write, or if it must never be published.
+    pub(super) async fn is_published(&mut self) -> Result<bool> {
+        if let Some(Outcome::Published | Outcome::Unchanged) = self.outcome() {
+            return Ok(true);
+        }
+        let (table, write) = (self.table.clone(), self.write);
+        let (metadata, past) = (
+            &*table.metadata,
+            self.auditor.past(self.audit, write).await?,
+        );
+        let fate = fate(metadata, &past);
+        let is_same = |id: i64| fate.is_some_and(|it| it.snapshot == Some(id.to_string()));
+        let is_on_record = fate.is_some_and(|fate| stands(metadata, fate));
+        let published = match standing(metadata, write) {
+            Standing::Published(snapshot) => Some(snapshot),
+            Standing::Absent if is_on_record => None,
+            Standing::Absent => match past.first().and_then(|last| landed(metadata, last)) {
+                Some(id) => metadata.snapshot(id),
+                None => return Err(unknown(write, &table)),
+            },
+            Standing::Staged(staged) if is_same(staged.id) => return Err(self.not_twice()),
+            Standing::RolledBack => return Err(self.not_twice()),
+            // The name of a branch may be used again, and an id only after a rollback.
+            _ if is_on_record && matches!(write, Write::Id(_)) => None,
+            Standing::Staged(_) | Standing::Several(_) => return Ok(false),
+        };
+        let mut reason = format!("it is already published to {table}");
+        if let Some(snapshot) = published {
+            if self.in_doubt.contains(&snapshot.id) {
+                self.published_as(snapshot.id).await?;
+                return Ok(true);
+            }
+            reason += &format!(", as snapshot {}", snapshot.id);
+            if past.iter().all(|record| record.outcome == Outcome::Failed) {
+                self.accept_unaudited(snapshot).await?;
+                reason += ", with no audit on record";
+            }
+            (self.auditor.note_published(self.audit, write, snapshot.id)).await?;
+        }
+        if let Write::Id(id) = write {
+            let source = published.and_then(Snapshot::source);
+            for other in metadata.staged_as(id).filter(|it| Some(it.id) != source) {
+                if !metadata.descends(metadata.main(), other.id) {
+                    reason += &format!("; snapshot {} has the same id and stays staged", other.id);
+                }
+            }
+        }
+        let record = Record {
+            reason: Some(reason),
+            ..self.record(Outcome::Unchanged, None)
+        };
+        (self.auditor.listener)(&record);
+        self.last = Some(record);
+        Ok(true)
+    }
+
+    fn not_twice(&self) -> anyhow::Error {
+        let Self { write, table, .. } = self;
+        anyhow::anyhow!(
+            "{write} was published to {table} before, and is not published twice; if it was rolled back, stage its rows anew"
+        )
+    }
+
+    /// Another tool or another state may have published it, which is no failure. Bypassing the stage is.
+    async fn accept_unaudited(&self, snapshot: &Snapshot) -> Result<()> {
+        let Self { write, table, .. } = self;
+        if snapshot.source().is_none() && table.metadata.went_straight_to_main(snapshot) {
+            let reason = match write {
+                Write::Id(_) => format!("it was written straight to main of {table}, unaudited"),
+                Write::Branch(_) => {
+                    format!("nothing was written to it that is not on main of {table}")
+                }
+            };
+            let record = Record {
+                reason: Some(reason.clone()),
+                ..self.record(Outcome::Failed, Some(snapshot.id))
+            };
+            self.auditor.store(&record, None).await?;
+            bail!("{write}: {reason}");
+        }
+        if matches!(self.goal, Goal::Audit) {
+            bail!(
+                "{write} is on main of {table} with no audit on record, and it is too late for one"
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! Tables that have forgotten some of their snapshots.
+
+use crate::fixture::{Catalog, Lake};
+use crate::support::{Daemon, wait_until};
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn a_write_whose_publication_may_have_expired_is_not_published_again() {
+    let lake = Lake::new(Catalog::Sqlite, "{unique: id}");
+    lake.py("t.append(plays([4])), t.load().append(plays([5]), {'wap.id': 'a'}), t.refer('tag', 'kept')");
+    lake.py("t.append(plays([9]), wap='b'), t.load().manage_snapshots().create_tag(t.load().snapshots()[-1].snapshot_id, 'too').commit()");
+    lake.py("t.append(plays([6])), t.append(plays([7])), t.delete('id in (5, 7)'), t.expire()");
+    lake.publish("a", 2, &["is not published twice"]);
+    lake.publish("b", 2, &["history has expired past it"]);
+    lake.assert_ids(&[1, 2, 3, 4, 6]);
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn a_write_is_published_though_its_parent_has_expired() {
+    let lake = Lake::new(Catalog::Sqlite, "{unique: id}");
+    let parent = lake.metadata()["current-snapshot-id"].clone();
+    lake.py("t.append(plays([4]), wap='a'), t.append(plays([5]))");
+    lake.py(&format!(
+        "t.load().maintenance.expire_snapshots().by_id({parent}).commit()"
+    ));
+    lake.publish("a", 0, &["by cherry-pick"]);
+    lake.assert_ids(&[1, 2, 3, 4, 5]);
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn neither_the_daemon_nor_its_hold_lets_a_forgotten_write_through() {
+    let lake = Lake::new(Catalog::Sqlite, "");
+    lake.configure(
+        "{row_count: {min: 1}}",
+        "auto_publish: {schedule: every 1d}",
+        "",
+    );
+    lake.py("t.append(plays([4]), wap='replayed')");
+    lake.publish("replayed", 0, &[]);
+    lake.py("t.append(plays([9]), wap='old'), t.load().manage_snapshots().create_tag(t.load().snapshots()[-1].snapshot_id, 'kept').commit()");
+    lake.py("t.append(plays([5])), t.append(plays([6])), t.expire(), t.append(plays([4]), wap='replayed')");
+
+    let daemon = Daemon::start(&lake.path("rowdrift.yaml"));
+    daemon.wait_for("wap_auto_publish_turns_total outcome=ok", 1);
+    wait_until("the tag of the hold", || lake.refs().len() == 3);
+    lake.publish("replayed", 0, &["already published", "stays staged"]);
+    lake.publish("old", 2, &["history has expired past it"]);
+    lake.assert_ids(&[1, 2, 3, 4, 5, 6]);
+}
