@@ -52,6 +52,21 @@ fn a_truncated_parquet_file_is_named() {
 
 #[test]
 #[ignore = "needs scripts/test-tools python"]
+fn a_page_that_fails_its_checksum_is_an_error() {
+    let site = Site::new();
+    site.python(
+        "save('good.parquet', {'write_page_checksum': True, 'compression': 'none', 'use_dictionary': False},
+              id=range(1000))",
+    );
+    let mut damaged = site.read("good.parquet");
+    damaged[4000] ^= 1;
+    site.write("bad.parquet", damaged);
+    site.diff("good.parquet", "bad.parquet", &[])
+        .fails(&["bad.parquet", "checksum"]);
+}
+
+#[test]
+#[ignore = "needs scripts/test-tools python"]
 fn overwritten_bytes_in_a_parquet_file_are_an_error_or_a_difference() {
     let site = Site::new();
     site.python(
