@@ -195,7 +195,9 @@ async fn a_server_that_stays_away_ends_the_run_with_an_error() {
         outage: usize::MAX,
         ..Script::default()
     };
+    // A second connection would outlive the cut, and carry the run to its end.
     let database = Database::builder(proxy.url.as_str())
+        .max_connections(1)
         .statement_timeout(Duration::from_secs(3))
         .build()
         .unwrap();
