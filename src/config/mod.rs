@@ -6,6 +6,7 @@
 pub(crate) mod audit;
 mod comparison;
 mod connection;
+mod digests;
 mod file;
 mod labels;
 mod names;
@@ -35,6 +36,7 @@ use std::time::Duration;
 pub(crate) use audit::Audit;
 pub(crate) use comparison::{Comparison, Side, Source};
 pub(crate) use connection::Connection;
+pub(crate) use digests::digest;
 pub(crate) use labels::Labels;
 pub(crate) use pair::{Pair, RunKind, Slo};
 pub(crate) use problem::{ConfigError, suggestion};

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use sha2::{Digest, Sha256};
 
 use super::file::{self, Text};
 use super::problem::{Problem, suggestion};
@@ -183,7 +182,7 @@ fn identify(kind: &str, url: &Secret, destination: &Destination) -> String {
         Destination::PagerDuty { routing_key } => routing_key.expose(),
         _ => "",
     };
-    hex::encode(&Sha256::digest(format!("{kind}\n{}\n{key}", url.expose()))[..12])
+    super::digest(&format!("{kind}\n{}\n{key}", url.expose()), 12)
 }
 
 /// The URL is the credential of a Slack channel, so a complaint does not repeat it.

@@ -42,6 +42,5 @@ pub(crate) use pairing::{Mismatch, pair_rows, rows_equal};
 pub(crate) use rule::Rule;
 pub(crate) use sides::{Side, Sides};
 pub(crate) use time::{Civil, Timestamp, format_time, parse_time};
-#[cfg(feature = "warehouses")]
 pub(crate) use tolerance::Amount;
 pub(crate) use value::{Row, Value};

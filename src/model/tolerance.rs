@@ -16,7 +16,7 @@ use super::{ColumnType, Error, Value, format_age, parse_age};
 /// # Ok::<(), rowdrift::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tolerance(pub(super) Amount);
+pub struct Tolerance(pub(crate) Amount);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Amount {

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
-use super::state::{PairState, digest};
+use super::state::PairState;
 use super::{Time, after, elapsed};
-use crate::config::{Pair, RunKind, STALE};
+use crate::config::{Pair, RunKind, STALE, digest};
 
 const TURNS_UNTIL_STALE: usize = 3;
+/// Raise it when rows are judged by other rules, so that every pair runs once after the upgrade.
+const RULES_VERSION: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Progress {
@@ -171,7 +173,7 @@ impl PairState {
     }
 }
 
-/// Should its form change with a new version, each pair merely runs once more at start-up.
 fn settings_digest(pair: &Pair) -> String {
-    digest(&format!("{:?}", pair.comparison))
+    let settings = pair.comparison.stored_form();
+    digest(&format!("{RULES_VERSION} {settings}"), 12)
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::budget::Budget;
 use super::figures::{Figures, Scope, Tally};
@@ -282,8 +281,4 @@ impl PairState {
         self.rebuilding = None;
         self.budget.account(None, Duration::MAX, now);
     }
-}
-
-pub(super) fn digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..12])
 }

@@ -1,3 +1,5 @@
+#[cfg(feature = "lake")]
+mod digests;
 mod fuzzing;
 mod limits;
 mod typing;

@@ -17,10 +17,10 @@ use super::fleet::Fleet;
 use super::ledger::{Ledger, Listing, OpenDifferences};
 use super::review::Review;
 use super::runs::RunOutcome;
-use super::state::{PairState, digest};
+use super::state::PairState;
 use super::status::{Activity, Status};
 use super::{Time, Upstream, after, lock, moment};
-use crate::config::{Config, Pair, RunKind, Side, Source};
+use crate::config::{Config, Pair, RunKind, Side, Source, digest};
 use crate::diff::Lookout;
 use crate::store::Batch;
 use run::OpenRun;
@@ -263,5 +263,5 @@ fn identity(pair: &Pair, config: &Config) -> String {
     ];
     // Open keys are read again whatever the shared filter, so those that a new one excludes would stay for ever.
     parts.extend(pair.comparison.filter.as_ref().map(|filter| json!(filter)));
-    digest(&json!(parts).to_string())
+    digest(&json!(parts).to_string(), 12)
 }

@@ -11,7 +11,6 @@ use std::panic::AssertUnwindSafe;
 use std::time::Instant;
 
 use futures::FutureExt;
-use sha2::{Digest, Sha256};
 
 pub(super) use subject::Subject;
 
@@ -62,8 +61,7 @@ impl Finding {
 pub(super) async fn run_all(subject: &Subject<'_>, settled: &[CheckResult]) -> Vec<CheckResult> {
     let mut results = Vec::new();
     for check in &subject.audit.checks {
-        let schema = subject.tables.table.metadata.current_schema_id;
-        let digest = hex::encode(&Sha256::digest(format!("{check:?} {schema}"))[..8]);
+        let digest = check.digest(subject.tables.table.metadata.current_schema_id);
         results.push(match settled.iter().find(|known| known.digest == digest) {
             Some(known) => known.clone(),
             None => judge(check, digest, subject).await,
