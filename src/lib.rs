@@ -20,8 +20,11 @@
 //! [`Diff::run`] returns the [`Report`] alone. Both need a Tokio runtime.
 
 mod alert;
+#[cfg(feature = "lake")]
+mod arrow;
 #[doc(hidden)]
 pub mod cli;
+mod compare;
 mod config;
 mod connect;
 mod diff;
@@ -31,7 +34,9 @@ mod fuzz;
 mod lake;
 mod model;
 mod monitor;
-mod password;
+#[cfg(feature = "lake")]
+mod reconcile;
+mod secret;
 mod store;
 mod text;
 mod verdict;

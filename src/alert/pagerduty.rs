@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Alert, rfc3339};
-use crate::config::Secret;
+use crate::secret::Secret;
 use crate::text::shorten;
 
 const SUMMARY_LIMIT: usize = 1_024;

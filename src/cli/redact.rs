@@ -1,7 +1,7 @@
 //! Keeps passwords on the command line out of the errors and logs that quote it.
 
 use crate::model::is_secret_parameter;
-use crate::password::password_before_host;
+use crate::secret::password_before_host;
 
 /// `message` without any password that this process's arguments hold.
 pub(super) fn hide_own_passwords(message: &str) -> String {

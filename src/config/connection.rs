@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use super::problem::Problem;
 use super::text::{self, Reader, blame};
-use super::{Secret, Share, file};
+use super::{Share, file};
 use crate::connect::Database;
+use crate::secret::Secret;
 
 const DEFAULT_MAX_CONNECTIONS: usize = 4;
 

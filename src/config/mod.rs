@@ -15,7 +15,6 @@ mod problem;
 mod receiver;
 mod schedule;
 mod schema;
-mod secret;
 mod share;
 mod state;
 #[cfg(test)]
@@ -43,11 +42,11 @@ pub(crate) use problem::{ConfigError, suggestion};
 pub(crate) use receiver::{BREACHED, Destination, HELD, Receiver, STALE, UNVERIFIED};
 pub(crate) use schedule::Schedule;
 pub(crate) use schema::json_schema;
-pub(crate) use secret::Secret;
 pub(crate) use share::Share;
 pub(crate) use state::StateLocation;
 pub(crate) use variables::expand;
 
+use crate::secret::Secret;
 use problem::Problem;
 use text::Reader;
 use variables::Environment;

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
+use super::Labels;
 use super::file::{self, Text};
 use super::problem::{Problem, suggestion};
 use super::text::{self, Reader, blame};
-use super::{Labels, Secret};
+use crate::secret::Secret;
 
 pub(super) const TYPES: [&str; 4] = ["alertmanager", "slack", "pagerduty", "webhook"];
 const PAGERDUTY_EVENTS: &str = "https://events.pagerduty.com/v2/enqueue";

@@ -6,8 +6,8 @@ use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use url::Url;
 
-use super::Secret;
 use crate::connect::driver_url;
+use crate::secret::Secret;
 
 /// Where the daemon keeps its memory.
 #[derive(Clone, Debug, PartialEq)]

@@ -9,8 +9,9 @@ use chrono_tz::Tz;
 
 use super::file::Text;
 use super::problem::Problem;
+use super::typing;
 use super::variables::{Environment, expand_from};
-use super::{Secret, typing};
+use crate::secret::Secret;
 
 /// Longer durations are typing errors, and would overflow date arithmetic.
 const LONGEST_DURATION: Duration = Duration::from_secs(100 * 366 * 86_400);

@@ -13,7 +13,7 @@ use super::address::{Address, Secrets, WAREHOUSE_SCHEMES, is_lake};
 use super::context::Meter;
 use super::{Connector, ENGINES, Relation, Usage};
 use crate::model::{Error, Result, parse_zone};
-use crate::password::read_password;
+use crate::secret::read_password;
 
 /// A database to read from. It connects when it is first needed.
 ///

@@ -4,30 +4,18 @@
 mod adbc;
 mod address;
 mod checksum;
-#[cfg(feature = "warehouses")]
-mod clickhouse;
 mod connector;
 mod context;
 mod database;
 mod driver_url;
-#[cfg(feature = "warehouses")]
-mod duckdb;
+pub(crate) mod engines;
 #[cfg(feature = "lake")]
 mod lake;
 mod local;
-mod mysql;
-mod postgres;
 mod retry;
 mod scan;
 mod sink;
-#[cfg(feature = "warehouses")]
-mod snowflake;
-#[cfg(feature = "warehouses")]
-pub(crate) mod spark;
 mod sql;
-mod sqlite;
-#[cfg(feature = "warehouses")]
-mod trino;
 #[cfg(feature = "warehouses")]
 mod warehouse;
 
@@ -55,19 +43,19 @@ type Open = fn(&database::Settings) -> Result<Arc<dyn Connector>>;
 
 /// Every engine, by the schemes of its URLs.
 const ENGINES: &[(&[&str], Open)] = &[
-    (&["postgres", "postgresql"], postgres::open),
-    (&["mysql", "mariadb"], mysql::open),
-    (&["sqlite"], sqlite::open),
+    (&["postgres", "postgresql"], engines::postgres::open),
+    (&["mysql", "mariadb"], engines::mysql::open),
+    (&["sqlite"], engines::sqlite::open),
     #[cfg(feature = "warehouses")]
-    (&["trino"], trino::open),
+    (&["trino"], engines::trino::open),
     #[cfg(feature = "warehouses")]
-    (&["duckdb"], duckdb::open),
+    (&["duckdb"], engines::duckdb::open),
     #[cfg(feature = "warehouses")]
-    (&["snowflake"], snowflake::open),
+    (&["snowflake"], engines::snowflake::open),
     #[cfg(feature = "warehouses")]
-    (&["clickhouse"], clickhouse::open),
+    (&["clickhouse"], engines::clickhouse::open),
     #[cfg(feature = "warehouses")]
-    (&["adbc"], adbc::open),
+    (&["adbc"], engines::adbc::open),
     #[cfg(feature = "warehouses")]
-    (&["sc"], spark::open),
+    (&["sc"], engines::spark::open),
 ];

@@ -19,7 +19,7 @@ pub(crate) struct Materialize {
 
 impl Materialize {
     /// Refuses a name that is taken before the search, rather than after it.
-    pub(super) async fn check(&self, plan: &Plan) -> Result<()> {
+    pub(crate) async fn check(&self, plan: &Plan) -> Result<()> {
         let (source, name) = (&plan.readers.source, &self.table);
         let reference = source.connector().edits()?.reference(name);
         let found = source
@@ -36,14 +36,14 @@ impl Materialize {
 }
 
 /// The rows that will be written.
-pub(super) struct Materialized {
+pub(crate) struct Materialized {
     into: Materialize,
     /// Each side's cells, and which of them differ.
     rows: Vec<(Sides<Option<Row>>, Vec<usize>)>,
 }
 
 impl Materialized {
-    pub(super) fn new(into: Materialize) -> Self {
+    pub(crate) fn new(into: Materialize) -> Self {
         Self {
             into,
             rows: Vec::new(),
@@ -54,7 +54,7 @@ impl Materialized {
         usize::try_from(self.into.limit).unwrap_or(usize::MAX) - self.rows.len()
     }
 
-    pub(super) fn add(&mut self, finding: &Finding) {
+    pub(crate) fn add(&mut self, finding: &Finding) {
         let owned = finding.rows().map(|pair| {
             (
                 Sides::new(pair.source, pair.target).map(|row| row.map(<[Value]>::to_vec)),
@@ -65,7 +65,7 @@ impl Materialized {
     }
 
     /// Writes the table, and says so. Only after a `complete` search is a row known to be equal.
-    pub(super) async fn write(mut self, plan: &Plan, complete: bool) -> Result<String> {
+    pub(crate) async fn write(mut self, plan: &Plan, complete: bool) -> Result<String> {
         if self.into.all_rows && complete && self.room() > 0 {
             self.add_equal_rows(plan).await?;
         }

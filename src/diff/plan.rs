@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use super::Diff;
-use super::layout::Layout;
 use super::reader::Reader;
-use super::settings::Settings;
 use super::window::Window;
+use super::{Diff, Settings};
+use crate::compare::RowLayout;
 use crate::connect::{Context, Lookup, Scan, Table};
 use crate::model::{Algorithm, Error, Result, Rule, Side, Sides};
 
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub tables: Sides<Table>,
     pub settings: Settings,
-    pub layout: Layout,
+    pub layout: RowLayout,
     pub window: Window,
     /// These read whole rows.
     pub readers: Sides<Reader>,
@@ -36,7 +35,7 @@ pub(crate) struct Inspection {
 }
 
 impl Plan {
-    pub(super) async fn new(diff: Diff) -> Result<Self> {
+    pub(crate) async fn new(diff: Diff) -> Result<Self> {
         check(&diff)?;
         let Diff { tables, settings } = diff;
         let contexts = Sides::from_fn(|side| {
@@ -55,7 +54,7 @@ impl Plan {
         // Both are awaited, so that the same fault is reported each time when both sides have one.
         let (source, target) = futures::join!(describe(Side::Source), describe(Side::Target));
         let described = Sides::new(source?, target?);
-        let layout = Layout::new(
+        let layout = RowLayout::new(
             &described,
             connector(Side::Source).engine() == connector(Side::Target).engine(),
             &settings,
@@ -137,26 +136,26 @@ impl Plan {
     }
 
     /// The rules for the rows that the searchers read.
-    pub(super) fn search_rules(&self) -> &[Rule] {
+    pub(crate) fn search_rules(&self) -> &[Rule] {
         &self.layout.rules[..self.searchers.source.scan.compared_width]
     }
 
     /// Whether the sizes of buckets are ours to choose.
-    pub(super) fn is_adaptive(&self) -> bool {
+    pub(crate) fn is_adaptive(&self) -> bool {
         self.settings.bisection_factor.is_none() && self.settings.bisection_threshold.is_none()
     }
 
-    pub(super) fn has_warehouse(&self) -> bool {
+    pub(crate) fn has_warehouse(&self) -> bool {
         (self.readers.iter()).any(|reader| reader.connector().is_warehouse())
     }
 
     /// The larger side's figure; `None` if either side has none.
-    pub(super) fn expected(&self, figure: impl Fn(crate::connect::Estimate) -> u64) -> Option<u64> {
+    pub(crate) fn expected(&self, figure: impl Fn(crate::connect::Estimate) -> u64) -> Option<u64> {
         let figures = Sides::from_fn(|side| self.readers[side].estimate.map(&figure)).both()?;
         Some(figures.source.max(figures.target))
     }
 
-    pub(super) fn inspection(&self) -> Inspection {
+    pub(crate) fn inspection(&self) -> Inspection {
         let layout = &self.layout;
         let (mut notes, mut warnings) = (layout.notes.clone(), Vec::new());
         for side in Side::BOTH {

@@ -11,11 +11,11 @@ use tokio::task::JoinError;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::choose::choose;
 use super::confirm::Judge;
+use super::confirm::tally::Tally;
 use super::plan::Plan;
 use super::search::Search;
-use super::tally::Tally;
+use super::search::choose::choose;
 use super::{Diff, Finding, Lookout};
 use crate::connect::RunSlot;
 use crate::model::{Algorithm, Difference, Error, ErrorKind, Report, Result, Sides};
@@ -46,7 +46,7 @@ struct Gauges {
 }
 
 impl Run {
-    pub(super) fn start(diff: Diff, slot: Option<OwnedSemaphorePermit>) -> Self {
+    pub(crate) fn start(diff: Diff, slot: Option<OwnedSemaphorePermit>) -> Self {
         let ((listener, batches), progress) = (mpsc::channel(1), Progress::default());
         let task = AbortOnDropHandle::new(tokio::spawn(
             compare(diff, slot, progress.clone(), listener).in_current_span(),
@@ -138,15 +138,15 @@ impl Progress {
         self.0.watched.load(Relaxed)
     }
 
-    pub(super) fn set_watched(&self, keys: u64) {
+    pub(crate) fn set_watched(&self, keys: u64) {
         self.0.watched.store(keys, Relaxed);
     }
 
-    pub(super) fn add_rows(&self, rows: u64) {
+    pub(crate) fn add_rows(&self, rows: u64) {
         self.0.rows.fetch_add(rows, Relaxed);
     }
 
-    pub(super) fn set_differences(&self, rows: u64) {
+    pub(crate) fn set_differences(&self, rows: u64) {
         self.0.differences.store(rows, Relaxed);
     }
 }
@@ -167,7 +167,7 @@ impl fmt::Debug for Progress {
 }
 
 /// A task that panicked or was cancelled has failed like any other.
-pub(super) fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
+pub(crate) fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
     outcome.unwrap_or_else(|error| {
         Err(Error::new(
             ErrorKind::Interrupted,

@@ -2,20 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::layout::Layout;
-use super::sorter::{Keyed, Sorter};
+use crate::compare::{Keyed, RowLayout, Sorter};
 use crate::model::{Key, Row, Side, Sides, Timestamp, Value};
 
 /// A row that has not found its equal yet.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Loose {
+pub(crate) struct Loose {
     pub side: Side,
     pub row: Row,
     key_width: u32,
 }
 
 impl Loose {
-    pub(super) fn new(side: Side, row: Row, key_width: usize) -> Self {
+    pub(crate) fn new(side: Side, row: Row, key_width: usize) -> Self {
         Self {
             side,
             row,
@@ -36,7 +35,7 @@ impl Keyed for Loose {
 
 /// A key, and every row that each side was last seen to hold under it.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Suspect {
+pub(crate) struct Suspect {
     pub key: Row,
     pub rows: Sides<Vec<Row>>,
     /// False for a watched key that the search did not bring up. It is not counted.
@@ -46,7 +45,7 @@ pub(super) struct Suspect {
 }
 
 impl Suspect {
-    pub(super) fn new(key: Row) -> Self {
+    pub(crate) fn new(key: Row) -> Self {
         Self {
             key,
             rows: Sides::default(),
@@ -55,7 +54,7 @@ impl Suspect {
         }
     }
 
-    pub(super) fn watched(key: Key) -> Self {
+    pub(crate) fn watched(key: Key) -> Self {
         Self {
             in_scan: false,
             ..Self::new(key.0)
@@ -63,14 +62,18 @@ impl Suspect {
     }
 
     /// How many of its pairs of rows the search has counted as unchanged already.
-    pub(super) fn counted(&self) -> usize {
+    pub(crate) fn counted(&self) -> usize {
         self.hidden.map_or(0, |(side, hidden)| {
             self.rows[side].len().saturating_sub(hidden)
         })
     }
 
     /// The update times of one side's rows.
-    pub(super) fn updates(&self, layout: &Layout, side: Side) -> impl Iterator<Item = Timestamp> {
+    pub(crate) fn updates(
+        &self,
+        layout: &RowLayout,
+        side: Side,
+    ) -> impl Iterator<Item = Timestamp> {
         let update = layout.update;
         self.rows[side]
             .iter()
@@ -94,7 +97,7 @@ impl Keyed for Suspect {
 
 /// The result of searching a part of the key space.
 #[derive(Default)]
-pub(super) struct Examined {
+pub(crate) struct Examined {
     /// Pairs of rows that are known to be equal. A suspect's rows are never among them.
     pub unchanged: u64,
     pub suspects: Sorter<Suspect>,

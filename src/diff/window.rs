@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::model::{self, Timestamp};
 
 /// The cut-offs of one run.
-pub(super) struct Window {
+pub(crate) struct Window {
     min_age: Option<Duration>,
     max_age: Option<Duration>,
     /// The source's clock at `taken`.
@@ -14,7 +14,7 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub(super) fn new(
+    pub(crate) fn new(
         clock: Timestamp,
         min_age: Option<Duration>,
         max_age: Option<Duration>,
@@ -28,20 +28,20 @@ impl Window {
     }
 
     /// Rows updated before this are not scanned.
-    pub(super) fn oldest(&self) -> Option<Timestamp> {
+    pub(crate) fn oldest(&self) -> Option<Timestamp> {
         self.max_age.map(|age| self.clock.minus(age))
     }
 
     /// Whether a row with this update time may still be on its way. One dated far ahead is not:
     /// it would stay young, and hide, for ever.
-    pub(super) fn is_young(&self, updated: Timestamp) -> bool {
+    pub(crate) fn is_young(&self, updated: Timestamp) -> bool {
         let now = self.clock.plus(self.taken.elapsed());
         self.min_age.is_some_and(|age| {
             !age.is_zero() && updated > self.clock.minus(age) && updated <= now.plus(age)
         })
     }
 
-    pub(super) fn cutoffs(&self) -> model::Window {
+    pub(crate) fn cutoffs(&self) -> model::Window {
         let cutoff = |age: Option<Duration>| age.map(|age| self.clock.minus(age).to_string());
         model::Window {
             min_age_cutoff: cutoff(self.min_age),

@@ -13,7 +13,7 @@ use secrecy::SecretString;
 
 use super::Properties;
 use crate::model::{Error, ErrorKind, Result};
-use crate::password::read_password;
+use crate::secret::read_password;
 
 /// The most rows in a batch.
 pub(crate) const BATCH_ROWS: usize = 8192;

@@ -1,14 +1,14 @@
 //! Crossing between blocking and asynchronous code.
 
-use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{LazyLock, Once, mpsc};
+use std::sync::{LazyLock, mpsc};
 
 use futures::FutureExt;
 use tokio::runtime::{Builder, Runtime};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::dataset::unreadable;
+use crate::arrow::caught;
 use crate::model::Result;
 
 /// Requests have threads of their own, so that a thread that blocks on one never holds it up.
@@ -50,28 +50,7 @@ pub(crate) async fn blocking<T: Send + 'static>(
         .map_err(unreadable)?
 }
 
-thread_local! {
-    static DECODING: Cell<bool> = const { Cell::new(false) };
-}
-
 /// The Parquet decoder panics on some damaged files.
 pub(super) fn contained<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     caught(decode).unwrap_or_else(|| Err(unreadable("the file is corrupt: it cannot be decoded")))
-}
-
-/// Turns a panic into `None`, silently.
-pub(crate) fn caught<T>(decode: impl FnOnce() -> T) -> Option<T> {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !DECODING.get() {
-                report(panic);
-            }
-        }));
-    });
-    let outer = DECODING.replace(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
-    DECODING.set(outer);
-    outcome.ok()
 }

@@ -5,45 +5,29 @@
 //! Those that decide take the time as an argument; only the ones that wait read a clock.
 
 mod audits;
-mod budget;
-mod clock;
 mod daemon;
-mod figures;
-mod fleet;
-mod lane;
-mod leader;
 mod ledger;
-mod message;
-mod observe;
 mod pair;
-mod pipeline;
-mod rebuilding;
-mod review;
-mod runs;
-mod schedules;
+mod schedule;
 mod slo;
-mod slots;
-mod state;
-mod status;
 #[cfg(test)]
 mod tests;
-mod timer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) use audits::AuditStatus;
 pub(crate) use daemon::Daemon;
-pub(crate) use figures::{Counts, Figures, Scope, Tally};
-pub(crate) use fleet::Fleet;
+pub(crate) use daemon::fleet::Fleet;
 pub(crate) use ledger::{Listing, OpenDifference, OpenDifferences};
-pub(crate) use message::{check_command, describe_key};
-pub(crate) use observe::{diff_for, within_timeout};
-pub(crate) use pipeline::Upstream;
-pub(crate) use runs::{DURATION_BUCKETS, RunCounts, RunOutcome, RunRecord};
+pub(crate) use pair::history::{DURATION_BUCKETS, RunCounts, RunOutcome, RunRecord};
+pub(crate) use pair::message::{check_command, describe_key};
+pub(crate) use pair::observe::{diff_for, within_timeout};
+pub(crate) use pair::state::TREND_LENGTH;
+pub(crate) use pair::status::{Activity, Health, Status};
+pub(crate) use slo::figures::{Counts, Figures, Scope, Tally};
+pub(crate) use slo::pipeline::Upstream;
 pub(crate) use slo::{Breach, Unverified, breaches, unverified};
-pub(crate) use state::TREND_LENGTH;
-pub(crate) use status::{Activity, Health, Status};
 
 pub(crate) type Time = chrono::DateTime<chrono::Utc>;
 

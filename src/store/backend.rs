@@ -12,7 +12,8 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteRow, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, Row as _, SqliteConnection};
 use tokio::time::timeout;
 
-use crate::config::{Secret, StateLocation};
+use crate::config::StateLocation;
+use crate::secret::Secret;
 
 /// How long PostgreSQL may take to answer before the connection, and with it the lock, is given up.
 const PATIENCE: Duration = Duration::from_secs(15);

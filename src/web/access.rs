@@ -11,8 +11,8 @@ use axum::response::{IntoResponse, Response};
 
 use super::problem::Problem;
 use super::session;
-use crate::config::Secret;
 use crate::monitor::Daemon;
+use crate::secret::Secret;
 
 #[derive(Clone)]
 pub(super) struct Guard {

@@ -19,8 +19,8 @@ use sha2::Sha256;
 use super::access::{refusal_of_other_sites, text};
 use super::pages;
 use super::problem::Problem;
-use crate::config::Secret;
 use crate::monitor::Daemon;
+use crate::secret::Secret;
 
 const LIFETIME_SECONDS: i64 = 12 * 3_600;
 

@@ -80,7 +80,7 @@ impl Job {
         for side in Side::BOTH {
             // A table's name is sent to the server and logged.
             ensure!(
-                !crate::password::is_connection_string(&places[side].table),
+                !crate::secret::is_connection_string(&places[side].table),
                 "the {side}'s table is a connection string; give the table's name there"
             );
         }

@@ -5,10 +5,10 @@ use chrono_tz::Tz;
 
 use super::Args;
 use super::inputs::is_in_catalog;
-use crate::connect::spark::Server;
+use crate::connect::engines::spark::Server;
 use crate::lake::ParquetSet;
-use crate::lake::reconcile::Reconcile;
 use crate::model::{Side, Sides, parse_zone};
+use crate::reconcile::Reconcile;
 
 pub(super) async fn open(
     url: &str,

@@ -7,9 +7,9 @@ use chrono_tz::Tz;
 
 use crate::cli::diff::Common;
 use crate::connect::Database;
-use crate::lake::reconcile::Input;
 use crate::lake::{self, Dataset, Options};
 use crate::model::{Side, Sides, parse_zone};
+use crate::reconcile::Input;
 
 pub(super) async fn open(places: &Sides<&str>, flags: &Common) -> anyhow::Result<Sides<Input>> {
     let zones = Sides::new(&flags.source_timezone, &flags.target_timezone);

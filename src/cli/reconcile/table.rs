@@ -5,7 +5,7 @@ use indicatif::HumanCount;
 
 use crate::cli::diff::verdict_with;
 use crate::cli::report::{self, Subject};
-use crate::diff::not_compared;
+use crate::compare::not_compared;
 use crate::model::{ColumnCounts, Kind, Report, Side, Sides};
 use crate::text;
 

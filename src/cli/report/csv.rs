@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Write;
 
-use crate::diff::RowPair;
+use crate::compare::RowPair;
 use crate::model::{Outcome, Report, Value};
 
 /// The columns are `kind`, the key, `columns`, then `source.NAME` and `target.NAME` for the rest.

@@ -10,7 +10,8 @@ use tempfile::TempPath;
 use super::csv::CsvReport;
 use super::earlier::is_stream;
 use super::{Format, Subject};
-use crate::diff::{Finding, RepairScript, RowPair};
+use crate::compare::RowPair;
+use crate::diff::{Finding, RepairScript};
 use crate::model::Report;
 
 /// An output under a temporary name, which is deleted unless it is published.

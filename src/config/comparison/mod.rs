@@ -1,6 +1,6 @@
 //! What a pair, or an audit's `matches`, compares.
 
-mod engine;
+mod to_diff;
 mod validate;
 
 use std::fmt;

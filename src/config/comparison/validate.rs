@@ -8,7 +8,7 @@ use crate::config::Connection;
 use crate::config::file::{self, Key, List, Map, Settings};
 use crate::config::problem::{Problem, suggestion};
 use crate::config::text::{self, Reader, blame};
-use crate::password::is_connection_string;
+use crate::secret::is_connection_string;
 
 const DEFAULT_RECHECK: &str = "10s";
 

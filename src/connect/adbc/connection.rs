@@ -17,7 +17,6 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::Source;
 use super::errors::Translator;
-use crate::lake;
 use crate::model::{Error, ErrorKind, Result};
 
 /// Engines that run in this process parse and plan on the caller's stack.
@@ -102,7 +101,7 @@ impl Connection {
     }
 
     /// Makes any calls of the driver.
-    pub(super) async fn call<T: Send + 'static>(
+    pub(in crate::connect) async fn call<T: Send + 'static>(
         &mut self,
         calls: impl FnOnce(&mut ManagedConnection) -> DriverResult<T> + Send + 'static,
     ) -> Result<T> {
@@ -135,7 +134,7 @@ impl Connection {
             statement.set_sql_query(sql)?;
             let mut reader = statement.execute()?;
             let _ = announce.send(reader.schema());
-            while let Some(batch) = lake::caught(|| reader.next()).ok_or_else(misaligned)? {
+            while let Some(batch) = crate::arrow::caught(|| reader.next()).ok_or_else(misaligned)? {
                 if sender.blocking_send(Ok(Some(checked(batch?)?))).is_err() {
                     // Releasing a result may read it to its end.
                     let _ = connection.cancel();

@@ -68,7 +68,7 @@ impl Driver {
     }
 
     /// Names the function that starts the driver.
-    pub(super) fn entered_by(self, function: Option<&str>) -> Self {
+    pub(in crate::connect) fn entered_by(self, function: Option<&str>) -> Self {
         Self {
             entry_point: function.map(str::to_owned).or(self.entry_point),
             ..self

@@ -3,7 +3,6 @@
 mod connection;
 mod driver;
 mod errors;
-mod generic;
 mod python;
 mod secrets;
 mod session;
@@ -12,7 +11,6 @@ mod source;
 
 pub(super) use connection::{Batches, Connection};
 pub(super) use driver::Driver;
-pub(super) use generic::open;
 pub(super) use secrets::address;
 pub(super) use session::AdbcSession;
 pub(super) use source::{Login, Source};

@@ -11,7 +11,6 @@ use crate::connect::RowSink;
 use crate::connect::sql::{Session, Texts};
 use crate::connect::warehouse::batches;
 use crate::connect::warehouse::within;
-use crate::lake;
 use crate::model::{Column, Result};
 
 pub(in crate::connect) struct AdbcSession {
@@ -30,7 +29,7 @@ impl From<Connection> for AdbcSession {
             connection,
             timeout: None,
             cancel_statement: None,
-            column: |field| lake::column(field, Tz::UTC),
+            column: |field| crate::arrow::column(field, Tz::UTC),
         }
     }
 }

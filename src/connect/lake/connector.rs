@@ -99,7 +99,7 @@ impl Connector for LakeConnector {
             is_query: matches!(relation, Relation::Query(_)),
             // Nobody can add an index to a file, so its lack is not worth a warning.
             is_derived: true,
-            columns: Vec::from_iter(columns.map(|field| lake::column(field, self.zone))),
+            columns: Vec::from_iter(columns.map(|field| crate::arrow::column(field, self.zone))),
             notes: dataset.notes(),
             opened: Some(Arc::new(Opened::new(dataset, self.zone))),
             ..TableInfo::default()

@@ -11,8 +11,9 @@ use hashbrown::HashSet;
 use tokio_util::sync::CancellationToken;
 
 use super::opened::Opened;
+use crate::arrow::cell;
 use crate::connect::{KeyHashes, RowSink, Scan, Selection, local};
-use crate::lake::{Dataset, Filter, cell, stopped, unreadable};
+use crate::lake::{Dataset, Filter, stopped, unreadable};
 use crate::model::{Column, ColumnType, Conversion, Result, Row, Timestamp, Value};
 
 /// The most keys that are held while looking for rows that share one. More take further passes.

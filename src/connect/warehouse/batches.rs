@@ -5,19 +5,20 @@ use chrono_tz::Tz;
 
 use crate::connect::RowSink;
 use crate::connect::sql::{TextRow, Texts, unreadable};
-use crate::lake;
 use crate::model::{Column, ColumnType, Conversion, Result, Value};
 
 /// Adds a batch's rows to a small result. Booleans become `0` and `1`.
 pub(in crate::connect) fn add_texts(batch: &RecordBatch, texts: &mut Texts) {
     let fields = batch.schema_ref().fields().iter();
-    let columns = Vec::from_iter(fields.map(|field| lake::column(field, Tz::UTC)));
+    let columns = Vec::from_iter(fields.map(|field| crate::arrow::column(field, Tz::UTC)));
     texts.extend((0..batch.num_rows()).map(|row| {
         let cells = columns.iter().zip(batch.columns());
-        let cells = cells.map(|(column, array)| match lake::cell(column, array, row) {
-            Value::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
-            value => value.shown(),
-        });
+        let cells = cells.map(
+            |(column, array)| match crate::arrow::cell(column, array, row) {
+                Value::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
+                value => value.shown(),
+            },
+        );
         TextRow(cells.collect())
     }));
 }
@@ -85,7 +86,10 @@ impl Decoder {
     }
 
     fn cell(&self, array: &dyn Array, row: usize) -> Value {
-        match (lake::cell(&self.column, array, row), self.column.kind) {
+        match (
+            crate::arrow::cell(&self.column, array, row),
+            self.column.kind,
+        ) {
             (Value::Bytes(bytes), ColumnType::Text { .. }) => match str::from_utf8(&bytes) {
                 Ok(text) => self.text(text),
                 Err(_) => Value::text(&bytes),

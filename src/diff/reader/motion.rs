@@ -13,7 +13,7 @@ use crate::model::Value;
 const HASHES: u64 = 1 << 20;
 
 #[derive(Default)]
-pub(in crate::diff) struct Motion {
+pub(crate) struct Motion {
     /// Hashes of the keys whose rows were written meanwhile, and so may have come in two versions.
     late_keys: Mutex<HashSet<u32>>,
     reorderings: AtomicU32,
@@ -28,25 +28,25 @@ impl Motion {
         (self.late_keys.lock()).unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(in crate::diff) fn note_late<'a>(&self, keys: impl Iterator<Item = &'a [Value]>) {
+    pub(crate) fn note_late<'a>(&self, keys: impl Iterator<Item = &'a [Value]>) {
         self.late_keys().extend(keys.map(hash));
     }
 
-    pub(super) fn has_late_keys(&self) -> bool {
+    pub(crate) fn has_late_keys(&self) -> bool {
         !self.late_keys().is_empty()
     }
 
     /// Whether several rows under this key may be versions of one.
-    pub(in crate::diff) fn may_repeat(&self, key: &[Value]) -> bool {
+    pub(crate) fn may_repeat(&self, key: &[Value]) -> bool {
         self.late_keys().contains(&hash(key))
     }
 
-    pub(in crate::diff) fn note_reordering(&self) {
+    pub(crate) fn note_reordering(&self) {
         self.reorderings.fetch_add(1, Relaxed);
     }
 
     /// How many passes over the table were in vain.
-    pub(in crate::diff) fn reorderings(&self) -> u32 {
+    pub(crate) fn reorderings(&self) -> u32 {
         self.reorderings.load(Relaxed)
     }
 }

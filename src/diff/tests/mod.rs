@@ -1,8 +1,8 @@
 //! Under `cfg(test)` chunks hold tens of rows and memory a few, so these small tables take the
 //! paths that otherwise need millions: many chunks, slices, spills and rescans.
 
+mod chunks;
 mod faults;
-mod pieces;
 mod rebuilt;
 mod recheck;
 

@@ -19,8 +19,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::dataset::{batch, stopped, unreadable};
 use super::spool::{Spool, Spooled};
-use super::types::untyped_field;
 use super::{BATCH_ROWS, Dataset, Object};
+use crate::arrow::untyped_field;
 use crate::model::{Error, Result, Timestamp, Value};
 use cells::Cells;
 use layout::Layout;

@@ -8,7 +8,8 @@ use chrono_tz::Tz;
 use percent_encoding::percent_decode_str;
 
 use super::Options;
-use crate::lake::{cell, column, conform, unreadable};
+use crate::arrow::{cell, column};
+use crate::lake::{conform, unreadable};
 use crate::model::{Error, Result, Value};
 
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 
-use crate::lake::store::{PARAMETERS, split_scheme};
+use crate::lake::storage::{PARAMETERS, split_scheme};
 use crate::lake::{Location, Properties, Stores, csv_file};
 use crate::model::{Error, Result, is_secret_parameter, unknown_parameter};
 

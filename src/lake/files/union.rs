@@ -8,8 +8,9 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use indexmap::IndexMap;
 
 use super::partition::{self, Partition, Trusted};
+use crate::arrow::untyped_field;
 use crate::lake::dataset::{batch, project, unreadable};
-use crate::lake::types::{merge_fields, untyped_field};
+use crate::lake::evolve::merge_fields;
 use crate::lake::{Batches, Dataset, conform};
 use crate::model::{Error, Result};
 

@@ -2,7 +2,7 @@
 
 use secrecy::ExposeSecret;
 
-use crate::lake::store::PARAMETERS;
+use crate::lake::storage::PARAMETERS;
 use crate::lake::{Endpoint, Properties};
 use crate::model::{Error, Result, unknown_parameter};
 

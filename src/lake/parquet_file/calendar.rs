@@ -5,8 +5,8 @@ use arrow::compute::{cast, min};
 use arrow::datatypes::{DataType, Int64Type};
 use parquet::file::metadata::ParquetMetaData;
 
+use crate::arrow::nanos_in;
 use crate::lake::dataset::unreadable;
-use crate::lake::types::nanos_in;
 use crate::model::{Error, Result};
 
 /// 1582-10-15, in days since 1970.

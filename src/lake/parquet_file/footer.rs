@@ -12,9 +12,9 @@ use parquet::file::metadata::{
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::corrupt;
+use crate::arrow::{Meaning, is_text};
 use crate::lake::Object;
 use crate::lake::dataset::unreadable;
-use crate::lake::types::{Meaning, is_text};
 use crate::model::Result;
 
 /// Most footers are shorter than this, and then take one request.

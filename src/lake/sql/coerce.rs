@@ -8,7 +8,7 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, cast};
 
 use super::instant::instant;
-use crate::lake::types::{Meaning, is_text};
+use crate::arrow::{Meaning, is_text};
 
 /// Exact for any key or amount.
 const NUMBER: DataType = DataType::Decimal256(60, 20);

@@ -9,7 +9,7 @@ use chrono_tz::Tz;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{ColumnarValue, Expr, Volatility, create_udf};
 
-use crate::lake::types::is_text;
+use crate::arrow::is_text;
 use crate::model::Timestamp;
 
 const NANOS_IN_A_SECOND: i128 = 1_000_000_000;

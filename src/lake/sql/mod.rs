@@ -18,7 +18,7 @@ use datafusion::prelude::SessionConfig;
 use datafusion::sql::sqlparser::ast::{Expr, VisitMut, visit_expressions_mut};
 
 use super::dataset::{batch, unreadable};
-use super::types::Meaning;
+use crate::arrow::Meaning;
 use crate::model::{Error, Result, Value};
 
 pub(crate) use filter::Filter;

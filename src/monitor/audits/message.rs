@@ -5,14 +5,14 @@ use std::path::Path;
 use super::AuditStatus;
 use crate::alert::Alert;
 use crate::config::HELD;
-use crate::monitor::message::shell_word;
+use crate::monitor::pair::message::shell_word;
 use crate::text::{counted, line};
 use crate::wap::Status;
 
 const WRITES_NAMED: usize = 5;
 
 /// `None` if the audit holds nothing.
-pub(super) fn held(status: &AuditStatus, config_path: &Path) -> Option<Alert> {
+pub(crate) fn held(status: &AuditStatus, config_path: &Path) -> Option<Alert> {
     let (AuditStatus { audit, holds, .. }, name) = (status, &status.audit.name);
     let (since, oldest) = holds.first()?;
     let mut lines = vec![format!(

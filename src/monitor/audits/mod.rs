@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use chrono::Utc;
 
-pub(super) use tasks::{publish_on_schedule, release_settled, watch};
+pub(crate) use tasks::{publish_on_schedule, release_settled, watch};
 
 use super::{Time, lock};
 use crate::alert::{Alert, Firing, Post};
@@ -64,7 +64,7 @@ impl AuditStatus {
 }
 
 impl Audits {
-    pub(super) fn new(config: &Config) -> Self {
+    pub(crate) fn new(config: &Config) -> Self {
         Self {
             journal: Journal::new(&config.state),
             seen: tokio::sync::Mutex::default(),
@@ -92,7 +92,7 @@ impl Audits {
         self.journal.events(audit, None, before, limit).await
     }
 
-    pub(super) async fn approve(
+    pub(crate) async fn approve(
         &self,
         config: &Config,
         audit: &Audit,
@@ -104,14 +104,14 @@ impl Audits {
         auditor.approve(&[audit], write, approval).await
     }
 
-    pub(super) fn firing_for(&self, receiver_id: &str) -> Vec<Alert> {
+    pub(crate) fn firing_for(&self, receiver_id: &str) -> Vec<Alert> {
         let firing = lock(&self.firing);
         let alerts = firing.values().flat_map(|one| one.told_to(receiver_id));
         alerts.cloned().collect()
     }
 
     /// Takes on a configuration, and resolves the alerts of the audits that have left it.
-    pub(super) async fn configure(
+    pub(crate) async fn configure(
         &self,
         config: &Config,
         store: &Store,
@@ -127,7 +127,7 @@ impl Audits {
     }
 
     /// Reads the holds again if anything has been recorded, and raises or resolves their alerts.
-    pub(super) async fn refresh(&self, config: &Config, post: &Post) -> Result<()> {
+    pub(crate) async fn refresh(&self, config: &Config, post: &Post) -> Result<()> {
         let mut seen = self.seen.lock().await;
         let totals = match config.audits[..] {
             [] => Vec::new(),
@@ -192,7 +192,7 @@ impl Audits {
         Ok(())
     }
 
-    pub(super) async fn close(&self) {
+    pub(crate) async fn close(&self) {
         self.journal.close().await;
     }
 }

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Audit;
-use crate::monitor::timer::{Timer, Turn};
+use crate::monitor::schedule::timer::{Timer, Turn};
 use crate::monitor::{Fleet, lock};
 use crate::wap::{Auditor, Outcome, Record};
 
@@ -21,7 +21,7 @@ const RELEASE_EVERY: Duration = Duration::from_secs(60);
 /// Who acts, in the records.
 const DAEMON: &str = "the daemon";
 
-pub(super) fn log(record: &Record) {
+pub(crate) fn log(record: &Record) {
     let (audit, write, why) = (&record.audit, record.subject(), record.explanation());
     match record.outcome {
         Outcome::Held => tracing::warn!(audit, write, why, "write held"),
@@ -30,7 +30,7 @@ pub(super) fn log(record: &Record) {
 }
 
 /// Follows what commands write to the journal.
-pub(in crate::monitor) async fn watch(fleet: Arc<Fleet>, stop: CancellationToken) {
+pub(crate) async fn watch(fleet: Arc<Fleet>, stop: CancellationToken) {
     let mut is_failing = false;
     while stop.run_until_cancelled(sleep(WATCH_EVERY)).await.is_some() {
         let refreshed = fleet.audits.refresh(&fleet.config(), &fleet.post).await;
@@ -41,7 +41,7 @@ pub(in crate::monitor) async fn watch(fleet: Arc<Fleet>, stop: CancellationToken
     }
 }
 
-pub(in crate::monitor) async fn release_settled(fleet: Arc<Fleet>, stop: CancellationToken) {
+pub(crate) async fn release_settled(fleet: Arc<Fleet>, stop: CancellationToken) {
     let work = async {
         loop {
             let (config, statuses) = (fleet.config(), fleet.audits.statuses());
@@ -59,7 +59,7 @@ pub(in crate::monitor) async fn release_settled(fleet: Arc<Fleet>, stop: Cancell
 }
 
 /// Takes a turn at once, since a write may have waited while no daemon ran. Turns never overlap.
-pub(in crate::monitor) async fn publish_on_schedule(
+pub(crate) async fn publish_on_schedule(
     fleet: Arc<Fleet>,
     audit: Arc<Audit>,
     timer: Arc<Timer>,

@@ -5,13 +5,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::model::{Difference, Key, Kind, Result};
-use crate::monitor::figures::{Counts, Tally};
+use crate::monitor::slo::figures::{Counts, Tally};
 use crate::monitor::{Time, elapsed, moment};
 use crate::verdict::{Standing, Watch};
 
 /// How one key was seen to differ.
 #[derive(Clone, Debug)]
-pub(in crate::monitor) struct Sighting {
+pub(crate) struct Sighting {
     pub key: Key,
     pub kind: Kind,
     pub rows: Counts,
@@ -27,7 +27,7 @@ pub(in crate::monitor) struct Sighting {
 
 /// A key in the ledger. It is stored as JSON: a field may be added, but not renamed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::monitor) struct Entry {
+pub(crate) struct Entry {
     /// Unknown after a restart where only a digest may be stored.
     #[serde(skip)]
     pub key: Option<Key>,
@@ -55,14 +55,14 @@ pub(in crate::monitor) struct Entry {
     pub in_window: Option<bool>,
     /// Set while it is watched only as one of the keys of this kind beyond the cap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) witness_for: Option<Kind>,
+    pub(crate) witness_for: Option<Kind>,
     /// How state of schema 2 marks a confirmed key whose evidence has lapsed.
     #[serde(default, skip_serializing)]
     catching_up: bool,
     #[serde(skip)]
-    pub(super) weight: usize,
+    pub(crate) weight: usize,
     #[serde(skip)]
-    pub(super) is_saved: bool,
+    pub(crate) is_saved: bool,
 }
 
 fn without_values<S: Serializer>(watch: &Watch, serializer: S) -> Result<S::Ok, S::Error> {
@@ -71,7 +71,7 @@ fn without_values<S: Serializer>(watch: &Watch, serializer: S) -> Result<S::Ok, 
 
 impl Entry {
     /// A key in flight, which is watched from `since` on.
-    pub(super) fn new(sighting: Sighting, whole_row_key: bool, since: Time) -> Self {
+    pub(crate) fn new(sighting: Sighting, whole_row_key: bool, since: Time) -> Self {
         let mut watch = match whole_row_key && sighting.kind == Kind::Missing {
             true => Watch::awaiting_arrival(),
             false => Watch::default(),
@@ -150,12 +150,12 @@ impl Entry {
     }
 
     /// True the first time that it is called on a hard delete.
-    pub(super) fn count_hard_delete(&mut self) -> bool {
+    pub(crate) fn count_hard_delete(&mut self) -> bool {
         self.is_hard_delete() && !std::mem::replace(&mut self.counted_as_hard_delete, true)
     }
 
     /// Takes in how the key differs now.
-    pub(super) fn describe(&mut self, sighting: Sighting, allowance: Duration) {
+    pub(crate) fn describe(&mut self, sighting: Sighting, allowance: Duration) {
         let is_deleted = sighting.kind == Kind::Extra;
         self.deleted_since = is_deleted.then(|| self.deleted_since.unwrap_or(sighting.seen_at));
         self.key.get_or_insert(sighting.key);

@@ -3,49 +3,49 @@
 use serde::{Deserialize, Serialize};
 
 use super::Sighting;
+use crate::compare::{Keyed, Sorted, Sorter};
 use crate::config::RunKind;
-use crate::diff::{Keyed, Sorted, Sorter};
 use crate::model::{Key, Kind, Result, Value};
 use crate::monitor::Time;
-use crate::monitor::figures::{Counts, Tally};
+use crate::monitor::slo::figures::{Counts, Tally};
 
 /// Each has its own line, so that deletes in flight are never judged like rows that are wrong in other ways.
-pub(super) const KINDS: [Kind; 3] = [Kind::Changed, Kind::Missing, Kind::Extra];
+pub(crate) const KINDS: [Kind; 3] = [Kind::Changed, Kind::Missing, Kind::Extra];
 
-pub(super) type Lines = [Option<Sorted<Waiting>>; 3];
+pub(crate) type Lines = [Option<Sorted<Waiting>>; 3];
 
 /// The lines of a run that is still going.
 #[derive(Default)]
-pub(super) struct Line {
-    pub(super) keys: [Sorter<Waiting>; 3],
-    pub(super) groups: [Group; 3],
+pub(crate) struct Line {
+    pub(crate) keys: [Sorter<Waiting>; 3],
+    pub(crate) groups: [Group; 3],
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Waiting {
-    pub(super) id: Value,
-    pub(super) key: Key,
-    pub(super) rows: Counts,
-    pub(super) columns: Vec<String>,
-    pub(super) weight: usize,
+pub(crate) struct Waiting {
+    pub(crate) id: Value,
+    pub(crate) key: Key,
+    pub(crate) rows: Counts,
+    pub(crate) columns: Vec<String>,
+    pub(crate) weight: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(in crate::monitor) struct Round {
-    pub(super) run: RunKind,
+pub(crate) struct Round {
+    pub(crate) run: RunKind,
     /// The start and end of its run.
-    pub(super) during: [Time; 2],
+    pub(crate) during: [Time; 2],
     /// The end of the first run whose keys it took over.
-    pub(super) since: Time,
-    pub(super) groups: [Group; 3],
+    pub(crate) since: Time,
+    pub(crate) groups: [Group; 3],
 }
 
 /// A round's keys of one kind.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Group {
-    pub(super) keys: u64,
-    pub(super) rows: Tally,
-    pub(super) drawn: u64,
+pub(crate) struct Group {
+    pub(crate) keys: u64,
+    pub(crate) rows: Tally,
+    pub(crate) drawn: u64,
 }
 
 impl Keyed for Waiting {
@@ -77,13 +77,13 @@ impl Line {
     }
 }
 
-pub(super) fn place_of(kind: Kind) -> usize {
+pub(crate) fn place_of(kind: Kind) -> usize {
     KINDS.iter().take_while(|other| **other != kind).count()
 }
 
 impl Round {
     /// The rows that have not been seen right, given how many keys of each kind have.
-    pub(super) fn rows(&self, right: [u64; 3]) -> Tally {
+    pub(crate) fn rows(&self, right: [u64; 3]) -> Tally {
         let mut rows = Tally::default();
         for (group, right) in self.groups.iter().zip(right) {
             rows.absorb(

@@ -12,7 +12,7 @@ use crate::verdict::{Look, Pace, Standing, Step, Watch, hash, is_sampled};
 const SHORTEST_BREAK: Duration = Duration::from_secs(2);
 
 /// A key to be read.
-pub(in crate::monitor) struct Wanted {
+pub(crate) struct Wanted {
     pub id: String,
     pub key: Key,
     /// About how much memory its rows took when they were last read.

@@ -13,14 +13,14 @@ mod untracked;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-pub(super) use entry::{Entry, Sighting};
+pub(crate) use entry::{Entry, Sighting};
 use line::Line;
 pub(crate) use listing::{Listing, OpenDifference, OpenDifferences};
-pub(super) use looks::Wanted;
+pub(crate) use looks::Wanted;
 use overflow::Overflow;
-pub(super) use untracked::Untracked;
+pub(crate) use untracked::Untracked;
 
-use super::figures::Tally;
+use super::slo::figures::Tally;
 use super::{Time, elapsed, moment};
 use crate::config::{Pair, RunKind};
 use crate::model::{Key, Result};
@@ -29,7 +29,7 @@ use crate::verdict::{Pace, Standing};
 
 /// Entries go by the digest of their key.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     entries: BTreeMap<String, Entry>,
     overflow: Overflow,
     pub pace: Pace,
@@ -45,14 +45,14 @@ pub(super) struct Ledger {
 
 /// What has happened since the ledger was last saved.
 #[derive(Default)]
-pub(super) struct News {
+pub(crate) struct News {
     pub has_verdicts: bool,
     pub hard_deletes: u64,
     pub resolved: Vec<(String, Entry)>,
 }
 
 /// One run's sightings, gathered in bounded memory.
-pub(super) struct Survey {
+pub(crate) struct Survey {
     pub kind: RunKind,
     pub started: Time,
     /// The entries that this run reads for certain, so that silence about one means that it agrees.
@@ -66,7 +66,7 @@ pub(super) struct Survey {
 
 /// Rows by their standing.
 #[derive(Default)]
-pub(super) struct Standings {
+pub(crate) struct Standings {
     pub confirmed: Tally,
     pub unverified: u64,
     pub in_flight: u64,

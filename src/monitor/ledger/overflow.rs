@@ -8,10 +8,10 @@
 use super::line::{KINDS, Line, Lines, Round, place_of};
 use super::untracked::{Found, Untracked};
 use super::{Entry, Ledger, Sighting, Standings};
+use crate::compare::Sorted;
 use crate::config::{Pair, RunKind};
-use crate::diff::Sorted;
 use crate::model::Result;
-use crate::monitor::figures::Tally;
+use crate::monitor::slo::figures::Tally;
 use crate::monitor::{Time, after, moment};
 
 /// So many wrong keys of a kind stand for the rest of their line.
@@ -20,7 +20,7 @@ const WITNESSES: u64 = if cfg!(test) { 20 } else { 200 };
 const MOST_EXTRA_WITNESSES: u64 = 25 * WITNESSES;
 
 #[derive(Default)]
-pub(super) struct Overflow {
+pub(crate) struct Overflow {
     pub untracked: Untracked,
     /// Those of the round under way. A restart loses them.
     lines: Lines,
@@ -63,7 +63,7 @@ impl Overflow {
 
 impl Ledger {
     /// Lines up a run's keys, and says whether it has any.
-    pub(super) fn queue(
+    pub(crate) fn queue(
         &mut self,
         pair: &Pair,
         (run, line): (RunKind, Line),
@@ -143,7 +143,7 @@ impl Ledger {
     }
 
     /// Draws witnesses, and ends the rounds that need no more.
-    pub(super) fn advance_rounds(&mut self, pair: &Pair, now: Time) {
+    pub(crate) fn advance_rounds(&mut self, pair: &Pair, now: Time) {
         loop {
             let mut round = match self.overflow.untracked.round.take() {
                 Some(round) => round,
@@ -320,7 +320,7 @@ impl Ledger {
     }
 
     /// Each round with those of its rows that are neither seen right nor counted already.
-    pub(super) fn rounds<'a>(&'a self, pair: &'a Pair) -> impl Iterator<Item = (&'a Round, Tally)> {
+    pub(crate) fn rounds<'a>(&'a self, pair: &'a Pair) -> impl Iterator<Item = (&'a Round, Tally)> {
         let current = self.untracked().round.iter().map(|round| {
             let hearings = self.hearings();
             let left = |at: usize| hearings[at].in_flight + hearings[at].wrong;
@@ -341,7 +341,7 @@ impl Ledger {
         })
     }
 
-    pub(super) fn in_line_since(&self, pair: &Pair, time: Time) -> Tally {
+    pub(crate) fn in_line_since(&self, pair: &Pair, time: Time) -> Tally {
         let mut most = Tally::default();
         for (_, rows) in self.rounds(pair).filter(|(round, _)| round.since <= time) {
             most.raise_to(&rows);
@@ -350,7 +350,7 @@ impl Ledger {
     }
 
     /// Rounds may hold the same keys, so the largest is all that is certain.
-    pub(super) fn standings_beyond_the_cap(
+    pub(crate) fn standings_beyond_the_cap(
         &self,
         pair: &Pair,
         only_window: bool,

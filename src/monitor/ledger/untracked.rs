@@ -8,23 +8,23 @@ use super::line::Round;
 use crate::config::{Pair, RunKind};
 use crate::model::Kind;
 use crate::monitor::Time;
-use crate::monitor::figures::Tally;
+use crate::monitor::slo::figures::Tally;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(in crate::monitor) struct Untracked {
+pub(crate) struct Untracked {
     /// The confirmed rows: the last sweep's, and the most that a window has held since.
     window: Tally,
     full: Tally,
     /// What the last run of each kind found, and when it ended.
     last: BTreeMap<RunKind, (Time, Found)>,
-    pub(super) round: Option<Round>,
+    pub(crate) round: Option<Round>,
     /// The runs with keys that wait in a line, and since when. A restart loses the lines, so it repeats these runs.
     pub unjudged: BTreeMap<RunKind, Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Found {
+pub(crate) struct Found {
     pub confirmed: Tally,
     pub unverified: u64,
 }
@@ -38,7 +38,7 @@ impl Untracked {
     }
 
     /// The rows that a run of this kind should meet again.
-    pub(super) fn known_to(&self, pair: &Pair, run: RunKind) -> Found {
+    pub(crate) fn known_to(&self, pair: &Pair, run: RunKind) -> Found {
         let of_run = self.last.get(&run).map(|(_, found)| found.clone());
         let unverified = self.last.values().map(|(_, found)| found.unverified).max();
         match run {
@@ -58,7 +58,7 @@ impl Untracked {
     }
 
     /// Whether a difference that this run finds may be counted here already, and will stay counted.
-    pub(super) fn may_hold(
+    pub(crate) fn may_hold(
         &self,
         pair: &Pair,
         run: RunKind,
@@ -70,7 +70,7 @@ impl Untracked {
     }
 
     /// `entered` are the run's keys that have moved into the ledger.
-    pub(super) fn replace(
+    pub(crate) fn replace(
         &mut self,
         pair: &Pair,
         (run, [started, ended]): (RunKind, [Time; 2]),
@@ -114,7 +114,7 @@ impl Untracked {
         }
     }
 
-    pub(super) fn drop_what_no_run_will_refresh(&mut self, pair: &Pair) {
+    pub(crate) fn drop_what_no_run_will_refresh(&mut self, pair: &Pair) {
         self.last.retain(|run, _| pair.schedules.contains_key(run));
         self.unjudged
             .retain(|run, _| pair.schedules.contains_key(run));

@@ -1,6 +1,12 @@
 //! One pair in a running daemon. Its figures and alerts are made anew from its ledger, committed, and only then published.
 
+pub(super) mod history;
+pub(super) mod message;
+pub(super) mod observe;
+pub(super) mod review;
 mod run;
+pub(super) mod state;
+pub(super) mod status;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,22 +18,22 @@ use chrono::Utc;
 use serde_json::json;
 use tokio::sync::Notify;
 
-use super::clock::ClockWatch;
-use super::fleet::Fleet;
+use super::daemon::fleet::Fleet;
 use super::ledger::{Ledger, Listing, OpenDifferences};
-use super::review::Review;
-use super::runs::RunOutcome;
-use super::state::PairState;
-use super::status::{Activity, Status};
+use super::schedule::clock::ClockWatch;
 use super::{Time, Upstream, after, lock, moment};
 use crate::config::{Config, Pair, RunKind, Side, Source, digest};
 use crate::diff::Lookout;
 use crate::store::Batch;
+use history::RunOutcome;
+use review::Review;
 use run::OpenRun;
+use state::PairState;
+use status::{Activity, Status};
 
 const RETRY_REVIEW_AFTER: Duration = Duration::from_secs(10);
 
-pub(super) struct PairMonitor {
+pub(crate) struct PairMonitor {
     status: Mutex<Status>,
     /// Held by whoever changes the pair, but not while a run reads the databases.
     working: tokio::sync::Mutex<Working>,

@@ -7,22 +7,22 @@ use chrono::Utc;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
+use super::history::{RunDetail, RunOutcome, RunRecord};
+use super::observe::{diff_for_run, observe, within_timeout};
+use super::state::Observation;
+use super::status::{Activity, Status};
 use super::{PairMonitor, Working};
 use crate::config::{Pair, RunKind};
 use crate::diff::Lookout;
 use crate::model;
-use crate::monitor::fleet::Fleet;
-use crate::monitor::observe::{diff_for_run, observe, within_timeout};
-use crate::monitor::runs::{RunDetail, RunOutcome, RunRecord};
-use crate::monitor::slots::Slot;
-use crate::monitor::state::Observation;
-use crate::monitor::status::{Activity, Status};
+use crate::monitor::daemon::fleet::Fleet;
+use crate::monitor::daemon::slots::Slot;
 use crate::monitor::{Time, lock};
 use crate::store::Batch;
 
 /// A run that has succeeded. Its record follows the verdicts on its rows until each has one.
 #[derive(Clone)]
-pub(super) struct OpenRun {
+pub(crate) struct OpenRun {
     pub during: [Time; 2],
     pub detail: RunDetail,
     /// When it began, until it is counted and logged.

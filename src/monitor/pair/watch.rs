@@ -6,14 +6,14 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::PairMonitor;
+use super::observe::{diff_for, sighting, within_timeout};
+use super::status::Status;
 use crate::config::{Pair, RunKind};
 use crate::diff::Lookout;
 use crate::model::{Error, ErrorKind, Result};
-use crate::monitor::fleet::Fleet;
+use crate::monitor::daemon::fleet::Fleet;
 use crate::monitor::ledger::Wanted;
 use crate::monitor::moment;
-use crate::monitor::observe::{diff_for, sighting, within_timeout};
-use crate::monitor::status::Status;
 use crate::verdict::Look;
 
 /// The memory of the rows that are read together.

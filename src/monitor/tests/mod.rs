@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::figures::Figures;
 use super::ledger::{Entry, Ledger, Sighting, Survey};
-use super::review::Review;
-use super::state::{Observation, PairState};
+use super::pair::review::Review;
+use super::pair::state::{Observation, PairState};
+use super::slo::figures::Figures;
 use super::*;
 use crate::config::RunKind::{self, KeySweep, Scheduled, Sweep};
 use crate::config::{Config, Pair};

@@ -11,7 +11,7 @@ use indicatif::HumanCount;
 
 use super::subject::{batches, column_names, find_column, in_background, shown};
 use super::{Finding, Subject};
-use crate::lake::{self, Dataset};
+use crate::lake::Dataset;
 use crate::model::{Error, Result, Value, format_age};
 
 const DAY: Duration = Duration::from_secs(86_400);
@@ -100,7 +100,7 @@ pub(super) async fn freshness(
     } else {
         Duration::ZERO
     };
-    let newest = match lake::cell(&lake::column(&field, zone), &newest, 0) {
+    let newest = match crate::arrow::cell(&crate::arrow::column(&field, zone), &newest, 0) {
         Value::Instant(time) => time,
         Value::Date(day) => day.read_in(zone).unwrap_or(day),
         Value::Null => return Ok(Finding::new(false, format!("{name} has no value"))),

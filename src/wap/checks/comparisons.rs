@@ -6,12 +6,13 @@ use indicatif::HumanCount;
 
 use super::subject::{count, in_background};
 use super::{Finding, Subject};
+use crate::compare::RowPair;
 use crate::config::audit::Changes;
 use crate::config::{Comparison, Share};
-use crate::diff::{Diff, RowPair, Settings, YoungRows};
+use crate::diff::{Diff, Settings, YoungRows};
 use crate::lake::Dataset;
-use crate::lake::reconcile::{Input, Reconcile};
 use crate::model::{Cells, Difference, Error, ErrorKind, Kind, Outcome, Report, Result, Sides};
+use crate::reconcile::{Input, Reconcile};
 use crate::text::{cell, counted, percent};
 
 fn diff(comparison: &Comparison, subject: &Subject<'_>) -> Diff {

@@ -118,7 +118,8 @@ pub(super) fn find_column(dataset: &dyn Dataset, name: &str) -> Result<usize> {
 
 pub(super) fn shown(rows: &RecordBatch, at: usize, zone: Tz) -> Row {
     let cells = rows.schema_ref().fields().iter().zip(rows.columns());
-    let cells = cells.map(|(field, array)| lake::cell(&lake::column(field, zone), array, at));
+    let cells = cells
+        .map(|(field, array)| crate::arrow::cell(&crate::arrow::column(field, zone), array, at));
     cells.map(|value| value.shown()).collect()
 }
 

@@ -18,7 +18,7 @@ use super::below;
 use super::client::Client;
 use crate::lake::iceberg::parameters::Parameters;
 use crate::lake::runtime::request;
-use crate::lake::store::aws_credentials;
+use crate::lake::storage::aws_credentials;
 use crate::lake::{Endpoint, Properties};
 use crate::model::{Error, ErrorKind, Result};
 

@@ -11,9 +11,9 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
 use iceberg::spec::{MappedField, NestedFieldRef, PrimitiveLiteral, PrimitiveType, Type};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
+use crate::arrow::Meaning;
 use crate::lake::conform;
 use crate::lake::dataset::unreadable;
-use crate::lake::types::Meaning;
 use crate::model::Result;
 
 /// The name mapping for the members of one struct, if the table has one.

@@ -1,0 +1,14 @@
+//! What `diff` and `reconcile` share: the options, which cells are compared, and the counts of a report.
+
+mod columns;
+mod external_sort;
+mod row_layout;
+mod row_pair;
+mod totals;
+
+pub(crate) use external_sort::{Keyed, Sorted, Sorter};
+pub(crate) use row_layout::RowLayout;
+pub(crate) use row_pair::RowPair;
+pub(crate) use totals::Totals;
+#[cfg(feature = "lake")]
+pub(crate) use {external_sort::disk_error, row_layout::not_compared};

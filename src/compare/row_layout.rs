@@ -1,0 +1,317 @@
+//! The shape of the rows that a comparison reads: which cells, in what order, under which rules.
+
+use std::sync::Arc;
+
+use super::columns::Pairs;
+use crate::connect::{Field, Spelling, TableInfo};
+use crate::diff::Settings;
+use crate::model::{Column, ColumnType, Error, Result, Rule, Side, Sides, caveats};
+
+/// Rows hold the key, the update column, the other compared columns in table order, and then
+/// cells that are carried along but not compared.
+pub(crate) struct RowLayout {
+    pub columns: Vec<Sides<Column>>,
+    pub rules: Vec<Rule>,
+    pub key_width: usize,
+    pub compared_width: usize,
+    /// The cell that holds the update time as an instant.
+    pub update: Option<usize>,
+    /// Where the cells start as the target stores them, unconverted. A repair finds rows by those.
+    pub stored: usize,
+    pub whole_row_key: bool,
+    /// No key can occur twice on this side.
+    pub unique: Sides<bool>,
+    pub absent: Vec<String>,
+    /// The columns that only the target has.
+    pub added: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl RowLayout {
+    pub(crate) fn new(
+        tables: &Sides<Arc<TableInfo>>,
+        same_engine: bool,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let pairs = Pairs::new(tables, settings)?;
+        let update = settings
+            .update_column
+            .as_ref()
+            .map(|name| pairs.find_on_both(name))
+            .transpose()?;
+        let (mut values, mut absent) = (
+            Vec::from_iter(update.filter(|column| !pairs.is_ignored(*column))),
+            Vec::new(),
+        );
+        for column in pairs.wanted()? {
+            match pairs.partner(column)? {
+                Some(_) if Some(column) == update => {}
+                Some(_) => values.push(column),
+                None => absent.push(pairs.name(Side::Source, column).to_owned()),
+            }
+        }
+        let chosen = key(&pairs, tables, settings)?;
+        let whole_row_key = chosen.is_none();
+        let key = chosen.unwrap_or_else(|| values.clone());
+        if key.is_empty() {
+            return Err(Error::invalid(format!(
+                "{} and {} have no column in common to compare",
+                tables.source.label, tables.target.label
+            )));
+        }
+        values.retain(|column| !key.contains(column));
+        let order = [&key[..], &values[..]].concat();
+        let columns: Vec<Sides<Column>> = order
+            .iter()
+            .map(|source| pairs.columns(*source))
+            .collect::<Result<_>>()?;
+        let rule = |(at, columns)| {
+            let rule = if at < key.len() {
+                Rule::for_key(columns, same_engine)
+            } else {
+                Rule::for_values(columns, same_engine)
+            };
+            rule.ok_or_else(|| incomparable(columns))
+        };
+        let rules: Vec<Rule> = columns
+            .iter()
+            .enumerate()
+            .map(rule)
+            .collect::<Result<_>>()?;
+        let mut layout = Self {
+            unique: Sides::from_fn(|side| {
+                is_unique(&tables[side], &columns[..key.len()], &rules, side)
+            }),
+            rules,
+            key_width: key.len(),
+            compared_width: columns.len(),
+            columns,
+            update: None,
+            stored: 0,
+            whole_row_key,
+            absent,
+            added: pairs.added().map(str::to_owned).collect(),
+            notes: Vec::new(),
+        };
+        for (name, tolerance) in &settings.tolerances {
+            let source = pairs.find(Side::Source, name)?;
+            match order.iter().position(|column| *column == source) {
+                Some(at) if at < key.len() => {
+                    return Err(Error::invalid(format!(
+                        "column {name:?} is part of the key, which pairs by exact value and takes no tolerance"
+                    )));
+                }
+                Some(at) => layout.rules[at]
+                    .set_tolerance(tolerance)
+                    .map_err(|error| error.at(format!("column {name:?}")))?,
+                None => {}
+            }
+        }
+        layout.write_notes();
+        if let Some(source) = update {
+            layout.carry_update(
+                pairs.columns(source)?,
+                order.iter().position(|column| *column == source),
+                settings,
+            )?;
+        }
+        if settings.repairable {
+            layout.carry_stored_cells();
+        }
+        Ok(layout)
+    }
+
+    fn write_notes(&mut self) {
+        if self.whole_row_key {
+            self.notes.push("there is no key, so whole rows were compared and a changed row counts as one missing and one extra".to_owned());
+        }
+        let added = self.added.iter();
+        (self.notes).extend(added.map(|name| not_compared(name, Side::Target)));
+        self.notes.extend(caveats(&self.columns));
+        for (columns, rule) in self.columns.iter().zip(&self.rules) {
+            if let Some((side, digits)) = rule.coarser {
+                let name = &columns.source.name;
+                let kept = match digits {
+                    0 => "whole seconds".to_owned(),
+                    _ => format!("{digits} digits of a second"),
+                };
+                self.notes.push(format!("{name} keeps only {kept} in the {side}, so a cut or rounded value counts as equal"));
+            }
+        }
+    }
+
+    fn carry_update(
+        &mut self,
+        columns: Sides<Column>,
+        compared_at: Option<usize>,
+        settings: &Settings,
+    ) -> Result<()> {
+        if settings.min_age.is_none() && settings.max_age.is_none() {
+            self.update = compared_at;
+            return Ok(());
+        }
+        for side in Side::BOTH {
+            let Column {
+                name,
+                kind,
+                type_name,
+                loose,
+                ..
+            } = &columns[side];
+            // Text can be read as a time here, but a server with strict types cannot filter by it.
+            let holds_times = *kind == ColumnType::Untyped
+                || (kind.is_text() && (*loose || settings.max_age.is_none()));
+            if !kind.is_point_in_time() && !holds_times {
+                return Err(Error::invalid(format!(
+                    "{side}: the update column {name:?} is {type_name}, but an age needs a timestamp or a date"
+                )));
+            }
+        }
+        self.update =
+            compared_at.filter(|at| matches!(self.rules[*at].common, ColumnType::Timestamp { .. }));
+        if self.update.is_none() {
+            self.update = Some(self.columns.len());
+            let as_compared = Rule::for_values(&columns, false)
+                .filter(|rule| matches!(rule.common, ColumnType::Timestamp { .. }));
+            self.rules.push(
+                as_compared.unwrap_or_else(|| Rule::exact(&columns, ColumnType::INSTANT, false)),
+            );
+            self.columns.push(columns);
+        }
+        Ok(())
+    }
+
+    /// The key alone finds a row only where keys cannot repeat.
+    fn carry_stored_cells(&mut self) {
+        let width = if self.unique.target {
+            self.key_width
+        } else {
+            self.compared_width
+        };
+        if self.rules[..width]
+            .iter()
+            .any(|rule| rule.conversions.target.is_some())
+        {
+            self.stored = self.columns.len();
+            self.columns.extend_from_within(..width);
+            self.rules.extend_from_within(..width);
+            self.rules[self.stored..]
+                .iter_mut()
+                .for_each(|rule| rule.conversions = Sides::default());
+        }
+    }
+
+    pub(crate) fn fields(&self, side: Side) -> Vec<Field> {
+        let field = |(at, (columns, rule)): (usize, (&Sides<Column>, &Rule))| Field {
+            column: columns[side].clone(),
+            conversion: rule.conversions[side],
+            spelling: Spelling::new(columns, rule, side, at < self.key_width),
+        };
+        self.columns
+            .iter()
+            .zip(&self.rules)
+            .enumerate()
+            .map(field)
+            .collect()
+    }
+
+    pub(crate) fn compared_rules(&self) -> &[Rule] {
+        &self.rules[..self.compared_width]
+    }
+
+    /// The source's name for a cell.
+    pub(crate) fn name(&self, at: usize) -> &str {
+        &self.columns[at].source.name
+    }
+
+    pub(crate) fn names(&self, cells: impl IntoIterator<Item = usize>) -> Vec<String> {
+        cells
+            .into_iter()
+            .map(|at| self.name(at).to_owned())
+            .collect()
+    }
+}
+
+/// The note on a column that only one side has.
+pub(crate) fn not_compared(name: &str, side: Side) -> String {
+    format!("{name} is only in the {side} and was not compared")
+}
+
+/// The key as columns of the source; `None` if it must be the whole row.
+fn key(
+    pairs: &Pairs<'_>,
+    tables: &Sides<Arc<TableInfo>>,
+    settings: &Settings,
+) -> Result<Option<Vec<usize>>> {
+    if !settings.key.is_empty() {
+        let mut key = Vec::new();
+        for name in &settings.key {
+            let column = pairs.find_on_both(name)?;
+            key.extend((!key.contains(&column)).then_some(column));
+        }
+        return Ok(Some(key));
+    }
+    let usable = |side: Side, name: &str| {
+        let column = pairs.find(side, name).ok()?;
+        let source = if side == Side::Source {
+            column
+        } else {
+            pairs.source_of(column)?
+        };
+        (pairs.partner(source).ok()?.is_some() && !pairs.is_ignored(source)).then_some(source)
+    };
+    let mut unique: Vec<_> = Side::BOTH
+        .iter()
+        .flat_map(|side| tables[*side].indexes.iter().map(|index| (*side, index)))
+        .collect();
+    unique.retain(|(_, index)| index.unique);
+    unique.sort_by_key(|(side, index)| {
+        (
+            !index.primary && !tables[*side].identifies_rows(index),
+            *side == Side::Target,
+            !index.primary,
+        )
+    });
+    let by_index = unique.iter().find_map(|(side, index)| {
+        index
+            .columns
+            .iter()
+            .map(|name| usable(*side, name))
+            .collect()
+    });
+    let declared = || {
+        Side::BOTH.into_iter().find_map(|side| {
+            let key = Some(&tables[side].declared_key).filter(|key| !key.is_empty())?;
+            key.iter().map(|name| usable(side, name)).collect()
+        })
+    };
+    Ok(by_index
+        .or_else(declared)
+        .or_else(|| Some(vec![usable(Side::Source, "id")?])))
+}
+
+fn is_unique(table: &TableInfo, key: &[Sides<Column>], rules: &[Rule], side: Side) -> bool {
+    let in_key = |name: &String| {
+        key.iter().zip(rules).any(|(columns, rule)| {
+            columns[side].name == *name
+                && !rule.conversions[side]
+                    .is_some_and(|conversion| conversion.can_merge(&columns[side]))
+        })
+    };
+    table
+        .indexes
+        .iter()
+        .any(|index| table.identifies_rows(index) && index.columns.iter().all(in_key))
+}
+
+fn incomparable(columns: &Sides<Column>) -> Error {
+    let (name, source, target) = (
+        &columns.source.name,
+        &columns.source.type_name,
+        &columns.target.type_name,
+    );
+    Error::invalid(format!(
+        "column {name:?} is {source} in the source and {target} in the target, which cannot be compared; \
+         leave it out with --ignore, or cast it in a view or query"
+    ))
+}

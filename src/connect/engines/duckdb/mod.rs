@@ -1,0 +1,126 @@
+//! DuckDB files, through the ADBC driver that is part of DuckDB's library.
+
+mod catalog;
+mod hash;
+mod sql;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::connect::adbc::{AdbcSession, Driver, Login, Source};
+use crate::connect::database::Settings;
+use crate::connect::sql::{Asker, Listed, Session};
+use crate::connect::warehouse::Warehouse;
+use crate::connect::{Connector, TableInfo, warehouse};
+use crate::model::{Column, Error, ErrorKind, Result};
+
+/// While any connection is open, no other process can write to the file.
+const IDLE_LIFE: Duration = Duration::from_secs(1);
+
+struct DuckDb {
+    source: Source,
+    /// `None` is an empty database in memory, for queries that read files.
+    path: Option<PathBuf>,
+    access_mode: &'static str,
+    statement_timeout: Duration,
+}
+
+pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+    let address = &settings.address;
+    address.check_parameters(&["driver", "access_mode"])?;
+    let parameter = |name| address.parameter(name).map(ExposeSecret::expose_secret);
+    let path = match address.place() {
+        "" => {
+            return Err(Error::invalid(
+                "a duckdb:// URL needs a file, as in duckdb://shop.duckdb or duckdb:///var/lib/shop.duckdb",
+            ));
+        }
+        ":memory:" => None,
+        // DuckDB takes what comes before a colon in a relative path for an extension to load.
+        path => std::path::absolute(settings.base_dir.join(path))
+            .map(Some)
+            .map_err(|error| Error::invalid(format!("{path}: {error}")))?,
+    };
+    let access_mode = match parameter("access_mode").map(str::to_lowercase).as_deref() {
+        None | Some("read_only") => "READ_ONLY",
+        Some("read_write") => "READ_WRITE",
+        Some(_) => return Err(Error::invalid("access_mode is read_only or read_write")),
+    };
+    let driver = Driver::named("duckdb").chosen(parameter("driver"), &settings.base_dir);
+    let engine = DuckDb {
+        source: Source::new(driver, classify),
+        path,
+        access_mode,
+        statement_timeout: settings.statement_timeout,
+    };
+    Ok(warehouse::open(engine, settings))
+}
+
+fn classify(message: &str) -> Option<ErrorKind> {
+    Some(match message {
+        _ if message.contains("Could not set lock") => ErrorKind::Connection,
+        _ if message.contains("Catalog Error") => ErrorKind::NotFound,
+        _ => ErrorKind::Query,
+    })
+}
+
+#[async_trait]
+impl Warehouse for DuckDb {
+    fn name(&self) -> &'static str {
+        "DuckDB"
+    }
+
+    fn idle_life(&self) -> Option<Duration> {
+        Some(IDLE_LIFE)
+    }
+
+    async fn connect(&self, _password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+        let mut login = Login::default().option("autoinstall_known_extensions", "false");
+        if let Some(path) = &self.path {
+            // To write, DuckDB would create it.
+            if let Err(error) = tokio::fs::metadata(path).await {
+                return Err(Error::invalid(format!("{}: {error}", path.display())));
+            }
+            login = login
+                .option("path", &path.to_string_lossy())
+                .option("access_mode", self.access_mode);
+        }
+        let mut connection = self.source.connect(login).await?;
+        // For users' filters. A build without the ICU extension lacks the setting, and is always in UTC.
+        let _ = connection.execute("SET TimeZone = 'UTC'").await;
+        Ok(Box::new(AdbcSession {
+            timeout: Some(self.statement_timeout),
+            ..connection.into()
+        }))
+    }
+
+    async fn catalogs(&self, asker: &Asker<'_>) -> Result<Vec<String>> {
+        let own = asker.ask("SELECT current_database()").await?;
+        Ok(own.iter().map(|row| row.text(0).to_owned()).collect())
+    }
+
+    async fn tables(
+        &self,
+        asker: &Asker<'_>,
+        _catalog: Option<&str>,
+        _named: Option<&[&str]>,
+    ) -> Result<Vec<Listed>> {
+        catalog::tables(asker).await
+    }
+
+    async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {
+        catalog::describe(asker, table).await
+    }
+
+    async fn columns_of(&self, asker: &Asker<'_>, query: &str) -> Result<Vec<Column>> {
+        catalog::columns_of(asker, query).await
+    }
+
+    fn clock_query(&self) -> Option<&'static str> {
+        None
+    }
+}

@@ -1,0 +1,110 @@
+//! PostgreSQL, also behind PgBouncer in transaction mode.
+
+mod catalog;
+mod decode;
+mod hash;
+mod session;
+mod sql;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::ConnectOptions;
+use sqlx::postgres::PgConnectOptions;
+use url::Url;
+
+use crate::connect::database::Settings;
+use crate::connect::sql::{Asker, Engine, Listed, Planned, Session, SqlConnector};
+use crate::connect::{Connector, Mark, Scan, TableInfo};
+use crate::model::Result;
+
+const FILE_PARAMETERS: [&str; 3] = ["sslrootcert", "sslcert", "sslkey"];
+const OTHER_PARAMETERS: [&str; 8] = [
+    "sslmode",
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "application_name",
+    "options",
+];
+
+struct Postgres {
+    url: Url,
+    statement_timeout: Duration,
+}
+
+pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+    let mut url = settings
+        .address
+        .server_url(&[&OTHER_PARAMETERS[..], &FILE_PARAMETERS].concat())?;
+    settings.anchor_files(&mut url, &FILE_PARAMETERS);
+    let engine = Postgres {
+        url,
+        statement_timeout: settings.statement_timeout,
+    };
+    engine.options()?;
+    Ok(SqlConnector::open(engine, settings))
+}
+
+impl Postgres {
+    fn options(&self) -> Result<PgConnectOptions> {
+        let options = PgConnectOptions::from_url(&self.url).map_err(session::error)?;
+        let name = options
+            .get_application_name()
+            .unwrap_or("rowdrift")
+            .to_owned();
+        // PgBouncer refuses this parameter at start-up, so each transaction sets it.
+        Ok(options
+            .application_name(&name)
+            .extra_float_digits(None)
+            .disable_statement_logging())
+    }
+}
+
+#[async_trait]
+impl Engine for Postgres {
+    fn name(&self) -> &'static str {
+        "PostgreSQL"
+    }
+
+    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+        let mut options = self.options()?;
+        if let Some(password) = password {
+            options = options.password(password.expose_secret());
+        }
+        let connection = options.connect().await.map_err(session::error)?;
+        Ok(Box::new(session::PostgresSession::new(
+            connection,
+            self.statement_timeout,
+        )))
+    }
+
+    async fn tables(&self, asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
+        catalog::tables(asker, named).await
+    }
+
+    async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {
+        catalog::describe(asker, table).await
+    }
+
+    async fn mark<'a>(&self, asker: Asker<'a>, scan: &Scan) -> Result<Option<Mark<'a>>> {
+        catalog::mark(asker, &scan.table).await.map(Some)
+    }
+
+    fn clock_query(&self) -> Option<&'static str> {
+        Some("SELECT clock_timestamp()::text")
+    }
+
+    async fn estimate(
+        &self,
+        asker: &Asker<'_>,
+        _table: &TableInfo,
+        query: &str,
+    ) -> Result<Option<Planned>> {
+        catalog::estimate(asker, query).await
+    }
+}

@@ -1,0 +1,79 @@
+//! Spark, through Spark Connect.
+
+mod answer;
+mod catalog;
+mod client;
+mod errors;
+mod hash;
+mod link;
+mod messages;
+mod server;
+mod session;
+mod sql;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+
+use self::session::SparkSession;
+use crate::connect::database::Settings;
+use crate::connect::sql::{Asker, Listed, Session};
+use crate::connect::warehouse::Warehouse;
+use crate::connect::{Connector, TableInfo, warehouse};
+use crate::model::Result;
+
+pub(crate) use self::client::Client;
+pub(crate) use self::messages::DataSource;
+pub(crate) use self::server::Server;
+pub(crate) use self::sql::{quote, text};
+
+struct Spark {
+    server: Server,
+    statement_timeout: Duration,
+}
+
+pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+    let engine = Spark {
+        server: Server::new(&settings.address, &settings.base_dir)?,
+        statement_timeout: settings.statement_timeout,
+    };
+    Ok(warehouse::open(engine, settings))
+}
+
+#[async_trait]
+impl Warehouse for Spark {
+    fn name(&self) -> &'static str {
+        "Spark"
+    }
+
+    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+        Ok(Box::new(SparkSession {
+            client: Client::connect(&self.server.with_password(password), &[]).await?,
+            timeout: self.statement_timeout,
+            has_read: false,
+        }))
+    }
+
+    async fn catalogs(&self, asker: &Asker<'_>) -> Result<Vec<String>> {
+        catalog::catalogs(asker, self.server.catalog.as_deref()).await
+    }
+
+    async fn tables(
+        &self,
+        asker: &Asker<'_>,
+        catalog: Option<&str>,
+        named: Option<&[&str]>,
+    ) -> Result<Vec<Listed>> {
+        catalog::tables(asker, catalog, named).await
+    }
+
+    async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {
+        catalog::describe(asker, table).await
+    }
+
+    fn clock_query(&self) -> Option<&'static str> {
+        Some("SELECT CAST(current_timestamp() AS STRING)")
+    }
+}

@@ -1,0 +1,98 @@
+//! SQLite files. Declared types only guide: each cell is read as stored, and converted afterwards.
+
+mod catalog;
+mod session;
+mod sql;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+
+use crate::connect::database::Settings;
+use crate::connect::sql::{Asker, Engine, Listed, Planned, Session, SqlConnector};
+use crate::connect::{Connector, Field, Mark, Scan, TableInfo};
+use crate::model::{Error, Result};
+
+struct Sqlite {
+    path: PathBuf,
+}
+
+pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+    if settings.address.rest.is_empty() {
+        return Err(Error::invalid(
+            "a sqlite:// URL needs a file, as in sqlite://shop.db or sqlite:///var/lib/shop.db",
+        ));
+    }
+    Ok(SqlConnector::open(
+        Sqlite {
+            path: settings.base_dir.join(&settings.address.rest),
+        },
+        settings,
+    ))
+}
+
+#[async_trait]
+impl Engine for Sqlite {
+    fn name(&self) -> &'static str {
+        "SQLite"
+    }
+
+    fn is_local(&self) -> bool {
+        true
+    }
+
+    async fn connect(&self, _password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+        Ok(Box::new(session::SqliteSession::open(&self.path).await?))
+    }
+
+    async fn tables(&self, asker: &Asker<'_>, _named: Option<&[&str]>) -> Result<Vec<Listed>> {
+        let tables = asker.ask("SELECT 'main', name, 1, type = 'view' FROM sqlite_schema WHERE type IN ('table', 'view')").await?;
+        Ok(tables.iter().map(Listed::from).collect())
+    }
+
+    async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {
+        catalog::describe(asker, &table.name).await
+    }
+
+    /// `REPLACE` and `VACUUM` give rows other ids, and SQLite tells only whether the file was written at all.
+    async fn mark<'a>(&self, _asker: Asker<'a>, scan: &Scan) -> Result<Option<Mark<'a>>> {
+        let is_row_id = |field: &Field| !field.column.loose;
+        if scan.key().iter().any(is_row_id) {
+            return Ok(None);
+        }
+        // Versions can be compared only within one connection. It holds no lock in between.
+        let mut watcher = session::SqliteSession::open(&self.path).await?;
+        let before = watcher.data_version().await;
+        Ok(Some(Mark {
+            horizon: None,
+            was_reordered: Box::pin(async move {
+                Ok(before.is_none()
+                    || watcher.data_version().await != before
+                    || !watcher.is_current())
+            }),
+        }))
+    }
+
+    fn clock_query(&self) -> Option<&'static str> {
+        None
+    }
+
+    async fn estimate(
+        &self,
+        asker: &Asker<'_>,
+        table: &TableInfo,
+        query: &str,
+    ) -> Result<Option<Planned>> {
+        // The plan holds no figures, but asking for it checks the filters.
+        asker.ask(&format!("EXPLAIN QUERY PLAN {query}")).await?;
+        let rows = table
+            .storage
+            .map(|storage| (storage.pages as f64 * storage.rows_per_page).round() as u64);
+        Ok(rows.map(|rows| Planned {
+            rows,
+            scans_table: true,
+        }))
+    }
+}

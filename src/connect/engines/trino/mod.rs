@@ -1,0 +1,76 @@
+//! Trino, over its HTTP protocol.
+
+mod catalog;
+mod client;
+mod hash;
+mod nested;
+mod page;
+mod server;
+mod session;
+mod spell;
+mod sql;
+mod types;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+
+use self::client::Client;
+use self::server::Server;
+use self::session::TrinoSession;
+use crate::connect::database::Settings;
+use crate::connect::sql::{Asker, Listed, Session};
+use crate::connect::warehouse::{Syntax, Warehouse};
+use crate::connect::{Connector, TableInfo, warehouse};
+use crate::model::Result;
+
+struct Trino {
+    server: Arc<Server>,
+}
+
+pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+    let server = Arc::new(Server::new(settings)?);
+    Ok(warehouse::open(Trino { server }, settings))
+}
+
+#[async_trait]
+impl Warehouse for Trino {
+    fn name(&self) -> &'static str {
+        "Trino"
+    }
+
+    /// The protocol has no login, so nothing is sent before the first query.
+    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+        let client = Client::new(Arc::clone(&self.server), password).await?;
+        Ok(Box::new(TrinoSession::new(client)))
+    }
+
+    async fn catalogs(&self, asker: &Asker<'_>) -> Result<Vec<String>> {
+        let catalogs = asker.ask("SHOW CATALOGS").await?;
+        Ok(catalogs.iter().map(|row| row.text(0).to_owned()).collect())
+    }
+
+    async fn tables(
+        &self,
+        asker: &Asker<'_>,
+        catalog: Option<&str>,
+        named: Option<&[&str]>,
+    ) -> Result<Vec<Listed>> {
+        catalog::tables(asker, &self.server, catalog, named).await
+    }
+
+    /// `information_schema` prints a row's field names without quotes, and hides what it cannot read.
+    async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {
+        catalog::show_unmapped_columns(asker, &self.server, table).await?;
+        let reference = table.reference(|part| self.quote(part));
+        Ok(TableInfo {
+            columns: asker.columns_of(&reference).await?,
+            ..TableInfo::default()
+        })
+    }
+
+    fn clock_query(&self) -> Option<&'static str> {
+        Some("SELECT CAST(current_timestamp(6) AT TIME ZONE 'UTC' AS TIMESTAMP(6))")
+    }
+}

@@ -1,0 +1,71 @@
+//! Keys with rows on both sides of a filter or window.
+
+use hashbrown::HashMap;
+
+use crate::connect::{Selection, restarting};
+use crate::diff::plan::Plan;
+use crate::diff::reader::Reader;
+use crate::model::{Error, Key, Result, Side};
+
+const MOST_KEYS: usize = 500_000;
+
+/// A key that passes the filter is compared whole. Where keys can repeat, some of its rows may not
+/// pass, such as an old version that a loader failed to replace. This counts those rows by key.
+pub(crate) async fn straddling_keys(plan: &Plan) -> Result<HashMap<Key, (Side, usize)>> {
+    let mut keys = HashMap::new();
+    for side in Side::BOTH {
+        let reader = plan.readers[side].keys_only();
+        if plan.layout.unique[side] || plan.layout.whole_row_key || !reader.scan.is_narrowed() {
+            continue;
+        }
+        let mut hidden = count_by_key(
+            &reader,
+            Selection {
+                left_out: true,
+                ..Selection::default()
+            },
+        )
+        .await?;
+        // No server matches a NULL with a NULL, so those keys are counted with and without the filter.
+        let null_keys = Selection {
+            null_keys: true,
+            ..Selection::default()
+        };
+        let passing = count_by_key(&reader, null_keys).await?;
+        if !passing.is_empty() {
+            let all = count_by_key(
+                &reader,
+                Selection {
+                    unnarrowed: true,
+                    ..null_keys
+                },
+            )
+            .await?;
+            hidden.extend(passing.into_iter().filter_map(|(key, rows)| {
+                let more = all.get(&key)?.checked_sub(rows).filter(|more| *more > 0)?;
+                Some((key, more))
+            }));
+        }
+        keys.extend(hidden.into_iter().map(|(key, rows)| (key, (side, rows))));
+    }
+    Ok(keys)
+}
+
+async fn count_by_key(reader: &Reader, selection: Selection<'_>) -> Result<HashMap<Key, usize>> {
+    restarting(|| count_once(reader, selection)).await
+}
+
+async fn count_once(reader: &Reader, selection: Selection<'_>) -> Result<HashMap<Key, usize>> {
+    let mut keys = HashMap::new();
+    let count = |key| {
+        *keys.entry(Key(key)).or_default() += 1;
+        if keys.len() <= MOST_KEYS {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "more than {MOST_KEYS} keys repeat or hold a NULL, which is too many under a filter or window; choose a key that tells rows apart"
+        )))
+    };
+    reader.each_row(&selection, count).await?;
+    Ok(keys)
+}

@@ -1,0 +1,113 @@
+//! One key that differs, with all that is known of it.
+
+use std::sync::Arc;
+
+use crate::compare::{Keyed, RowPair};
+use crate::diff::plan::Plan;
+use crate::diff::suspect::Suspect;
+use crate::model::{Difference, Key, Kind, Mismatch, RowCounts, Side};
+use crate::verdict::{Standing, row_digest};
+
+/// A key whose rows differ.
+pub(crate) struct Finding {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) suspect: Suspect,
+    pub(crate) mismatches: Vec<Mismatch>,
+    standing: Standing,
+}
+
+impl Finding {
+    pub(crate) fn new(
+        plan: Arc<Plan>,
+        suspect: Suspect,
+        mismatches: Vec<Mismatch>,
+        standing: Standing,
+    ) -> Self {
+        Self {
+            plan,
+            suspect,
+            mismatches,
+            standing,
+        }
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        Key(self.suspect.key.clone())
+    }
+
+    pub(crate) fn key_width(&self) -> usize {
+        self.suspect.key.len()
+    }
+
+    /// `Extra` or `Missing` only if the other side lacks the key; a surplus duplicate is `Changed`.
+    pub(crate) fn kind(&self) -> Kind {
+        match (
+            self.suspect.rows.source.is_empty(),
+            self.suspect.rows.target.is_empty(),
+        ) {
+            (true, _) => Kind::Extra,
+            (_, true) => Kind::Missing,
+            _ => Kind::Changed,
+        }
+    }
+
+    /// The changed, missing and extra rows under this key.
+    pub(crate) fn counts(&self) -> RowCounts {
+        let mut counts = RowCounts::default();
+        self.mismatches
+            .iter()
+            .for_each(|mismatch| counts.count(mismatch.kind()));
+        counts
+    }
+
+    /// The columns that differ in any of its rows.
+    pub(crate) fn columns(&self) -> Vec<String> {
+        let mut cells: Vec<usize> = self
+            .mismatches
+            .iter()
+            .flat_map(|mismatch| mismatch.columns.iter().copied())
+            .collect();
+        cells.sort_unstable();
+        cells.dedup();
+        self.plan.layout.names(cells)
+    }
+
+    pub(crate) fn rows(&self) -> impl Iterator<Item = RowPair<'_>> {
+        self.mismatches.iter().map(|mismatch| {
+            let row = |side| {
+                mismatch.rows[side].map(|at: usize| {
+                    &self.suspect.rows[side][at][..self.plan.layout.compared_width]
+                })
+            };
+            RowPair {
+                kind: mismatch.kind(),
+                source: row(Side::Source),
+                target: row(Side::Target),
+                differing: &mismatch.columns,
+            }
+        })
+    }
+
+    pub(crate) fn differences(&self) -> impl Iterator<Item = Difference> + '_ {
+        self.rows().map(|pair| pair.difference(&self.plan.layout))
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        self.standing
+    }
+
+    /// False for a watched key that the search did not bring up. The report does not count those.
+    pub(crate) fn in_scan(&self) -> bool {
+        self.suspect.in_scan
+    }
+
+    /// See [`row_digest`].
+    pub(crate) fn row_digest(&self) -> u64 {
+        row_digest(&self.suspect.rows, self.plan.layout.compared_width)
+    }
+
+    /// About how much memory its rows take.
+    pub(crate) fn weight(&self) -> usize {
+        self.suspect.weight()
+    }
+}

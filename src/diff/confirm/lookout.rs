@@ -1,0 +1,158 @@
+//! Looks at given keys, for a watch on them.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::finding::Finding;
+use super::lookup::Rereader;
+use crate::compare::RowLayout;
+use crate::connect::Lookup;
+use crate::diff::Diff;
+use crate::diff::plan::Plan;
+use crate::diff::reader::Reader;
+use crate::diff::suspect::Suspect;
+use crate::model::{ColumnType, Error, ErrorKind, Key, Result, Row, Side, Sides, pair_rows};
+use crate::verdict::{Equality, Standing, Step};
+
+/// A scan that takes longer is not repeated dozens of times.
+const QUICK_SCAN: Duration = Duration::from_millis(250);
+
+/// Whatever the target shows, the source has then had already.
+pub(crate) const TARGET_FIRST: [Side; 2] = [Side::Target, Side::Source];
+
+/// Where looks at two tables are made from.
+pub(crate) struct Lookout {
+    plan: Arc<Plan>,
+    pub equality: Equality,
+    /// The quickest look at each side so far.
+    quickest: Sides<Option<Duration>>,
+}
+
+/// One look. Its keys may come in batches, in ascending order.
+pub(crate) struct Lookups {
+    rereaders: Sides<Option<Rereader>>,
+    took: Sides<Option<Duration>>,
+}
+
+impl Lookout {
+    pub(crate) fn new(plan: Arc<Plan>) -> Self {
+        Self {
+            equality: equality(&plan.layout, !plan.settings.tolerances.is_empty()),
+            quickest: Sides::default(),
+            plan,
+        }
+    }
+
+    pub(crate) async fn open(diff: Diff) -> Result<Self> {
+        Ok(Self::new(Arc::new(Plan::new(diff).await?)))
+    }
+
+    /// This one, knowing what looks from an earlier one have cost.
+    pub(crate) fn replacing(self, earlier: Option<Self>) -> Self {
+        let quickest = earlier.map_or(self.quickest, |earlier| earlier.quickest);
+        Self { quickest, ..self }
+    }
+
+    pub(crate) fn key_columns(&self) -> Vec<String> {
+        self.plan.layout.names(0..self.plan.layout.key_width)
+    }
+
+    pub(crate) fn absent_columns(&self) -> &[String] {
+        &self.plan.layout.absent
+    }
+
+    /// Whether a look at each side is a slow or billed scan.
+    pub(crate) fn costly(&self) -> Sides<bool> {
+        Sides::from_fn(|side| {
+            let reader = &self.plan.readers[side];
+            let is_slow = self.quickest[side] > Some(QUICK_SCAN)
+                && reader.connector().lookup(&reader.scan) != Lookup::Indexed;
+            is_slow || reader.connector().is_warehouse() || reader.scan.table.opened.is_some()
+        })
+    }
+
+    pub(crate) async fn begin(&self, step: Step, keys: u64) -> Result<Lookups> {
+        let mut rereaders = Sides::new(None, None);
+        for side in TARGET_FIRST.into_iter().filter(|side| step.reads[*side]) {
+            let (reader, is_unique) = (self.reader(side).await?, self.plan.layout.unique[side]);
+            rereaders[side] = Some(Rereader::new(reader, keys, is_unique));
+        }
+        let took = Sides::default();
+        Ok(Lookups { rereaders, took })
+    }
+
+    pub(crate) fn end(&mut self, Lookups { took, .. }: Lookups) {
+        self.quickest =
+            Sides::from_fn(|side| self.quickest[side].into_iter().chain(took[side]).min());
+    }
+
+    /// How the rows of a look differ.
+    pub(crate) fn finding(&self, key: Key, rows: Sides<Vec<Row>>) -> Finding {
+        let mismatches = pair_rows(&self.equality.rules, &rows);
+        let suspect = Suspect {
+            rows,
+            ..Suspect::watched(key)
+        };
+        Finding::new(
+            Arc::clone(&self.plan),
+            suspect,
+            mismatches,
+            Standing::InFlight,
+        )
+    }
+
+    /// Files and snapshots stand still once they are opened, so each look opens them anew.
+    async fn reader(&self, side: Side) -> Result<Reader> {
+        let mut reader = self.plan.readers[side].clone();
+        if reader.scan.table.opened.is_none() {
+            return Ok(reader);
+        }
+        let relation = self.plan.tables[side].relation();
+        let table = reader.placed(reader.connector().describe(&reader.context, relation).await)?;
+        if !(reader.scan.fields.iter()).all(|field| table.columns.contains(&field.column)) {
+            let cause = "its columns changed during the comparison";
+            return reader.placed(Err(Error::new(ErrorKind::Query, cause)));
+        }
+        Arc::make_mut(&mut reader.scan).table = Arc::new(table);
+        Ok(reader)
+    }
+}
+
+impl Lookups {
+    /// Each key's rows. A side that is not read has none.
+    pub(crate) async fn rows_of(&mut self, keys: &[Key]) -> Result<Vec<Sides<Vec<Row>>>> {
+        let mut found = vec![Sides::<Vec<Row>>::default(); keys.len()];
+        for side in TARGET_FIRST {
+            let Some(rereader) = &mut self.rereaders[side] else {
+                continue;
+            };
+            let started = Instant::now();
+            for (both, rows) in found.iter_mut().zip(rereader.rows_of(keys).await?) {
+                both[side] = rows;
+            }
+            *self.took[side].get_or_insert_default() += started.elapsed();
+        }
+        Ok(found)
+    }
+}
+
+fn equality(layout: &RowLayout, has_tolerances: bool) -> Equality {
+    let compared = 0..layout.compared_width;
+    let is_lenient = |at: &usize| match layout.rules[*at].common {
+        ColumnType::Timestamp { .. } | ColumnType::Time { .. } | ColumnType::Date => true,
+        common => {
+            has_tolerances && common.is_number()
+                || layout.columns[*at]
+                    .iter()
+                    .any(|column| column.kind.is_float())
+        }
+    };
+    // An ignored update column may be the target's own, set by another clock.
+    let is_copied =
+        |update: &usize| (compared.clone()).any(|at| layout.name(at) == layout.name(*update));
+    Equality {
+        rules: layout.compared_rules().to_vec(),
+        lenient: compared.clone().filter(is_lenient).collect(),
+        update: (layout.update.filter(is_copied)).map(|at| (at, layout.rules[at].clone())),
+    }
+}

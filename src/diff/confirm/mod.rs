@@ -1,0 +1,186 @@
+//! From suspects to findings: completing what the search saw only in part, and setting young rows aside.
+
+mod filtered_duplicates;
+pub(super) mod finding;
+pub(super) mod lookout;
+mod lookup;
+mod recheck;
+pub(super) mod tally;
+
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::builder::YoungRows;
+use super::plan::Plan;
+use super::reader::Reader;
+use super::suspect::{Examined, Suspect};
+use crate::compare::Sorter;
+use crate::model::{Key, Result, Side, Sides, pair_rows};
+use crate::verdict::Standing;
+use filtered_duplicates::straddling_keys;
+use finding::Finding;
+use lookout::TARGET_FIRST;
+use lookup::Rereader;
+use recheck::{Pending, recheck};
+use tally::Tally;
+
+/// The memory of the suspects that are handled together.
+pub(crate) const BATCH_WEIGHT: usize = if cfg!(test) { 1 << 11 } else { 2 << 20 };
+
+/// Decides what each suspect is, and tells the tally.
+pub(crate) struct Judge<'a> {
+    plan: &'a Arc<Plan>,
+    tally: &'a mut Tally,
+    /// The watched keys that the search has not brought up.
+    watched: HashSet<Key>,
+    /// The keys with rows on both sides of the filter that the search has not brought up.
+    straddling: HashMap<Key, (Side, usize)>,
+    pending: Pending,
+}
+
+impl<'a> Judge<'a> {
+    pub(crate) async fn new(plan: &'a Arc<Plan>, tally: &'a mut Tally) -> Result<Self> {
+        // A stored key of another width dates from before the table's key was changed.
+        let watched = plan
+            .settings
+            .watched
+            .iter()
+            .filter(|key| key.0.len() == plan.layout.key_width);
+        Ok(Self {
+            plan,
+            tally,
+            watched: watched.cloned().collect(),
+            straddling: straddling_keys(plan).await?,
+            pending: Pending::default(),
+        })
+    }
+
+    pub(crate) fn has_reached_limit(&self) -> bool {
+        self.tally.has_reached_limit()
+    }
+
+    pub(crate) async fn take(&mut self, examined: Examined) -> Result<()> {
+        self.tally.add_unchanged(examined.unchanged);
+        let is_unread = self.plan.settings.keys_only;
+        self.complete(examined.suspects, is_unread).await
+    }
+
+    /// Reads the watched keys, and rechecks. That is mostly waiting, so another run may have the slot.
+    pub(crate) async fn finish(mut self) -> Result<()> {
+        let mut unread = Sorter::default();
+        for (key, hidden) in std::mem::take(&mut self.straddling) {
+            self.watched.remove(&key);
+            unread.push(Suspect {
+                hidden: Some(hidden),
+                ..Suspect::new(key.0)
+            })?;
+        }
+        std::mem::take(&mut self.watched)
+            .into_iter()
+            .try_for_each(|key| unread.push(Suspect::watched(key)))?;
+        self.complete(unread, true).await?;
+        self.plan.readers.source.context.give_up_slot();
+        recheck(self.plan, self.pending, self.tally).await
+    }
+
+    async fn complete(&mut self, suspects: Sorter<Suspect>, is_unread: bool) -> Result<()> {
+        let plan = self.plan;
+        let mut rereaders = Sides::from_fn(|side| {
+            let reader = plan.readers[side].clone();
+            Rereader::new(reader, suspects.len(), plan.layout.unique[side])
+        });
+        let mut suspects = suspects.sorted()?;
+        while !self.has_reached_limit()
+            && let Some(mut batch) = suspects.next_batch(BATCH_WEIGHT)?
+        {
+            let in_doubt = Sides::from_fn(|side| {
+                Vec::from_iter(
+                    batch
+                        .iter()
+                        .map(|it| is_unread || self.is_partial(it, side)),
+                )
+            });
+            for side in TARGET_FIRST {
+                // The source may have been read just before a write that the target already shows.
+                let must_read = |(at, suspect): &(usize, &mut Suspect)| {
+                    in_doubt[side][*at] || side == Side::Source && self.target_is_ahead(suspect)
+                };
+                let doubted = Vec::from_iter(batch.iter_mut().enumerate().filter(must_read));
+                let keys = Vec::from_iter(doubted.iter().map(|(_, it)| Key(it.key.clone())));
+                let found = rereaders[side].rows_of(&keys).await?;
+                for ((_, suspect), rows) in doubted.into_iter().zip(found) {
+                    suspect.rows[side] = rows;
+                }
+            }
+            batch.into_iter().try_for_each(|it| self.decide(it))?;
+            self.tally.publish().await;
+        }
+        Ok(())
+    }
+
+    /// Whether the search may have seen only some of a suspect's rows on one side.
+    fn is_partial(&self, suspect: &Suspect, side: Side) -> bool {
+        let reader = &self.plan.readers[side];
+        let seen = Sides::from_fn(|side| suspect.rows[side].len());
+        if self.plan.layout.unique[side] {
+            // A row that the other side showed twice has used up its partner here.
+            seen[side] != 1 && self.plan.readers.iter().any(Reader::may_miscount)
+        } else {
+            reader.scan.is_narrowed() || (seen.source != seen.target && reader.may_miscount())
+        }
+    }
+
+    fn is_young(&self, suspect: &Suspect, side: Side) -> bool {
+        let mut updates = suspect.updates(&self.plan.layout, side);
+        updates.any(|updated| self.plan.window.is_young(updated))
+    }
+
+    fn target_is_ahead(&self, suspect: &Suspect) -> bool {
+        self.is_young(suspect, Side::Target) && !self.is_young(suspect, Side::Source)
+    }
+
+    /// Whether a recent write explains the difference.
+    fn may_be_late(&self, suspect: &Suspect) -> bool {
+        let (layout, rows) = (&self.plan.layout, &suspect.rows);
+        let young_rows = self.plan.settings.young_rows;
+        if rows.source.is_empty() {
+            return young_rows != YoungRows::NeverCopied && self.is_young(suspect, Side::Target);
+        }
+        let newest = Sides::from_fn(|side| suspect.updates(layout, side).max()).both();
+        let is_one_version = (newest.zip(layout.update)).is_some_and(|(newest, at)| {
+            layout.rules[at].is_same_moment(newest.source, newest.target)
+        });
+        self.is_young(suspect, Side::Source)
+            && match young_rows {
+                YoungRows::Excused => !is_one_version,
+                // The watch will tell, also where one update value stands for several writes.
+                YoungRows::Watched { .. } => true,
+                YoungRows::NeverCopied => {
+                    let is_older =
+                        newest.is_some_and(|it| it.target < it.source) && !is_one_version;
+                    rows.target.is_empty() || is_older && rows.target.len() <= rows.source.len()
+                }
+            }
+    }
+
+    fn decide(&mut self, suspect: Suspect) -> Result<()> {
+        let settings = &self.plan.settings;
+        if !self.watched.is_empty() || !self.straddling.is_empty() {
+            let key = Key(suspect.key.clone());
+            self.watched.remove(&key);
+            self.straddling.remove(&key);
+        }
+        let mismatches = pair_rows(self.plan.layout.compared_rules(), &suspect.rows);
+        let standing = match (self.may_be_late(&suspect), settings.young_rows) {
+            _ if mismatches.is_empty() => Standing::Right,
+            (true, YoungRows::Watched { .. }) => return self.pending.add(self.plan, suspect, true),
+            (true, _) => Standing::InFlight,
+            _ if settings.recheck.is_zero() => Standing::Confirmed,
+            _ => return self.pending.add(self.plan, suspect, false),
+        };
+        let plan = Arc::clone(self.plan);
+        (self.tally).add(Finding::new(plan, suspect, mismatches, standing));
+        Ok(())
+    }
+}

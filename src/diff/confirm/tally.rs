@@ -1,0 +1,178 @@
+//! Counting findings into a report, and handing them to whoever listens.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+
+use super::finding::Finding;
+use crate::compare::Totals;
+use crate::diff::Settings;
+use crate::diff::materialize::Materialized;
+use crate::diff::plan::Plan;
+use crate::diff::run::Progress;
+use crate::model::{Algorithm, Cost, Outcome, Report};
+use crate::verdict::Standing;
+
+pub(crate) struct Tally {
+    plan: Arc<Plan>,
+    pub progress: Progress,
+    totals: Totals,
+    /// The cells in which unverified rows differed.
+    busy_cells: BTreeSet<usize>,
+    pub materialized: Option<Materialized>,
+    unpublished: Vec<Finding>,
+    listener: mpsc::Sender<Vec<Finding>>,
+}
+
+impl Tally {
+    pub(crate) fn new(
+        plan: Arc<Plan>,
+        progress: Progress,
+        listener: mpsc::Sender<Vec<Finding>>,
+    ) -> Self {
+        Self {
+            totals: Totals {
+                mismatching: vec![0; plan.layout.compared_width],
+                ..Totals::default()
+            },
+            materialized: plan.settings.materialize.clone().map(Materialized::new),
+            busy_cells: BTreeSet::new(),
+            unpublished: Vec::new(),
+            listener,
+            progress,
+            plan,
+        }
+    }
+
+    fn rows_to_limit(&self) -> u64 {
+        self.plan.settings.limit.map_or(u64::MAX, |limit| {
+            limit.saturating_sub(self.totals.rows.different())
+        })
+    }
+
+    pub(crate) fn has_reached_limit(&self) -> bool {
+        self.rows_to_limit() == 0
+    }
+
+    pub(crate) fn add_unchanged(&mut self, rows: u64) {
+        self.totals.rows.unchanged += rows;
+        self.totals.rows.source += rows;
+        self.totals.rows.target += rows;
+    }
+
+    /// Takes a judged suspect, also one that turned out to be equal.
+    pub(crate) fn add(&mut self, mut finding: Finding) {
+        if self.has_reached_limit() {
+            return;
+        }
+        if finding.in_scan() {
+            let differing = finding
+                .mismatches
+                .iter()
+                .filter(|mismatch| mismatch.rows.source.is_some())
+                .count();
+            let equal = finding.suspect.rows.source.len() - differing;
+            self.add_unchanged(equal.saturating_sub(finding.suspect.counted()) as u64);
+            if finding.standing() == Standing::Confirmed {
+                finding
+                    .mismatches
+                    .truncate(self.rows_to_limit().try_into().unwrap_or(usize::MAX));
+            }
+            self.count(&finding);
+        }
+        if !finding.mismatches.is_empty() && !self.listener.is_closed() {
+            self.unpublished.push(finding);
+        }
+    }
+
+    fn count(&mut self, finding: &Finding) {
+        let is_confirmed = finding.standing() == Standing::Confirmed;
+        for mismatch in &finding.mismatches {
+            self.totals.rows.source += u64::from(mismatch.rows.source.is_some());
+            self.totals.rows.target += u64::from(mismatch.rows.target.is_some());
+            if is_confirmed {
+                self.totals.rows.count(mismatch.kind());
+                mismatch
+                    .columns
+                    .iter()
+                    .for_each(|at| self.totals.mismatching[*at] += 1);
+            } else if finding.standing() == Standing::Unverified {
+                self.totals.rows.unverified += 1;
+                self.busy_cells.extend(&mismatch.columns);
+            } else {
+                self.totals.rows.in_flight += 1;
+            }
+        }
+        if is_confirmed && !finding.mismatches.is_empty() {
+            self.totals.repeated_keys +=
+                u64::from(finding.suspect.rows.iter().any(|rows| rows.len() > 1));
+            self.totals.samples.extend(
+                finding
+                    .differences()
+                    .take(self.plan.settings.samples - self.totals.samples.len()),
+            );
+            self.materialized
+                .iter_mut()
+                .for_each(|materialized| materialized.add(finding));
+        }
+    }
+
+    /// Waits for a slow listener. One that has left still gets its report.
+    pub(crate) async fn publish(&mut self) {
+        self.progress.set_differences(self.totals.rows.different());
+        if !self.unpublished.is_empty() {
+            let _ = self
+                .listener
+                .send(std::mem::take(&mut self.unpublished))
+                .await;
+        }
+        tokio::task::yield_now().await;
+    }
+
+    pub(crate) fn into_report(
+        self,
+        algorithm: Algorithm,
+        took: Duration,
+        more_notes: Vec<String>,
+    ) -> Report {
+        let inspection = self.plan.inspection();
+        let notes = [inspection.notes, inspection.warnings, more_notes].concat();
+        let usage = Vec::from_iter(
+            self.plan
+                .readers
+                .iter()
+                .map(|reader| reader.context.usage()),
+        );
+        let cost = Cost {
+            seconds: took.as_secs_f64(),
+            queries: usage.iter().map(|usage| usage.queries).sum(),
+            rows_fetched: usage.iter().map(|usage| usage.rows).sum(),
+            bytes_fetched: usage.iter().map(|usage| usage.bytes).sum(),
+            algorithm,
+        };
+        let stopped = self.has_reached_limit();
+        let mut report = self.totals.into_report(&self.plan.layout, notes, cost);
+        report.window = self.plan.window.cutoffs();
+        if !self.busy_cells.is_empty() {
+            let columns = self.plan.layout.names(self.busy_cells).join(", ");
+            (report.notes).push(format!("the unverified rows last differed in {columns}"));
+        }
+        let (rows, settings) = (report.rows, &self.plan.settings);
+        let max_unverified = settings.max_unverified.unwrap_or(Settings::MAX_UNVERIFIED);
+        let is_in_doubt = rows.in_flight > 0 && rows.unchanged == 0
+            || rows.unverified as f64 / rows.examined().max(1) as f64 > max_unverified;
+        if is_in_doubt && report.outcome == Outcome::Equal {
+            report.outcome = Outcome::Incomplete;
+        }
+        if stopped {
+            report.outcome = Outcome::Incomplete;
+            report.notes.push(format!(
+                "stopped at the limit of {} differing rows, so the counts are lower bounds",
+                report.rows.different()
+            ));
+        }
+        report
+    }
+}

@@ -1,0 +1,293 @@
+//! Checksum bisection. One query per side gives a whole level of buckets, and only the buckets
+//! that differ are looked into.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use super::buckets::Level;
+use super::stream::{self, SPANS_PER_QUERY};
+use crate::connect::{Bucket, Grouping, HashFunction, Hashing, Joining, Selection, Span};
+use crate::diff::plan::Plan;
+use crate::diff::reader::Reader;
+use crate::diff::split::key_ranges::Chunk;
+use crate::diff::suspect::Examined;
+use crate::model::{ErrorKind, Result, Side, Sides};
+
+/// The difference rate to size buckets for until one is measured: a typical SLO.
+const USUAL_RATE: f64 = 1e-4;
+/// For how many measured rows that guess counts.
+const GUESS_ROWS: f64 = 100_000.0;
+const BUCKET_ROWS: (f64, f64) = (64.0, 8192.0);
+const DEFAULT_FACTOR: u32 = 32;
+/// A bucket of about this many cells is fetched, which is cheaper than another level.
+const FETCHED_CELLS: u64 = 1500;
+/// More buckets than this would strain the server's memory, and ours.
+pub(crate) const MOST_BUCKETS: u64 = 1 << 16;
+/// The most cells that a server is asked to join into one text.
+const JOINED_CELLS: usize = 100_000;
+const WIDEST: i128 = 1 << 62;
+
+/// The checksum search of one run.
+pub(crate) struct Bisection<'a> {
+    pub plan: &'a Plan,
+    pub hashing: Hashing,
+    experience: &'a Experience,
+}
+
+/// What a search has learnt so far, above all how often rows turn out to be suspects.
+#[derive(Default)]
+pub(crate) struct Experience {
+    rows: AtomicU64,
+    suspects: AtomicU64,
+    joining_failed: AtomicBool,
+}
+
+impl Experience {
+    pub(crate) fn record(&self, examined: &Examined) {
+        self.rows
+            .fetch_add(examined.unchanged + examined.suspects.len(), Relaxed);
+        self.suspects.fetch_add(examined.suspects.len(), Relaxed);
+    }
+
+    /// About 1/√p rows moves the least data when a share p of rows differs.
+    pub(crate) fn bucket_rows(&self, expected: Option<f64>) -> u64 {
+        let suspects =
+            self.suspects.load(Relaxed) as f64 + expected.unwrap_or(USUAL_RATE) * GUESS_ROWS;
+        let rows = self.rows.load(Relaxed) as f64 + GUESS_ROWS;
+        (rows / suspects).sqrt().clamp(BUCKET_ROWS.0, BUCKET_ROWS.1) as u64
+    }
+}
+
+impl<'a> Bisection<'a> {
+    pub(crate) fn new(plan: &'a Plan, hashing: Hashing, experience: &'a Experience) -> Self {
+        Self {
+            plan,
+            hashing,
+            experience,
+        }
+    }
+
+    pub(crate) fn factor(&self) -> u64 {
+        u64::from(
+            self.plan
+                .settings
+                .bisection_factor
+                .unwrap_or(DEFAULT_FACTOR),
+        )
+        .min(MOST_BUCKETS)
+    }
+
+    pub(crate) fn threshold(&self) -> u64 {
+        let adaptive =
+            (FETCHED_CELLS / self.plan.search_rules().len() as u64).max(2 * BUCKET_ROWS.0 as u64);
+        self.plan.settings.bisection_threshold.unwrap_or(adaptive)
+    }
+
+    /// Into how many buckets so many rows of the table go at first.
+    pub(crate) fn first_parts(&self, rows: u64, scale: u64) -> u64 {
+        // A survey has counted the rows that pass the filters.
+        let estimate = (self.plan.readers.source.estimate).filter(|_| !self.plan.has_warehouse());
+        let share = estimate.map_or(1.0, |estimate| {
+            estimate.matching as f64 / estimate.total.max(1) as f64
+        });
+        let adaptive = (rows as f64 * share.min(1.0)) as u64
+            / (scale
+                * self
+                    .experience
+                    .bucket_rows(self.plan.settings.expected_rate));
+        self.plan
+            .settings
+            .bisection_factor
+            .map_or(adaptive, u64::from)
+            .clamp(1, MOST_BUCKETS)
+    }
+
+    /// Whether the chunk's values have so many rows each that most of them will hold a difference.
+    fn is_coarse(&self, chunk: Chunk) -> bool {
+        let rows_per_difference = self
+            .experience
+            .bucket_rows(self.plan.settings.expected_rate)
+            .pow(2);
+        chunk.values == 1 || i128::from(2 * chunk.rows / rows_per_difference) > chunk.values
+    }
+
+    /// The widest bucket that may have one digest, if any may.
+    fn widest_joined(&self, readers: &Sides<Reader>) -> Option<i128> {
+        let is_portable = self.hashing.function != HashFunction::Native;
+        (is_portable
+            && !self.experience.joining_failed.load(Relaxed)
+            && can_join_rows(self.plan, readers))
+        .then(|| (JOINED_CELLS / self.plan.search_rules().len()).max(1) as i128)
+    }
+
+    async fn buckets(
+        &self,
+        readers: &Sides<Reader>,
+        spans: &[Span],
+        width: i128,
+        most: usize,
+    ) -> Result<Sides<Vec<Bucket>>> {
+        let selection = Selection {
+            spans,
+            ..Selection::default()
+        };
+        let ask = |grouping| {
+            let selection = &selection;
+            Sides::try_join(move |side| readers[side].checksums(selection, &self.hashing, grouping))
+        };
+        if self.widest_joined(readers) >= Some(width) {
+            match ask(Grouping::Joined { width, most }).await {
+                // A server may lack the memory to sort the rows, which a sum does not need.
+                Err(error) if error.kind() == ErrorKind::Query => {
+                    tracing::debug!(%error, "rows are no longer joined");
+                    self.experience.joining_failed.store(true, Relaxed);
+                }
+                buckets => return buckets,
+            }
+        }
+        ask(Grouping::Quotient { width, most }).await
+    }
+
+    /// Searches a chunk. Buckets are ranges of the key, which an index can then fetch.
+    pub(crate) async fn chunk(&self, readers: &Sides<Reader>, chunk: Chunk) -> Result<Examined> {
+        let key_goes_on = readers.source.scan.can_pin();
+        if chunk.span == Span::Null || (key_goes_on && self.is_coarse(chunk)) {
+            return self
+                .by_key_hash(readers, &[chunk.span], chunk.rows, &|_| ())
+                .await;
+        }
+        let parts = self.first_parts(chunk.rows, 1);
+        let mut width = ((chunk.values - 1) / i128::from(parts) + 1).min(WIDEST);
+        // More buckets cost less than a digest for each row, unless they would be nearly empty.
+        if let Some(widest) = self.widest_joined(readers)
+            && self.plan.is_adaptive()
+            && chunk.values / widest < i128::from(MOST_BUCKETS.min(chunk.rows / 16))
+        {
+            width = width.min(widest);
+        }
+        let (mut pending, mut fetched, mut unchanged, mut to_fetch) =
+            (vec![chunk.span], Vec::new(), 0, 0);
+        let mut parts_per_span = parts.max((chunk.values / width) as u64);
+        while !pending.is_empty() {
+            let mut next = Vec::new();
+            for spans in pending
+                .chunks((MOST_BUCKETS / parts_per_span).clamp(1, SPANS_PER_QUERY as u64) as usize)
+            {
+                let most = 1000 + spans.len() * (2 * parts_per_span as usize + 2);
+                let buckets = self.buckets(readers, spans, width, most).await?;
+                // Keys far beyond the known ends have filled the answer, which may so be cut short.
+                if buckets.iter().any(|buckets| buckets.len() >= most) {
+                    fetched.extend_from_slice(spans);
+                    continue;
+                }
+                let mut level = Level::default();
+                level.add(Side::Source, buckets.source);
+                level.add(Side::Target, buckets.target);
+                let (clean, dirty) = level.split();
+                unchanged += clean;
+                for bucket in dirty {
+                    let is_leaf = bucket.rows <= self.threshold() || bucket.one_sided || width == 1;
+                    to_fetch += if is_leaf { bucket.rows } else { 0 };
+                    (if is_leaf { &mut fetched } else { &mut next })
+                        .extend(within(spans, bucket.id, width));
+                }
+            }
+            (pending, parts_per_span) = (next, self.factor());
+            width = (width - 1) / i128::from(self.factor()) + 1;
+        }
+        let leaves = fetched.len() as u64;
+        let mut fetched = joined(fetched);
+        // What is left are large values of the key's first column, which only the rest can split.
+        let is_large = to_fetch
+            > leaves
+                .saturating_mul(self.threshold())
+                .saturating_mul(self.factor());
+        if key_goes_on && is_large && fetched.len() <= SPANS_PER_QUERY {
+            let mut examined = self
+                .by_key_hash(readers, &fetched, to_fetch, &|_| ())
+                .await?;
+            examined.unchanged += unchanged;
+            return Ok(examined);
+        }
+        // One range is cheaper to read than most of it in pieces.
+        if to_fetch > unchanged && self.plan.is_adaptive() {
+            (fetched, unchanged) = (vec![chunk.span], 0);
+        }
+        let mut examined =
+            stream::compare_spans(self.plan, readers, &fetched, Selection::default()).await?;
+        examined.unchanged += unchanged;
+        Ok(examined)
+    }
+}
+
+/// Whether a bucket's rows have one order and a bounded number, and one side is sure to join all.
+pub(crate) fn can_join_rows(plan: &Plan, readers: &Sides<Reader>) -> bool {
+    let Sides { source, target } =
+        Sides::from_fn(|side| readers[side].connector().joining(&readers[side].scan));
+    source.min(target) != Joining::Never
+        && source.max(target) == Joining::Whole
+        && plan.layout.unique.iter().all(|unique| *unique)
+        && !readers.source.scan.can_pin()
+}
+
+/// The parts of `spans` whose keys, divided by `width` and rounded toward zero, give `bucket`.
+pub(crate) fn within(spans: &[Span], bucket: i128, width: i128) -> impl Iterator<Item = Span> {
+    let edge = bucket.saturating_mul(width);
+    let first = if bucket > 0 {
+        edge
+    } else {
+        edge.saturating_sub(width - 1)
+    };
+    let last = if bucket < 0 {
+        edge
+    } else {
+        edge.saturating_add(width - 1)
+    };
+    spans.iter().filter_map(move |span| match *span {
+        Span::Between(low, high) if low <= last && first <= high => {
+            Some(Span::Between(low.max(first), high.min(last)))
+        }
+        _ => None,
+    })
+}
+
+/// The same keys, in order and in as few spans as possible.
+pub(crate) fn joined(mut spans: Vec<Span>) -> Vec<Span> {
+    spans.sort_unstable();
+    spans.dedup_by(|next, before| match (*next, before) {
+        (Span::Between(low, high), Span::Between(_, end)) if end.checked_add(1) == Some(low) => {
+            *end = high;
+            true
+        }
+        _ => false,
+    });
+    spans
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bucket_covers_exactly_the_keys_that_divide_into_it() {
+        let spans = [Span::Between(-20, -3), Span::Between(2, 25)];
+        for (width, key) in (1..8).flat_map(|width| (-30..30).map(move |key| (width, key))) {
+            let holds = |span: &Span| matches!(*span, Span::Between(low, high) if (low..=high).contains(&key));
+            let buckets: Vec<i128> = (-40..40)
+                .filter(|bucket| within(&spans, *bucket, width).any(|span| holds(&span)))
+                .collect();
+            assert_eq!(
+                buckets,
+                Vec::from_iter(spans.iter().any(holds).then_some(key / width))
+            );
+        }
+    }
+
+    #[test]
+    fn only_spans_that_touch_are_joined() {
+        let spans = [(5, 9), (1, 4), (11, 12)].map(|(low, high)| Span::Between(low, high));
+        assert_eq!(
+            joined(spans.to_vec()),
+            [Span::Between(1, 9), Span::Between(11, 12)]
+        );
+    }
+}

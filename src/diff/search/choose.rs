@@ -1,0 +1,225 @@
+//! Choosing how to search.
+
+use std::time::Duration;
+
+use super::by_range::can_join_rows;
+use super::join;
+use crate::connect::{Grouping, HashFunction, Hashing, Scan, Selection, restarting};
+use crate::diff::plan::Plan;
+use crate::diff::split::warehouse_stats::Survey;
+use crate::model::{Algorithm, Result, Sides};
+
+/// So few rows are fetched in less time than it takes to find a better way.
+const FEW_ROWS: u64 = 20_000;
+/// Above this share of differing rows, most buckets are dirty and checksums save nothing.
+pub(crate) const DENSE_RATE: f64 = 0.003;
+/// Below this, a round trip is too short to distort a trial.
+const NEARBY: Duration = Duration::from_millis(3);
+
+/// A way to search.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Method {
+    Stream,
+    Checksums(Hashing),
+    /// Checksums in few and large queries, for a warehouse.
+    Sweep(Hashing, Survey),
+    Join,
+}
+
+/// The method to start with, and a note if it is not the one that was asked for.
+pub(crate) async fn choose(plan: &Plan) -> Result<(Method, Option<String>)> {
+    let asked = if plan.settings.materialize.is_some() {
+        Algorithm::Joindiff
+    } else {
+        plan.settings.algorithm
+    };
+    Ok(match asked {
+        Algorithm::Stream => (Method::Stream, None),
+        Algorithm::Auto => automatic(plan).await?,
+        Algorithm::Hashdiff if plan.has_warehouse() => sweep(plan, 0).await?,
+        Algorithm::Hashdiff => match shared_hash(plan).await? {
+            Some((hashing, _)) => (Method::Checksums(hashing), None),
+            None => (Method::Stream, Some(why_all_rows(plan))),
+        },
+        Algorithm::Joindiff => match join::obstacle(plan).await? {
+            None => (Method::Join, None),
+            Some(obstacle) => (
+                automatic(plan).await?.0,
+                Some(format!("the tables were not joined, because {obstacle}")),
+            ),
+        },
+    })
+}
+
+async fn automatic(plan: &Plan) -> Result<(Method, Option<String>)> {
+    if !plan.has_warehouse() {
+        return Ok((cheapest(plan).await?, None));
+    }
+    let is_dense = (plan.settings.expected_rate).is_some_and(|rate| rate > DENSE_RATE);
+    let rows = plan.expected(|estimate| estimate.examined);
+    // An engine without any checksums deserves no note in every run.
+    let mut cells = 0..plan.search_rules().len();
+    let has_checksums = cells.any(|at| can_hash(plan, HashFunction::Md5, Some(at)));
+    if !has_checksums || is_dense || rows.is_some_and(|rows| rows <= FEW_ROWS) {
+        return Ok((Method::Stream, None));
+    }
+    sweep(plan, FEW_ROWS + 1).await
+}
+
+/// Checksums for tables of so many rows. A warehouse hashes on many cores, and sends slowly.
+async fn sweep(plan: &Plan, least_rows: u64) -> Result<(Method, Option<String>)> {
+    let mut functions = HashFunction::CHEAPEST_FIRST.into_iter();
+    if !functions.any(|function| can_hash(plan, function, None)) {
+        return Ok((Method::Stream, Some(why_all_rows(plan))));
+    }
+    let survey = Survey::of(plan).await?;
+    if survey.is_certain && survey.rows.is_some_and(|rows| rows < least_rows) {
+        return Ok((Method::Stream, None));
+    }
+    Ok(match shared_hash(plan).await? {
+        Some((hashing, _)) => (Method::Sweep(hashing, survey), None),
+        None => {
+            let note =
+                "a server's checksums failed the test of known values, so every row was fetched";
+            (Method::Stream, Some(note.to_owned()))
+        }
+    })
+}
+
+/// Whether both sides can hash all compared cells, or the one at this position.
+fn can_hash(plan: &Plan, function: HashFunction, only: Option<usize>) -> bool {
+    plan.searchers.iter().all(|reader| match only {
+        None => reader.connector().can_hash(&reader.scan, function),
+        Some(at) => {
+            let fields = vec![reader.scan.fields[at].clone()];
+            let alone = Scan {
+                fields,
+                key_width: 1,
+                compared_width: 1,
+                ..Scan::clone(&reader.scan)
+            };
+            reader.connector().can_hash(&alone, function)
+        }
+    })
+}
+
+fn why_all_rows(plan: &Plan) -> String {
+    let cells = 0..plan.search_rules().len();
+    let unfit = |at: &usize| !can_hash(plan, HashFunction::Md5, Some(*at));
+    let names = plan.layout.names(cells.clone().filter(unfit));
+    let columns = match names.len() {
+        some if some > 0 && some < cells.len() => names.join(", "),
+        _ => "these columns".to_owned(),
+    };
+    format!("the two sides cannot checksum {columns} alike, so every row was fetched")
+}
+
+async fn cheapest(plan: &Plan) -> Result<Method> {
+    let readers = &plan.searchers;
+    let rows = plan.expected(|estimate| estimate.matching);
+    let can_span = readers
+        .iter()
+        .all(|reader| reader.connector().can_span(&reader.scan));
+    // A view or query may be costly to run, and streaming runs it once.
+    let reads_in_pieces = can_span
+        || readers
+            .iter()
+            .all(|reader| reader.connector().can_cut(&reader.scan));
+    // Without an index, the number of rows that pass a filter is a weak guess.
+    let is_small = plan
+        .expected(|estimate| estimate.examined)
+        .is_some_and(|rows| rows <= FEW_ROWS);
+    if is_small
+        || !reads_in_pieces
+        || readers.iter().all(|reader| reader.connector().is_local())
+        || plan
+            .settings
+            .expected_rate
+            .is_some_and(|rate| rate > DENSE_RATE)
+    {
+        return Ok(Method::Stream);
+    }
+    let Some((hashing, round_trip)) = shared_hash(plan).await? else {
+        return Ok(Method::Stream);
+    };
+    if hashing.function == HashFunction::Native {
+        return Ok(Method::Checksums(hashing));
+    }
+    // A digest costs a server more than sending the row does, so it pays only on a slow link.
+    let sample = (rows.unwrap_or(0) / 200).clamp(5_000, 25_000);
+    let mut took = [Duration::ZERO; 2];
+    for (method, took) in [Method::Stream, Method::Checksums(hashing)]
+        .into_iter()
+        .zip(&mut took)
+    {
+        let overhead = if round_trip < NEARBY {
+            Duration::ZERO
+        } else {
+            trial(plan, method, 1).await?
+        };
+        *took = trial(plan, method, sample).await?.saturating_sub(overhead);
+    }
+    // The trial takes a digest of each row, and one for each bucket is cheaper. Without spans,
+    // fetching the dirty buckets hashes every key once more.
+    let passes = match can_span {
+        true if can_join_rows(plan, readers) => 0.75,
+        true => 1.1,
+        false => 1.8,
+    };
+    tracing::info!(rows = sample, stream = ?took[0], checksums = ?took[1], "timed both ways");
+    Ok(if took[1].mul_f64(passes) < took[0] {
+        Method::Checksums(hashing)
+    } else {
+        Method::Stream
+    })
+}
+
+/// How long the slower side takes over this many rows.
+async fn trial(plan: &Plan, method: Method, rows: u64) -> Result<Duration> {
+    let selection = Selection {
+        limit: Some(rows),
+        ..Selection::default()
+    };
+    let took = Sides::try_join(async |side| {
+        let reader = plan.searchers[side].part();
+        match method {
+            Method::Checksums(hashing) => drop(
+                reader
+                    .checksums(&selection, &hashing, Grouping::KeyHash { mask: 0 })
+                    .await?,
+            ),
+            _ => restarting(|| reader.each_row(&selection, |_| Ok(()))).await?,
+        }
+        Result::<_>::Ok(reader.context.usage().slowest)
+    })
+    .await?;
+    Ok(took.source.max(took.target))
+}
+
+/// The cheapest function for which both servers give the same known answer, and how long the
+/// slower one took to give it.
+pub(crate) async fn shared_hash(plan: &Plan) -> Result<Option<(Hashing, Duration)>> {
+    let readers = Sides::from_fn(|side| plan.searchers[side].part());
+    for function in HashFunction::CHEAPEST_FIRST {
+        if can_hash(plan, function, None)
+            && let Some(answers) = Sides::try_join(|side| readers[side].fingerprint(function))
+                .await?
+                .both()
+            && answers.source == answers.target
+        {
+            let round_trip = readers
+                .iter()
+                .map(|reader| reader.context.usage().slowest)
+                .max()
+                .unwrap_or_default();
+            return Ok(Some((
+                Hashing {
+                    function,
+                    salt: fastrand::i64(1 << 32..1 << 40),
+                },
+                round_trip,
+            )));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,233 @@
+//! Cutting an indexed integer key into [`Span`]s, which mean the same on both sides.
+//!
+//! Where one value of a composite key's first column has too many rows for a chunk, both sides are
+//! pinned to that value and cut by the next column.
+
+use std::sync::Arc;
+
+use super::Piece;
+use super::pace::{FEWEST_ROWS, FIRST_ROWS, Pace, is_short};
+use crate::connect::Span;
+use crate::diff::plan::Plan;
+use crate::diff::reader::Reader;
+use crate::model::{Result, Side, Sides};
+
+/// A value with so many rows is worth the few queries that it takes to cut it on its own.
+const CROWD: u64 = 4 * FIRST_ROWS;
+/// All keys. The ends are open, since rows may arrive beyond the known ones.
+const EVERYTHING: Span = Span::Between(i128::MIN, i128::MAX);
+
+/// A span of keys.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Chunk {
+    pub span: Span,
+    /// About how many rows of the table it holds, filters aside.
+    pub rows: u64,
+    /// `rows` was counted, and is no mere upper bound.
+    pub is_counted: bool,
+    /// How many key values it covers, between the lowest and the highest that exist.
+    pub values: i128,
+}
+
+/// What is left to cut, the lowest keys last.
+#[derive(Default)]
+pub(crate) struct Cutter(Vec<(Arc<Spans>, Span)>);
+
+impl Cutter {
+    /// `None` unless both sides can read a span of the key through an index.
+    pub(crate) async fn new(plan: &Plan) -> Result<Option<Self>> {
+        let pace = Pace::of(plan, plan.expected(|estimate| estimate.total));
+        let spans = Spans::new(plan, &plan.searchers, &Arc::new(pace)).await?;
+        Ok(spans.map(|spans| {
+            let mut cutter = Self::default();
+            cutter.enter(spans);
+            cutter
+        }))
+    }
+
+    fn enter(&mut self, spans: Spans) {
+        let (nullable, spans) = (spans.is_nullable(), Arc::new(spans));
+        self.put_back(Arc::clone(&spans), EVERYTHING);
+        if nullable {
+            self.put_back(spans, Span::Null);
+        }
+    }
+
+    /// Has these keys cut next.
+    pub(crate) fn put_back(&mut self, spans: Arc<Spans>, span: Span) {
+        self.0.push((spans, span));
+    }
+
+    pub(crate) async fn next(&mut self, plan: &Plan) -> Result<Option<Piece>> {
+        while let Some((spans, span)) = self.0.pop() {
+            let Span::Between(low, high) = span else {
+                return Ok(Some(Piece::Chunk(spans, Chunk::of_one_value(span, 0))));
+            };
+            let (end, chunk) = spans.cut(low, high).await?;
+            if end < high {
+                self.put_back(Arc::clone(&spans), Span::Between(end + 1, high));
+            }
+            if let Some(chunk) = chunk {
+                return Ok(Some(Piece::Chunk(spans, chunk)));
+            }
+            let pinned = Sides::try_join(|side| spans.readers[side].pinned(end)).await?;
+            if let Some(inner) = Spans::new(plan, &pinned, &spans.pace).await? {
+                self.enter(inner);
+                continue;
+            }
+            // Slices go through the whole table, which only pays for a good part of it, or for a
+            // value that was put back because it timed out.
+            let rows = total(&pinned).unwrap_or(0).max(CROWD);
+            let is_large = 16 * rows >= total(&plan.searchers).unwrap_or(0);
+            return Ok(Some(if is_large || low == high {
+                Piece::Unspanned(pinned)
+            } else {
+                Piece::Chunk(spans, Chunk::of_one_value(Span::Between(end, end), rows))
+            }));
+        }
+        Ok(None)
+    }
+}
+
+impl Chunk {
+    fn of_one_value(span: Span, rows: u64) -> Self {
+        Self {
+            span,
+            rows,
+            is_counted: false,
+            values: 1,
+        }
+    }
+}
+
+/// The rows of the larger side, if both have an estimate.
+pub(crate) fn total(readers: &Sides<Reader>) -> Option<u64> {
+    let estimates = Sides::from_fn(|side| readers[side].estimate).both()?;
+    Some(estimates.source.total.max(estimates.target.total))
+}
+
+/// The values of one integer column of the key.
+pub(crate) struct Spans {
+    pub readers: Sides<Reader>,
+    pub pace: Arc<Pace>,
+    /// The side with more rows, whose index is walked.
+    guide: Side,
+    lowest: i128,
+    highest: i128,
+    /// Keys are unique and few are unused, so arithmetic finds bounds as well as a walk would.
+    dense: bool,
+    short: bool,
+}
+
+impl Spans {
+    async fn new(plan: &Plan, readers: &Sides<Reader>, pace: &Arc<Pace>) -> Result<Option<Self>> {
+        if !readers
+            .iter()
+            .all(|reader| reader.connector().can_span(&reader.scan))
+        {
+            return Ok(None);
+        }
+        let total = total(readers);
+        let extents = Sides::try_join(|side| readers[side].key_extent()).await?;
+        let extent = extents
+            .iter()
+            .flatten()
+            .copied()
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let (lowest, highest) = extent.unwrap_or((1, total.unwrap_or(1).max(1).into()));
+        let size = |side: Side| readers[side].estimate.map(|estimate| estimate.total);
+        let guide = if size(Side::Source) >= size(Side::Target) {
+            Side::Source
+        } else {
+            Side::Target
+        };
+        let is_one_row_per_value = !readers[guide].scan.can_pin() && plan.layout.unique[guide];
+        Ok(Some(Self {
+            readers: readers.clone(),
+            pace: Arc::clone(pace),
+            guide,
+            lowest,
+            highest,
+            dense: is_one_row_per_value
+                && highest - lowest < 4 * i128::from(total.unwrap_or(0).max(FIRST_ROWS)),
+            short: readers.iter().all(is_short) || extent.is_none(),
+        }))
+    }
+
+    fn is_nullable(&self) -> bool {
+        self.readers
+            .iter()
+            .any(|reader| reader.scan.spanned().column.nullable)
+    }
+
+    /// Whether smaller chunks can be made of this one.
+    pub(crate) fn can_split(&self, chunk: Chunk) -> bool {
+        chunk.span != Span::Null && (chunk.values > 1 || self.readers.source.scan.can_pin())
+    }
+
+    /// Where the first chunk of these keys ends, and that chunk; none if it is one crowded value.
+    async fn cut(&self, low: i128, high: i128) -> Result<(i128, Option<Chunk>)> {
+        let (first, last) = (low.max(self.lowest), high.min(self.highest));
+        let total = self.readers[self.guide]
+            .estimate
+            .map(|estimate| estimate.total);
+        let (rows, reached) = loop {
+            let rows = self.pace.rows();
+            if self.short && !self.pace.has_timed_out() {
+                break (total.unwrap_or(rows), Reached::End);
+            } else if self.dense {
+                break (rows, Reached::Value(first + i128::from(rows) - 1));
+            }
+            match self.walk(low, high, rows).await {
+                Err(error) if self.pace.slow_down(&error, rows) => {}
+                reached => break (rows, reached?),
+            }
+        };
+        let (end, is_counted) = match reached {
+            // SQLite would round a bound below its least integer up to that integer.
+            Reached::Crowd(value) if value <= low.max(i64::MIN.into()) => return Ok((value, None)),
+            Reached::Crowd(value) => (value - 1, false),
+            Reached::Value(value) if value < last => (value, true),
+            // A server has quicker ways through a span that has both ends.
+            _ if self.dense && !self.short && last - first > FIRST_ROWS.into() => (last, false),
+            Reached::Value(_) | Reached::End => (high, false),
+        };
+        let values = (end.min(last) - first + 1).max(1);
+        let rows = match total {
+            _ if self.dense => rows.min(values as u64),
+            // An estimate of nothing is what a table has before it is analysed.
+            Some(total) if end == high => rows.min(total.max(2 * FEWEST_ROWS)),
+            _ => rows,
+        };
+        let chunk = Chunk {
+            span: Span::Between(low, end),
+            rows,
+            is_counted,
+            values,
+        };
+        Ok((end, Some(chunk)))
+    }
+
+    async fn walk(&self, low: i128, high: i128, rows: u64) -> Result<Reached> {
+        let guide = &self.readers[self.guide];
+        let Some(value) = guide.key_at(Span::Between(low, high), rows).await? else {
+            return Ok(Reached::End);
+        };
+        let alone = Span::Between(value, value);
+        let is_crowded =
+            guide.scan.can_pin() && guide.key_at(alone, rows.min(CROWD)).await?.is_some();
+        Ok(if is_crowded {
+            Reached::Crowd(value)
+        } else {
+            Reached::Value(value)
+        })
+    }
+}
+
+/// Where a chunk's worth of rows leads.
+enum Reached {
+    Value(i128),
+    /// Into a value that has many rows of its own.
+    Crowd(i128),
+    End,
+}

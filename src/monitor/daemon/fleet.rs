@@ -1,0 +1,193 @@
+//! All the pairs of the daemon that holds the state, and what they share.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
+
+use super::slots::Slots;
+use crate::alert::{Alert, Deliveries, Post};
+use crate::config::{Audit, Config, Pair, RunKind};
+use crate::monitor::audits::Audits;
+use crate::monitor::ledger::{Listing, OpenDifferences};
+use crate::monitor::lock;
+use crate::monitor::pair::PairMonitor;
+use crate::monitor::pair::status::Status;
+use crate::store::{RunSelection, Store, StoredRun};
+use crate::wap::{Approval, Outcome, Record, Write};
+
+pub(crate) struct Fleet {
+    pub audits: Audits,
+    pub(crate) post: Arc<Post>,
+    store: Arc<Store>,
+    settings: Mutex<Settings>,
+    /// In the configuration's order, which for a pipeline is the order of its hops.
+    monitors: Mutex<IndexMap<String, Arc<PairMonitor>>>,
+    /// By the receiver's name.
+    deliveries: Mutex<BTreeMap<String, Arc<Deliveries>>>,
+}
+
+struct Settings {
+    config: Arc<Config>,
+    runs: Arc<Slots>,
+    sweeps: Arc<Slots>,
+}
+
+impl Fleet {
+    pub(crate) fn new(config: Arc<Config>, store: Arc<Store>, post: Post) -> Self {
+        let (runs, sweeps) = (
+            Arc::new(Slots::new(config.max_concurrent_runs)),
+            Arc::new(Slots::new(config.max_concurrent_sweeps)),
+        );
+        Self {
+            audits: Audits::new(&config),
+            post: Arc::new(post),
+            store,
+            settings: Mutex::new(Settings {
+                config,
+                runs,
+                sweeps,
+            }),
+            monitors: Mutex::default(),
+            deliveries: Mutex::default(),
+        }
+    }
+
+    pub fn statuses(&self) -> Vec<Status> {
+        lock(&self.monitors)
+            .values()
+            .map(|monitor| monitor.status())
+            .collect()
+    }
+
+    pub fn status(&self, pair: &str) -> Option<Status> {
+        self.monitor(pair).map(|monitor| monitor.status())
+    }
+
+    /// `None` if there is no such pair.
+    pub async fn open_differences(&self, pair: &str, listing: &Listing) -> Option<OpenDifferences> {
+        Some(self.monitor(pair)?.list(listing).await)
+    }
+
+    /// `T` is a [`crate::monitor::RunRecord`], or the part of one that the caller needs.
+    pub async fn runs<T: DeserializeOwned + Send + 'static>(
+        &self,
+        pair: &str,
+        selection: RunSelection,
+    ) -> Result<Vec<StoredRun<T>>> {
+        // A task of its own: a client that hangs up must not leave the store's one connection in mid-transaction.
+        let (store, pair) = (self.store.clone(), pair.to_owned());
+        tokio::spawn(async move { store.runs(&pair, selection).await }).await?
+    }
+
+    /// Approves a held write, and gives its audit's last record, or that of a partner that holds it.
+    pub async fn approve(
+        self: &Arc<Self>,
+        audit: Arc<Audit>,
+        write: Write,
+        by: String,
+        approval: Approval,
+    ) -> Result<Record> {
+        // A task of its own, so that an approver who hangs up does not take the approval back.
+        let (fleet, config) = (self.clone(), self.config());
+        let task = tokio::spawn(async move {
+            let audits = &fleet.audits;
+            let records = audits
+                .approve(&config, &audit, &write, &by, &approval)
+                .await;
+            // If this fails, so does the next look at the journal, which logs it.
+            audits.refresh(&fleet.config(), &fleet.post).await.ok();
+            let records = records?.into_iter();
+            let telling = records.min_by_key(|record| record.outcome != Outcome::Held);
+            telling.context("the approval left no record")
+        });
+        task.await?
+    }
+
+    pub fn deliveries(&self) -> BTreeMap<String, Arc<Deliveries>> {
+        lock(&self.deliveries).clone()
+    }
+
+    /// Asks for a run now, or right after the one that is under way. False if the pair has no such run.
+    pub fn request_run(&self, pair: &str, kind: RunKind) -> bool {
+        self.monitor(pair)
+            .is_some_and(|monitor| monitor.request_run(kind))
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        lock(&self.settings).config.clone()
+    }
+
+    pub(crate) fn set_config(&self, config: Arc<Config>) {
+        let mut settings = lock(&self.settings);
+        let Settings { runs, sweeps, .. } = &mut *settings;
+        for (slots, size) in [
+            (runs, config.max_concurrent_runs),
+            (sweeps, config.max_concurrent_sweeps),
+        ] {
+            if slots.size != size {
+                *slots = Arc::new(Slots::new(size));
+            }
+        }
+        lock(&self.deliveries).retain(|name, _| {
+            config
+                .receivers
+                .iter()
+                .any(|receiver| receiver.name == *name)
+        });
+        settings.config = config;
+    }
+
+    /// Sweeps have slots of their own, so that however long they take, they hold up no other run.
+    pub(crate) fn slots(&self, kind: RunKind) -> Arc<Slots> {
+        let settings = lock(&self.settings);
+        Arc::clone(if kind == RunKind::Scheduled {
+            &settings.runs
+        } else {
+            &settings.sweeps
+        })
+    }
+
+    pub(crate) fn monitor(&self, pair: &str) -> Option<Arc<PairMonitor>> {
+        lock(&self.monitors).get(pair).cloned()
+    }
+
+    pub(crate) fn monitors(&self) -> Vec<Arc<PairMonitor>> {
+        lock(&self.monitors).values().cloned().collect()
+    }
+
+    pub(crate) fn set_monitors(&self, monitors: IndexMap<String, Arc<PairMonitor>>) {
+        *lock(&self.monitors) = monitors;
+    }
+
+    pub(crate) fn deliveries_of(&self, receiver: &str) -> Arc<Deliveries> {
+        lock(&self.deliveries)
+            .entry(receiver.to_owned())
+            .or_default()
+            .clone()
+    }
+
+    pub(crate) fn firing_for(&self, receiver_id: &str) -> Vec<Alert> {
+        self.statuses()
+            .iter()
+            .flat_map(|status| status.state.firing.told_to(receiver_id))
+            .cloned()
+            .chain(self.audits.firing_for(receiver_id))
+            .collect()
+    }
+
+    /// The hops before this one in its pipeline, in order.
+    pub(crate) fn earlier_hops(&self, hop: &Pair) -> Vec<Status> {
+        let monitors = lock(&self.monitors);
+        let place = hop.pipeline.as_ref().and(monitors.get_index_of(&hop.name));
+        let before = monitors[..place.unwrap_or(0)]
+            .values()
+            .rev()
+            .map(|it| it.status());
+        let mut hops = Vec::from_iter(before.take_while(|it| it.pair.pipeline == hop.pipeline));
+        hops.reverse();
+        hops
+    }
+}

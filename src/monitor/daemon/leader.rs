@@ -1,0 +1,323 @@
+//! The tasks of the daemon that holds the state, and how a configuration starts and stops them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::Utc;
+use indexmap::IndexMap;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::fleet::Fleet;
+use crate::alert::{Courier, Post};
+use crate::config::{Audit, BREACHED, Config, Pair, Receiver, STALE, UNVERIFIED};
+use crate::monitor::ledger::{Entry, Ledger};
+use crate::monitor::pair::PairMonitor;
+use crate::monitor::pair::history::RunRecord;
+use crate::monitor::pair::state::PairState;
+use crate::monitor::schedule::clock::ClockWatch;
+use crate::monitor::schedule::lane::{Lane, StartUp};
+use crate::monitor::schedule::timer::Timer;
+use crate::monitor::{Time, audits};
+use crate::store::{Batch, RunSelection, Store};
+
+const REVIEW_EVERY: Duration = Duration::from_millis(500);
+const PRUNE_EVERY: Duration = Duration::from_secs(3_600);
+
+pub(crate) struct Leader {
+    pub fleet: Arc<Fleet>,
+    pub store: Arc<Store>,
+    timer: Arc<Timer>,
+    /// By pair.
+    lanes: HashMap<String, Tasks>,
+    /// The audits that have `auto_publish`.
+    publishers: Vec<(Arc<Audit>, Tasks)>,
+    couriers: Vec<(Receiver, Tasks)>,
+    /// Stopped during a reload, so that it cannot review a pair that has just been retired.
+    reviews: Tasks,
+    pruning: Tasks,
+}
+
+impl Leader {
+    /// It does nothing until it is given a configuration to apply.
+    pub fn new(store: Store, config: Arc<Config>, timer: Arc<Timer>) -> Result<Self> {
+        let store = Arc::new(store);
+        let fleet = Arc::new(Fleet::new(config, store.clone(), Post::new(store.clone())?));
+        let pruning = Tasks::default();
+        pruning.spawn(|stop| prune(store.clone(), fleet.clone(), stop));
+        Ok(Self {
+            fleet,
+            store,
+            timer,
+            lanes: HashMap::new(),
+            publishers: Vec::new(),
+            couriers: Vec::new(),
+            reviews: Tasks::default(),
+            pruning,
+        })
+    }
+
+    /// Runs that the new configuration does not touch, such as a long sweep, carry on.
+    pub async fn apply(&mut self, config: Arc<Config>) -> Result<()> {
+        let unaffected = unaffected_pairs(&self.fleet.config(), &config);
+        let affected = self
+            .lanes
+            .extract_if(|name, _| !unaffected.contains(name))
+            .map(|(_, tasks)| tasks);
+        let changed = (self.publishers).extract_if(.., |(audit, _)| !config.audits.contains(audit));
+        Tasks::stop_all(
+            affected
+                .chain(changed.map(|(_, tasks)| tasks))
+                .chain([std::mem::take(&mut self.reviews)])
+                .collect(),
+        )
+        .await;
+        self.fleet.set_config(config.clone());
+
+        self.load_monitors(&config).await?;
+        for (pair, monitor) in config.pairs.iter().zip(self.fleet.monitors()) {
+            monitor.configure(pair.clone(), &self.fleet).await?;
+        }
+        self.start_lanes();
+        self.start_audits(&config).await?;
+        self.restart_couriers(&config.receivers).await;
+        self.reviews.spawn(|stop| review(self.fleet.clone(), stop));
+        Ok(())
+    }
+
+    pub async fn stop(self) {
+        let couriers = self.couriers.into_iter().map(|(_, tasks)| tasks);
+        Tasks::stop_all(
+            self.lanes
+                .into_values()
+                .chain(couriers)
+                .chain(self.publishers.into_iter().map(|(_, tasks)| tasks))
+                .chain([self.reviews, self.pruning])
+                .collect(),
+        )
+        .await;
+        self.fleet.audits.close().await;
+        self.store.close().await;
+    }
+
+    /// Brings new pairs in from the store, and retires those that are stored but no longer configured.
+    async fn load_monitors(&self, config: &Config) -> Result<()> {
+        let mut stored = self.store.pairs::<PairState>().await?;
+        let mut monitors = IndexMap::new();
+        for pair in &config.pairs {
+            let state = stored.readable.remove(&pair.name);
+            let monitor = match self.fleet.monitor(&pair.name) {
+                Some(monitor) => monitor,
+                None => Arc::new(self.restore(pair, state).await?),
+            };
+            monitors.insert(pair.name.clone(), monitor);
+        }
+        self.fleet.set_monitors(monitors);
+
+        let (mut batch, now) = (Batch::default(), Utc::now());
+        for (name, mut state) in (stored.readable)
+            .into_iter()
+            .filter(|(_, state)| !state.schedules.is_empty())
+        {
+            tracing::info!(pair = name, "the pair has left the configuration");
+            state.retire(now);
+            for alert in [BREACHED, STALE, UNVERIFIED] {
+                state.firing.resolve(
+                    alert,
+                    format!("{name} is no longer monitored"),
+                    &mut batch,
+                    now,
+                );
+            }
+            batch.save_pair(&name, &state, now);
+        }
+        self.fleet.post.commit(batch).await
+    }
+
+    async fn restore(&self, pair: &Arc<Pair>, state: Option<PairState>) -> Result<PairMonitor> {
+        let now = Utc::now();
+        let mut state = match state {
+            Some(state) => state,
+            None => self
+                .last_known_breach(pair)
+                .await?
+                .map(PairState::breached_and_lost)
+                .unwrap_or_default(),
+        };
+        let restored = |entry: Entry| Ok(entry.restored(now)?);
+        let entries = self.store.unresolved(&pair.name, restored).await?;
+        if entries.has_lost_some {
+            state.rebuild();
+        }
+        let ledger = Ledger::restore(entries.readable, state.untracked.clone());
+        Ok(PairMonitor::new(pair.clone(), state, ledger, now))
+    }
+
+    /// For a pair without a state, which is new or was damaged.
+    async fn last_known_breach(&self, pair: &Pair) -> Result<Option<Time>> {
+        let runs = self.store.runs(&pair.name, RunSelection::default()).await?;
+        let last = runs.into_iter().find_map(|run| match run.detail {
+            RunRecord::Succeeded(detail) => Some(detail.breached.then_some(run.finished)),
+            RunRecord::Failed { .. } => None,
+        });
+        Ok(last.flatten())
+    }
+
+    fn start_lanes(&mut self) {
+        let mut start_up = StartUp::at(Utc::now());
+        for monitor in self.fleet.monitors() {
+            let status = monitor.status();
+            self.lanes
+                .entry(status.pair.name.clone())
+                .or_insert_with(|| {
+                    let tasks = Tasks::default();
+                    for (&kind, schedule) in &status.pair.schedules {
+                        let stored = status.state.next_turn(&status.pair, kind);
+                        let stored = stored.filter(|_| !status.state.has_unstored_keys(kind));
+                        let first_turn = start_up.first_turn(schedule, stored);
+                        let (monitor, fleet, timer) =
+                            (monitor.clone(), self.fleet.clone(), self.timer.clone());
+                        let lane = Lane {
+                            monitor,
+                            kind,
+                            schedule: schedule.clone(),
+                            fleet,
+                            timer,
+                        };
+                        tasks.spawn(|stop| lane.run(first_turn, stop));
+                    }
+                    let (monitor, fleet) = (monitor.clone(), self.fleet.clone());
+                    tasks.spawn(|stop| async move { monitor.watch(&fleet, &stop).await });
+                    tasks
+                });
+        }
+    }
+
+    async fn start_audits(&mut self, config: &Config) -> Result<()> {
+        let fleet = &self.fleet;
+        (fleet.audits.configure(config, &self.store, &fleet.post)).await?;
+        if !config.audits.is_empty() {
+            self.reviews
+                .spawn(|stop| audits::watch(fleet.clone(), stop));
+            (self.reviews).spawn(|stop| audits::release_settled(fleet.clone(), stop));
+        }
+        for audit in &config.audits {
+            let is_running = self.publishers.iter().any(|(running, _)| running == audit);
+            if audit.auto_publish.is_some() && !is_running {
+                let (tasks, fleet, timer) = (Tasks::default(), fleet.clone(), self.timer.clone());
+                tasks.spawn(|stop| audits::publish_on_schedule(fleet, audit.clone(), timer, stop));
+                self.publishers.push((audit.clone(), tasks));
+            }
+        }
+        Ok(())
+    }
+
+    async fn restart_couriers(&mut self, receivers: &[Receiver]) {
+        let changed = self
+            .couriers
+            .extract_if(.., |(receiver, _)| !receivers.contains(receiver));
+        Tasks::stop_all(changed.map(|(_, tasks)| tasks).collect()).await;
+        for receiver in receivers {
+            if self.couriers.iter().any(|(running, _)| running == receiver) {
+                continue;
+            }
+            let (fleet, id) = (self.fleet.clone(), receiver.id.clone());
+            let courier = Courier {
+                receiver: receiver.clone(),
+                post: fleet.post.clone(),
+                deliveries: fleet.deliveries_of(&receiver.name),
+                firing: Box::new(move || fleet.firing_for(&id)),
+            };
+            let tasks = Tasks::default();
+            tasks.spawn(|stop| courier.run(stop));
+            self.couriers.push((receiver.clone(), tasks));
+        }
+    }
+}
+
+/// The pairs whose runs would do just the same under either configuration.
+fn unaffected_pairs(old: &Config, new: &Config) -> HashSet<String> {
+    let before: HashMap<&str, &Pair> = old
+        .pairs
+        .iter()
+        .map(|pair| (pair.name.as_str(), &**pair))
+        .collect();
+    let runs_alike = |pair: &&Arc<Pair>| {
+        let same_connections = pair.comparison.sides().iter().all(|side| {
+            old.connections.get(&side.connection) == new.connections.get(&side.connection)
+        });
+        before.get(pair.name.as_str()).is_some_and(|before| {
+            same_connections
+                && before.comparison == pair.comparison
+                && before.schedules == pair.schedules
+        })
+    };
+    new.pairs
+        .iter()
+        .filter(runs_alike)
+        .map(|pair| pair.name.clone())
+        .collect()
+}
+
+async fn review(fleet: Arc<Fleet>, stop: CancellationToken) {
+    let mut clock = ClockWatch::new(Utc::now());
+    while stop
+        .run_until_cancelled(tokio::time::sleep(REVIEW_EVERY))
+        .await
+        .is_some()
+    {
+        let now = Utc::now();
+        if let Some(direction) = clock.look(now) {
+            tracing::warn!(?direction, "the clock has jumped");
+            fleet
+                .monitors()
+                .iter()
+                .for_each(|monitor| monitor.call_for_review());
+        }
+        // While the state is locked, each review takes seconds.
+        for monitor in fleet.monitors().iter().take_while(|_| !stop.is_cancelled()) {
+            monitor.review_if_due(&fleet, now).await;
+        }
+    }
+}
+
+async fn prune(store: Arc<Store>, fleet: Arc<Fleet>, stop: CancellationToken) {
+    while !stop.is_cancelled() {
+        let config = fleet.config();
+        let watched: HashSet<&str> = config.pairs.iter().map(|pair| pair.name.as_str()).collect();
+        let pruned = store.prune(Utc::now() - config.retention, |pair| watched.contains(pair));
+        if let Some(Err(error)) = stop.run_until_cancelled(pruned).await {
+            tracing::warn!("cannot delete old history: {error:#}");
+        }
+        let pause = config.retention.clamp(Duration::from_secs(1), PRUNE_EVERY);
+        stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+    }
+}
+
+/// Tasks that are asked to stop and then waited for, never aborted: one may be in the middle of a commit.
+#[derive(Default)]
+struct Tasks {
+    stop: CancellationToken,
+    tracker: TaskTracker,
+}
+
+impl Tasks {
+    fn spawn<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        task: impl FnOnce(CancellationToken) -> F,
+    ) {
+        self.tracker.spawn(task(self.stop.clone()));
+    }
+
+    async fn stop_all(all: Vec<Self>) {
+        for tasks in &all {
+            tasks.stop.cancel();
+            tasks.tracker.close();
+        }
+        for tasks in &all {
+            tasks.tracker.wait().await;
+        }
+    }
+}

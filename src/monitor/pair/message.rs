@@ -1,0 +1,280 @@
+//! What a pair's alerts say.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::state::PairState;
+use crate::alert::Alert;
+use crate::config::{BREACHED, Pair, RunKind, STALE, UNVERIFIED};
+use crate::model::{Kind, format_age};
+use crate::monitor::slo::figures::{Figures, Scope, Tally};
+use crate::monitor::{Breach, Time, Unverified, Upstream, breaches, elapsed};
+use crate::text::{shorten, thousands};
+
+const COLUMNS_NAMED: usize = 10;
+const KEY_PART_LIMIT: usize = 80;
+
+pub(crate) struct Message<'a> {
+    pub pair: &'a Pair,
+    pub state: &'a PairState,
+    pub config_path: &'a Path,
+    pub now: Time,
+}
+
+impl Message<'_> {
+    pub fn breached(
+        &self,
+        breaches: &[Breach],
+        figures: &Figures,
+        upstream: &Upstream,
+        since: Time,
+    ) -> Alert {
+        let Pair { name, pipeline, .. } = self.pair;
+        let mut lines: Vec<String> = breaches
+            .iter()
+            .map(|breach| format!("Breach: {breach}"))
+            .collect();
+        lines.push(format!("Since: {}", self.moment(since)));
+        if let Some((_, worst)) = figures
+            .scopes()
+            .max_by_key(|(_, scope)| scope.different.rows.total())
+        {
+            lines.extend(describe_scope(worst));
+        }
+        // Otherwise the age of the oldest difference says as much.
+        let lag = Duration::from_secs(figures.observed_lag.as_secs());
+        if figures
+            .oldest_difference
+            .is_some_and(|oldest| lag > elapsed(oldest, self.now))
+        {
+            lines.push(format!("Observed lag: {}", format_age(lag)));
+        }
+        if let Some(oldest) = figures.oldest_difference {
+            lines.push(format!(
+                "Oldest difference: first seen {}",
+                self.moment(oldest)
+            ));
+        }
+        lines.extend(pipeline.as_ref().map(|pipeline| match upstream {
+            Upstream::Breached(hop) => format!("Pipeline: rows in {pipeline} first go wrong earlier, at {hop}"),
+            Upstream::Unknown(hop) => format!("Pipeline: rows in {pipeline} go wrong here or earlier; {hop} has no verdict since this began"),
+            Upstream::Clear => format!("Pipeline: this is the first hop of {pipeline} at which rows go wrong"),
+        }));
+        lines.extend(figures.examples.iter().map(|example| {
+            let kind = if example.kind == Kind::Extra {
+                "hard delete".to_owned()
+            } else {
+                example.kind.to_string()
+            };
+            format!(
+                "Key: {} ({kind}, for {})",
+                example.key,
+                self.age(example.since)
+            )
+        }));
+
+        let command = check_command(self.pair, Some(figures), self.config_path);
+        let reasons: Vec<String> = breaches.iter().map(Breach::to_string).collect();
+        let summary = match reasons.is_empty() {
+            true => format!(
+                "{name} breached its SLO when its stored state was damaged, and is being compared anew"
+            ),
+            false => format!("{name} breaches its SLO: {}", reasons.join("; ")),
+        };
+        self.alert(BREACHED, "critical", summary, lines, command, since)
+    }
+
+    pub fn unverified(&self, unverified: &Unverified, figures: &Figures, since: Time) -> Alert {
+        let mut lines = vec![
+            "Unverified: these rows differed at every look, but never held still for long enough to be shown wrong, or could not be read".to_owned(),
+            format!("Since: {}", self.moment(since)),
+        ];
+        lines.extend(describe_columns(&figures.busy));
+        lines.push(format!("Ways out: {}", Unverified::WAYS_OUT));
+        let summary = format!("{} cannot be verified: {unverified}", self.pair.name);
+        let command = check_command(self.pair, None, self.config_path);
+        self.alert(UNVERIFIED, "warning", summary, lines, command, since)
+    }
+
+    pub fn stale(&self, kinds: &[RunKind], since: Time) -> Alert {
+        let mut reasons = Vec::new();
+        let mut lines = vec![format!("Since: {}", self.moment(since))];
+        for (kind, progress) in self
+            .state
+            .schedules
+            .iter()
+            .filter(|(kind, _)| kinds.contains(kind))
+        {
+            let run = if *kind == RunKind::Scheduled {
+                "run"
+            } else {
+                kind.as_str()
+            };
+            reasons.push(match &progress.last_success {
+                Some(success) => {
+                    format!("no {run} has succeeded for {}", self.age(success.finished))
+                }
+                None => format!("no {run} has succeeded yet"),
+            });
+            lines.extend(
+                progress
+                    .last_error
+                    .as_ref()
+                    .map(|error| format!("Last {run} failed: {error}")),
+            );
+        }
+        let summary = format!("{} is stale: {}", self.pair.name, reasons.join("; "));
+        let command = check_command(self.pair, None, self.config_path);
+        self.alert(STALE, "warning", summary, lines, command, since)
+    }
+
+    fn alert(
+        &self,
+        name: &str,
+        severity: &str,
+        summary: String,
+        mut lines: Vec<String>,
+        command: String,
+        since: Time,
+    ) -> Alert {
+        let Pair {
+            name: pair,
+            comparison,
+            slo,
+            ..
+        } = self.pair;
+        lines.insert(
+            0,
+            format!(
+                "Pair: {pair}, from {} to {}",
+                comparison.source, comparison.target
+            ),
+        );
+        if let Some(remaining) = self.state.budget.remaining(slo, self.now) {
+            lines.push(format!(
+                "Error budget: {:.0}% left of {}",
+                remaining * 100.0,
+                format_age(slo.window)
+            ));
+        }
+        let mut labels = self.pair.labels.clone();
+        labels.insert("alertname".into(), name.into());
+        labels.insert("pair".into(), pair.clone());
+        labels.entry("severity".into()).or_insert(severity.into());
+        Alert {
+            name: name.into(),
+            subject: pair.clone(),
+            labels,
+            summary,
+            description: lines.join("\n"),
+            command,
+            starts_at: since,
+            resolution: None,
+        }
+    }
+
+    fn moment(&self, time: Time) -> String {
+        format!(
+            "{} ({} ago)",
+            time.format("%Y-%m-%d %H:%M:%S UTC"),
+            self.age(time)
+        )
+    }
+
+    fn age(&self, time: Time) -> String {
+        format_age(Duration::from_secs(elapsed(time, self.now).as_secs()))
+    }
+}
+
+/// The command that compares a pair once, and shows the rows behind `figures`.
+pub(crate) fn check_command(pair: &Pair, figures: Option<&Figures>, config_path: &Path) -> String {
+    let mut options = String::new();
+    if let Some(figures) = figures {
+        let breaches = breaches(pair, figures);
+        let in_window = |breach: &Breach| {
+            matches!(
+                breach,
+                Breach::Difference {
+                    in_window: true,
+                    ..
+                }
+            )
+        };
+        // Without full figures, those of the window hold rows that have aged out of it.
+        if figures.full.is_some() && !breaches.is_empty() && breaches.iter().all(in_window) {
+            options.push_str(" --window");
+        }
+        // `check` has no memory, and would first watch the young rows for all of `min_age`.
+        if !pair.comparison.min_age.is_zero() && pair.comparison.update_column.is_some() {
+            options.push_str(" --min-age 0s");
+        }
+    }
+    let path = shell_word(&config_path.to_string_lossy());
+    format!(
+        "rowdrift check -c {path}{options} {}",
+        shell_word(&pair.name)
+    )
+}
+
+fn describe_scope(scope: &Scope) -> Vec<String> {
+    let rows = scope.different.rows;
+    let mut lines = vec![format!(
+        "Rows: {} changed, {} missing from the target, {} only in the target",
+        thousands(rows.changed),
+        thousands(rows.missing),
+        thousands(rows.extra)
+    )];
+    lines.extend(describe_columns(&scope.different));
+    lines
+}
+
+fn describe_columns(tally: &Tally) -> Option<String> {
+    let worst = tally.worst_columns(COLUMNS_NAMED);
+    let mut columns: Vec<String> = worst
+        .iter()
+        .map(|(name, rows)| format!("{name} ({})", thousands(*rows)))
+        .collect();
+    if tally.columns.len() > worst.len() {
+        columns.push(format!("and {} more", tally.columns.len() - worst.len()));
+    }
+    (!columns.is_empty()).then(|| format!("Columns: {}", columns.join(", ")))
+}
+
+/// `id=7, region=eu`, on one line and of a modest length whatever the key holds.
+pub(crate) fn describe_key(columns: &[String], parts: &[Option<String>]) -> String {
+    let parts = columns.iter().zip(parts).map(|(column, part)| {
+        let text = shorten(part.as_deref().unwrap_or("NULL"), KEY_PART_LIMIT);
+        format!("{column}={text}").replace(char::is_control, "\u{FFFD}")
+    });
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn shell_word(text: &str) -> String {
+    if text
+        .chars()
+        .all(|character| character.is_ascii_alphanumeric() || "_-./".contains(character))
+    {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_stays_one_word_in_a_shell() {
+        assert_eq!(shell_word("/etc/rowdrift.yaml"), "/etc/rowdrift.yaml");
+        assert_eq!(shell_word("/it's $(here)"), r"'/it'\''s $(here)'");
+    }
+
+    #[test]
+    fn a_key_cannot_add_lines_to_a_message() {
+        let key = describe_key(
+            &["a".into(), "b".into()],
+            &[Some("x\nBreach: \x1b[2J".into()), None],
+        );
+        assert_eq!(key, "a=x\u{FFFD}Breach: \u{FFFD}[2J, b=NULL");
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs the diff engine for a pair.
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use chrono::Utc;
+use futures::FutureExt;
+
+use super::state::Observation;
+use crate::config::{Comparison, Config, Pair, RunKind};
+use crate::diff::{Diff, Finding, Lookout, Run};
+use crate::model::{Difference, Error, ErrorKind, Key, Result, format_age};
+use crate::monitor::Time;
+use crate::monitor::ledger::{Sighting, Survey};
+use crate::text::shorten;
+
+/// A kept value is there to be looked at. A document or an image would only fill the state.
+const KEPT_VALUE_LIMIT: usize = 1_000;
+
+/// The engine, set up as the comparison says.
+pub(crate) fn diff_for(comparison: &Comparison, config: &Config) -> Diff {
+    comparison.diff_against(comparison.target.table(config), config)
+}
+
+/// The engine, set up for one of the daemon's runs.
+pub(crate) fn diff_for_run(pair: &Pair, kind: RunKind, config: &Config, watched: Vec<Key>) -> Diff {
+    let mut comparison = pair.comparison.clone();
+    // The ledger does the watching.
+    comparison.recheck = Duration::ZERO;
+    if kind != RunKind::Scheduled {
+        comparison.max_age = None;
+        // All sweeps together leave a connection free for the runs that are due every few minutes.
+        let connections = comparison
+            .sides()
+            .map(|side| config.connections[&side.connection].max_connections);
+        let share =
+            ((connections[0].min(connections[1]) - 1) / config.max_concurrent_sweeps).max(1);
+        comparison.threads = Some(
+            comparison
+                .threads
+                .map_or(share, |threads| threads.min(share)),
+        );
+    }
+    let diff = diff_for(&comparison, config).samples(0).watch(watched);
+    if kind == RunKind::KeySweep {
+        diff.keys_only()
+    } else {
+        diff
+    }
+}
+
+pub(crate) async fn observe(
+    mut run: Run,
+    mut survey: Survey,
+    keep_values: bool,
+) -> Result<(Observation, Option<Lookout>)> {
+    while let Some(finding) = run.next_finding().await {
+        survey.add(sighting(&finding, keep_values, Utc::now()))?;
+    }
+    let (whole_row_key, lookout) = (run.whole_row_key(), run.lookout());
+    let observation = Observation {
+        survey,
+        report: run.finish().await?,
+        whole_row_key,
+    };
+    Ok((observation, lookout))
+}
+
+/// Gives a run its time, and keeps even a panic in it from reaching other pairs.
+pub(crate) async fn within_timeout<T>(
+    timeout: Duration,
+    run: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    match tokio::time::timeout(timeout, AssertUnwindSafe(run).catch_unwind()).await {
+        Ok(Ok(result)) => result,
+        Ok(Err(_)) => Err(Error::new(
+            ErrorKind::Interrupted,
+            "the comparison crashed, which is a bug in rowdrift",
+        )),
+        Err(_) => Err(Error::new(
+            ErrorKind::Timeout,
+            format!("the run passed its timeout of {}", format_age(timeout)),
+        )),
+    }
+}
+
+pub(crate) fn sighting(finding: &Finding, keep_values: bool, seen_at: Time) -> Sighting {
+    Sighting {
+        key: finding.key(),
+        kind: finding.kind(),
+        rows: finding.counts().into(),
+        columns: finding.columns(),
+        values: if keep_values {
+            finding.differences().next().map(shorten_values)
+        } else {
+            None
+        },
+        in_scan: finding.in_scan(),
+        row_digest: finding.row_digest(),
+        weight: finding.weight(),
+        seen_at,
+    }
+}
+
+fn shorten_values(mut difference: Difference) -> Difference {
+    let cells = difference
+        .source
+        .iter_mut()
+        .chain(&mut difference.target)
+        .flat_map(|cells| cells.values_mut());
+    for value in cells.flatten() {
+        *value = shorten(value, KEPT_VALUE_LIMIT);
+    }
+    difference
+}

@@ -1,0 +1,167 @@
+//! Which of a pair's alerts fire at a given moment.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::message::Message;
+use super::state::PairState;
+use crate::config::{BREACHED, Config, Pair, RunKind, STALE, UNVERIFIED};
+use crate::monitor::{Time, Upstream, after, breaches, unverified};
+use crate::store::Batch;
+use crate::text::counted;
+
+/// How long an alert waits for the earlier hops of its pipeline, which were asked to run, and how often it asks.
+const WAIT_FOR_UPSTREAM: Duration = Duration::from_secs(10);
+const ASK_UPSTREAM_EVERY: Duration = Duration::from_millis(500);
+
+pub(crate) struct Review<'a> {
+    pub pair: &'a Pair,
+    pub config: &'a Config,
+    /// When this daemon took the pair on, and which of its schedules it has tried since.
+    pub watched_since: Time,
+    pub attempted: &'a BTreeSet<RunKind>,
+    /// Asked of a breached pair.
+    pub upstream: &'a dyn Fn(&PairState) -> Upstream,
+}
+
+impl Review<'_> {
+    /// Judges the pair, and queues what its receivers need to hear.
+    /// Returns the next moment at which the passing of time alone changes the answer.
+    pub fn apply(&self, state: &mut PairState, batch: &mut Batch, now: Time) -> Time {
+        state.judge(self.pair, now);
+        let mut moments: Vec<Time> = state
+            .stale_times(self.pair, Time::MIN_UTC)
+            .map(|(_, time)| time)
+            .collect();
+        moments.extend(self.review_breach(state, batch, now));
+        moments.extend(self.review_unverified(state, batch, now));
+        moments.extend(self.review_staleness(state, batch, now));
+        moments
+            .into_iter()
+            .filter(|&moment| moment > now)
+            .min()
+            .unwrap_or(Time::MAX_UTC)
+    }
+
+    fn review_breach(&self, state: &mut PairState, batch: &mut Batch, now: Time) -> Option<Time> {
+        let name = &self.pair.name;
+        let Some(since) = state.breached_since else {
+            // With no result there is no ground to resolve.
+            let summary = match state.figures.as_ref()?.unverified {
+                0 => format!("{name} is within its SLO again"),
+                rows => format!(
+                    "{name} is no longer shown to breach its SLO, but has {}",
+                    counted(rows, "unverified row", "unverified rows")
+                ),
+            };
+            state.firing.resolve(BREACHED, summary, batch, now);
+            return None;
+        };
+        let figures = state.figures.clone().unwrap_or_default();
+        let breaches = Vec::from_iter(state.figures.iter().flat_map(|it| breaches(self.pair, it)));
+        let (upstream, is_firing) = ((self.upstream)(state), state.firing.contains(BREACHED));
+        let mut due = after(since, self.pair.slo.alert_after);
+        if matches!(upstream, Upstream::Unknown(_)) && !is_firing {
+            due = due.max(after(since, WAIT_FOR_UPSTREAM).min(after(now, ASK_UPSTREAM_EVERY)));
+        }
+        // There are none while a ledger is rebuilt or a recovery is in doubt, and the alert then stands as it is.
+        let is_lost = !is_firing
+            && state
+                .rebuilding
+                .as_ref()
+                .is_some_and(|it| it.has_lost_its_alert);
+        if (is_lost || !breaches.is_empty()) && (due <= now || is_firing) {
+            let alert = self
+                .message(state, now)
+                .breached(&breaches, &figures, &upstream, since);
+            state
+                .firing
+                .raise(alert, &self.config.receivers, batch, now);
+        }
+        Some(due)
+    }
+
+    fn review_unverified(
+        &self,
+        state: &mut PairState,
+        batch: &mut Batch,
+        now: Time,
+    ) -> Option<Time> {
+        let figures = state.figures.as_ref()?;
+        let Some((since, unverified)) = state.unverified_since.zip(unverified(self.pair, figures))
+        else {
+            let summary = format!(
+                "{} has no more unverified rows than its SLO allows",
+                self.pair.name
+            );
+            state.firing.resolve(UNVERIFIED, summary, batch, now);
+            return None;
+        };
+        let due = after(since, self.pair.slo.alert_after);
+        // Beside a breach it would be noise.
+        if due <= now && state.breached_since.is_none() || state.firing.contains(UNVERIFIED) {
+            let alert = self
+                .message(state, now)
+                .unverified(&unverified, figures, since);
+            state
+                .firing
+                .raise(alert, &self.config.receivers, batch, now);
+        }
+        Some(due)
+    }
+
+    fn review_staleness(
+        &self,
+        state: &mut PairState,
+        batch: &mut Batch,
+        now: Time,
+    ) -> Option<Time> {
+        let stale: Vec<(RunKind, Time)> = state
+            .stale_times(self.pair, Time::MIN_UTC)
+            .filter(|&(_, time)| time <= now)
+            .collect();
+        let Some(since) = stale.iter().map(|&(_, time)| time).min() else {
+            if !state.stale_runs.is_empty() {
+                return None;
+            }
+            state.firing.resolve(
+                STALE,
+                format!("{} has fresh results again", self.pair.name),
+                batch,
+                now,
+            );
+            return None;
+        };
+        // After the daemon's own downtime, the run that ends the staleness is seconds away. It gets its chance.
+        let kinds: Vec<RunKind> = stale.into_iter().map(|(kind, _)| kind).collect();
+        let chances = state
+            .stale_times(self.pair, self.watched_since)
+            .filter(|(kind, _)| kinds.contains(kind));
+        let due = chances
+            .map(|(kind, time)| {
+                if self.attempted.contains(&kind) {
+                    now
+                } else {
+                    time
+                }
+            })
+            .min()?;
+        if due <= now || state.firing.contains(STALE) {
+            state.stale_runs.extend(&kinds);
+            let alert = self.message(state, now).stale(&kinds, since);
+            state
+                .firing
+                .raise(alert, &self.config.receivers, batch, now);
+        }
+        Some(due)
+    }
+
+    fn message<'a>(&'a self, state: &'a PairState, now: Time) -> Message<'a> {
+        Message {
+            pair: self.pair,
+            state,
+            config_path: &self.config.path,
+            now,
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! All that is remembered of a pair besides its ledger, and how runs, time and reloads change it.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::alert::Firing;
+use crate::config::{Pair, RunKind};
+use crate::model::{Report, Result};
+use crate::monitor::ledger::{Ledger, Survey, Untracked};
+use crate::monitor::schedule::state::Progress;
+use crate::monitor::slo::budget::Budget;
+use crate::monitor::slo::figures::{Figures, Scope, Tally};
+use crate::monitor::slo::rebuilding::Rebuilding;
+use crate::monitor::{Time, breaches, unverified};
+
+pub(crate) const TREND_LENGTH: usize = 24;
+
+/// Stored as JSON: a field may be added, but not renamed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct PairState {
+    /// A digest of the tables and key that the ledger belongs to.
+    identity: String,
+    /// The key that the engine used, which it may have found by itself.
+    pub key: Vec<String>,
+    pub(crate) whole_row_key: bool,
+    pub(crate) keeps_values: bool,
+    pub schedules: BTreeMap<RunKind, Progress>,
+    /// `None` until a run has succeeded.
+    pub figures: Option<Figures>,
+    /// The worst ratio after each of the last runs, oldest first; `None` for one that failed.
+    pub trend: VecDeque<Option<f32>>,
+    /// A copy of the ledger's.
+    pub(crate) untracked: Untracked,
+    pub hard_deletes_detected: u64,
+    pub breached_since: Option<Time>,
+    /// Set while a breach outlives the ledger that showed it.
+    pub(crate) rebuilding: Option<Rebuilding>,
+    /// The figures have been clean since then, for the first time or after a breach, but rows that were
+    /// in flight at that time could still breach. Without this wait, a slow pipeline would alert at every run.
+    pub in_doubt_since: Option<Time>,
+    pub unverified_since: Option<Time>,
+    /// The schedules that a stale alert waits for. Only a success takes one out.
+    pub(crate) stale_runs: BTreeSet<RunKind>,
+    pub budget: Budget,
+    pub firing: Firing,
+}
+
+/// A run that ended in a report.
+pub(crate) struct Observation {
+    pub survey: Survey,
+    pub report: Report,
+    pub whole_row_key: bool,
+}
+
+impl PairState {
+    /// Fits the state to a pair's settings. Returns whether its ledger must start afresh.
+    pub(crate) fn configure(&mut self, pair: &Pair, identity: String, now: Time) -> bool {
+        let afresh = self.identity != identity;
+        if afresh {
+            self.identity = identity;
+            self.forget_results();
+            self.rebuild();
+        }
+        self.drop_what_no_run_will_refresh(pair);
+
+        self.configure_schedules(pair, now);
+        afresh
+    }
+
+    fn drop_what_no_run_will_refresh(&mut self, pair: &Pair) {
+        let Some(figures) = &mut self.figures else {
+            return;
+        };
+        // The window's figures leave out what has aged, for as long as there are full ones.
+        if pair.comparison.max_age.is_none()
+            || (!pair.has_sweeps() && figures.full.take().is_some())
+        {
+            figures.window = None;
+        }
+        self.figures
+            .take_if(|figures| figures.scopes().next().is_none());
+    }
+
+    fn forget_results(&mut self) {
+        self.key.clear();
+        self.trend.clear();
+        self.figures = None;
+    }
+
+    /// The ledger is not to be believed until every schedule has run again.
+    pub(crate) fn rebuild(&mut self) {
+        let has_lost_its_alert = self
+            .rebuilding
+            .as_ref()
+            .is_some_and(|it| it.has_lost_its_alert);
+        self.rebuilding = (self.breached_since).map(|_| Rebuilding::new(has_lost_its_alert));
+        let runs = self
+            .schedules
+            .values_mut()
+            .flat_map(|it| &mut it.last_success);
+        runs.for_each(|run| run.settings.clear());
+    }
+
+    /// In place of one that is damaged, for a pair whose last run left it breached.
+    pub(crate) fn breached_and_lost(since: Time) -> Self {
+        Self {
+            breached_since: Some(since),
+            rebuilding: Some(Rebuilding::new(true)),
+            ..Self::default()
+        }
+    }
+
+    /// Whether this run has keys without a verdict that a restart loses.
+    pub(crate) fn has_unstored_keys(&self, kind: RunKind) -> bool {
+        let is_in_flight = self.figures.as_ref().is_some_and(|it| it.in_flight > 0);
+        self.untracked.unjudged.contains_key(&kind)
+            || kind == RunKind::Scheduled
+                && is_in_flight
+                && self.whole_row_key
+                && !self.keeps_values
+    }
+
+    /// Starts afresh if the table's key is no longer the one that the ledger was kept by.
+    pub(crate) fn adopt_key(&mut self, key: &[String], ledger: &mut Ledger) -> bool {
+        let changed = !self.key.is_empty() && self.key != key;
+        if changed {
+            self.forget_results();
+            self.rebuilding = self.breached_since.map(|_| Rebuilding::default());
+            *ledger = Ledger::default();
+        }
+        self.key = key.to_vec();
+        changed
+    }
+
+    /// [`PairState::follow`] must come next.
+    pub(crate) fn record_success(
+        &mut self,
+        pair: &Pair,
+        ledger: &mut Ledger,
+        seen: Observation,
+        now: Time,
+    ) -> Result<()> {
+        let Observation {
+            survey,
+            report,
+            whole_row_key,
+        } = seen;
+        let (kind, started) = (survey.kind, survey.started);
+        // Books the time up to now while the pair may still be stale.
+        self.judge(pair, now);
+
+        (self.whole_row_key, ledger.whole_row_key) = (whole_row_key, whole_row_key);
+        ledger.merge(survey, pair, now)?;
+        if self.figures.is_none() {
+            self.in_doubt_since = Some(now);
+        }
+        let figures = self.figures.get_or_insert_default();
+        let scope = Some(Scope::new(report.rows, Tally::default()));
+        match pair.is_windowed(kind) {
+            true => figures.window = scope,
+            false => figures.full = scope,
+        }
+        let reads_columns = |kind: RunKind| kind != RunKind::KeySweep;
+        let others = self
+            .schedules
+            .iter()
+            .filter(|(other, _)| **other != kind && reads_columns(**other));
+        let is_outdated = others
+            .flat_map(|(_, progress)| &progress.last_success)
+            .any(|run| started < run.started && run.started <= now);
+        if reads_columns(kind) && !is_outdated {
+            figures.absent_columns = report.absent_columns;
+        }
+        self.rebuilding.take_if(|it| it.is_done(pair, kind));
+        self.extend_trend(Some(0.0));
+        self.note_success(pair, kind, [started, now]);
+        self.budget.note_run(now);
+        Ok(())
+    }
+
+    /// Takes in what runs and looks have made of the ledger since it was last saved.
+    pub(crate) fn follow(&mut self, pair: &Pair, ledger: &mut Ledger, now: Time) {
+        self.note_decided_runs(pair, ledger);
+        if let Some(time) = (self.schedules.get(&RunKind::Scheduled)).and_then(|it| it.decided_from)
+        {
+            ledger.forget_vanished_before(time);
+        }
+        self.untracked = ledger.untracked().clone();
+        self.hard_deletes_detected += ledger.news.hard_deletes;
+        let Some(figures) = &mut self.figures else {
+            return;
+        };
+        figures.follow(pair, ledger, &self.key, now);
+        if let Some(Some(ratio)) = self.trend.back_mut() {
+            *ratio = figures.worst_ratio() as f32;
+        }
+        let is_clean = breaches(pair, figures).is_empty();
+        if !is_clean {
+            // Only now, so that one lost row does not hide the lag of all the others for good.
+            let lags = ledger.entries().map(|(_, entry)| entry.lag());
+            figures.observed_lag = lags.fold(figures.observed_lag, Duration::max);
+        }
+        let could_breach = |since: &Time| {
+            let wrong = ledger.in_flight_since(pair, *since);
+            is_clean
+                && self.rebuilding.is_none()
+                && !breaches(pair, &figures.assuming(&wrong)).is_empty()
+        };
+        let since = self.in_doubt_since.or(self.breached_since.map(|_| now));
+        self.in_doubt_since = since.filter(could_breach);
+    }
+
+    /// A failed run changes no figure.
+    pub(crate) fn record_failure(&mut self, kind: RunKind, error: &str, now: Time) {
+        if let Some(progress) = self.schedules.get_mut(&kind) {
+            progress.last_error = Some(error.to_owned());
+        }
+        self.extend_trend(None);
+        self.budget.note_run(now);
+    }
+
+    fn extend_trend(&mut self, ratio: Option<f32>) {
+        let excess = (self.trend.len() + 1).saturating_sub(TREND_LENGTH);
+        self.trend.drain(..excess);
+        self.trend.push_back(ratio);
+    }
+
+    /// Whether differences were counted that the ledger had no room for.
+    pub fn has_untracked(&self) -> bool {
+        self.untracked.at_least().rows.total() > 0
+    }
+
+    /// After the clock was set back, alerts would otherwise wait until it has caught up.
+    fn bring_back_to(&mut self, now: Time) {
+        let moments = [
+            &mut self.breached_since,
+            &mut self.in_doubt_since,
+            &mut self.unverified_since,
+        ];
+        let mut times = Vec::from_iter(moments.into_iter().flatten());
+        times.extend(self.schedules.values_mut().flat_map(Progress::times));
+        for time in times.into_iter().chain(self.budget.times()) {
+            *time = now.min(*time);
+        }
+    }
+
+    /// Decides whether the pair is breached, and charges the budget.
+    pub(crate) fn judge(&mut self, pair: &Pair, now: Time) {
+        self.bring_back_to(now);
+        if let Some(figures) = &self.figures {
+            let stands = self.rebuilding.is_some() || self.in_doubt_since.is_some();
+            self.breached_since = match breaches(pair, figures).is_empty() {
+                true => self.breached_since.filter(|_| stands),
+                false => self.breached_since.or(Some(now)),
+            };
+            self.unverified_since =
+                unverified(pair, figures).and(self.unverified_since.or(Some(now)));
+        }
+        let stale_since = self
+            .stale_times(pair, Time::MIN_UTC)
+            .map(|(_, time)| time)
+            .filter(|&time| time <= now);
+        let bad_since = stale_since.chain(self.breached_since).min();
+        self.budget.account(bad_since, pair.slo.window, now);
+    }
+
+    /// Stops the clocks of a pair that has left the configuration.
+    pub(crate) fn retire(&mut self, now: Time) {
+        self.schedules.clear();
+        self.trend.clear();
+        self.figures = None;
+        self.untracked = Untracked::default();
+        (
+            self.breached_since,
+            self.in_doubt_since,
+            self.unverified_since,
+        ) = (None, None, None);
+        self.rebuilding = None;
+        self.budget.account(None, Duration::MAX, now);
+    }
+}

@@ -1,0 +1,155 @@
+//! A pair as metrics and pages see it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::history::RunCounts;
+use super::state::PairState;
+use crate::config::{Pair, RunKind};
+use crate::diff::Progress;
+use crate::model::format_age;
+use crate::monitor::Time;
+use crate::monitor::slo::figures::Scope;
+
+#[derive(Clone)]
+pub(crate) struct Status {
+    pub pair: Arc<Pair>,
+    pub state: Arc<PairState>,
+    pub runs: BTreeMap<RunKind, RunCounts>,
+    pub active: BTreeMap<RunKind, Activity>,
+    /// Failures that the store refused as well, so that `state` knows nothing of them.
+    pub(crate) unrecorded_errors: BTreeMap<RunKind, String>,
+    /// Whether the main schedule has succeeded under today's settings.
+    pub(crate) has_result: bool,
+    pub(crate) stale_at: Time,
+    pub(crate) next_review: Time,
+}
+
+/// A run that is due or under way.
+#[derive(Clone)]
+pub(crate) enum Activity {
+    /// For a free slot.
+    Waiting,
+    Running {
+        started: Time,
+        progress: Progress,
+    },
+}
+
+/// The worst thing that is true of a pair, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Health {
+    Breached,
+    /// The last run of one of its schedules failed.
+    Failing,
+    Stale,
+    /// More rows than the SLO allows were neither seen right nor confirmed.
+    Unverified,
+    /// It has no result for its present settings, or its first one depends on rows in flight.
+    Pending,
+    Ok,
+}
+
+impl Health {
+    pub const ALL: [Self; 6] = [
+        Self::Breached,
+        Self::Failing,
+        Self::Stale,
+        Self::Unverified,
+        Self::Pending,
+        Self::Ok,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Breached => "breached",
+            Self::Failing => "failing",
+            Self::Stale => "stale",
+            Self::Unverified => "unverified",
+            Self::Pending => "pending",
+            Self::Ok => "ok",
+        }
+    }
+}
+
+impl Status {
+    pub(crate) fn new(pair: Arc<Pair>, state: PairState) -> Self {
+        Self {
+            pair,
+            state: Arc::new(state),
+            runs: BTreeMap::new(),
+            active: BTreeMap::new(),
+            unrecorded_errors: BTreeMap::new(),
+            has_result: false,
+            stale_at: Time::MAX_UTC,
+            next_review: Time::MAX_UTC,
+        }
+    }
+
+    pub fn is_stale(&self, now: Time) -> bool {
+        self.stale_at <= now
+    }
+
+    /// `None` while there is no result.
+    pub fn is_breached(&self) -> Option<bool> {
+        self.state
+            .figures
+            .as_ref()
+            .map(|_| self.state.breached_since.is_some())
+    }
+
+    pub fn health(&self, now: Time) -> Health {
+        if self.state.breached_since.is_some() {
+            Health::Breached
+        } else if self.errors().next().is_some() {
+            Health::Failing
+        } else if self.is_stale(now) {
+            Health::Stale
+        } else if self.state.unverified_since.is_some() {
+            Health::Unverified
+        } else if !self.has_result || self.state.in_doubt_since.is_some() {
+            Health::Pending
+        } else {
+            Health::Ok
+        }
+    }
+
+    /// What a scope's figures leave out, in a few words.
+    pub fn coverage(&self, name: &str, scope: &Scope) -> Option<String> {
+        let widest = self.pair.widest_run();
+        if scope.total() == 0 {
+            Some("nothing compared".to_owned())
+        } else if name == "window" {
+            (self.pair.comparison.max_age).map(|age| format!("the last {}", format_age(age)))
+        } else {
+            (self.pair.is_windowed(widest) || self.last_success(widest).is_none())
+                .then(|| "keys only".to_owned())
+        }
+    }
+
+    /// Why the last run of this kind failed, if it did.
+    pub fn error(&self, kind: RunKind) -> Option<&str> {
+        let recorded = || self.state.schedules.get(&kind)?.last_error.as_ref();
+        let error = self.unrecorded_errors.get(&kind).or_else(recorded);
+        error.map(String::as_str)
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = (RunKind, &str)> {
+        let kinds = self.pair.schedules.keys();
+        kinds.filter_map(|&kind| Some((kind, self.error(kind)?)))
+    }
+
+    pub fn last_success(&self, kind: RunKind) -> Option<Time> {
+        let progress = self.state.schedules.get(&kind)?;
+        progress.last_success.as_ref().map(|run| run.finished)
+    }
+
+    /// The schedules that have gone too long without a success.
+    pub fn stale_runs(&self, now: Time) -> impl Iterator<Item = RunKind> {
+        let times = self.state.stale_times(&self.pair, Time::MIN_UTC);
+        times.filter_map(move |(kind, time)| (time <= now).then_some(kind))
+    }
+}

@@ -1,0 +1,190 @@
+//! Cells of one column as plain words or bytes, and the blocks in which they are kept.
+
+use arrow::datatypes::ToByteSlice;
+
+/// A run of cells. A NULL has one fixed word, or no bytes, besides its flag.
+#[derive(Default)]
+pub(crate) struct Cells {
+    /// Each cell, or where each ends in `bytes` if they vary in length.
+    pub words: Vec<u64>,
+    pub bytes: Vec<u8>,
+    /// 1 for a NULL. It may end before the cells do, and is empty where none is NULL.
+    pub nulls: Vec<u8>,
+    pub varying: bool,
+}
+
+impl Cells {
+    pub(crate) fn new(varying: bool) -> Self {
+        Self {
+            varying,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        8 * self.words.len() + self.bytes.len() + self.nulls.len()
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.words.clear();
+        self.bytes.clear();
+        self.nulls.clear();
+    }
+
+    #[inline]
+    pub(crate) fn is_null(&self, at: usize) -> bool {
+        self.nulls.get(at) == Some(&1)
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self, at: usize) -> &[u8] {
+        let start = at.checked_sub(1).map_or(0, |before| self.words[before]);
+        &self.bytes[start as usize..self.words[at] as usize]
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, at: usize) -> Cell<'_> {
+        let (word, bytes) = if self.varying {
+            (0, self.bytes(at))
+        } else {
+            (self.words[at], &[][..])
+        };
+        let present = !self.is_null(at);
+        Cell {
+            present,
+            word,
+            bytes,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn push_bytes(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+        self.words.push(self.bytes.len() as u64);
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, cell: Cell<'_>) {
+        if !cell.present {
+            self.nulls.resize(self.len(), 0);
+            self.nulls.push(1);
+        }
+        if self.varying {
+            self.push_bytes(cell.bytes);
+        } else {
+            self.words.push(cell.word);
+        }
+    }
+
+    /// The cells at these positions.
+    pub(crate) fn pick(&self, positions: impl Iterator<Item = usize>) -> Self {
+        let mut picked = Self::new(self.varying);
+        picked.words.reserve(positions.size_hint().0);
+        positions.for_each(|at| picked.push(self.get(at)));
+        picked
+    }
+
+    pub(crate) fn to_block(&self) -> Vec<u8> {
+        let header = [self.len() as u64, self.nulls.len() as u64];
+        [
+            header.to_byte_slice(),
+            self.words.to_byte_slice(),
+            &self.nulls,
+            &self.bytes,
+        ]
+        .concat()
+    }
+
+    pub(crate) fn append(&mut self, block: &Block<'_>) {
+        if !block.nulls.is_empty() {
+            self.nulls.resize(self.len(), 0);
+            self.nulls.extend_from_slice(block.nulls);
+        }
+        let base = self.bytes.len() as u64;
+        let words = block.words.iter();
+        self.words
+            .extend(words.map(|word| u64::from_ne_bytes(*word) + base));
+        self.bytes.extend_from_slice(block.bytes);
+    }
+}
+
+/// One cell. NULL sorts first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Cell<'a> {
+    pub present: bool,
+    pub word: u64,
+    pub bytes: &'a [u8],
+}
+
+/// What [`Cells::to_block`] wrote, read in place.
+pub(crate) struct Block<'a> {
+    words: &'a [[u8; 8]],
+    nulls: &'a [u8],
+    bytes: &'a [u8],
+}
+
+impl<'a> Block<'a> {
+    pub(crate) fn new(block: &'a [u8]) -> Self {
+        let (header, rest) = block.split_at(16);
+        let count = |at: usize| u64::from_ne_bytes(header.as_chunks().0[at]) as usize;
+        let (words, rest) = rest.split_at(8 * count(0));
+        let (nulls, bytes) = rest.split_at(count(1));
+        Self {
+            words: words.as_chunks().0,
+            nulls,
+            bytes,
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, at: usize, varying: bool) -> Cell<'a> {
+        let word = |at: usize| u64::from_ne_bytes(self.words[at]);
+        let (word, bytes) = if varying {
+            let start = at.checked_sub(1).map_or(0, word);
+            (0, &self.bytes[start as usize..word(at) as usize])
+        } else {
+            (word(at), &[][..])
+        };
+        let present = self.nulls.get(at) != Some(&1);
+        Cell {
+            present,
+            word,
+            bytes,
+        }
+    }
+}
+
+/// A set of positions, which takes no memory while it is empty.
+#[derive(Default)]
+pub(crate) struct Marks(Vec<u64>);
+
+impl Marks {
+    #[inline]
+    pub(crate) fn set(&mut self, at: usize) {
+        if self.0.len() <= at / 64 {
+            self.0.resize(at / 64 + 1, 0);
+        }
+        self.0[at / 64] |= 1 << (at % 64);
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, at: usize) -> bool {
+        (self.0.get(at / 64)).is_some_and(|word| word >> (at % 64) & 1 == 1)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.0.iter().map(|word| u64::from(word.count_ones())).sum()
+    }
+}

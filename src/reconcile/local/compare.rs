@@ -1,0 +1,263 @@
+//! Comparing the paired rows, a few columns at a time and partition by partition.
+
+use std::sync::Mutex;
+
+use super::cells::Cells;
+use super::codec::{Form, Likeness};
+use super::crew::Crew;
+use super::join::{Joined, Marked, Pair, Place, lock};
+use super::partition::Partitioned;
+use super::shelf::Stock;
+use crate::model::{ColumnType, Result, Rule, Side, Sides, Value};
+use crate::reconcile::gap::{Gap, furthest};
+use crate::reconcile::plan::Plan;
+use crate::reconcile::progress::Stage;
+use crate::reconcile::samples::{COLUMN_SAMPLES, ColumnFindings, Samples};
+
+/// Columns are read together until they take about this much memory, so that threads rarely wait.
+const GROUP_BYTES: u64 = 128 << 20;
+const CELL_BYTES: u64 = 24;
+/// How many pairs of cells become values at once.
+const CHUNK: usize = 4096;
+
+/// Whether a column's differences have a size. Two columns of CSV may well hold numbers.
+pub(crate) fn has_gap(rule: &Rule) -> bool {
+    rule.common == ColumnType::Untyped
+        || (rule.common.is_number() && rule.common != ColumnType::Boolean)
+}
+
+/// What the columns have shown so far.
+pub(crate) struct Findings {
+    /// For each compared cell.
+    pub columns: Vec<ColumnFindings>,
+    pub samples: Samples,
+}
+
+pub(crate) fn compare(
+    plan: &Plan,
+    crew: &Crew,
+    cut: &Partitioned,
+    joined: &Joined,
+    samples: Samples,
+    listing: bool,
+) -> Result<Findings> {
+    let lone = samples.lone_places();
+    let columns = Vec::from_iter(plan.likeness.iter().map(|_| ColumnFindings::default()));
+    let findings = Mutex::new(Findings { columns, samples });
+    let room = GROUP_BYTES.min(crew.memory.for_blocks() as u64 / 2);
+    let together = (room / (cut.rows() * CELL_BYTES).max(1)).clamp(1, 16) as usize;
+    for first in plan.values().step_by(together) {
+        crew.progress
+            .enter(Stage::Columns(first - plan.layout.key_width));
+        let cells = first..plan.values().end.min(first + together);
+        let stocks = cut.columns(plan, crew, cells.clone())?;
+        let start = || (Cells::default(), Sides::<Cells>::default());
+        crew.share(cut.partitions, start, |(pairs, loaded), partition| {
+            joined.pairs.load(partition, usize::MAX, pairs)?;
+            let marked = &mut lock(&joined.marked[partition]);
+            for (at, stocks) in cells.clone().zip(&stocks) {
+                let piece = Piece {
+                    plan,
+                    crew,
+                    keys: &cut.keys.source,
+                    findings: &findings,
+                    at,
+                    stocks,
+                    partition,
+                    listing,
+                };
+                piece.compare(&pairs.words, loaded, marked)?;
+                piece.sample_lone_rows(&lone)?;
+            }
+            Ok(())
+        })?;
+    }
+    Ok((findings.into_inner()).unwrap_or_else(|poisoned| poisoned.into_inner()))
+}
+
+/// One partition of one column.
+struct Piece<'a> {
+    plan: &'a Plan,
+    crew: &'a Crew,
+    keys: &'a Stock,
+    findings: &'a Mutex<Findings>,
+    at: usize,
+    stocks: &'a Sides<Stock>,
+    partition: usize,
+    listing: bool,
+}
+
+impl Piece<'_> {
+    fn compare(&self, pairs: &[u64], cells: &mut Sides<Cells>, marked: &mut Marked) -> Result<()> {
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        let room = self.crew.memory.for_each_thread() / 4;
+        let mut load = |side| self.stocks[side].load(self.partition, room, &mut cells[side]);
+        if load(Side::Source)? && load(Side::Target)? {
+            return self.judge(cells, pairs, pairs, marked);
+        }
+        // Long values, or the rows of a repeated key, fill the room: take only some pairs at a time.
+        *cells = Sides::default();
+        let (mut rest, mut most) = (pairs, pairs.len());
+        while !rest.is_empty() {
+            self.crew.check()?;
+            let positions = |pairs: &[u64], side| {
+                Vec::from_iter(pairs.iter().map(|pair| Pair(*pair).at(side) as u32))
+            };
+            let some = &rest[..most.min(rest.len())];
+            let source = positions(some, Side::Source);
+            let source = self.stocks.source.select(self.partition, &source, room)?;
+            let some = &some[..source.len()];
+            let unsorted = positions(some, Side::Target);
+            let mut sorted = unsorted.clone();
+            sorted.sort_unstable();
+            let target = self.stocks.target.select(self.partition, &sorted, room)?;
+            if target.len() < some.len() {
+                most = target.len().div_ceil(2);
+                continue;
+            }
+            let local = Vec::from_iter((0..).zip(unsorted).map(|(source, target)| {
+                Pair::new(source, sorted.partition_point(|at| *at < target) as u32).0
+            }));
+            self.judge(&Sides::new(source, target), &local, some, marked)?;
+            (rest, most) = (&rest[some.len()..], some.len() + some.len() / 4 + 1);
+        }
+        Ok(())
+    }
+
+    /// `local` holds the same pairs as `pairs`, by their positions in `cells`.
+    fn judge(
+        &self,
+        cells: &Sides<Cells>,
+        local: &[u64],
+        pairs: &[u64],
+        marked: &mut Marked,
+    ) -> Result<()> {
+        let (rule, likeness) = (
+            &self.plan.layout.rules[self.at],
+            self.plan.likeness[self.at],
+        );
+        let suspects = match likeness {
+            Likeness::Nothing => Vec::from_iter(0..local.len() as u32),
+            _ => not_identical(cells, local),
+        };
+        let pick = |chosen: &[u32]| {
+            let chosen = || chosen.iter().map(|pair| Pair(local[*pair as usize]));
+            Sides::from_fn(|side| cells[side].pick(chosen().map(|pair| pair.at(side))))
+        };
+        let form = self.plan.readers.source.codecs[self.at].form;
+        let needs_values = likeness != Likeness::Identity
+            || !rule.is_identity()
+            || form == Form::Values
+            || (form == Form::Bytes && has_gap(rule));
+        let (mut differing, mut gap) = (Vec::new(), Gap::default());
+        for chunk in suspects.chunks(CHUNK) {
+            if needs_values {
+                for (pair, values) in chunk.iter().zip(self.values(&pick(chunk))?) {
+                    if !rule.equal(&values.source, &values.target) {
+                        differing.push(*pair);
+                        if has_gap(rule) {
+                            gap.offer(&values.source, &values.target);
+                        }
+                    }
+                }
+                continue;
+            }
+            differing.extend(chunk);
+            if has_gap(rule)
+                && let Some(at) = furthest(form, &pick(chunk))
+            {
+                for values in self.values(&pick(&[chunk[at]]))? {
+                    gap.offer(&values.source, &values.target);
+                }
+            }
+        }
+        if differing.is_empty() {
+            return Ok(());
+        }
+        let mut nulls = Sides::<u64>::default();
+        let mut positions = Vec::with_capacity(differing.len());
+        for pair in &differing {
+            let (local, pair) = (Pair(local[*pair as usize]), Pair(pairs[*pair as usize]));
+            positions.push(pair.at(Side::Source) as u32);
+            marked.changed.set(pair.at(Side::Source));
+            for side in Side::BOTH {
+                nulls[side] += u64::from(cells[side].is_null(local.at(side)));
+                if self.listing {
+                    marked.whole[side].set(pair.at(side));
+                }
+            }
+        }
+        let keys = self.keys.select(self.partition, &positions, usize::MAX)?;
+        let wanted = self.plan.samples.max(COLUMN_SAMPLES);
+        let mut lowest = self.plan.readers.source.key().lowest(&keys, wanted)?;
+        let findings = &mut *lock(self.findings);
+        let taken = lowest.partition_point(|(key, _)| findings.samples.would_take(key));
+        lowest.truncate(taken.max(COLUMN_SAMPLES));
+        let chosen = Vec::from_iter(lowest.iter().map(|(_, at)| differing[*at]));
+        let column = &mut findings.columns[self.at];
+        column.mismatching += differing.len() as u64;
+        column.nulls.source += nulls.source;
+        column.nulls.target += nulls.target;
+        column.gap.merge(gap);
+        for ((key, _), values) in lowest.into_iter().zip(self.values(&pick(&chosen))?) {
+            column.add_sample(&key, Sides::new(&values.source, &values.target));
+            findings.samples.add_changed(key, self.at, values);
+        }
+        Ok(())
+    }
+
+    fn values(&self, cells: &Sides<Cells>) -> Result<impl Iterator<Item = Sides<Value>> + use<>> {
+        let values = |side| self.plan.readers[side].codecs[self.at].values(&cells[side]);
+        let pairs = values(Side::Source)?.into_iter().zip(values(Side::Target)?);
+        Ok(pairs.map(|(source, target)| Sides::new(source, target)))
+    }
+
+    fn sample_lone_rows(&self, places: &[Place]) -> Result<()> {
+        let mut index = places.partition_point(|place| place.partition < self.partition);
+        for side in Side::BOTH {
+            let here = (places[index..].iter())
+                .take_while(|place| place.partition == self.partition && place.side == side);
+            let positions = Vec::from_iter(here.map(|place| place.position));
+            if positions.is_empty() {
+                continue;
+            }
+            let cells = self.stocks[side].select(self.partition, &positions, usize::MAX)?;
+            let values = self.plan.readers[side].codecs[self.at].values(&cells)?;
+            let samples = &mut lock(self.findings).samples;
+            for value in &values {
+                samples.add_lone(index, self.plan.layout.name(self.at), value);
+                index += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The indexes of the pairs whose cells are not the same.
+fn not_identical(cells: &Sides<Cells>, pairs: &[u64]) -> Vec<u32> {
+    #[inline(always)]
+    fn find(pairs: &[u64], differ: impl Fn(usize, usize) -> bool) -> Vec<u32> {
+        let mut found = Vec::new();
+        for (index, pair) in pairs.iter().enumerate() {
+            if differ(Pair(*pair).at(Side::Source), Pair(*pair).at(Side::Target)) {
+                found.push(index as u32);
+            }
+        }
+        found
+    }
+    let Sides { source, target } = cells;
+    let nulls_differ = |a, b| source.is_null(a) != target.is_null(b);
+    if source.varying {
+        find(pairs, |a, b| {
+            source.bytes(a) != target.bytes(b) || nulls_differ(a, b)
+        })
+    } else if source.nulls.is_empty() && target.nulls.is_empty() {
+        find(pairs, |a, b| source.words[a] != target.words[b])
+    } else {
+        find(pairs, |a, b| {
+            source.words[a] != target.words[b] || nulls_differ(a, b)
+        })
+    }
+}

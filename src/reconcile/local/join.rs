@@ -1,0 +1,273 @@
+//! Pairing the rows of each partition by their keys.
+
+use std::hash::BuildHasher;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use foldhash::quality::RandomState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use super::cells::{Block, Cell, Cells, Marks};
+use super::crew::Crew;
+use super::partition::Partitioned;
+use super::shelf::{Overflow, Shelf, Stock};
+use crate::model::{Error, Result, Side, Sides};
+use crate::reconcile::plan::Plan;
+use crate::reconcile::samples::Firsts;
+
+const NO_ROW: u32 = u32::MAX;
+
+/// The positions of a key's only row on each side.
+#[derive(Clone, Copy)]
+pub(crate) struct Pair(pub u64);
+
+impl Pair {
+    pub(crate) fn new(source: u32, target: u32) -> Self {
+        Self(u64::from(source) << 32 | u64::from(target))
+    }
+
+    #[inline]
+    pub(crate) fn at(self, side: Side) -> usize {
+        match side {
+            Side::Source => (self.0 >> 32) as usize,
+            Side::Target => self.0 as u32 as usize,
+        }
+    }
+}
+
+/// Where a row is.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub side: Side,
+    pub partition: usize,
+    pub position: u32,
+}
+
+/// What is known of one partition's rows, by their positions.
+#[derive(Default)]
+pub(crate) struct Marked {
+    /// The source's row of each pair in which a cell differs.
+    pub changed: Marks,
+    /// The rows to be read whole: those of repeated keys, and those to be listed.
+    pub whole: Sides<Marks>,
+}
+
+pub(crate) struct Joined {
+    /// Each partition's pairs as words, in the source's order.
+    pub pairs: Stock,
+    pub paired: u64,
+    /// Rows whose key occurs nowhere else.
+    pub lone: Sides<u64>,
+    pub marked: Vec<Mutex<Marked>>,
+}
+
+/// A panic ends the run, so what a poisoned lock guards is never reported.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Also returns the first of the missing and extra rows. `listing` says that every
+/// differing row will be read whole.
+pub(crate) fn join(
+    plan: &Plan,
+    crew: &Crew,
+    cut: &Partitioned,
+    listing: bool,
+) -> Result<(Joined, Firsts<Place>)> {
+    let marked = Vec::from_iter((0..cut.partitions).map(|_| Mutex::new(Marked::default())));
+    let first_lone = Mutex::new(Firsts::new(plan.samples));
+    let start = || {
+        let shelf = [Shelf::new(&crew.memory, cut.partitions)];
+        let counts = (0, Sides::<u64>::default());
+        (Table::default(), shelf, Overflow::default(), counts)
+    };
+    let threads = crew.share(cut.partitions, start, |state, partition| {
+        let (table, shelf, overflow, (paired, lone_rows)) = state;
+        let whole = &mut lock(&marked[partition]).whole;
+        let is_filtered = plan.readers.source.shared_filter.is_some();
+        if cut.keys.source.varying {
+            table.fill::<true>(crew, cut, partition, is_filtered, whole)?;
+        } else {
+            table.fill::<false>(crew, cut, partition, is_filtered, whole)?;
+        }
+        let (mut pairs, mut lone) = (Cells::new(false), Sides::<Vec<u32>>::default());
+        pairs.words.reserve(table.groups.len());
+        for group in table
+            .groups
+            .iter()
+            .filter(|group| group.passes && !group.repeats)
+        {
+            match group.first {
+                Sides {
+                    source,
+                    target: NO_ROW,
+                } => lone.source.push(source),
+                Sides {
+                    source: NO_ROW,
+                    target,
+                } => lone.target.push(target),
+                Sides { source, target } => pairs.words.push(Pair::new(source, target).0),
+            }
+        }
+        *paired += pairs.len() as u64;
+        shelf[0].put(partition, pairs.to_block());
+        for side in Side::BOTH {
+            lone_rows[side] += lone[side].len() as u64;
+            if listing {
+                lone[side]
+                    .iter()
+                    .for_each(|at| whole[side].set(*at as usize));
+            }
+            let keys = cut.keys[side].select(partition, &lone[side], usize::MAX)?;
+            let lowest = plan.readers[side].key().lowest(&keys, plan.samples)?;
+            lock(&first_lone).offer(lowest.into_iter().map(|(key, at)| {
+                let position = lone[side][at];
+                (
+                    key,
+                    Place {
+                        side,
+                        partition,
+                        position,
+                    },
+                )
+            }));
+        }
+        overflow.relieve(shelf, false)
+    })?;
+    let mut joined = Joined {
+        pairs: Stock::default(),
+        paired: 0,
+        lone: Sides::default(),
+        marked,
+    };
+    for (_, mut shelf, mut overflow, (paired, lone)) in threads {
+        overflow.relieve(&mut shelf, true)?;
+        joined.pairs.shelves.extend(shelf);
+        joined.paired += paired;
+        joined.lone.source += lone.source;
+        joined.lone.target += lone.target;
+    }
+    Ok((
+        joined,
+        first_lone
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner),
+    ))
+}
+
+/// The rows under one key.
+struct Group {
+    first: Sides<u32>,
+    repeats: bool,
+    /// One of its rows passes the shared filter.
+    passes: bool,
+}
+
+/// The distinct keys of a partition. A key that repeats takes no more room than one that does not.
+#[derive(Default)]
+struct Table {
+    hasher: RandomState,
+    index: HashTable<u32>,
+    keys: Cells,
+    groups: Vec<Group>,
+}
+
+impl Table {
+    /// Also marks the rows of repeated keys.
+    fn fill<const VARYING: bool>(
+        &mut self,
+        crew: &Crew,
+        cut: &Partitioned,
+        partition: usize,
+        is_filtered: bool,
+        repeated: &mut Sides<Marks>,
+    ) -> Result<()> {
+        self.index.clear();
+        self.keys.clear();
+        self.keys.varying = VARYING;
+        self.groups.clear();
+        let rows = Sides::from_fn(|side| cut.rows_in(side, partition));
+        if rows.source + rows.target >= u64::from(NO_ROW) {
+            return Err(Error::invalid(
+                "billions of rows share one key; choose a key that tells rows apart",
+            ));
+        }
+        let mut any_repeats = false;
+        for side in Side::BOTH {
+            let mut passing = Marks::default();
+            each::<false>(crew, &cut.passing[side], partition, |at, cell| {
+                if cell.word == 1 {
+                    passing.set(at as usize);
+                }
+            })?;
+            each::<VARYING>(crew, &cut.keys[side], partition, |at, key| {
+                let group = self.group::<VARYING>(key);
+                group.passes |= !is_filtered || passing.has(at as usize);
+                if group.first[side] == NO_ROW {
+                    group.first[side] = at;
+                } else {
+                    (group.repeats, any_repeats) = (true, true);
+                }
+            })?;
+        }
+        for side in Side::BOTH.into_iter().filter(|_| any_repeats) {
+            each::<VARYING>(crew, &cut.keys[side], partition, |at, key| {
+                let group = self.group::<VARYING>(key);
+                if group.repeats && group.passes {
+                    repeated[side].set(at as usize);
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn group<const VARYING: bool>(&mut self, key: Cell<'_>) -> &mut Group {
+        let hash = |key: Cell<'_>| match VARYING {
+            true => self.hasher.hash_one(key.bytes),
+            false => self.hasher.hash_one(key.word),
+        };
+        let is_same = |&at: &u32| {
+            let same = match VARYING {
+                true => self.keys.bytes(at as usize) == key.bytes,
+                false => self.keys.words[at as usize] == key.word,
+            };
+            same && self.keys.is_null(at as usize) != key.present
+        };
+        let rehash = |&at: &u32| hash(self.keys.get(at as usize));
+        let at = match self.index.entry(hash(key), is_same, rehash) {
+            Entry::Occupied(known) => *known.get() as usize,
+            Entry::Vacant(free) => {
+                free.insert(self.groups.len() as u32);
+                self.keys.push(key);
+                self.groups.push(Group {
+                    first: Sides::new(NO_ROW, NO_ROW),
+                    repeats: false,
+                    passes: false,
+                });
+                self.groups.len() - 1
+            }
+        };
+        &mut self.groups[at]
+    }
+}
+
+#[inline(always)]
+fn each<const VARYING: bool>(
+    crew: &Crew,
+    stock: &Stock,
+    partition: usize,
+    mut take: impl FnMut(u32, Cell<'_>),
+) -> Result<()> {
+    let mut position = 0;
+    for block in stock.blocks(partition) {
+        crew.check()?;
+        let block = block?;
+        let block = Block::new(&block);
+        for at in 0..block.len() {
+            take(position, block.get(at, VARYING));
+            position += 1;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! The comparison in this process.
+//!
+//! A run cuts the keys of both sides into partitions ([`partition`]) and pairs the rows of each
+//! ([`join`]). The other columns then follow the keys' routes, a few at a time, and are compared
+//! pair by pair ([`compare`]). Only the rows of repeated keys, and rows that are to be listed, are
+//! ever put together ([`whole`]). What does not fit in memory goes to disk ([`shelf`]).
+
+pub(super) mod cells;
+pub(super) mod codec;
+pub(super) mod compare;
+pub(super) mod crew;
+pub(super) mod join;
+pub(super) mod keys;
+mod memory;
+mod partition;
+mod shelf;
+mod spread;
+mod whole;
+
+use std::time::Instant;
+
+use tokio_util::sync::CancellationToken;
+
+use super::plan::Plan;
+use super::samples::Samples;
+use super::tally::Tally;
+use super::{Listener, Progress, Stage};
+use crate::model::{Algorithm, Cost, Report, Result, RowCounts, Sides};
+use compare::{Findings, compare};
+use crew::Crew;
+use join::{join, lock};
+use memory::Memory;
+use partition::Partitioned;
+
+pub(super) fn run(
+    plan: &Plan,
+    memory_limit: Option<u64>,
+    progress: &Progress,
+    stop: &CancellationToken,
+    mut listener: Option<Listener<'_>>,
+) -> Result<Report> {
+    let (started, listing) = (Instant::now(), listener.is_some());
+    let limit = memory_limit.unwrap_or_else(memory::default_limit);
+    let crew = Crew::new(Memory::new(limit, plan.threads), stop, progress.clone())?;
+    let mut cut = Partitioned::new(plan, &crew)?;
+    let (threads, partitions) = (crew.memory.threads, cut.partitions);
+    tracing::info!(limit, threads, partitions, "read the keys");
+    let (joined, first_lone) = join(plan, &crew, &cut, listing)?;
+    cut.put_keys_away(&crew)?;
+    tracing::info!(pairs = joined.paired, "paired the rows");
+    let samples = Samples::new(plan, first_lone);
+    let Findings { columns, samples } = compare(plan, &crew, &cut, &joined, samples, listing)?;
+    tracing::info!("compared the columns");
+
+    let take = |marked| std::mem::take(&mut *lock(marked));
+    let marked = Vec::from_iter(joined.marked.iter().map(take));
+    let changed = marked.iter().map(|marked| marked.changed.count()).sum();
+    let rows = RowCounts {
+        unchanged: joined.paired - changed,
+        changed,
+        missing: joined.lone.source,
+        extra: joined.lone.target,
+        ..RowCounts::default()
+    };
+    drop(joined);
+    cut.keys = Sides::default();
+    let mut tally = Tally::new(plan, rows, columns, samples.into_differences(plan));
+    crew.progress.enter(Stage::WholeRows);
+    crew.progress.expect(None);
+    let repeats = whole::pair_up(plan, &crew, &cut, &marked, |pair, is_repeated| {
+        if is_repeated {
+            tally.add(pair);
+        }
+        listener.as_mut().map_or(Ok(()), |listener| listener(pair))
+    })?;
+    tally.rows.unchanged += repeats.unchanged;
+    tally.repeated_keys = repeats.differing_keys;
+    Ok(tally.into_report(Cost {
+        seconds: started.elapsed().as_secs_f64(),
+        queries: 0,
+        rows_fetched: cut.rows(),
+        bytes_fetched: crew.progress.bytes_read(),
+        algorithm: Algorithm::Stream,
+    }))
+}

@@ -1,0 +1,101 @@
+//! Dealing batches of cells out to partitions.
+
+use super::cells::Cells;
+use super::codec::{Content, Encoded};
+use super::crew::Crew;
+use super::shelf::{Overflow, Shelf};
+use crate::model::Result;
+
+/// Small enough that the open blocks of all partitions stay in the processor's cache.
+const BLOCK: usize = 8 << 10;
+
+/// Columns of the same rows on their way to shelves.
+///
+/// A row's route is its partition. One route more takes the rows that a filter drops.
+pub(crate) struct Spreader<'a> {
+    crew: &'a Crew,
+    /// For each column and route, the cells that are not yet in a block.
+    open: Vec<Vec<Cells>>,
+    shelves: Vec<Shelf>,
+    overflow: Overflow,
+    partitions: usize,
+}
+
+impl<'a> Spreader<'a> {
+    pub(crate) fn new(crew: &'a Crew, partitions: usize, varying: &[bool]) -> Self {
+        let open = |varying: &bool| Vec::from_iter((0..=partitions).map(|_| Cells::new(*varying)));
+        let shelf = |_| Shelf::new(&crew.memory, partitions);
+        Self {
+            crew,
+            open: varying.iter().map(open).collect(),
+            shelves: varying.iter().map(shelf).collect(),
+            overflow: Overflow::default(),
+            partitions,
+        }
+    }
+
+    /// Returns about how many bytes the batch holds.
+    pub(crate) fn add(&mut self, column: usize, batch: &Encoded, routes: &[u16]) -> usize {
+        let open = &mut self.open[column][..];
+        let routes = routes.iter().map(|route| usize::from(*route));
+        let weight = |open: &[Cells]| open.iter().map(Cells::weight).sum::<usize>();
+        let before = weight(open);
+        match (&batch.content, &batch.nulls) {
+            (Content::Words(words), None) => {
+                for (route, word) in routes.zip(words) {
+                    open[route].words.push(*word);
+                }
+            }
+            (Content::Bytes(all), None) => {
+                for (route, bytes) in routes.zip(all.bytes_iter()) {
+                    open[route].push_bytes(bytes);
+                }
+            }
+            (content, Some(nulls)) => {
+                for cells in &mut *open {
+                    cells.nulls.resize(cells.words.len(), 0);
+                }
+                for (row, (route, present)) in routes.zip(nulls).enumerate() {
+                    let cells = &mut open[route];
+                    cells.nulls.push(u8::from(!present));
+                    match content {
+                        Content::Words(words) => cells.words.push(words[row] * u64::from(present)),
+                        Content::Bytes(all) if present => cells.push_bytes(all.value(row)),
+                        Content::Bytes(_) => cells.push_bytes(&[]),
+                    }
+                }
+            }
+        }
+        let after = weight(open);
+        open[self.partitions].clear();
+        let room = self.crew.memory.for_each_thread() / 2 / self.shelves.len();
+        if after >= room.min(self.partitions * BLOCK) {
+            self.seal(column);
+        }
+        after - before
+    }
+
+    fn seal(&mut self, column: usize) {
+        for (partition, cells) in self.open[column][..self.partitions].iter_mut().enumerate() {
+            if cells.len() > 0 {
+                self.shelves[column].put(partition, cells.to_block());
+                // Sorted or skewed keys would leave each partition in turn with a large buffer.
+                if cells.weight() > 4 * BLOCK {
+                    *cells = Cells::new(cells.varying);
+                }
+                cells.clear();
+            }
+        }
+    }
+
+    pub(crate) fn end_batch(&mut self) -> Result<()> {
+        self.overflow.relieve(&mut self.shelves, false)
+    }
+
+    /// A shelf for each column.
+    pub(crate) fn finish(mut self) -> Result<Vec<Shelf>> {
+        (0..self.shelves.len()).for_each(|column| self.seal(column));
+        self.overflow.relieve(&mut self.shelves, true)?;
+        Ok(self.shelves)
+    }
+}

@@ -1,0 +1,130 @@
+//! The comparison of two datasets, column by column and in bounded memory.
+//!
+//! Both ways to run it, [`local`] and on Spark, start from one [`plan`] and end in one [`tally`].
+
+mod gap;
+mod local;
+mod plan;
+mod progress;
+mod retyped;
+mod samples;
+#[cfg(feature = "warehouses")]
+mod spark;
+mod tally;
+
+use std::sync::Arc;
+
+use chrono_tz::Tz;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::progress::{Progress, Stage};
+
+use self::plan::Plan;
+use crate::compare::RowPair;
+use crate::diff::Settings;
+use crate::lake::Dataset;
+use crate::model::{Difference, Report, Result, Sides};
+
+/// One side of a [`Reconcile`].
+pub(crate) struct Input {
+    pub dataset: Arc<dyn Dataset>,
+    /// The zone of timestamps that carry none.
+    pub zone: Tz,
+    /// SQL that says which rows exist at all.
+    pub filter: Option<String>,
+}
+
+impl From<Arc<dyn Dataset>> for Input {
+    fn from(dataset: Arc<dyn Dataset>) -> Self {
+        Self {
+            dataset,
+            zone: Tz::UTC,
+            filter: None,
+        }
+    }
+}
+
+/// Takes each differing row, in the order of the keys. An error ends the run.
+pub(crate) type Listener<'a> = &'a mut dyn FnMut(&RowPair<'_>) -> Result<()>;
+
+/// A comparison of two datasets, with the answer that [`crate::Diff`] would give.
+pub(crate) struct Reconcile {
+    plan: Plan,
+    memory_limit: Option<u64>,
+    progress: Progress,
+    #[cfg(feature = "warehouses")]
+    cluster: Option<spark::Cluster>,
+}
+
+impl Reconcile {
+    /// Pairs the columns, and reads no rows. It heeds the settings for the key, the columns, the
+    /// tolerances, the filter, the samples and the threads.
+    pub(crate) fn new(inputs: Sides<Input>, settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            plan: Plan::new(inputs, settings)?,
+            memory_limit: None,
+            progress: Progress::default(),
+            #[cfg(feature = "warehouses")]
+            cluster: None,
+        })
+    }
+
+    /// The bytes past which it spills to disk. The default is half of what the process may use.
+    pub(crate) fn memory_limit(self, memory_limit: Option<u64>) -> Self {
+        Self {
+            memory_limit,
+            ..self
+        }
+    }
+
+    pub(crate) fn progress(&self) -> Progress {
+        self.progress.clone()
+    }
+
+    /// What messages call the two datasets.
+    pub(crate) fn labels(&self) -> Sides<String> {
+        Sides::from_fn(|side| self.plan.readers[side].dataset.label().to_owned())
+    }
+
+    /// Whether a run starts work elsewhere, which it must be given the time to end.
+    pub(crate) fn is_remote(&self) -> bool {
+        #[cfg(feature = "warehouses")]
+        if self.cluster.is_some() {
+            return true;
+        }
+        false
+    }
+
+    /// The compared columns, key first.
+    pub(crate) fn columns(&self) -> Vec<String> {
+        self.plan.layout.names(0..self.plan.layout.compared_width)
+    }
+
+    pub(crate) fn key_width(&self) -> usize {
+        self.plan.layout.key_width
+    }
+
+    /// A row that a listener was given, as a report shows it.
+    pub(crate) fn difference(&self, row: &RowPair<'_>) -> Difference {
+        row.difference(&self.plan.layout)
+    }
+
+    /// Blocks until there is a report. A listener costs a second read of the parts that differ.
+    pub(crate) fn run(
+        &self,
+        stop: &CancellationToken,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Report> {
+        #[cfg(feature = "warehouses")]
+        if let Some(cluster) = &self.cluster {
+            return cluster.run(&self.plan, &self.progress, stop, listener);
+        }
+        local::run(
+            &self.plan,
+            self.memory_limit,
+            &self.progress,
+            stop,
+            listener,
+        )
+    }
+}

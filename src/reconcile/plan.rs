@@ -1,0 +1,203 @@
+//! All that is settled about a run before any row is read.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+
+use super::Input;
+use super::local::codec::{Codec, Form, Likeness};
+use super::local::crew::Crew;
+use super::local::keys::KeyCodec;
+use crate::arrow::column;
+use crate::compare::RowLayout;
+use crate::connect::TableInfo;
+use crate::diff::Settings;
+use crate::lake::{Dataset, Filter};
+use crate::model::{Error, ErrorKind, Result, Side, Sides};
+
+pub(crate) struct Plan {
+    pub layout: RowLayout,
+    pub readers: Sides<Reader>,
+    /// For each compared cell.
+    pub likeness: Vec<Likeness>,
+    pub samples: usize,
+    pub threads: Option<usize>,
+}
+
+/// One side's dataset, and how its cells are read.
+pub(crate) struct Reader {
+    side: Side,
+    pub dataset: Arc<dyn Dataset>,
+    /// For each compared cell.
+    pub codecs: Vec<Codec>,
+    key_width: usize,
+    pub own_filter: Option<Filter>,
+    pub shared_filter: Option<Filter>,
+}
+
+impl Plan {
+    pub(crate) fn new(inputs: Sides<Input>, settings: &Settings) -> Result<Self> {
+        let tables = Sides::from_fn(|side| Arc::new(describe(&inputs[side])));
+        let layout = RowLayout::new(&tables, true, settings)?;
+        let (mut codecs, mut likeness) = (Sides::<Vec<Codec>>::default(), Vec::new());
+        let schemas = Sides::from_fn(|side| inputs[side].dataset.schema());
+        for (at, rule) in layout.compared_rules().iter().enumerate() {
+            let codec = |side: Side| {
+                let column = &layout.columns[at][side];
+                let places = schemas[side].fields().iter().enumerate();
+                match Vec::from_iter(places.filter(|(_, field)| *field.name() == column.name))[..] {
+                    [(index, field)] => Ok(Codec::new(index, column, field.data_type())),
+                    _ => Err(Error::invalid(format!(
+                        "{side}: {} has more than one column {:?}",
+                        tables[side].label, column.name
+                    ))),
+                }
+            };
+            let mut pair = Sides::new(codec(Side::Source)?, codec(Side::Target)?);
+            let mut alike = Codec::pair(&mut pair, rule);
+            // Keys meet by their cells alone, so those must tell all.
+            if at < layout.key_width && alike != Likeness::Identity {
+                (pair.source.form, pair.target.form) = (Form::Values, Form::Values);
+                alike = Likeness::Identity;
+            }
+            codecs.source.push(pair.source);
+            codecs.target.push(pair.target);
+            likeness.push(alike);
+        }
+        let reader = |side: Side, codecs| {
+            let input = &inputs[side];
+            let filter = |sql: &Option<String>| {
+                (sql.as_deref().filter(|sql| !sql.trim().is_empty()))
+                    .map(|sql| Filter::new(sql, &schemas[side], input.zone))
+                    .transpose()
+                    .map_err(|error| error.at(side))
+            };
+            Ok(Reader {
+                side,
+                dataset: Arc::clone(&input.dataset),
+                codecs,
+                key_width: layout.key_width,
+                own_filter: filter(&input.filter)?,
+                shared_filter: filter(&settings.filter)?,
+            })
+        };
+        Ok(Self {
+            readers: Sides::new(
+                reader(Side::Source, codecs.source)?,
+                reader(Side::Target, codecs.target)?,
+            ),
+            layout,
+            likeness,
+            samples: settings.samples,
+            threads: settings.threads,
+        })
+    }
+
+    /// The compared cells outside the key.
+    pub(crate) fn values(&self) -> std::ops::Range<usize> {
+        self.layout.key_width..self.layout.compared_width
+    }
+
+    /// The rows of both sides, if both know theirs.
+    pub(crate) fn rows(&self) -> Option<u64> {
+        (self
+            .readers
+            .iter()
+            .map(|reader| reader.dataset.total_rows()))
+        .sum()
+    }
+
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let mut notes = self.layout.notes.clone();
+        for side in Side::BOTH {
+            let own = self.readers[side].dataset.notes();
+            notes.extend(own.iter().map(|note| format!("{side}: {note}")));
+        }
+        notes
+    }
+}
+
+fn describe(input: &Input) -> TableInfo {
+    let schema = input.dataset.schema();
+    TableInfo {
+        label: input.dataset.label().to_owned(),
+        columns: Vec::from_iter(
+            schema
+                .fields()
+                .iter()
+                .map(|field| column(field, input.zone)),
+        ),
+        ..TableInfo::default()
+    }
+}
+
+impl Reader {
+    pub(crate) fn key(&self) -> KeyCodec<'_> {
+        KeyCodec(&self.codecs[..self.key_width])
+    }
+
+    /// Hands on each batch of these columns of one part, and returns how many rows it has.
+    pub(crate) fn read(
+        &self,
+        crew: &Crew,
+        (part, expected): (usize, Option<u64>),
+        columns: &[usize],
+        mut take: impl FnMut(&RecordBatch) -> Result<()>,
+    ) -> Result<u64> {
+        let mut read = || {
+            let mut rows = 0;
+            for batch in self.dataset.read(part, columns)? {
+                let batch = batch?;
+                crew.check()?;
+                rows += batch.num_rows() as u64;
+                if expected.is_some_and(|expected| rows > expected) {
+                    break;
+                }
+                slices(&batch).try_for_each(|slice| take(&slice))?;
+            }
+            if expected.is_some_and(|expected| rows != expected) {
+                let label = self.dataset.label();
+                let message = format!("{label} is corrupt, or changed while it was read");
+                return Err(Error::new(ErrorKind::Io, message));
+            }
+            Ok(rows)
+        };
+        read().map_err(|error| error.at(self.side))
+    }
+}
+
+/// Rows that share one long value from a dictionary take no room until they are copied.
+fn slices(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    const COPIED_BYTES: usize = 16 << 20;
+    let copied =
+        |column: &ArrayRef| match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+            (Some(text), _) => text.total_buffer_bytes_used(),
+            (_, Some(bytes)) => bytes.total_buffer_bytes_used(),
+            _ => 0,
+        };
+    let (rows, bytes) = (
+        batch.num_rows(),
+        batch.columns().iter().map(copied).sum::<usize>(),
+    );
+    let step = rows.div_ceil(bytes / COPIED_BYTES + 1).max(1);
+    (0..rows)
+        .step_by(step)
+        .map(move |from| batch.slice(from, step.min(rows - from)))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{StringViewArray, UInt32Array};
+
+    use super::*;
+
+    #[test]
+    fn a_batch_that_repeats_a_long_value_is_handed_on_in_slices() {
+        let value = StringViewArray::from(vec!["x".repeat(1 << 20)]);
+        let repeated = arrow::compute::take(&value, &UInt32Array::from(vec![0; 100]), None);
+        let batch = RecordBatch::try_from_iter([("v", repeated.unwrap())]).unwrap();
+        let lengths = Vec::from_iter(slices(&batch).map(|slice| slice.num_rows()));
+        assert_eq!(lengths.iter().sum::<usize>(), 100);
+        assert!(lengths.iter().all(|rows| *rows <= 16), "{lengths:?}");
+    }
+}

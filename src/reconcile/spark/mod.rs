@@ -1,0 +1,161 @@
+//! The same comparison on a Spark cluster.
+//!
+//! The plan is made here, from the files' footers. Spark pairs the rows ([`pairs`]) and judges each
+//! pair of cells by SQL that may also answer "in doubt" ([`criteria`]). It keeps the rows that are
+//! not equal, from which come the counts ([`counts`]) and the samples ([`samples`]). Rows in doubt
+//! are fetched and judged by the model's rules ([`listing`]), so SQL never has to guess.
+
+mod counts;
+mod criteria;
+mod files;
+mod listing;
+mod pairs;
+mod samples;
+mod session;
+mod types;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio_util::sync::CancellationToken;
+
+use self::counts::Counts;
+use self::pairs::{DIFFERING, Pairs, view};
+use self::session::Session;
+use super::plan::Plan;
+use super::tally::Tally;
+use super::{Input, Listener, Progress, Reconcile, Stage};
+use crate::connect::engines::spark::{Client, DataSource, Server};
+use crate::diff::Settings;
+use crate::lake::{ParquetSet, stopped};
+use crate::model::{Error, ErrorKind, Report, Result, Side, Sides};
+
+/// Besides what every session pins.
+const SETTINGS: [(&str, &str); 6] = [
+    ("spark.sql.legacy.parquet.nanosAsLong", "true"),
+    ("spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED"),
+    ("spark.sql.parquet.int96RebaseModeInRead", "CORRECTED"),
+    ("spark.sql.parquet.int96TimestampConversion", "false"),
+    // A difference of decimals is then exact or NULL.
+    ("spark.sql.decimalOperations.allowPrecisionLoss", "false"),
+    // A few differing rows then take a few partitions.
+    (
+        "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning",
+        "true",
+    ),
+];
+
+pub(crate) struct Cluster {
+    server: Server,
+    files: Sides<DataSource>,
+    /// Only where case alone tells two columns apart: filters ignore it otherwise.
+    is_case_sensitive: bool,
+    pairs: Pairs,
+}
+
+impl Reconcile {
+    /// As [`Reconcile::new`], with filters in Spark's SQL. It refuses what Spark would answer otherwise.
+    pub(crate) fn on_spark(
+        server: Server,
+        sets: &Sides<ParquetSet>,
+        filters: Sides<Option<&str>>,
+        settings: &Settings,
+    ) -> Result<Self> {
+        files::check_buckets(sets)?;
+        let inputs = Sides::from_fn(|side| Input::from(Arc::clone(&sets[side].dataset)));
+        let unfiltered = Settings {
+            filter: None,
+            ..settings.clone()
+        };
+        let mut reconcile = Self::new(inputs, &unfiltered)?;
+        let plan = &reconcile.plan;
+        let files = |side: Side| {
+            files::for_spark(&sets[side], &plan.readers[side].codecs).map_err(|it| it.at(side))
+        };
+        reconcile.cluster = Some(Cluster {
+            server,
+            files: Sides::new(files(Side::Source)?, files(Side::Target)?),
+            is_case_sensitive: sets.iter().any(files::needs_case),
+            pairs: Pairs::new(plan, filters, settings.filter.as_deref())?,
+        });
+        Ok(reconcile)
+    }
+}
+
+impl Cluster {
+    /// Blocks until there is a report, or until the cluster has been told to stop.
+    pub(crate) fn run(
+        &self,
+        plan: &Plan,
+        progress: &Progress,
+        stop: &CancellationToken,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Report> {
+        let started = Instant::now();
+        let case = self.is_case_sensitive.to_string();
+        let settings = [&SETTINGS[..], &[("spark.sql.caseSensitive", case.as_str())]].concat();
+        let run = async {
+            let client = stop.run_until_cancelled(Client::connect(&self.server, &settings));
+            let mut session = Session::new(client.await.ok_or_else(stopped)??, plan);
+            let tally = self.compare(&mut session, progress, listener);
+            let tally = stop.run_until_cancelled(tally).await;
+            let cost = session.cost(started.elapsed());
+            session.end(!matches!(tally, Some(Ok(_)))).await;
+            Ok(tally.ok_or_else(stopped)??.into_report(cost))
+        };
+        let report: Result<Report> = tokio::runtime::Handle::current().block_on(run);
+        report.map_err(|error| error.at(self.server.label()))
+    }
+
+    async fn compare<'a>(
+        &self,
+        session: &mut Session<'a>,
+        progress: &Progress,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Tally<'a>> {
+        let enter = |step| {
+            tracing::info!("Spark is {step}");
+            progress.enter(Stage::OnSpark(step));
+        };
+        enter("looking for repeated keys");
+        let keys_repeat = self.survey(session).await?;
+        enter("comparing the rows");
+        let differing = self.pairs.differing(keys_repeat);
+        (session.all(&format!("CACHE TABLE {DIFFERING} AS {differing}"))).await?;
+        enter("counting the differences");
+        let mut counts = Counts::fetch(session, &self.pairs).await?;
+        let differences = samples::fetch(session, &mut counts).await?;
+        let mut tally = Tally::new(session.plan, counts.rows, counts.columns, differences);
+        tally.repeated_keys = counts.repeated_keys;
+        if counts.in_doubt > 0 || (listener.is_some() && counts.rows.different() > 0) {
+            enter("sending whole rows");
+            listing::go_through(session, &mut tally, listener).await?;
+        }
+        Ok(tally)
+    }
+
+    /// Makes sure that the cluster sees our files, and says whether a key repeats in them.
+    async fn survey(&self, session: &mut Session<'_>) -> Result<bool> {
+        for side in Side::BOTH {
+            let created = session.create_view(view(side), self.files[side].clone());
+            created.await.map_err(|error| match error.kind() {
+                ErrorKind::NotFound => error.at("the cluster must see the same files").at(side),
+                ErrorKind::Query => error.at(side),
+                _ => error,
+            })?;
+        }
+        let survey = session.all(&self.pairs.survey()).await?;
+        for side in Side::BOTH {
+            let dataset = &session.plan.readers[side].dataset;
+            let seen = session::count(&survey, view(side))?;
+            if let Some(rows) = dataset.total_rows().filter(|rows| *rows != seen) {
+                let message = format!(
+                    "{side}: {} has {rows} rows here, and {seen} as the cluster reads it",
+                    dataset.label()
+                );
+                return Err(Error::new(ErrorKind::Io, message));
+            }
+        }
+        Ok(session::count(&survey, "repeated")? > 0)
+    }
+}

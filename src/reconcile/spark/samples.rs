@@ -1,0 +1,62 @@
+//! The first differing rows, and the first of each column.
+
+use super::counts::{Counts, mismatch, settled};
+use super::listing::judge;
+use super::pairs::{DIFFERING, cell, list, order};
+use super::session::{Session, listed, places};
+use crate::model::{Difference, Result, Row, Side, Sides};
+use crate::reconcile::samples::COLUMN_SAMPLES;
+
+/// Also gives the columns their samples.
+pub(crate) async fn fetch(
+    session: &mut Session<'_>,
+    counts: &mut Counts,
+) -> Result<Vec<(Row, Difference)>> {
+    let (plan, mut differences) = (session.plan, Vec::new());
+    if plan.samples == 0 || counts.rows.different() == 0 {
+        return Ok(differences);
+    }
+    let (layout, columns, settled) = (&plan.layout, &mut counts.columns, settled());
+    let first = session.each_pair(&settled, Some(plan.samples), |fetched| {
+        judge(plan, &fetched, |pair| {
+            let key = pair.key(layout.key_width);
+            differences.push((key.to_vec(), pair.difference(layout)));
+            if let Some((source, target)) = pair.source.zip(pair.target) {
+                for &at in pair.differing {
+                    columns[at].add_sample(key, Sides::new(&source[at], &target[at]));
+                }
+            }
+            Ok(())
+        })
+    });
+    first.await?;
+
+    let wanted = plan.samples.min(COLUMN_SAMPLES) as u64;
+    let is_short =
+        |at: &usize| (columns[*at].samples.len() as u64) < columns[*at].mismatching.min(wanted);
+    let short = Vec::from_iter(plan.values().filter(is_short));
+    if short.is_empty() {
+        return Ok(differences);
+    }
+    let key = list((0..layout.key_width).map(|at| cell(Side::Source, at)));
+    let firsts = list(short.iter().map(|&at| {
+        let [source, target] = Side::BOTH.map(|side| cell(side, at));
+        format!(
+            "(SELECT collect_list(struct(*)) FROM (SELECT place, {key}, {source}, {target} \
+             FROM {DIFFERING} WHERE {} ORDER BY {} LIMIT {wanted})) AS first{at}",
+            mismatch(at),
+            order(plan)
+        )
+    }));
+    let answer = session.all(&format!("SELECT {firsts}")).await?;
+    for at in short {
+        let rows = listed(&answer, &format!("first{at}"))?;
+        let keys = session.rows(&rows, Side::Source, layout.key_width)?;
+        let ranks = keys.into_iter().zip(places(&rows)?);
+        let mut samples = Vec::from_iter(ranks.zip(session.pairs(&rows, at)?));
+        samples.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let samples = samples.into_iter().map(|((key, _), values)| (key, values));
+        columns[at].samples = samples.collect();
+    }
+    Ok(differences)
+}
