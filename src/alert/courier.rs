@@ -86,7 +86,7 @@ enum Answer {
     },
 }
 
-enum Progress {
+enum Delivery {
     QueueEmpty,
     Moved,
     Stuck { retry_after: Duration },
@@ -113,21 +113,21 @@ impl Courier {
                     // What fires is known without the state, and would resolve if it were not repeated.
                     stop.run_until_cancelled(self.repeat(&mut repeats, &mut next_repeat))
                         .await;
-                    Progress::Stuck {
+                    Delivery::Stuck {
                         retry_after: Duration::ZERO,
                     }
                 }
             };
             let pause = match progress {
-                Progress::Moved if self.receiver.destination == Destination::Slack => slack::PAUSE,
-                Progress::Moved | Progress::QueueEmpty => Duration::ZERO,
-                Progress::Stuck { retry_after } => retry_after.max(backoff),
+                Delivery::Moved if self.receiver.destination == Destination::Slack => slack::PAUSE,
+                Delivery::Moved | Delivery::QueueEmpty => Duration::ZERO,
+                Delivery::Stuck { retry_after } => retry_after.max(backoff),
             };
             backoff = match progress {
-                Progress::Stuck { .. } => (backoff * 2).min(LONGEST_RETRY),
+                Delivery::Stuck { .. } => (backoff * 2).min(LONGEST_RETRY),
                 _ => FIRST_RETRY,
             };
-            if !matches!(progress, Progress::QueueEmpty) {
+            if !matches!(progress, Delivery::QueueEmpty) {
                 stop.run_until_cancelled(tokio::time::sleep(pause)).await;
                 continue;
             }
@@ -156,7 +156,7 @@ impl Courier {
         &self,
         answered: &mut Vec<i64>,
         repeats: Option<&mut Repeats>,
-    ) -> Result<Progress> {
+    ) -> Result<Delivery> {
         self.dequeue(answered).await?;
         let (store, receiver) = (&self.post.store, &self.receiver);
         let limit = match receiver.destination {
@@ -181,12 +181,12 @@ impl Courier {
             alerts.push(message);
         }
         if alerts.is_empty() {
-            return Ok(Progress::QueueEmpty);
+            return Ok(Delivery::QueueEmpty);
         }
 
         let answer = self.send(&alerts).await;
         if let Answer::Failed { retry_after } = answer {
-            return Ok(Progress::Stuck { retry_after });
+            return Ok(Delivery::Stuck { retry_after });
         }
         *answered = ids;
         let dequeued = self.dequeue(answered).await;
@@ -209,7 +209,7 @@ impl Courier {
                 .into_iter()
                 .for_each(|alert| repeats.note_sent(alert));
         }
-        dequeued.map(|()| Progress::Moved)
+        dequeued.map(|()| Delivery::Moved)
     }
 
     /// Does nothing before the `next` turn.

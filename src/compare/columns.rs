@@ -7,7 +7,7 @@ use crate::diff::Settings;
 use crate::model::{Column, Error, ErrorKind, Match, Result, Side, Sides, find_name, nearest};
 
 /// The columns of two tables, matched by name. Columns are positions in their own table.
-pub(crate) struct Pairs<'a> {
+pub(crate) struct ColumnPairs<'a> {
     tables: &'a Sides<Arc<TableInfo>>,
     settings: &'a Settings,
     /// For each column of the source.
@@ -15,7 +15,7 @@ pub(crate) struct Pairs<'a> {
     ignored: Sides<Vec<usize>>,
 }
 
-impl<'a> Pairs<'a> {
+impl<'a> ColumnPairs<'a> {
     pub(crate) fn new(tables: &'a Sides<Arc<TableInfo>>, settings: &'a Settings) -> Result<Self> {
         let partners = tables.source.columns.iter().map(|_| Match::None).collect();
         let mut pairs = Self {

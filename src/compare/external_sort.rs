@@ -31,12 +31,12 @@ pub(crate) struct Sorter<T> {
     items: Vec<T>,
     weight: usize,
     count: u64,
-    /// Each level's runs are merged from those of the level before.
-    levels: Vec<Level>,
+    /// Each tier's runs are merged from those of the tier before.
+    tiers: Vec<Tier>,
 }
 
 /// Sorted runs in one file, which has no name and so goes away with the process.
-struct Level {
+struct Tier {
     file: Arc<File>,
     /// Where each run ends.
     ends: Vec<u64>,
@@ -48,7 +48,7 @@ impl<T> Default for Sorter<T> {
             items: Vec::new(),
             weight: 0,
             count: 0,
-            levels: Vec::new(),
+            tiers: Vec::new(),
         }
     }
 }
@@ -88,15 +88,15 @@ impl<T: Keyed> Sorter<T> {
     fn spill(&mut self) -> io::Result<()> {
         let mut sorted = Sorted::new(vec![Cursor::in_memory(self.take_sorted())])?;
         for depth in 0.. {
-            if depth == self.levels.len() {
-                self.levels.push(Level::new()?);
+            if depth == self.tiers.len() {
+                self.tiers.push(Tier::new()?);
             }
-            let level = &mut self.levels[depth];
-            level.append(&mut sorted)?;
-            if level.ends.len() < MOST_RUNS {
+            let tier = &mut self.tiers[depth];
+            tier.append(&mut sorted)?;
+            if tier.ends.len() < MOST_RUNS {
                 break;
             }
-            sorted = Sorted::new(std::mem::replace(level, Level::new()?).cursors().collect())?;
+            sorted = Sorted::new(std::mem::replace(tier, Tier::new()?).cursors().collect())?;
         }
         Ok(())
     }
@@ -104,9 +104,9 @@ impl<T: Keyed> Sorter<T> {
     pub(crate) fn sorted(mut self) -> Result<Sorted<T>> {
         let last = Cursor::in_memory(self.take_sorted());
         Sorted::new(
-            self.levels
+            self.tiers
                 .into_iter()
-                .flat_map(Level::cursors)
+                .flat_map(Tier::cursors)
                 .chain([last])
                 .collect(),
         )
@@ -114,7 +114,7 @@ impl<T: Keyed> Sorter<T> {
     }
 }
 
-impl Level {
+impl Tier {
     fn new() -> io::Result<Self> {
         Ok(Self {
             file: Arc::new(tempfile::tempfile()?),
@@ -305,7 +305,7 @@ mod tests {
         for row in &rows {
             sorter.push(row.clone()).unwrap();
         }
-        assert!(sorter.levels.len() > 3);
+        assert!(sorter.tiers.len() > 3);
         let mut sorted = sorter
             .sorted()
             .unwrap()

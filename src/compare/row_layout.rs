@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::columns::Pairs;
+use super::columns::ColumnPairs;
 use crate::connect::{Field, Spelling, TableInfo};
 use crate::diff::Settings;
 use crate::model::{Column, ColumnType, Error, Result, Rule, Side, Sides, caveats};
@@ -33,7 +33,7 @@ impl RowLayout {
         same_engine: bool,
         settings: &Settings,
     ) -> Result<Self> {
-        let pairs = Pairs::new(tables, settings)?;
+        let pairs = ColumnPairs::new(tables, settings)?;
         let update = settings
             .update_column
             .as_ref()
@@ -239,7 +239,7 @@ pub(crate) fn not_compared(name: &str, side: Side) -> String {
 
 /// The key as columns of the source; `None` if it must be the whole row.
 fn key(
-    pairs: &Pairs<'_>,
+    pairs: &ColumnPairs<'_>,
     tables: &Sides<Arc<TableInfo>>,
     settings: &Settings,
 ) -> Result<Option<Vec<usize>>> {

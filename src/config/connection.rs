@@ -17,11 +17,11 @@ const DEFAULT_MAX_CONNECTIONS: usize = 4;
 pub(crate) struct Connection {
     pub database: Database,
     pub max_connections: usize,
-    settings: Settings,
+    settings: Declared,
 }
 
 #[derive(Clone, PartialEq)]
-struct Settings {
+struct Declared {
     url: Secret,
     password: Option<Secret>,
     password_file: Option<PathBuf>,
@@ -91,7 +91,7 @@ fn validate(
     let max_connections = reader
         .optional(&section.max_connections, text::positive)?
         .unwrap_or(DEFAULT_MAX_CONNECTIONS);
-    let settings = Settings {
+    let settings = Declared {
         url: reader.read(&section.url, text::secret)?,
         password: reader.optional(&section.password, |password| Ok(Secret::from(password)))?,
         password_file: reader

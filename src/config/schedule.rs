@@ -13,11 +13,11 @@ use super::text;
 #[derive(Clone, Debug)]
 pub(crate) struct Schedule {
     text: String,
-    rule: Rule,
+    rule: Recurrence,
 }
 
 #[derive(Clone, Debug)]
-enum Rule {
+enum Recurrence {
     /// Counted from the previous turn, so pairs that started apart stay apart.
     Every(Duration),
     Cron(Box<Cron>, Tz),
@@ -33,10 +33,10 @@ impl Schedule {
                     period if period.is_zero() || period.subsec_nanos() != 0 => {
                         return Err("a schedule counts in whole seconds, from `every 1s`".into());
                     }
-                    period => Rule::Every(period),
+                    period => Recurrence::Every(period),
                 }
             }
-            _ => Rule::Cron(Box::new(parse_cron(text)?), timezone),
+            _ => Recurrence::Cron(Box::new(parse_cron(text)?), timezone),
         };
         let schedule = Self {
             text: text.to_owned(),
@@ -52,10 +52,10 @@ impl Schedule {
     pub fn turn_after(&self, time: DateTime<Utc>) -> DateTime<Utc> {
         let time = time.trunc_subsecs(0);
         let turn = match &self.rule {
-            Rule::Every(period) => TimeDelta::from_std(*period)
+            Recurrence::Every(period) => TimeDelta::from_std(*period)
                 .ok()
                 .and_then(|period| time.checked_add_signed(period)),
-            Rule::Cron(cron, zone) => cron
+            Recurrence::Cron(cron, zone) => cron
                 .find_next_occurrence(&time.with_timezone(zone), false)
                 .ok()
                 .map(|turn| turn.to_utc()),
@@ -65,7 +65,8 @@ impl Schedule {
 
     /// An interval has its turns wherever they were begun.
     pub fn has_turn_at(&self, time: DateTime<Utc>) -> bool {
-        matches!(self.rule, Rule::Every(_)) || self.turn_after(time - TimeDelta::seconds(1)) == time
+        matches!(self.rule, Recurrence::Every(_))
+            || self.turn_after(time - TimeDelta::seconds(1)) == time
     }
 
     /// The time between the next two turns.
@@ -76,8 +77,8 @@ impl Schedule {
 
     fn timezone(&self) -> Option<Tz> {
         match self.rule {
-            Rule::Every(_) => None,
-            Rule::Cron(_, zone) => Some(zone),
+            Recurrence::Every(_) => None,
+            Recurrence::Cron(_, zone) => Some(zone),
         }
     }
 }

@@ -41,7 +41,7 @@ pub(crate) struct Hashing {
 /// How a checksum query sorts rows into buckets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Grouping {
-    /// By the column that spans are of, divided by `width` and rounded toward zero. The query may
+    /// By the column that ranges are of, divided by `width` and rounded toward zero. The query may
     /// stop after `most` buckets.
     Quotient { width: i128, most: usize },
     /// The same buckets with one digest each, which halves a server's work. These do not add up.

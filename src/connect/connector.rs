@@ -8,8 +8,8 @@ use futures::future::BoxFuture;
 
 use super::sql::Definition;
 use super::{
-    Bucket, Context, Edits, Grouping, HashFunction, Hashing, Joining, Lookup, RowSink, Scan,
-    Selection, Slice, Span,
+    Bucket, Context, Edits, Grouping, HashFunction, Hashing, Joining, KeyRange, Lookup, RowSink,
+    Scan, Selection, Slice,
 };
 use crate::model::{Column, Result, Row, Timestamp};
 
@@ -96,7 +96,7 @@ pub(crate) struct Estimate {
 
 /// What one pass over a scan's rows shows.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Census {
+pub(crate) struct RowStats {
     pub rows: u64,
     /// The ends of the key's first column, if that holds integers and no NULL.
     pub extent: Option<(i128, i128)>,
@@ -166,24 +166,24 @@ pub(crate) trait Connector: Send + Sync {
         function: HashFunction,
     ) -> Result<Option<String>>;
 
-    /// Whether [`Scan::spanned`] holds only integers, and a [`Span`] of it can be read: through an
+    /// Whether [`Scan::range_column`] holds only integers, and a [`KeyRange`] of it can be read: through an
     /// index, or in a warehouse.
-    fn can_span(&self, scan: &Scan) -> bool;
+    fn can_read_ranges(&self, scan: &Scan) -> bool;
 
     /// The lowest and highest value of that column, whatever the filters.
     async fn key_extent(&self, context: &Context, scan: &Scan) -> Result<Option<(i128, i128)>>;
 
-    /// That column's value `rows` rows into a span, if the span is that long.
+    /// That column's value `rows` rows into a range, if the range is that long.
     async fn key_at(
         &self,
         context: &Context,
         scan: &Scan,
-        span: Span,
+        range: KeyRange,
         rows: u64,
     ) -> Result<Option<i128>>;
 
     /// Counts the scan's rows; `None` if the query was not run.
-    async fn census(&self, _context: &Context, _scan: &Scan) -> Result<Option<Census>> {
+    async fn row_stats(&self, _context: &Context, _scan: &Scan) -> Result<Option<RowStats>> {
         Ok(None)
     }
 

@@ -1,13 +1,13 @@
 //! What goes along with each query: whose cost it is, and who must see it first.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::model::{Result, Side};
+use crate::model::{Result, Side, lock};
 
 /// A query that reads a table, with the engine's plan for it.
 #[derive(Clone, Debug)]
@@ -23,9 +23,9 @@ pub struct ExplainedQuery {
 
 /// Sees each query that reads a table before it runs.
 #[async_trait]
-pub(crate) trait Reviewer: Send + Sync {
+pub(crate) trait QueryGate: Send + Sync {
     /// `Ok(false)` skips the query, which then seems to have found nothing.
-    async fn review(&self, query: ExplainedQuery) -> Result<bool>;
+    async fn admits(&self, query: ExplainedQuery) -> Result<bool>;
 }
 
 /// What queries have cost.
@@ -45,7 +45,7 @@ pub(super) struct Meter(Mutex<Usage>);
 
 impl Meter {
     pub(super) fn add(&self, more: Usage) {
-        let mut usage = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut usage = lock(&self.0);
         usage.queries += more.queries;
         usage.seconds += more.seconds;
         usage.rows += more.rows;
@@ -54,7 +54,7 @@ impl Meter {
     }
 
     pub(super) fn usage(&self) -> Usage {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.0)
     }
 }
 
@@ -65,7 +65,7 @@ pub(crate) type RunSlot = Mutex<Option<OwnedSemaphorePermit>>;
 #[derive(Clone)]
 pub(crate) struct Context {
     pub side: Side,
-    pub reviewer: Option<Arc<dyn Reviewer>>,
+    pub gate: Option<Arc<dyn QueryGate>>,
     /// The user has asked for the rows that row-level security shows, so it is no error that it applies.
     pub visible_rows_only: bool,
     pub slot: Weak<RunSlot>,
@@ -77,10 +77,10 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(side: Side, reviewer: Option<Arc<dyn Reviewer>>) -> Self {
+    pub(crate) fn new(side: Side, gate: Option<Arc<dyn QueryGate>>) -> Self {
         Self {
             side,
-            reviewer,
+            gate,
             visible_rows_only: false,
             slot: Weak::new(),
             meters: vec![Arc::default()],
@@ -100,7 +100,7 @@ impl Context {
     /// A context for queries that read no table, and so need no review.
     pub(super) fn apart_from_tables(&self) -> Self {
         Self {
-            reviewer: None,
+            gate: None,
             reads_tables: false,
             ..self.clone()
         }
@@ -109,7 +109,7 @@ impl Context {
     /// The run will mostly wait from here on, so another may start.
     pub(crate) fn give_up_slot(&self) {
         if let Some(slot) = self.slot.upgrade() {
-            slot.lock().unwrap_or_else(PoisonError::into_inner).take();
+            lock(&slot).take();
         }
     }
 

@@ -21,7 +21,7 @@ use crate::secret::read_password;
 #[derive(Clone)]
 pub struct Database {
     connector: Arc<dyn Connector>,
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: Arc<ConnectionSettings>,
     #[cfg(feature = "lake")]
     pub(super) catalog: Option<Arc<dyn crate::lake::Catalog>>,
 }
@@ -30,7 +30,7 @@ pub struct Database {
 #[derive(Debug)]
 #[must_use]
 pub struct DatabaseBuilder {
-    settings: Result<Settings>,
+    settings: Result<ConnectionSettings>,
 }
 
 /// A table, view or query in a [`Database`]: one side of a comparison.
@@ -43,7 +43,7 @@ pub struct Table {
 
 /// All that an engine is told about a database.
 #[derive(Clone, Debug)]
-pub(super) struct Settings {
+pub(super) struct ConnectionSettings {
     pub address: Address,
     /// What errors call the database: its name, or else its URL without the password.
     pub label: String,
@@ -58,7 +58,7 @@ pub(super) struct Settings {
     redacted_url: String,
 }
 
-impl Settings {
+impl ConnectionSettings {
     fn new(address: Address) -> Self {
         Self {
             label: address.redacted(),
@@ -108,7 +108,7 @@ impl Settings {
 }
 
 impl Database {
-    pub(super) fn with(connector: Arc<dyn Connector>, settings: Settings) -> Self {
+    pub(super) fn with(connector: Arc<dyn Connector>, settings: ConnectionSettings) -> Self {
         Self {
             connector,
             settings: Arc::new(settings),
@@ -128,7 +128,7 @@ impl Database {
 
     /// Starts on a database with settings of its own.
     pub fn builder(url: &str) -> DatabaseBuilder {
-        let settings = Address::parse(url).map(Settings::new);
+        let settings = Address::parse(url).map(ConnectionSettings::new);
         DatabaseBuilder { settings }
     }
 
@@ -218,11 +218,16 @@ impl fmt::Debug for Database {
 }
 
 impl DatabaseBuilder {
-    fn with(self, change: impl FnOnce(&mut Settings)) -> Self {
+    fn with(self, change: impl FnOnce(&mut ConnectionSettings)) -> Self {
         self.checked(true, "", change)
     }
 
-    fn checked(self, valid: bool, otherwise: &str, change: impl FnOnce(&mut Settings)) -> Self {
+    fn checked(
+        self,
+        valid: bool,
+        otherwise: &str,
+        change: impl FnOnce(&mut ConnectionSettings),
+    ) -> Self {
         let settings = self.settings.and_then(|mut settings| {
             change(&mut settings);
             if valid {
@@ -294,7 +299,7 @@ impl DatabaseBuilder {
     pub fn timezone(self, name: impl Into<String>) -> Self {
         let settings = self.settings.and_then(|settings| {
             let zone = parse_zone(&name.into())?;
-            Ok(Settings { zone, ..settings })
+            Ok(ConnectionSettings { zone, ..settings })
         });
         Self { settings }
     }

@@ -29,17 +29,17 @@ pub use database::{Database, DatabaseBuilder, Table};
 pub(crate) use address::Secrets;
 pub(crate) use checksum::{Bucket, Grouping, HashFunction, Hashing, Joining, KeyHashes, Spelling};
 pub(crate) use connector::{
-    Census, Connector, Estimate, Index, Mark, Relation, TableInfo, TableName,
+    Connector, Estimate, Index, Mark, Relation, RowStats, TableInfo, TableName,
 };
-pub(crate) use context::{Context, Reviewer, RunSlot, Usage};
+pub(crate) use context::{Context, QueryGate, RunSlot, Usage};
 pub(crate) use driver_url::driver_url;
 use retry::Backoff;
 pub(crate) use retry::restarting;
-pub(crate) use scan::{Field, Lookup, Scan, Selection, Slice, Span, Written};
+pub(crate) use scan::{Field, KeyRange, Lookup, Scan, Selection, Slice, Written};
 pub(crate) use sink::{Batch, RowSink};
 pub(crate) use sql::{Edits, Rows};
 
-type Open = fn(&database::Settings) -> Result<Arc<dyn Connector>>;
+type Open = fn(&database::ConnectionSettings) -> Result<Arc<dyn Connector>>;
 
 /// Every engine, by the schemes of its URLs.
 const ENGINES: &[(&[&str], Open)] = &[

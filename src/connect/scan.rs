@@ -19,7 +19,7 @@ pub(crate) struct Scan {
     /// With `updated_since`, which keys are of interest. Lookups by key leave both out.
     pub shared_filter: Option<String>,
     pub updated_since: Option<(Column, Timestamp)>,
-    /// Values of the key's first columns, to which the table is cut down. Spans are of the next one.
+    /// Values of the key's first columns, to which the table is cut down. Ranges are of the next one.
     pub pinned: Vec<i128>,
 }
 
@@ -47,8 +47,8 @@ impl Scan {
         &self.fields[..self.compared_width]
     }
 
-    /// The column that spans are of.
-    pub(crate) fn spanned(&self) -> &Field {
+    /// The column that ranges are of.
+    pub(crate) fn range_column(&self) -> &Field {
         &self.fields[self.pinned.len()]
     }
 
@@ -67,7 +67,7 @@ impl Scan {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Selection<'a> {
     /// Any of these; all rows if there is none.
-    pub spans: &'a [Span],
+    pub ranges: &'a [KeyRange],
     /// A width, and some of the buckets that [`super::Grouping::Quotient`] makes with it.
     pub quotients: Option<(i128, &'a [i128])>,
     pub slice: Option<&'a Slice>,
@@ -86,15 +86,20 @@ pub(crate) struct Selection<'a> {
     pub limit: Option<u64>,
 }
 
-/// Values of an integer column of the key, [`Scan::spanned`]. A span means the same rows in every engine.
+/// Values of an integer column of the key, [`Scan::range_column`]. A range means the same rows in every engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Span {
+pub(crate) enum KeyRange {
     Null,
     /// Both ends are included. The ends of `i128` stand for no end.
     Between(i128, i128),
 }
 
-/// A stretch of one side in that side's own order, which means nothing to the other side.
+impl KeyRange {
+    /// More ranges in one query would make it slow to plan.
+    pub(crate) const PER_QUERY: usize = 400;
+}
+
+/// A chunk of one side in that side's own order, which means nothing to the other side.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Slice {
     pub after: Option<Row>,

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::explain::{Approval, explain};
+use super::explain::{Prompt, explain};
 use super::plan::Plan;
 use super::{Inspection, Materialize, Run};
-use crate::connect::{ExplainedQuery, Reviewer, RunSlot, Table};
+use crate::connect::{ExplainedQuery, QueryGate, RunSlot, Table};
 use crate::model::{Algorithm, Key, Report, Result, Sides, Tolerance};
 
 /// A comparison of two tables, ready to be run any number of times.
@@ -48,7 +48,7 @@ pub(crate) struct Settings {
     pub samples: usize,
     pub materialize: Option<Materialize>,
     pub repairable: bool,
-    pub reviewer: Option<Arc<dyn Reviewer>>,
+    pub gate: Option<Arc<dyn QueryGate>>,
     pub keys_only: bool,
     pub watched: Arc<[Key]>,
     pub expected_rate: Option<f64>,
@@ -209,7 +209,7 @@ impl Diff {
         self,
         ask: impl Fn(&ExplainedQuery) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.with(|settings| settings.reviewer = Some(Arc::new(Approval::new(ask))))
+        self.with(|settings| settings.gate = Some(Arc::new(Prompt::new(ask))))
     }
 
     /// The search compares keys alone. What it finds is then read in full.

@@ -8,25 +8,24 @@ use tokio::sync::Mutex;
 use super::Diff;
 use super::plan::Plan;
 use super::run::Progress;
-use super::search::Search;
-use super::search::choose::{Method, choose};
-use crate::connect::{ExplainedQuery, Reviewer};
+use super::search::{Method, Search, choose};
+use crate::connect::{ExplainedQuery, QueryGate};
 use crate::model::{Error, ErrorKind, Result};
 
 type Ask = dyn Fn(&ExplainedQuery) -> bool + Send + Sync;
 
 /// Asks about one query at a time. After a refusal it asks no more.
-pub(crate) struct Approval(Mutex<Option<Arc<Ask>>>);
+pub(crate) struct Prompt(Mutex<Option<Arc<Ask>>>);
 
-impl Approval {
+impl Prompt {
     pub(crate) fn new(ask: impl Fn(&ExplainedQuery) -> bool + Send + Sync + 'static) -> Self {
         Self(Mutex::new(Some(Arc::new(ask))))
     }
 }
 
 #[async_trait]
-impl Reviewer for Approval {
-    async fn review(&self, query: ExplainedQuery) -> Result<bool> {
+impl QueryGate for Prompt {
+    async fn admits(&self, query: ExplainedQuery) -> Result<bool> {
         let mut turn = self.0.lock().await;
         if let Some(ask) = turn.clone()
             && tokio::task::spawn_blocking(move || ask(&query))
@@ -45,8 +44,8 @@ impl Reviewer for Approval {
 struct Recorder(Mutex<Vec<ExplainedQuery>>);
 
 #[async_trait]
-impl Reviewer for Recorder {
-    async fn review(&self, query: ExplainedQuery) -> Result<bool> {
+impl QueryGate for Recorder {
+    async fn admits(&self, query: ExplainedQuery) -> Result<bool> {
         self.0.lock().await.push(query);
         Ok(false)
     }
@@ -55,7 +54,7 @@ impl Reviewer for Recorder {
 /// Searches tables that seem empty. What that "finds" is thrown away.
 pub(crate) async fn explain(mut diff: Diff) -> Result<Vec<ExplainedQuery>> {
     let recorder = Arc::new(Recorder::default());
-    diff.settings.reviewer = Some(recorder.clone());
+    diff.settings.gate = Some(recorder.clone());
     let plan = Arc::new(Plan::new(diff).await?);
     let (method, _) = choose(&plan).await?;
     // Checksums of nothing agree, so the query that fetches rows would never come up.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::reader::Reader;
-use super::window::Window;
+use super::window::AgeWindow;
 use super::{Diff, Settings};
 use crate::compare::RowLayout;
 use crate::connect::{Context, Lookup, Scan, Table};
@@ -13,7 +13,7 @@ pub(crate) struct Plan {
     pub tables: Sides<Table>,
     pub settings: Settings,
     pub layout: RowLayout,
-    pub window: Window,
+    pub window: AgeWindow,
     /// These read whole rows.
     pub readers: Sides<Reader>,
     /// These read what the search compares, which may be the key alone.
@@ -39,7 +39,7 @@ impl Plan {
         check(&diff)?;
         let Diff { tables, settings } = diff;
         let contexts = Sides::from_fn(|side| {
-            let mut context = Context::new(side, settings.reviewer.clone());
+            let mut context = Context::new(side, settings.gate.clone());
             context.visible_rows_only = settings.visible_rows_only;
             context.slot = settings.slot.clone();
             context
@@ -75,7 +75,7 @@ impl Plan {
                 .map_err(|error| error.at(Side::Source))?,
             None => None,
         };
-        let window = Window::new(
+        let window = AgeWindow::new(
             clock.unwrap_or_else(|| chrono::Utc::now().into()),
             settings.min_age,
             settings.max_age,

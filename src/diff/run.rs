@@ -11,11 +11,10 @@ use tokio::task::JoinError;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::confirm::Judge;
+use super::confirm::Confirmation;
 use super::confirm::tally::Tally;
 use super::plan::Plan;
-use super::search::Search;
-use super::search::choose::choose;
+use super::search::{Search, choose};
 use super::{Diff, Finding, Lookout};
 use crate::connect::RunSlot;
 use crate::model::{Algorithm, Difference, Error, ErrorKind, Report, Result, Sides};
@@ -226,17 +225,17 @@ async fn examine(
 ) -> Result<(Algorithm, Option<String>)> {
     let (method, note) = choose(plan).await?;
     tracing::debug!(?method, threads = plan.threads, "searching");
-    let mut judge = Judge::new(plan, tally).await?;
+    let mut confirmation = Confirmation::new(plan, tally).await?;
     let mut search = Search::start(Arc::clone(plan), method, progress);
-    while !judge.has_reached_limit()
+    while !confirmation.has_reached_limit()
         && let Some(parts) = search.next().await?
     {
         for examined in parts {
-            judge.take(examined).await?;
+            confirmation.take(examined).await?;
         }
     }
     let algorithm = search.algorithm();
     drop(search);
-    judge.finish().await?;
+    confirmation.finish().await?;
     Ok((algorithm, note))
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::model::{self, Timestamp};
 
 /// The cut-offs of one run.
-pub(crate) struct Window {
+pub(crate) struct AgeWindow {
     min_age: Option<Duration>,
     max_age: Option<Duration>,
     /// The source's clock at `taken`.
@@ -13,7 +13,7 @@ pub(crate) struct Window {
     taken: Instant,
 }
 
-impl Window {
+impl AgeWindow {
     pub(crate) fn new(
         clock: Timestamp,
         min_age: Option<Duration>,
@@ -57,7 +57,7 @@ mod tests {
     #[test]
     fn a_row_is_young_only_within_min_age_of_the_clock() {
         let (clock, hour) = (Timestamp::new(1_700_000_000, 0), Duration::from_secs(3600));
-        let window = Window::new(clock, Some(hour), None);
+        let window = AgeWindow::new(clock, Some(hour), None);
         assert!(window.is_young(clock.minus(hour / 2)) && window.is_young(clock.plus(hour)));
         assert!(!window.is_young(clock.minus(hour)) && !window.is_young(clock.plus(hour * 2)));
         assert!(!window.is_young(Timestamp::INFINITY));

@@ -15,7 +15,7 @@ pub(crate) use dataset::{BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, stoppe
 pub(crate) use evolve::conform;
 #[cfg(feature = "warehouses")]
 pub(crate) use files::ParquetSet;
-pub(crate) use files::{Options, files_of, folder, locate, open, takes_in};
+pub(crate) use files::{FileOptions, files_of, folder, locate, open, takes_in};
 pub(crate) use parquet_file::ParquetFile;
 pub(crate) use runtime::{blocking, wait};
 pub(crate) use sql::{Filter, query};

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
@@ -14,7 +14,7 @@ use arrow::ipc::writer::StreamWriter;
 
 use super::dataset::{batch, project, unreadable};
 use super::{BATCH_ROWS, Batches, Dataset};
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result, lock};
 
 /// The memory of the rows that make one part.
 const PART_BYTES: usize = 16 << 20;
@@ -36,7 +36,7 @@ impl Spool {
     }
 
     fn with_file<T>(&self, work: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = lock(&self.file);
         work(&mut file).map_err(|error| failure(&self.folder, &error))
     }
 

@@ -20,6 +20,8 @@ mod time;
 mod tolerance;
 mod value;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use age::parse_age;
 pub use error::{Error, ErrorKind, Result};
 pub use report::{
@@ -44,3 +46,8 @@ pub(crate) use sides::{Side, Sides};
 pub(crate) use time::{Civil, Timestamp, format_time, parse_time};
 pub(crate) use tolerance::Amount;
 pub(crate) use value::{Row, Value};
+
+/// A panic ends the work that a lock belongs to, so one that is poisoned needs no care.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

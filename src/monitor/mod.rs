@@ -13,7 +13,6 @@ mod slo;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) use audits::AuditStatus;
@@ -25,7 +24,7 @@ pub(crate) use pair::message::{check_command, describe_key};
 pub(crate) use pair::observe::{diff_for, within_timeout};
 pub(crate) use pair::state::TREND_LENGTH;
 pub(crate) use pair::status::{Activity, Health, Status};
-pub(crate) use slo::figures::{Counts, Figures, Scope, Tally};
+pub(crate) use slo::figures::{Counts, Differences, Figures, Scope};
 pub(crate) use slo::pipeline::Upstream;
 pub(crate) use slo::{Breach, Unverified, breaches, unverified};
 
@@ -46,9 +45,4 @@ fn after(time: Time, duration: Duration) -> Time {
         .ok()
         .and_then(|delta| time.checked_add_signed(delta));
     sum.unwrap_or(Time::MAX_UTC)
-}
-
-/// These locks guard single assignments, so a panic elsewhere cannot have left a value half written.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

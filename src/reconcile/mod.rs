@@ -17,7 +17,7 @@ use std::sync::Arc;
 use chrono_tz::Tz;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::progress::{Progress, Stage};
+pub(crate) use self::progress::{ReconcileProgress, Stage};
 
 use self::plan::Plan;
 use crate::compare::RowPair;
@@ -51,7 +51,7 @@ pub(crate) type Listener<'a> = &'a mut dyn FnMut(&RowPair<'_>) -> Result<()>;
 pub(crate) struct Reconcile {
     plan: Plan,
     memory_limit: Option<u64>,
-    progress: Progress,
+    progress: ReconcileProgress,
     #[cfg(feature = "warehouses")]
     cluster: Option<spark::Cluster>,
 }
@@ -63,7 +63,7 @@ impl Reconcile {
         Ok(Self {
             plan: Plan::new(inputs, settings)?,
             memory_limit: None,
-            progress: Progress::default(),
+            progress: ReconcileProgress::default(),
             #[cfg(feature = "warehouses")]
             cluster: None,
         })
@@ -77,7 +77,7 @@ impl Reconcile {
         }
     }
 
-    pub(crate) fn progress(&self) -> Progress {
+    pub(crate) fn progress(&self) -> ReconcileProgress {
         self.progress.clone()
     }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::local::join::lock;
+use crate::model::lock;
 
 /// What a run is busy with.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,7 +21,7 @@ pub(crate) enum Stage {
 
 /// A live view of a run. Clones show the same run.
 #[derive(Clone, Default)]
-pub(crate) struct Progress(Arc<Gauges>);
+pub(crate) struct ReconcileProgress(Arc<Gauges>);
 
 #[derive(Default)]
 struct Gauges {
@@ -32,7 +32,7 @@ struct Gauges {
     bytes: AtomicU64,
 }
 
-impl Progress {
+impl ReconcileProgress {
     pub(crate) fn stage(&self) -> Stage {
         *lock(&self.0.stage)
     }

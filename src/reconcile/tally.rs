@@ -8,7 +8,7 @@ use crate::compare::{RowPair, Totals};
 use crate::model::{Cost, Difference, Report, Row, RowCounts, Sides};
 
 /// What was found in bulk, and then row by row.
-pub(crate) struct Tally<'a> {
+pub(crate) struct ReportBuilder<'a> {
     plan: &'a Plan,
     pub rows: RowCounts,
     /// The differing keys that have several rows on a side.
@@ -20,7 +20,7 @@ pub(crate) struct Tally<'a> {
     sampled: usize,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> ReportBuilder<'a> {
     pub(crate) fn new(
         plan: &'a Plan,
         rows: RowCounts,

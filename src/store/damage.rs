@@ -20,7 +20,7 @@ pub(crate) struct Records<T> {
 
 /// Where records are kept. All but `owner` is SQL.
 #[derive(Clone, Copy)]
-pub(super) struct Shelf<'a> {
+pub(super) struct RecordTable<'a> {
     pub table: &'static str,
     pub name: &'static str,
     pub record: &'static str,
@@ -33,17 +33,17 @@ impl Store {
     /// `ending` ends the query, and `complete` may find a record damaged too.
     pub(super) async fn records<T: DeserializeOwned>(
         &self,
-        shelf: Shelf<'_>,
+        table: RecordTable<'_>,
         ending: &str,
         complete: impl Fn(T) -> Result<T>,
     ) -> Result<Records<T>> {
-        let Shelf {
+        let RecordTable {
             table,
             name,
             record,
             condition,
             owner,
-        } = shelf;
+        } = table;
         let select = format!("SELECT {name}, {record} FROM {table} WHERE {condition} {ending}");
         let (mut readable, mut removals) = (BTreeMap::new(), Vec::new());
         let mut has_nameless = false;

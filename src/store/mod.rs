@@ -31,7 +31,7 @@ pub(crate) use turn::in_turn;
 
 use crate::config::StateLocation;
 use backend::{Backend, Row, Statement};
-use damage::{Records, Shelf, skip_damaged};
+use damage::{RecordTable, Records, skip_damaged};
 
 /// A pair that runs every few seconds would otherwise fill the disk well within the retention.
 const MAX_RUNS_PER_PAIR: i64 = 10_000;
@@ -121,14 +121,14 @@ impl Store {
         table: &'static str,
         name: &'static str,
     ) -> Result<Records<T>> {
-        let shelf = Shelf {
+        let table = RecordTable {
             table,
             name,
             record: "state",
             condition: "$1 = ''",
             owner: "",
         };
-        self.records(shelf, "", Ok).await
+        self.records(table, "", Ok).await
     }
 
     /// A pair's differences that are not resolved.
@@ -137,14 +137,14 @@ impl Store {
         pair: &str,
         complete: impl Fn(T) -> Result<T>,
     ) -> Result<Records<T>> {
-        let shelf = Shelf {
+        let table = RecordTable {
             table: "rowdrift_differences",
             name: "id",
             record: "detail",
             condition: "pair = $1 AND resolved_at IS NULL",
             owner: pair,
         };
-        self.records(shelf, "", complete).await
+        self.records(table, "", complete).await
     }
 
     /// A receiver's oldest messages.
@@ -153,7 +153,7 @@ impl Store {
         receiver: &str,
         limit: usize,
     ) -> Result<Vec<Queued<T>>> {
-        let shelf = Shelf {
+        let table = RecordTable {
             table: "rowdrift_outbox",
             name: "CAST(id AS TEXT)",
             record: "message",
@@ -162,7 +162,7 @@ impl Store {
         };
         let ending = format!("ORDER BY rowdrift_outbox.id LIMIT {limit}");
         let records = loop {
-            let records = self.records(shelf, &ending, Ok).await?;
+            let records = self.records(table, &ending, Ok).await?;
             if !records.has_moved_some {
                 break records.readable;
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use chrono::Utc;
 
-use super::standing::{fate, reached_main, stands};
+use super::write_state::{fate, reached_main, stands};
 use super::{CheckResult, Outcome, Record, Write, checks, totals};
 use crate::config::{Audit, Config};
 use crate::lake::iceberg::{Commit, Iceberg, Table};

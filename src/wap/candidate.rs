@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::standing::{RUN_PREFIX, hold_tag, rolled_back};
+use super::write_state::{RUN_PREFIX, hold_tag, rolled_back};
 use super::{Auditor, Write};
 use crate::lake::iceberg::{Commit, Draft, MAIN, Metadata, Snapshot, State, Table, cherry_pick};
 use crate::model::Result;

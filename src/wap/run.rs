@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use tokio_util::sync::CancellationToken;
 
 use super::process::Process;
-use super::standing::{RUN_PREFIX, Standing, standing};
 use super::undo::discarding;
+use super::write_state::{RUN_PREFIX, WriteState, write_state};
 use super::{Auditor, Goal, Outcome, Record, Write};
 use crate::config::Audit;
 use crate::lake::iceberg::{Commit, Table};
@@ -115,15 +115,15 @@ impl Auditor<'_> {
         let (mut staged, mut tables) = (Vec::new(), Vec::new());
         for (&audit, before) in audits.iter().zip(before) {
             let table = before.reload().await?;
-            let is_empty = match (standing(&table.metadata, write), write) {
-                (Standing::Published(on_main), Write::Id(_)) => {
+            let is_empty = match (write_state(&table.metadata, write), write) {
+                (WriteState::Published(on_main), Write::Id(_)) => {
                     problem = Some(format!(
                         "the writer did not stage its write: snapshot {} is on main of {table}, unaudited",
                         on_main.id
                     ));
                     false
                 }
-                (Standing::Absent | Standing::Published(_), _) => true,
+                (WriteState::Absent | WriteState::Published(_), _) => true,
                 _ => false,
             };
             let has_moved = table.metadata.main() != before.metadata.main();

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
 
-use super::standing::{Standing, hold_tag, is_main, rolled_back, standing, unknown};
+use super::write_state::{WriteState, hold_tag, is_main, rolled_back, unknown, write_state};
 use super::{Auditor, Outcome, Record, Write};
 use crate::config::Audit;
 use crate::lake::iceberg::{Commit, MAIN, Metadata, Snapshot, Table};
 use crate::model::{self, Error};
 
 /// How far a rollback goes.
-pub(crate) enum Target {
+pub(crate) enum RollbackTo {
     /// To just before this write, which must be the last.
     Before(Write),
     Snapshot(i64),
@@ -26,9 +26,9 @@ impl Auditor<'_> {
         table.check_writable()?;
         self.note_rollback(audit, &table, write).await?;
         let is_held = self.hold(audit, write).await?.is_some();
-        let snapshot = match standing(&table.metadata, write) {
-            Standing::Absent if !is_held => return Err(unknown(write, &table)),
-            Standing::Staged(staged) => Some(staged.id.to_string()),
+        let snapshot = match write_state(&table.metadata, write) {
+            WriteState::Absent if !is_held => return Err(unknown(write, &table)),
+            WriteState::Staged(staged) => Some(staged.id.to_string()),
             _ => None,
         };
         let plan = |table: Table| async move { discarding(&table.metadata, write) };
@@ -41,14 +41,19 @@ impl Auditor<'_> {
         self.keep(record, Some(false)).await.map(drop)
     }
 
-    pub async fn rollback(&self, audit: &Audit, to: &Target, reason: Option<&str>) -> Result<()> {
+    pub async fn rollback(
+        &self,
+        audit: &Audit,
+        to: &RollbackTo,
+        reason: Option<&str>,
+    ) -> Result<()> {
         let table = self.table(audit).await?;
         table.check_writable()?;
         let (metadata, main) = (&table.metadata, table.metadata.main());
         let mut record = self.record(audit, &table, None, Outcome::Unchanged);
         let target = match to {
-            Target::Snapshot(id) => Some(*id).filter(|id| Some(*id) != main),
-            Target::Before(write) => {
+            RollbackTo::Snapshot(id) => Some(*id).filter(|id| Some(*id) != main),
+            RollbackTo::Before(write) => {
                 record.write = Some(write.clone());
                 self.note_rollback(audit, &table, write).await?;
                 self.before(audit, &table, write).await?
@@ -106,9 +111,9 @@ impl Auditor<'_> {
         let (metadata, main) = (&table.metadata, table.metadata.main());
         let past = self.past(audit, write).await?;
         let id = |text: &Option<String>| text.as_ref().and_then(|text| text.parse::<i64>().ok());
-        let published = match (write, standing(metadata, write)) {
-            (Write::Id(_), Standing::Published(snapshot)) => Some((snapshot.id, snapshot.parent)),
-            (Write::Id(_), Standing::RolledBack) => return Ok(None),
+        let published = match (write, write_state(metadata, write)) {
+            (Write::Id(_), WriteState::Published(snapshot)) => Some((snapshot.id, snapshot.parent)),
+            (Write::Id(_), WriteState::RolledBack) => return Ok(None),
             (Write::Id(_), _) => None,
             // A fast-forward leaves no trace of where it began.
             (Write::Branch(_), _) => (past.iter())
@@ -159,7 +164,7 @@ pub(super) fn discarding(metadata: &Metadata, write: &Write) -> model::Result<Op
         Write::Branch(_) => return Ok(commit.if_any()),
         Write::Id(id) => id,
     };
-    if let Standing::Published(_) = standing(metadata, write) {
+    if let WriteState::Published(_) = write_state(metadata, write) {
         let message = format!("{write} is published; `wap rollback` takes it back");
         return Err(Error::invalid(message));
     }

@@ -7,8 +7,8 @@ use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::standing::{
-    RUN_PREFIX, Standing, fate, hold_tag, landed, reached_main, rolled_back, standing, stands,
+use super::write_state::{
+    RUN_PREFIX, WriteState, fate, hold_tag, landed, reached_main, rolled_back, stands, write_state,
 };
 use super::{Auditor, Goal, Outcome, Record, Status, Write};
 use crate::config::Audit;
@@ -106,12 +106,12 @@ impl Auditor<'_> {
         // In this order, so that the table is no older than any of the holds.
         let (holds, table) = (self.holds(audit).await?, self.table(audit).await?);
         for (hold, write) in holds.iter().filter_map(|it| Some((it, it.write.as_ref()?))) {
-            let published = match standing(&table.metadata, write) {
-                Standing::Staged(_) | Standing::Several(_) => continue,
-                Standing::Published(found) => {
+            let published = match write_state(&table.metadata, write) {
+                WriteState::Staged(_) | WriteState::Several(_) => continue,
+                WriteState::Published(found) => {
                     reached_main(&table.metadata, hold).then_some(found.id)
                 }
-                Standing::Absent | Standing::RolledBack => landed(&table.metadata, hold),
+                WriteState::Absent | WriteState::RolledBack => landed(&table.metadata, hold),
             };
             let tag = &hold_tag(write);
             let untag = |table: Table| async move {

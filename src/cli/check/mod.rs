@@ -15,14 +15,13 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::config_file::ConfigFile;
 use super::report::{is_stream, replaceable, start_of};
-use super::signals;
 use super::stdout::Stdout;
-use super::{Verdict, tell};
+use super::{Verdict, signals, tell};
 use crate::config::{Config, Pair, suggestion};
 use crate::diff::{Progress, YoungRows};
 use crate::model::{Report, Result, format_age, parse_age};
 use crate::monitor::{
-    Breach, Figures, Scope, Tally, Unverified, breaches, diff_for, unverified, within_timeout,
+    Breach, Differences, Figures, Scope, Unverified, breaches, diff_for, unverified, within_timeout,
 };
 use crate::text::counted;
 use crate::verdict::Standing;
@@ -259,7 +258,7 @@ async fn check(
         .young_rows(YoungRows::Watched { at_most: args.wait })
         .max_unverified(pair.slo.max_unverified.ratio())
         .start_in(slot);
-    let (mut different, progress) = (Tally::default(), run.progress());
+    let (mut different, progress) = (Differences::default(), run.progress());
     let count = async {
         while let Some(finding) = run.next_finding().await {
             if finding.standing() == Standing::Confirmed {

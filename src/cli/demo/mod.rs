@@ -15,8 +15,7 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
-use super::Verdict;
-use super::signals;
+use super::{Verdict, signals};
 use crate::config::{Config, listen_address};
 use crate::monitor::Daemon;
 use crate::web;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 
-use super::common::{Common, OUTPUT, ROWS, merge};
+use super::common::{CommonFlags, OUTPUT, ROWS, merge};
 use crate::config::Share;
 use crate::model::{Algorithm, parse_age};
 
@@ -48,14 +48,14 @@ pub(in crate::cli) struct Args {
     #[arg(long, value_name = "NAME", requires = "conf")]
     pub(super) run: Option<String>,
     #[command(flatten)]
-    pub(super) options: Options,
+    pub(super) flags: Flags,
 }
 
 /// What may be set on the command line and in a TOML run alike.
 #[derive(clap::Args, Default)]
-pub(super) struct Options {
+pub(super) struct Flags {
     #[command(flatten)]
-    pub common: Common,
+    pub common: CommonFlags,
 
     /// The column that says when a row last changed
     #[arg(short = 't', long, value_name = "COL", help_heading = ROWS)]
@@ -147,8 +147,8 @@ pub(super) struct Options {
 const LOAD: &str = "Speed and load";
 const JOINDIFF: &str = "Within one database";
 
-impl Options {
-    /// These options, with those that are not set taken from `other`.
+impl Flags {
+    /// These flags, with those that are not set taken from `other`.
     pub(super) fn or(self, other: Self) -> Self {
         merge! {
             self, other, common: self.common.or(other.common);

@@ -9,7 +9,7 @@ pub(super) const ROWS: &str = "Rows";
 pub(in crate::cli) const OUTPUT: &str = "Output";
 
 #[derive(clap::Args, Default)]
-pub(in crate::cli) struct Common {
+pub(in crate::cli) struct CommonFlags {
     /// Columns that pair rows up [default: the primary key, a unique index, id, else the whole row]
     #[arg(short, long, value_name = "COL", value_delimiter = ',', help_heading = COLUMNS)]
     pub key_columns: Vec<String>,
@@ -70,7 +70,7 @@ macro_rules! merge {
 }
 pub(super) use merge;
 
-impl Common {
+impl CommonFlags {
     pub(super) fn or(self, other: Self) -> Self {
         merge! {
             self, other;

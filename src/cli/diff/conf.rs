@@ -9,7 +9,7 @@ use clap::{Args, Command, FromArgMatches};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use toml::{Table, Value};
 
-use super::args::{self, Options};
+use super::args::{self, Flags};
 use super::job::Place;
 use crate::config::expand;
 use crate::model::{Sides, nearest};
@@ -34,11 +34,11 @@ impl Conf {
         })
     }
 
-    pub(super) fn options(&self) -> anyhow::Result<Options> {
+    pub(super) fn flags(&self) -> anyhow::Result<Flags> {
         let mut settings = (self.run.iter()).filter(|(key, _)| !matches!(key.as_str(), "1" | "2"));
-        settings.try_fold(Options::default(), |options, (key, value)| {
+        settings.try_fold(Flags::default(), |flags, (key, value)| {
             let one = option(key, value).with_context(|| format!("{}.{key}", self.origin))?;
-            Ok(options.or(one))
+            Ok(flags.or(one))
         })
     }
 
@@ -120,8 +120,8 @@ fn refuse_unknown(table: &Table, known: &[&str]) -> anyhow::Result<()> {
 }
 
 /// Reads one setting as the flag of the same name, so that both are checked by the same code.
-fn option(key: &str, value: &Value) -> anyhow::Result<Options> {
-    let command = Options::augment_args(Command::new("run").no_binary_name(true));
+fn option(key: &str, value: &Value) -> anyhow::Result<Flags> {
+    let command = Flags::augment_args(Command::new("run").no_binary_name(true));
     let flag = match key {
         "json_output" => "json".to_owned(),
         _ => key.replace('_', "-"),
@@ -148,7 +148,7 @@ fn option(key: &str, value: &Value) -> anyhow::Result<Options> {
         let first_paragraph = complaint.split("\n\n").next().unwrap_or_default();
         anyhow!(first_paragraph.trim_start_matches("error: ").to_owned())
     })?;
-    Ok(Options::from_arg_matches(&matches)?)
+    Ok(Flags::from_arg_matches(&matches)?)
 }
 
 /// The URL that a `[database.NAME]` stands for. Keys beyond the usual ones become its parameters.

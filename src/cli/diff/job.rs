@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 
-use super::args::{Args, Options};
+use super::args::{Args, Flags};
 use super::conf::Conf;
 use super::explain;
 use crate::cli::report::{Destination, Format, Subject, is_report, remove_stale, replaceable};
@@ -53,8 +53,8 @@ impl Job {
             #[cfg(feature = "lake")]
             let inputs = input_words(&args.places, conf.iter().flatten().next());
             let conf_path = args.conf.as_deref();
-            move |options: &Options| {
-                output_paths(options).try_for_each(|(path, is_csv)| {
+            move |flags: &Flags| {
+                output_paths(flags).try_for_each(|(path, is_csv)| {
                     #[cfg(feature = "lake")]
                     refuse_input(path, is_csv, &inputs)?;
                     // It may be a table whose name was mistyped, so only a run that ends well replaces it.
@@ -65,18 +65,18 @@ impl Job {
                 })
             }
         };
-        let mut options = args.options;
-        clear_outputs(&options)?;
+        let mut flags = args.flags;
+        clear_outputs(&flags)?;
         let conf = conf.transpose()?;
         if let Some(conf) = &conf {
-            options = options.or(conf.options()?);
-            clear_outputs(&options)?;
+            flags = flags.or(conf.flags()?);
+            clear_outputs(&flags)?;
         }
         let places = match conf {
             Some(conf) if args.places.is_empty() => conf.places()?,
             _ => places(&args.places)?,
         };
-        check(&options)?;
+        check(&flags)?;
         for side in Side::BOTH {
             // A table's name is sent to the server and logged.
             ensure!(
@@ -84,35 +84,32 @@ impl Job {
                 "the {side}'s table is a connection string; give the table's name there"
             );
         }
-        Self::new(&places, options)
+        Self::new(&places, flags)
     }
 
-    fn new(places: &Sides<Place>, options: Options) -> anyhow::Result<Self> {
-        let threads = Sides::from_fn(|side| options.threads.or(places[side].threads));
-        let databases = databases(places, threads, &options)?;
-        let filters = Sides::new(&options.common.source_where, &options.common.target_where);
+    fn new(places: &Sides<Place>, flags: Flags) -> anyhow::Result<Self> {
+        let threads = Sides::from_fn(|side| flags.threads.or(places[side].threads));
+        let databases = databases(places, threads, &flags)?;
+        let filters = Sides::new(&flags.common.source_where, &flags.common.target_where);
         let tables = Sides::from_fn(|side| {
             let table = databases[side].table(&places[side].table);
             filters[side].iter().fold(table, Table::filter)
         });
-        let mut diff = configure(
-            Diff::with_settings(tables, options.common.settings()),
-            &options,
-        );
+        let mut diff = configure(Diff::with_settings(tables, flags.common.settings()), &flags);
         if let Some(count) = threads.source.max(threads.target) {
             diff = diff.threads(count);
         }
-        let print = if options.explain {
+        let print = if flags.explain {
             Print::Plans
-        } else if options.common.report.contains(&Destination::Stdout) {
+        } else if flags.common.report.contains(&Destination::Stdout) {
             Print::Report
-        } else if options.stats {
-            let exclusive_sample = options.sample_exclusive_rows;
+        } else if flags.stats {
+            let exclusive_sample = flags.sample_exclusive_rows;
             Print::Stats { exclusive_sample }
         } else {
             Print::Rows
         };
-        let files = options.common.report.iter().filter_map(Destination::file);
+        let files = flags.common.report.iter().filter_map(Destination::file);
         Ok(Self {
             diff,
             subject: Subject {
@@ -121,25 +118,25 @@ impl Job {
             },
             databases,
             print,
-            json: options.json,
+            json: flags.json,
             reports: files.map(|(format, path)| (format, path.clone())).collect(),
-            repair_sql: options.repair_sql,
-            exit_zero: options.common.exit_zero,
-            log_level: match (options.debug, options.common.verbose) {
+            repair_sql: flags.repair_sql,
+            exit_zero: flags.common.exit_zero,
+            log_level: match (flags.debug, flags.common.verbose) {
                 (true, _) => tracing::Level::DEBUG,
                 (_, true) => tracing::Level::INFO,
                 _ => tracing::Level::WARN,
             },
-            interactive: options.interactive,
+            interactive: flags.interactive,
         })
     }
 }
 
 /// Each with whether it is CSV.
-fn output_paths(options: &Options) -> impl Iterator<Item = (&PathBuf, bool)> {
-    let reports = options.common.report.iter().filter_map(Destination::file);
+fn output_paths(flags: &Flags) -> impl Iterator<Item = (&PathBuf, bool)> {
+    let reports = flags.common.report.iter().filter_map(Destination::file);
     let reports = reports.map(|(format, path)| (path, format == Format::Csv));
-    reports.chain(options.repair_sql.iter().map(|path| (path, false)))
+    reports.chain(flags.repair_sql.iter().map(|path| (path, false)))
 }
 
 /// Every URL and table that was named, even if the command turns out to be malformed.
@@ -191,33 +188,33 @@ fn places(words: &[String]) -> anyhow::Result<Sides<Place>> {
     }))
 }
 
-/// Refuses options that contradict each other. clap cannot, because some come from a file.
-fn check(options: &Options) -> anyhow::Result<()> {
+/// Refuses flags that contradict each other. clap cannot, because some come from a file.
+fn check(flags: &Flags) -> anyhow::Result<()> {
     ensure!(
-        options.update_column.is_some() || options.min_age.or(options.max_age).is_none(),
+        flags.update_column.is_some() || flags.min_age.or(flags.max_age).is_none(),
         "--min-age and --max-age need --update-column, the column that says when a row last changed"
     );
-    if let (Some(min), Some(max)) = (options.min_age, options.max_age) {
+    if let (Some(min), Some(max)) = (flags.min_age, flags.max_age) {
         ensure!(min < max, "--min-age must be shorter than --max-age");
     }
     ensure!(
-        !(options.stats && options.limit.is_some()),
+        !(flags.stats && flags.limit.is_some()),
         "--stats counts every row, so it cannot be used with --limit"
     );
     ensure!(
-        !(options.stats && options.common.report.contains(&Destination::Stdout)),
+        !(flags.stats && flags.common.report.contains(&Destination::Stdout)),
         "--stats and --report - both print to standard output; give the report a path"
     );
-    let writes = !options.common.report.is_empty() || options.repair_sql.is_some();
+    let writes = !flags.common.report.is_empty() || flags.repair_sql.is_some();
     ensure!(
-        !(options.explain && writes),
+        !(flags.explain && writes),
         "--explain compares nothing, so it has no --report or --repair-sql to write"
     );
     ensure!(
-        options.materialize_to_table.is_some() || !options.materialize_all_rows,
+        flags.materialize_to_table.is_some() || !flags.materialize_all_rows,
         "--materialize-all-rows needs --materialize-to-table"
     );
-    let paths: Vec<_> = output_paths(options).map(|(path, _)| path).collect();
+    let paths: Vec<_> = output_paths(flags).map(|(path, _)| path).collect();
     for (index, path) in paths.iter().enumerate() {
         ensure!(path.as_os_str() != "-", "--repair-sql needs a file's path");
         let shown = path.display();
@@ -229,12 +226,9 @@ fn check(options: &Options) -> anyhow::Result<()> {
 fn databases(
     places: &Sides<Place>,
     threads: Sides<Option<usize>>,
-    options: &Options,
+    flags: &Flags,
 ) -> anyhow::Result<Sides<Database>> {
-    let zones = Sides::new(
-        &options.common.source_timezone,
-        &options.common.target_timezone,
-    );
+    let zones = Sides::new(&flags.common.source_timezone, &flags.common.target_timezone);
     let build = |side: Side, connections: Option<usize>| {
         let mut builder = Database::builder(&places[side].url);
         if let Some(count) = connections {
@@ -243,13 +237,13 @@ fn databases(
         if let Some(zone) = zones[side] {
             builder = builder.timezone(zone);
         }
-        if let Some(limit) = options.statement_timeout {
+        if let Some(limit) = flags.statement_timeout {
             builder = builder.statement_timeout(limit);
         }
-        if let Some(share) = options.max_load {
+        if let Some(share) = flags.max_load {
             builder = builder.max_load(share.ratio());
         }
-        if let Some(lag) = options.max_replica_lag {
+        if let Some(lag) = flags.max_replica_lag {
             builder = builder.max_replica_lag(lag);
         }
         builder.build().context(side)
@@ -265,10 +259,10 @@ fn databases(
     ))
 }
 
-fn configure(mut diff: Diff, options: &Options) -> Diff {
+fn configure(mut diff: Diff, flags: &Flags) -> Diff {
     macro_rules! pass_on {
         ($($setting:ident)*) => {$(
-            if let Some(value) = options.$setting.clone() {
+            if let Some(value) = flags.$setting.clone() {
                 diff = diff.$setting(value);
             }
         )*};
@@ -277,23 +271,23 @@ fn configure(mut diff: Diff, options: &Options) -> Diff {
         update_column min_age max_age recheck limit
         algorithm bisection_factor bisection_threshold
     }
-    if let Some(share) = options.max_unverified {
+    if let Some(share) = flags.max_unverified {
         diff = diff.max_unverified(share.ratio());
     }
-    if options.visible_rows_only {
+    if flags.visible_rows_only {
         diff = diff.visible_rows_only();
     }
-    if options.repair_sql.is_some() {
+    if flags.repair_sql.is_some() {
         diff = diff.repairable();
     }
-    if options.interactive {
+    if flags.interactive {
         diff = diff.approve(explain::prompt());
     }
-    if let Some(table) = &options.materialize_to_table {
+    if let Some(table) = &flags.materialize_to_table {
         diff = diff.materialize(Materialize {
             table: table.clone(),
-            all_rows: options.materialize_all_rows,
-            limit: (options.table_write_limit).unwrap_or(DEFAULT_TABLE_WRITE_LIMIT),
+            all_rows: flags.materialize_all_rows,
+            limit: (flags.table_write_limit).unwrap_or(DEFAULT_TABLE_WRITE_LIMIT),
         });
     }
     diff

@@ -18,7 +18,7 @@ use self::rows::Rows;
 #[cfg(feature = "lake")]
 pub(super) use self::{
     args::threads,
-    common::{Common, OUTPUT},
+    common::{CommonFlags, OUTPUT},
     summary::{stats, stats_json, verdict_with},
 };
 use super::progress::{Bar, TICK};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::endpoint::Endpoint;
+use super::endpoint::NamedDatabase;
 use super::matching::LeftOut;
 use super::proposal::Proposal;
 use super::yaml::{comment, escaped, list, scalar};
@@ -50,7 +50,7 @@ const WINDOW: [&str; 4] = [
 ];
 
 pub(super) fn write(
-    endpoints: &Sides<Endpoint>,
+    endpoints: &Sides<NamedDatabase>,
     pairs: &[Proposal],
     left_out: &[LeftOut],
 ) -> String {
@@ -94,7 +94,7 @@ fn connection(side: Side, secrets: &Secrets) -> String {
 }
 
 /// The variables that must be set for the file to load.
-pub(super) fn variables(endpoints: &Sides<Endpoint>) -> Vec<String> {
+pub(super) fn variables(endpoints: &Sides<NamedDatabase>) -> Vec<String> {
     let mut variables = Vec::new();
     for side in Side::BOTH {
         let secrets = endpoints[side].database.secrets();

@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::matching::Candidate;
+use super::matching::OfferedTable;
 use crate::connect::{Context, Database, TableName};
 use crate::model::{Result, Side};
 
-pub(super) struct Endpoint {
+pub(super) struct NamedDatabase {
     pub database: Database,
 }
 
-impl Endpoint {
+impl NamedDatabase {
     pub fn new(url: &str) -> Result<Self> {
         let database = Database::new(&anchored(url.trim()))?;
         Ok(Self { database })
@@ -30,7 +30,7 @@ impl Endpoint {
     }
 
     /// If the other side is in the same database, each has only its default schemas to itself.
-    pub async fn tables(&self, side: Side, shared: bool) -> Result<Vec<Candidate>> {
+    pub async fn tables(&self, side: Side, shared: bool) -> Result<Vec<OfferedTable>> {
         let connector = self.database.connector();
         let mut tables = connector.tables(&Context::new(side, None)).await?;
         if self.database.redacted_url().starts_with("sqlite:") {
@@ -38,7 +38,7 @@ impl Endpoint {
         }
         let names: HashSet<String> = tables.iter().map(|table| table.name.clone()).collect();
         let schemas_are_foreign = shared || self.names_one_of_many_databases();
-        let candidates = tables.into_iter().map(|table| Candidate {
+        let candidates = tables.into_iter().map(|table| OfferedTable {
             written: spell(&table, &names),
             is_foreign: schemas_are_foreign && table.schema.is_some(),
             table,

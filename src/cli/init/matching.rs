@@ -6,7 +6,7 @@ use std::fmt;
 use crate::connect::TableName;
 use crate::model::{Match, Side, Sides, find_name};
 
-pub(super) struct Candidate {
+pub(super) struct OfferedTable {
     pub table: TableName,
     /// Its name in the file.
     pub written: String,
@@ -21,12 +21,12 @@ pub(super) struct LeftOut {
 
 #[derive(Default)]
 pub(super) struct Matched {
-    pub pairs: Vec<Sides<Candidate>>,
+    pub pairs: Vec<Sides<OfferedTable>>,
     pub left_out: Vec<LeftOut>,
 }
 
 impl LeftOut {
-    pub fn new(candidate: &Candidate, reason: impl Into<String>) -> Self {
+    pub fn new(candidate: &OfferedTable, reason: impl Into<String>) -> Self {
         Self {
             table: candidate.written.clone(),
             reason: reason.into(),
@@ -41,9 +41,9 @@ impl fmt::Display for LeftOut {
 }
 
 /// Pairs by schema and name, and what remains by name alone. It never guesses between several.
-pub(super) fn pair_up(mut listed: Sides<Vec<Candidate>>) -> Matched {
+pub(super) fn pair_up(mut listed: Sides<Vec<OfferedTable>>) -> Matched {
     // Only names in one group can match, which spares comparing each with every other.
-    let mut groups = BTreeMap::<String, Sides<Vec<Candidate>>>::new();
+    let mut groups = BTreeMap::<String, Sides<Vec<OfferedTable>>>::new();
     for side in Side::BOTH {
         for candidate in listed[side].drain(..) {
             let group = candidate.table.name.to_lowercase().replace('_', "");
@@ -68,7 +68,7 @@ pub(super) fn pair_up(mut listed: Sides<Vec<Candidate>>) -> Matched {
             matched.left_out.extend(alone);
         }
     }
-    let order = |pair: &Sides<Candidate>| {
+    let order = |pair: &Sides<OfferedTable>| {
         let TableName { schema, name, .. } = &pair.source.table;
         (schema.clone(), name.clone())
     };
@@ -77,7 +77,7 @@ pub(super) fn pair_up(mut listed: Sides<Vec<Candidate>>) -> Matched {
 }
 
 impl Matched {
-    fn add(&mut self, pair: Sides<Candidate>) {
+    fn add(&mut self, pair: Sides<OfferedTable>) {
         if pair.iter().all(|candidate| candidate.is_foreign) {
             return;
         }
@@ -97,9 +97,9 @@ fn qualified_name(table: &TableName) -> String {
 
 /// Takes out two tables each of which is the other's only best match.
 fn take_pair(
-    group: &mut Sides<Vec<Candidate>>,
+    group: &mut Sides<Vec<OfferedTable>>,
     spell: fn(&TableName) -> String,
-) -> Option<Sides<Candidate>> {
+) -> Option<Sides<OfferedTable>> {
     let names = Sides::from_fn(|side| Vec::from_iter(group[side].iter().map(|c| spell(&c.table))));
     let best = |side: Side, at: usize| {
         let others = names[side.other()].iter().map(String::as_str);
@@ -117,7 +117,7 @@ fn take_pair(
     ))
 }
 
-fn why_alone(side: Side, rivals: &[Candidate]) -> String {
+fn why_alone(side: Side, rivals: &[OfferedTable]) -> String {
     const MOST_NAMED: usize = 3;
     if rivals.is_empty() {
         return format!("only in the {side}");

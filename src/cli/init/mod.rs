@@ -13,7 +13,7 @@ use super::stdout::Stdout;
 use super::{Verdict, tell};
 use crate::model::{ErrorKind, Side, Sides};
 use crate::text::{self, counted};
-use endpoint::Endpoint;
+use endpoint::NamedDatabase;
 use matching::{LeftOut, Matched};
 use proposal::Proposal;
 
@@ -38,8 +38,8 @@ pub(super) struct Args {
 
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let endpoints = Sides::new(
-        Endpoint::new(&args.source_url).context(Side::Source)?,
-        Endpoint::new(&args.target_url).context(Side::Target)?,
+        NamedDatabase::new(&args.source_url).context(Side::Source)?,
+        NamedDatabase::new(&args.target_url).context(Side::Target)?,
     );
     let discovered = discover(&endpoints).await;
     for endpoint in endpoints.iter() {
@@ -72,7 +72,9 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     Ok(Verdict::Pass)
 }
 
-async fn discover(endpoints: &Sides<Endpoint>) -> anyhow::Result<(Vec<Proposal>, Vec<LeftOut>)> {
+async fn discover(
+    endpoints: &Sides<NamedDatabase>,
+) -> anyhow::Result<(Vec<Proposal>, Vec<LeftOut>)> {
     let Sides { source, target } = endpoints;
     if source.database.is_same_as(&target.database) {
         bail!("both URLs name the same database, so each table would be compared with itself");

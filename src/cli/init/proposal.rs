@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::endpoint::Endpoint;
-use super::matching::Candidate;
+use super::endpoint::NamedDatabase;
+use super::matching::OfferedTable;
 use crate::connect::{Context, Relation, TableInfo};
 use crate::diff::{Diff, Inspection};
 use crate::model::{Column, ColumnType, Error, Match, Result, Rule, Side, Sides, find_name};
@@ -27,8 +27,8 @@ pub(super) struct Proposal {
 impl Proposal {
     /// Fails if the tables cannot be compared under any settings that could be written down.
     pub async fn new(
-        endpoints: &Sides<Endpoint>,
-        candidates: &Sides<Candidate>,
+        endpoints: &Sides<NamedDatabase>,
+        candidates: &Sides<OfferedTable>,
         shared: bool,
     ) -> Result<Self> {
         let tables = Sides::from_fn(|side| candidates[side].written.clone());

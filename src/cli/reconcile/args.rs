@@ -2,7 +2,7 @@
 
 use anyhow::{bail, ensure};
 
-use crate::cli::diff::{Common, OUTPUT, threads};
+use crate::cli::diff::{CommonFlags, OUTPUT, threads};
 use crate::cli::report::Destination;
 use crate::diff::Settings;
 use crate::model::Sides;
@@ -33,7 +33,7 @@ pub(in crate::cli) struct Args {
     #[arg(value_name = "OLD NEW")]
     places: Vec<String>,
     #[command(flatten)]
-    pub(super) common: Common,
+    pub(super) common: CommonFlags,
 
     /// Write the counts in the Spark Data Reconciler's layout: to a .csv or .parquet file, or as
     /// Parquet into a folder

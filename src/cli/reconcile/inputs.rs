@@ -5,13 +5,16 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use chrono_tz::Tz;
 
-use crate::cli::diff::Common;
+use crate::cli::diff::CommonFlags;
 use crate::connect::Database;
-use crate::lake::{self, Dataset, Options};
+use crate::lake::{self, Dataset, FileOptions};
 use crate::model::{Side, Sides, parse_zone};
 use crate::reconcile::Input;
 
-pub(super) async fn open(places: &Sides<&str>, flags: &Common) -> anyhow::Result<Sides<Input>> {
+pub(super) async fn open(
+    places: &Sides<&str>,
+    flags: &CommonFlags,
+) -> anyhow::Result<Sides<Input>> {
     let zones = Sides::new(&flags.source_timezone, &flags.target_timezone);
     let filters = Sides::new(&flags.source_where, &flags.target_where);
     let open = async |side: Side| {
@@ -37,7 +40,7 @@ pub(super) fn is_in_catalog(place: &str) -> bool {
 
 async fn dataset(place: &str) -> anyhow::Result<Arc<dyn Dataset>> {
     if !is_in_catalog(place) {
-        return Ok(lake::open(place, &Options::default()).await?);
+        return Ok(lake::open(place, &FileOptions::default()).await?);
     }
     let Some((url, table)) = place.rsplit_once('#') else {
         bail!("name the table after the catalog's URL, as in URL#namespace.table");

@@ -17,14 +17,14 @@ use tracing::level_filters::LevelFilter;
 
 pub(super) use self::args::Args;
 use self::output::Output;
-use self::targets::Target;
+use self::targets::OutputPath;
 use super::progress::{Bar, TICK};
 use super::report::{self, Destination, Draft, Files, Format, Subject};
 use super::signals::stop_token;
 use super::stdout::Stdout;
 use super::{Verdict, diff, logging};
 use crate::model::{Error, ErrorKind, Report, Sides};
-use crate::reconcile::{Listener, Progress, Reconcile, Stage};
+use crate::reconcile::{Listener, Reconcile, ReconcileProgress, Stage};
 
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     logging::text(if args.common.verbose {
@@ -100,8 +100,8 @@ async fn open(
     output: Option<&Output>,
 ) -> anyhow::Result<Reconcile> {
     let places = args.places()?;
-    let reports = (reports.iter()).map(|(format, path)| Target::Report(*format, path));
-    let targets = Vec::from_iter(reports.chain(output.map(Target::Output)));
+    let reports = (reports.iter()).map(|(format, path)| OutputPath::Report(*format, path));
+    let targets = Vec::from_iter(reports.chain(output.map(OutputPath::Output)));
     targets::clear(&targets, &places).await?;
     #[cfg(feature = "warehouses")]
     if let Some(url) = &args.engine {
@@ -139,7 +139,7 @@ async fn ticking<T>(work: impl Future<Output = T>, tick: impl Fn()) -> T {
     }
 }
 
-fn show(progress: &Progress, columns: usize, bar: &Bar) {
+fn show(progress: &ReconcileProgress, columns: usize, bar: &Bar) {
     let message = match progress.stage() {
         Stage::Keys => "pairing rows by key".to_owned(),
         Stage::Columns(done) => format!("{done} of {columns} columns compared"),

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
 
 use crate::cli::report::{Subject, inert};
-use crate::lake::{self, Dataset, Location, Options, ParquetFile};
+use crate::lake::{self, Dataset, FileOptions, Location, ParquetFile};
 use crate::model::{ErrorKind, Report};
 
 const HEADER: [&str; 4] = [
@@ -42,7 +42,7 @@ impl Output {
             !["", "-"].contains(&text),
             "it needs the path of a file or folder"
         );
-        let place = lake::locate(text, &Options::default())?;
+        let place = lake::locate(text, &FileOptions::default())?;
         let is_folder = text.ends_with('/') || place.path().is_some_and(Path::is_dir);
         let extension = Path::new(place.name()).extension().filter(|_| !is_folder);
         let (file, is_csv, folder) =

@@ -7,10 +7,10 @@ use anyhow::{Context, ensure};
 use super::inputs::is_in_catalog;
 use super::output::Output;
 use crate::cli::report::{Format, is_report, remove_stale};
-use crate::lake::{self, Location, Options};
+use crate::lake::{self, FileOptions, Location};
 use crate::model::{Side, Sides};
 
-pub(super) enum Target<'a> {
+pub(super) enum OutputPath<'a> {
     Report(Format, &'a Path),
     Output(&'a Output),
 }
@@ -19,7 +19,7 @@ pub(super) enum Target<'a> {
 ///
 /// A file goes only once both datasets have been listed without it. If one cannot be listed, its
 /// name may be a slip for the target, so only what an earlier run wrote goes.
-pub(super) async fn clear(targets: &[Target<'_>], places: &Sides<&str>) -> anyhow::Result<()> {
+pub(super) async fn clear(targets: &[OutputPath<'_>], places: &Sides<&str>) -> anyhow::Result<()> {
     if targets.is_empty() {
         return Ok(());
     }
@@ -28,7 +28,7 @@ pub(super) async fn clear(targets: &[Target<'_>], places: &Sides<&str>) -> anyho
         .into_iter()
         .filter(|side| !is_in_catalog(places[*side]))
     {
-        let (place, options) = (places[side], Options::default());
+        let (place, options) = (places[side], FileOptions::default());
         roots.extend(lake::locate(place, &options).iter().map(identity));
         match lake::files_of(place, &options).await.context(side) {
             Ok(found) => files.extend(found.iter().map(identity)),
@@ -56,7 +56,7 @@ pub(super) async fn clear(targets: &[Target<'_>], places: &Sides<&str>) -> anyho
     failure.map_or(Ok(()), Err)
 }
 
-impl Target<'_> {
+impl OutputPath<'_> {
     fn location(&self) -> Location {
         match self {
             Self::Report(_, path) => Location::local(path),

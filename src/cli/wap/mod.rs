@@ -4,7 +4,7 @@ mod args;
 mod output;
 
 use std::io::Write as _;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail};
 use tokio_util::sync::CancellationToken;
@@ -12,13 +12,13 @@ use tracing::level_filters::LevelFilter;
 
 pub(super) use args::Args;
 
-use super::signals;
 use super::stdout::Stdout;
-use super::{Verdict, logging};
+use super::{Verdict, logging, signals};
 use crate::config::{Audit, Config, suggestion};
+use crate::model::lock;
 use crate::store::Journal;
 use crate::text;
-use crate::wap::{Approval, Auditor, Goal, Outcome, Record, Status, Target, Writer};
+use crate::wap::{Approval, Auditor, Goal, Outcome, Record, RollbackTo, Status, Writer};
 use args::Action;
 
 pub(super) async fn execute(args: Args) -> Result<Verdict> {
@@ -34,7 +34,7 @@ pub(super) async fn execute(args: Args) -> Result<Verdict> {
             // A reader that has gone changes no verdict.
             write!(std::io::stdout(), "{}", output::record(record)).ok();
         }
-        let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut heard = lock(&heard);
         heard.push(record.clone());
     };
     let auditor = Auditor::new(&config, &journal, by, &listener);
@@ -48,7 +48,7 @@ pub(super) async fn execute(args: Args) -> Result<Verdict> {
         action => {
             let result = act(action, args.json, &auditor, &config, &stop).await;
             if args.json {
-                let heard = heard.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                let heard = lock(&heard).clone();
                 Stdout::default().print(json(&heard)?).await?;
             }
             result.and_then(|records| verdict(&records))
@@ -103,8 +103,8 @@ async fn act(
                 }
             }
             Action::Rollback { write, to, why, .. } => {
-                let before = || write.get().map(Target::Before);
-                let target = to.map_or_else(before, |id| Ok(Target::Snapshot(id)))?;
+                let before = || write.get().map(RollbackTo::Before);
+                let target = to.map_or_else(before, |id| Ok(RollbackTo::Snapshot(id)))?;
                 (auditor.rollback(audits[0], &target, why.reason.as_deref())).await?;
             }
             Action::Run { .. } | Action::List { .. } | Action::History { .. } => {}

@@ -7,7 +7,7 @@ use chrono_tz::Tz;
 
 use super::{Audit, AutoPublish, Changes, Check, Demand, RowCount};
 use crate::config::file::audit as file;
-use crate::config::file::{self as shared, List, Settings, Text};
+use crate::config::file::{self as shared, List, PairKeys, Text};
 use crate::config::names::Names;
 use crate::config::problem::Problem;
 use crate::config::text::{self, Reader, blame};
@@ -211,7 +211,7 @@ impl Checks<'_> {
         if let (Some(age), None) = (section.min_age.get(), section.update_column.get()) {
             return Err(blame(age, "min_age needs an update_column"));
         }
-        let settings = Settings {
+        let settings = PairKeys {
             key: section.key.clone(),
             columns: section.columns.clone(),
             ignore: section.ignore.clone(),
@@ -222,7 +222,7 @@ impl Checks<'_> {
             update_column: section.update_column.clone(),
             min_age: section.min_age.clone(),
             max_age: section.max_age.clone(),
-            ..Settings::default()
+            ..PairKeys::default()
         };
         let sides = [source, self.target.clone()];
         let mut comparison = Comparison::validate(self.audit, sides, &settings, self.reader)?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Comparison, Side, Source};
 use crate::config::Connection;
-use crate::config::file::{self, Key, List, Map, Settings};
+use crate::config::file::{self, Key, List, Map, PairKeys};
 use crate::config::problem::{Problem, suggestion};
 use crate::config::text::{self, Reader, blame};
 use crate::secret::is_connection_string;
@@ -58,7 +58,7 @@ impl Comparison {
     pub(in crate::config) fn validate(
         name: &str,
         [source, target]: [Side; 2],
-        settings: &Settings,
+        settings: &PairKeys,
         reader: &Reader,
     ) -> Result<Self, Problem> {
         let update_column = reader.optional(settings.update_column.get(), text::non_empty)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono_tz::Tz;
 
 use super::{Pair, RunKind, Slo};
-use crate::config::file::{self, Key, Settings, Text};
+use crate::config::file::{self, Key, PairKeys, Text};
 use crate::config::names::Names;
 use crate::config::problem::Problem;
 use crate::config::text::{self, Reader, blame};
@@ -22,7 +22,7 @@ pub(in crate::config) fn validate_all(
     reader: &Reader,
 ) -> Result<Vec<Pair>, Problem> {
     let defaults = file.defaults.as_ref().map(|defaults| defaults.over(None));
-    let mut pairs = Pairs {
+    let mut pairs = PairReader {
         reader,
         connections,
         defaults,
@@ -38,15 +38,15 @@ pub(in crate::config) fn validate_all(
     Ok(pairs.valid)
 }
 
-struct Pairs<'a> {
+struct PairReader<'a> {
     reader: &'a Reader<'a>,
     connections: &'a BTreeMap<String, Connection>,
-    defaults: Option<Settings>,
+    defaults: Option<PairKeys>,
     valid: Vec<Pair>,
     names: Names,
 }
 
-impl Pairs<'_> {
+impl PairReader<'_> {
     fn add_pair(&mut self, section: &file::Pair) -> Result<(), Problem> {
         let name = self.names.read(&section.name, self.reader)?;
         let sides = [self.side(&section.source)?, self.side(&section.target)?];
@@ -68,7 +68,7 @@ impl Pairs<'_> {
             ));
         }
         let first = &section.stages[0];
-        if !(Settings {
+        if !(PairKeys {
             r#where: Key::Absent,
             ..first.over(None)
         })
@@ -87,7 +87,7 @@ impl Pairs<'_> {
                 .map_err(|cause| blame(&to.name, cause))?;
             let name = self.names.claim(name, &to.name)?;
             // A stage's `where` is its side's own filter, and leaves the shared one in place.
-            let settings = Settings {
+            let settings = PairKeys {
                 r#where: shared.r#where.clone(),
                 ..to.over(Some(&shared))
             };
@@ -122,7 +122,7 @@ impl Pairs<'_> {
         name: String,
         place: &Text,
         sides: [Side; 2],
-        settings: &Settings,
+        settings: &PairKeys,
     ) -> Result<Pair, Problem> {
         if sides[0] == sides[1] {
             return Err(blame(place, format!("{name} compares a table with itself")));
@@ -153,7 +153,7 @@ impl Pairs<'_> {
         })
     }
 
-    fn schedules(&self, settings: &Settings) -> Result<BTreeMap<RunKind, Schedule>, Problem> {
+    fn schedules(&self, settings: &PairKeys) -> Result<BTreeMap<RunKind, Schedule>, Problem> {
         let timezone = self
             .reader
             .optional(settings.timezone.get(), text::timezone)?

@@ -3,7 +3,7 @@
 //! The thread is not the runtime's, which would wait for it when the program ends.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc as blocking};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc as blocking};
 use std::thread;
 use std::time::Duration;
 
@@ -15,9 +15,9 @@ use arrow::datatypes::SchemaRef;
 use secrecy::SecretString;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Source;
+use super::DriverDatabase;
 use super::errors::Translator;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result, lock};
 
 /// Engines that run in this process parse and plan on the caller's stack.
 const STACK: usize = 16 << 20;
@@ -59,7 +59,7 @@ impl Batches {
 
 impl Connection {
     pub(super) async fn open(
-        source: Source,
+        source: DriverDatabase,
         options: Vec<(String, SecretString)>,
         translator: Translator,
     ) -> Result<Self> {
@@ -184,9 +184,7 @@ impl Drop for Connection {
 
 impl Brake {
     fn connection(&self) -> MutexGuard<'_, Option<ManagedConnection>> {
-        self.connection
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.connection)
     }
 
     fn is_needed(&self) -> bool {

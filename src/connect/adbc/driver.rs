@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use adbc_core::error::{Error as DriverError, Status};
 use adbc_core::options::AdbcVersion;
@@ -12,7 +12,7 @@ use adbc_driver_manager::ManagedDriver;
 
 use super::python::Python;
 use super::shim;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, lock};
 
 /// What is known of a driver before it is found.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,7 +78,7 @@ impl Driver {
     /// Blocks. A library is never unloaded, so each is looked for only until it is found.
     pub(super) fn load(&self) -> Result<ManagedDriver> {
         static LOADED: Mutex<BTreeMap<Driver, ManagedDriver>> = Mutex::new(BTreeMap::new());
-        let loaded = || LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = || lock(&LOADED);
         if let Some(driver) = loaded().get(self) {
             return Ok(driver.clone());
         }

@@ -13,4 +13,4 @@ pub(super) use connection::{Batches, Connection};
 pub(super) use driver::Driver;
 pub(super) use secrets::address;
 pub(super) use session::AdbcSession;
-pub(super) use source::{Login, Source};
+pub(super) use source::{DriverDatabase, Login};

@@ -9,8 +9,7 @@ use chrono_tz::Tz;
 use super::Connection;
 use crate::connect::RowSink;
 use crate::connect::sql::{Session, Texts};
-use crate::connect::warehouse::batches;
-use crate::connect::warehouse::within;
+use crate::connect::warehouse::{batches, within};
 use crate::model::{Column, Result};
 
 pub(in crate::connect) struct AdbcSession {

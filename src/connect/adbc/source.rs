@@ -1,6 +1,6 @@
 //! A driver's database, which is open for as long as it has a connection.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use adbc_core::Driver as _;
 use adbc_driver_manager::ManagedDatabase;
@@ -8,11 +8,11 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::errors::{Classify, Translator};
 use super::{Connection, Driver};
-use crate::model::Result;
+use crate::model::{Result, lock};
 
 /// Where connections come from. DuckDB allows a process only one instance of a file, so they share it.
 #[derive(Clone)]
-pub(in crate::connect) struct Source(Arc<Shared>);
+pub(in crate::connect) struct DriverDatabase(Arc<Shared>);
 
 struct Shared {
     driver: Driver,
@@ -44,7 +44,7 @@ impl Login {
     }
 }
 
-impl Source {
+impl DriverDatabase {
     /// Loads and opens nothing yet. `classify` knows the engine's errors by their text.
     pub(in crate::connect) fn new(driver: Driver, classify: Classify) -> Self {
         Self(Arc::new(Shared {
@@ -94,7 +94,7 @@ impl Source {
     }
 
     fn current(&self) -> MutexGuard<'_, Option<Arc<Opened>>> {
-        self.0.opened.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.opened)
     }
 }
 

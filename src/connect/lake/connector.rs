@@ -9,10 +9,11 @@ use chrono_tz::Tz;
 use super::opened::Opened;
 use super::reading::Reading;
 use crate::connect::context::Meter;
-use crate::connect::database::Settings;
+use crate::connect::database::ConnectionSettings;
 use crate::connect::{
     Bucket, Connector, Context, Edits, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing,
-    Lookup, Relation, RowSink, Scan, Selection, Slice, Span, TableInfo, TableName, Usage, local,
+    KeyRange, Lookup, Relation, RowSink, Scan, Selection, Slice, TableInfo, TableName, Usage,
+    local,
 };
 use crate::lake::{self, Catalog};
 use crate::model::{Error, Result, Row, Timestamp, Value};
@@ -28,7 +29,7 @@ impl LakeConnector {
     pub(super) fn new(
         engine: &'static str,
         catalog: Arc<dyn Catalog>,
-        settings: &Settings,
+        settings: &ConnectionSettings,
     ) -> Self {
         Self {
             engine,
@@ -132,16 +133,16 @@ impl Connector for LakeConnector {
         Ok(local::fingerprint(function))
     }
 
-    fn can_span(&self, _: &Scan) -> bool {
+    fn can_read_ranges(&self, _: &Scan) -> bool {
         false
     }
 
     async fn key_extent(&self, _: &Context, _: &Scan) -> Result<Option<(i128, i128)>> {
-        Err(self.cannot("reading a span of keys"))
+        Err(self.cannot("reading a range of keys"))
     }
 
-    async fn key_at(&self, _: &Context, _: &Scan, _: Span, _: u64) -> Result<Option<i128>> {
-        Err(self.cannot("reading a span of keys"))
+    async fn key_at(&self, _: &Context, _: &Scan, _: KeyRange, _: u64) -> Result<Option<i128>> {
+        Err(self.cannot("reading a range of keys"))
     }
 
     fn can_cut(&self, _: &Scan) -> bool {
@@ -176,12 +177,12 @@ impl Connector for LakeConnector {
         selection: &Selection<'_>,
         mut sink: RowSink,
     ) -> Result<()> {
-        if !selection.spans.is_empty() || selection.without_twin_in.is_some() {
-            return Err(self.cannot("reading a span of keys, or a join,"));
+        if !selection.ranges.is_empty() || selection.without_twin_in.is_some() {
+            return Err(self.cannot("reading a range of keys, or a join,"));
         }
         let reading = Reading::new(scan, selection)?;
-        if let Some(reviewer) = &context.reviewer
-            && !reviewer.review(explained(context, scan, &reading)?).await?
+        if let Some(gate) = &context.gate
+            && !gate.admits(explained(context, scan, &reading)?).await?
         {
             return Ok(());
         }

@@ -10,7 +10,7 @@ use chrono_tz::Tz;
 
 use super::Database;
 use super::address::FILE_SCHEMES;
-use super::database::Settings;
+use super::database::ConnectionSettings;
 use crate::lake::{self, Catalog, Endpoint};
 use crate::model::{Error, Result};
 use connector::LakeConnector;
@@ -23,7 +23,7 @@ const CATALOGS: &[(&[&str], &str, Open)] = &[
     (&lake::iceberg::SCHEMES, "Iceberg", lake::iceberg::open),
 ];
 
-pub(super) fn open(settings: Settings) -> Result<Database> {
+pub(super) fn open(settings: ConnectionSettings) -> Result<Database> {
     let scheme = settings.address.scheme.as_str();
     let is_ours = |(schemes, ..): &&(&[&str], &str, Open)| schemes.contains(&scheme);
     let Some((_, engine, open)) = CATALOGS.iter().find(is_ours) else {
@@ -44,7 +44,11 @@ pub(super) fn open(settings: Settings) -> Result<Database> {
     Ok(database(engine, catalog, settings))
 }
 
-fn database(engine: &'static str, catalog: Arc<dyn Catalog>, settings: Settings) -> Database {
+fn database(
+    engine: &'static str,
+    catalog: Arc<dyn Catalog>,
+    settings: ConnectionSettings,
+) -> Database {
     let connector = LakeConnector::new(engine, Arc::clone(&catalog), &settings);
     let mut database = Database::with(Arc::new(connector), settings);
     database.catalog = Some(catalog);
@@ -62,7 +66,7 @@ impl Database {
         database(
             self.connector().engine(),
             catalog,
-            Settings::clone(&self.settings),
+            ConnectionSettings::clone(&self.settings),
         )
     }
 

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use chrono_tz::Tz;
 
 use crate::connect::{Scan, Selection, Slice};
 use crate::lake::{Dataset, Filter};
-use crate::model::{Error, Key, Result, Value};
+use crate::model::{Error, Key, Result, Value, lock};
 
 pub(super) struct Opened {
     pub dataset: Arc<dyn Dataset>,
@@ -37,7 +37,7 @@ impl Opened {
         let Some(sql) = sql else {
             return Ok(None);
         };
-        let mut filters = self.filters.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut filters = lock(&self.filters);
         if !filters.contains_key(sql) {
             let filter = Filter::new(sql, &self.dataset.schema(), self.zone)?;
             filters.insert(sql.clone(), filter);

@@ -9,11 +9,11 @@ use super::pool::Pool;
 use super::proof::{Proofs, is_refusal};
 use super::statements::Statements;
 use super::{Asker, Edits, Engine, Texts, definition, hidden_rows, lookup, resolve, unreadable};
-use crate::connect::database::Settings;
+use crate::connect::database::ConnectionSettings;
 use crate::connect::{
-    Bucket, Census, Connector, Context, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing,
-    Joining, Lookup, Mark, Relation, RowSink, Scan, Selection, Slice, Span, TableInfo, TableName,
-    local,
+    Bucket, Connector, Context, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing, Joining,
+    KeyRange, Lookup, Mark, Relation, RowSink, RowStats, Scan, Selection, Slice, TableInfo,
+    TableName, local,
 };
 use crate::model::{Column, Error, ErrorKind, Result, Row, Timestamp};
 
@@ -25,7 +25,10 @@ pub(in crate::connect) struct SqlConnector {
 }
 
 impl SqlConnector {
-    pub(in crate::connect) fn open(engine: impl Engine, settings: &Settings) -> Arc<dyn Connector> {
+    pub(in crate::connect) fn open(
+        engine: impl Engine,
+        settings: &ConnectionSettings,
+    ) -> Arc<dyn Connector> {
         let engine: Arc<dyn Engine> = Arc::new(engine);
         Arc::new(Self {
             pool: Pool::new(Arc::clone(&engine), settings),
@@ -51,7 +54,7 @@ impl SqlConnector {
 
     /// Whether a query that reads the table may run now.
     async fn admit(&self, context: &Context, sql: &str) -> Result<bool> {
-        if let Some(reviewer) = &context.reviewer {
+        if let Some(gate) = &context.gate {
             let plan = self.pool.texts(context, &self.engine.explain(sql)).await?;
             let lines: Vec<String> = plan
                 .iter()
@@ -62,7 +65,7 @@ impl SqlConnector {
                 sql: sql.to_owned(),
                 plan: lines.join("\n"),
             };
-            if !reviewer.review(query).await? {
+            if !gate.admits(query).await? {
                 return Ok(false);
             }
         }
@@ -259,10 +262,10 @@ impl Connector for SqlConnector {
             .filter(|answer| local::fingerprint(function).is_none_or(|known| known == *answer)))
     }
 
-    fn can_span(&self, scan: &Scan) -> bool {
+    fn can_read_ranges(&self, scan: &Scan) -> bool {
         let leading = scan.key()[..=scan.pinned.len()].iter();
         let names = Vec::from_iter(leading.map(|field| field.column.name.clone()));
-        self.engine.is_plain_integer(&scan.spanned().column)
+        self.engine.is_plain_integer(&scan.range_column().column)
             && (self.is_warehouse()
                 || (scan.table.indexes.iter()).any(|index| index.columns.starts_with(&names)))
     }
@@ -281,26 +284,28 @@ impl Connector for SqlConnector {
         &self,
         context: &Context,
         scan: &Scan,
-        span: Span,
+        range: KeyRange,
         rows: u64,
     ) -> Result<Option<i128>> {
         let rows = self
-            .read_texts(context, scan, &self.statements(scan).key_at(span, rows))
+            .read_texts(context, scan, &self.statements(scan).key_at(range, rows))
             .await?;
         rows.first().map(|row| row.parse(0)).transpose()
     }
 
-    async fn census(&self, context: &Context, scan: &Scan) -> Result<Option<Census>> {
-        let query = self.statements(scan).census(self.can_span(scan))?;
+    async fn row_stats(&self, context: &Context, scan: &Scan) -> Result<Option<RowStats>> {
+        let query = self
+            .statements(scan)
+            .row_stats(self.can_read_ranges(scan))?;
         let rows = self.read_texts(context, scan, &query).await?;
-        let census = rows.first().map(|row| {
+        let row_stats = rows.first().map(|row| {
             let extent = row.parse(2).ok().zip(row.parse(3).ok());
-            Ok(Census {
+            Ok(RowStats {
                 rows: row.parse(0)?,
                 extent: extent.filter(|_| row.get(0) == row.get(1)),
             })
         });
-        census.transpose()
+        row_stats.transpose()
     }
 
     async fn check_unaltered(&self, context: &Context, scan: &Scan) -> Result<()> {

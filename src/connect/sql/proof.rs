@@ -1,7 +1,7 @@
 //! Whether a server's checksums of known values are the ones that Rust works out.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use hashbrown::{HashMap, HashSet};
@@ -9,7 +9,7 @@ use hashbrown::{HashMap, HashSet};
 use crate::connect::{
     Bucket, Connector, Context, Grouping, HashFunction, Hashing, KeyHashes, Scan, Selection, local,
 };
-use crate::model::{Error, ErrorKind, Result, Row};
+use crate::model::{Error, ErrorKind, Result, Row, lock};
 
 /// The keys of a table of known values. The negative ones show which way a division rounds.
 pub(in crate::connect) const KNOWN_KEYS: Range<i32> = -40..40;
@@ -35,7 +35,7 @@ impl Proofs {
         (function, hash): (HashFunction, &str),
     ) -> Result<bool> {
         let subject = format!("{hash} {}", known.table.reference);
-        let shown = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let shown = || lock(&self.0);
         shown().retain(|_, (_, at)| at.elapsed() < LIFE);
         if let Some((holds, _)) = shown().get(&subject) {
             return Ok(*holds);

@@ -2,7 +2,9 @@
 
 use super::Dialect;
 use super::lookup::{self, any_of};
-use crate::connect::{Field, Grouping, Hashing, Index, Scan, Selection, Slice, Span, TableInfo};
+use crate::connect::{
+    Field, Grouping, Hashing, Index, KeyRange, Scan, Selection, Slice, TableInfo,
+};
 use crate::model::{Column, Error, Result};
 
 /// Writes the queries about one scan.
@@ -30,7 +32,7 @@ impl Statements<'_> {
         let checksum = match grouping {
             Grouping::Joined { .. } => self
                 .dialect
-                .joined_hash(self.scan.compared(), &self.spanned(), hashing)
+                .joined_hash(self.scan.compared(), &self.range_column(), hashing)
                 .ok_or_else(unhashable)?,
             _ => self.dialect.sum(&self.hash(self.scan.compared(), hashing)?),
         };
@@ -41,8 +43,8 @@ impl Statements<'_> {
                     return Ok(query);
                 }
                 let bucket = match width {
-                    1 => self.spanned(),
-                    _ => self.dialect.quotient(&self.spanned(), width),
+                    1 => self.range_column(),
+                    _ => self.dialect.quotient(&self.range_column(), width),
                 };
                 (bucket, format!(" LIMIT {most}"))
             }
@@ -59,7 +61,7 @@ impl Statements<'_> {
         ))
     }
 
-    /// Only for a bare span. With a filter, the server might pick another index for every bucket.
+    /// Only for a bare range. With a filter, the server might pick another index for every bucket.
     fn range_by_range(
         &self,
         selection: &Selection<'_>,
@@ -67,10 +69,10 @@ impl Statements<'_> {
         width: i128,
         most: usize,
     ) -> Result<Option<String>> {
-        let &[Span::Between(low, high)] = selection.spans else {
+        let &[KeyRange::Between(low, high)] = selection.ranges else {
             return Ok(None);
         };
-        let (pins, key) = (self.pins(), self.spanned());
+        let (pins, key) = (self.pins(), self.range_column());
         let is_bare =
             selection.limit.is_none() && self.conditions(selection)?.len() == pins.len() + 1;
         let fits = low >= 0
@@ -90,13 +92,13 @@ impl Statements<'_> {
     }
 
     pub(super) fn key_extent(&self) -> String {
-        let (key, table) = (self.spanned(), self.unfiltered());
+        let (key, table) = (self.range_column(), self.unfiltered());
         format!("SELECT (SELECT min({key}) FROM {table}), (SELECT max({key}) FROM {table})")
     }
 
     /// The rows, and with `ends` how many have a key, and its lowest and highest value.
-    pub(super) fn census(&self, ends: bool) -> Result<String> {
-        let key = self.spanned();
+    pub(super) fn row_stats(&self, ends: bool) -> Result<String> {
+        let key = self.range_column();
         let [min, max] =
             ["min", "max"].map(|end| self.dialect.fetch_integer(format!("{end}({key})")));
         let figures = match ends {
@@ -107,9 +109,9 @@ impl Statements<'_> {
     }
 
     /// Walks the index alone: filters would make the server visit each row.
-    pub(super) fn key_at(&self, span: Span, rows: u64) -> String {
-        let (key, mut conditions) = (self.spanned(), self.pins());
-        conditions.push(self.span(span));
+    pub(super) fn key_at(&self, range: KeyRange, rows: u64) -> String {
+        let (key, mut conditions) = (self.range_column(), self.pins());
+        conditions.push(self.range(range));
         format!(
             "SELECT {key} FROM {} ORDER BY {key} LIMIT 1 OFFSET {}",
             filtered(&self.scan.table.reference, &conditions),
@@ -261,7 +263,7 @@ impl Statements<'_> {
             }
         }
         let twins = other.selected(&Selection {
-            spans: selection.spans,
+            ranges: selection.ranges,
             ..Selection::default()
         })?;
         Ok(format!(
@@ -314,12 +316,12 @@ impl Statements<'_> {
                     .collect::<Vec<_>>(),
             ));
         }
-        if !selection.spans.is_empty() {
+        if !selection.ranges.is_empty() {
             conditions.push(any_of(
                 &selection
-                    .spans
+                    .ranges
                     .iter()
-                    .map(|span| self.span(*span))
+                    .map(|range| self.range(*range))
                     .collect::<Vec<_>>(),
             ));
         }
@@ -332,7 +334,7 @@ impl Statements<'_> {
             conditions.push(is_among(&bucket, &hashes.buckets));
         }
         if let Some((width, buckets)) = selection.quotients {
-            let bucket = self.dialect.quotient(&self.spanned(), width);
+            let bucket = self.dialect.quotient(&self.range_column(), width);
             conditions.push(is_among(&bucket, buckets));
         }
         conditions.extend(
@@ -343,14 +345,14 @@ impl Statements<'_> {
         Ok(conditions)
     }
 
-    fn span(&self, span: Span) -> String {
-        let key = self.spanned();
-        match span {
-            Span::Null => format!("{key} IS NULL"),
-            Span::Between(i128::MIN, i128::MAX) => format!("{key} IS NOT NULL"),
-            Span::Between(i128::MIN, high) => format!("{key} <= {high}"),
-            Span::Between(low, i128::MAX) => format!("{key} >= {low}"),
-            Span::Between(low, high) => format!("{key} BETWEEN {low} AND {high}"),
+    fn range(&self, range: KeyRange) -> String {
+        let key = self.range_column();
+        match range {
+            KeyRange::Null => format!("{key} IS NULL"),
+            KeyRange::Between(i128::MIN, i128::MAX) => format!("{key} IS NOT NULL"),
+            KeyRange::Between(i128::MIN, high) => format!("{key} <= {high}"),
+            KeyRange::Between(low, i128::MAX) => format!("{key} >= {low}"),
+            KeyRange::Between(low, high) => format!("{key} BETWEEN {low} AND {high}"),
         }
     }
 
@@ -374,8 +376,8 @@ impl Statements<'_> {
         }
     }
 
-    fn spanned(&self) -> String {
-        self.dialect.quote(&self.scan.spanned().column.name)
+    fn range_column(&self) -> String {
+        self.dialect.quote(&self.scan.range_column().column.name)
     }
 
     fn pins(&self) -> Vec<String> {

@@ -15,7 +15,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use secrecy::SecretString;
 
-use super::database::Settings;
+use super::database::ConnectionSettings;
 use super::sql::{Asker, Engine, Listed, Planned, Session, SqlConnector};
 use super::{Connector, Scan, TableInfo};
 use crate::model::{Column, Error, ErrorKind, Result};
@@ -70,7 +70,7 @@ pub(super) trait Warehouse: Syntax + 'static {
     fn clock_query(&self) -> Option<&'static str>;
 }
 
-pub(super) fn open(warehouse: impl Warehouse, settings: &Settings) -> Arc<dyn Connector> {
+pub(super) fn open(warehouse: impl Warehouse, settings: &ConnectionSettings) -> Arc<dyn Connector> {
     SqlConnector::open(Adapter(Box::new(warehouse)), settings)
 }
 

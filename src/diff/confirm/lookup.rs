@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use crate::compare::{Sorted, Sorter};
 use crate::connect::{Lookup, Selection, restarting};
 use crate::diff::reader::Reader;
-use crate::diff::split::table_slices::Slices;
+use crate::diff::split::Slices;
 use crate::diff::suspect::Loose;
 use crate::model::{Key, Result, Row, Value};
 

@@ -29,7 +29,7 @@ use tally::Tally;
 pub(crate) const BATCH_WEIGHT: usize = if cfg!(test) { 1 << 11 } else { 2 << 20 };
 
 /// Decides what each suspect is, and tells the tally.
-pub(crate) struct Judge<'a> {
+pub(crate) struct Confirmation<'a> {
     plan: &'a Arc<Plan>,
     tally: &'a mut Tally,
     /// The watched keys that the search has not brought up.
@@ -39,7 +39,7 @@ pub(crate) struct Judge<'a> {
     pending: Pending,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Confirmation<'a> {
     pub(crate) async fn new(plan: &'a Arc<Plan>, tally: &'a mut Tally) -> Result<Self> {
         // A stored key of another width dates from before the table's key was changed.
         let watched = plan

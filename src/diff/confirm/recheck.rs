@@ -151,7 +151,7 @@ impl Recheck<'_> {
             let found = lookups.rows_of(&batch_keys).await?;
             let during = [started, self.start.elapsed()];
             for (mut watched, rows) in batch.into_iter().zip(found) {
-                match self.judge(&mut watched, rows, step, during) {
+                match self.confirmation(&mut watched, rows, step, during) {
                     Some(verdict) => self.count(watched.suspect, verdict),
                     None => {
                         let is_sampled = !step.takes_all || is_sampled(hash(watched.key()), keys);
@@ -172,7 +172,7 @@ impl Recheck<'_> {
         })
     }
 
-    fn judge(
+    fn confirmation(
         &mut self,
         watched: &mut Watched,
         rows: Sides<Vec<Row>>,

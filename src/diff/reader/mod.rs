@@ -5,8 +5,8 @@ mod motion;
 use std::sync::Arc;
 
 use crate::connect::{
-    Bucket, Census, Connector, Context, Database, Estimate, Grouping, HashFunction, Hashing,
-    RowSink, Scan, Selection, Slice, Span, restarting,
+    Bucket, Connector, Context, Database, Estimate, Grouping, HashFunction, Hashing, KeyRange,
+    RowSink, RowStats, Scan, Selection, Slice, restarting,
 };
 use crate::model::{Result, Row};
 use motion::Motion;
@@ -37,7 +37,7 @@ impl Reader {
         Ok(self)
     }
 
-    /// A reader of the rows that have this value in the column that spans are of.
+    /// A reader of the rows that have this value in the column that ranges are of.
     pub(crate) async fn pinned(&self, value: i128) -> Result<Self> {
         let mut reader = self.clone();
         Arc::make_mut(&mut reader.scan).pinned.push(value);
@@ -87,8 +87,8 @@ impl Reader {
         )
     }
 
-    pub(crate) async fn census(&self) -> Result<Option<Census>> {
-        self.placed(self.connector().census(&self.context, &self.scan).await)
+    pub(crate) async fn row_stats(&self) -> Result<Option<RowStats>> {
+        self.placed(self.connector().row_stats(&self.context, &self.scan).await)
     }
 
     pub(crate) async fn check_unaltered(&self) -> Result<()> {
@@ -100,10 +100,10 @@ impl Reader {
         self.placed(self.connector().key_extent(&self.context, &self.scan).await)
     }
 
-    pub(crate) async fn key_at(&self, span: Span, rows: u64) -> Result<Option<i128>> {
+    pub(crate) async fn key_at(&self, range: KeyRange, rows: u64) -> Result<Option<i128>> {
         self.placed(
             self.connector()
-                .key_at(&self.context, &self.scan, span, rows)
+                .key_at(&self.context, &self.scan, range, rows)
                 .await,
         )
     }

@@ -7,7 +7,7 @@ use crate::model::{Side, Sides};
 
 /// One level of buckets, from both sides.
 #[derive(Default)]
-pub(crate) struct Level {
+pub(crate) struct Buckets {
     sums: HashMap<i128, Sides<(u64, i128)>>,
     /// These are dirty whatever their sums.
     pub doubted: HashSet<i128>,
@@ -21,7 +21,7 @@ pub(crate) struct Dirty {
     pub one_sided: bool,
 }
 
-impl Level {
+impl Buckets {
     /// Sums add, so a bucket may come in any number of parts.
     pub(crate) fn add(&mut self, side: Side, buckets: Vec<Bucket>) {
         for bucket in buckets {

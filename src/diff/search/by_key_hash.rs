@@ -2,22 +2,22 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::buckets::Level;
+use super::buckets::Buckets;
 use super::by_range::{Bisection, MOST_BUCKETS};
 use super::stream;
-use crate::connect::{Grouping, KeyHashes, Selection, Slice, Span, restarting};
+use crate::connect::{Grouping, KeyHashes, KeyRange, Selection, Slice, restarting};
 use crate::diff::reader::Reader;
-use crate::diff::split::table_slices::Slices;
+use crate::diff::split::Slices;
 use crate::diff::suspect::Examined;
-use crate::model::{Result, Side, Sides};
+use crate::model::{Result, Side, Sides, lock};
 
 impl Bisection<'_> {
-    /// Searches these spans, or the whole tables if there is none. The sides need not agree on any
+    /// Searches these ranges, or the whole tables if there is none. The sides need not agree on any
     /// order; but each level, and the fetch, is another pass over the rows.
     pub(crate) async fn by_key_hash(
         &self,
         readers: &Sides<Reader>,
-        spans: &[Span],
+        ranges: &[KeyRange],
         rows: u64,
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<Examined> {
@@ -29,7 +29,7 @@ impl Bisection<'_> {
         loop {
             let mask = (1 << bits) - 1;
             let selection = Selection {
-                spans,
+                ranges,
                 key_hashes: suspected.as_ref(),
                 ..Selection::default()
             };
@@ -76,9 +76,9 @@ impl Bisection<'_> {
             key_hashes: suspected.as_ref(),
             ..Selection::default()
         };
-        let mut examined = match spans {
+        let mut examined = match ranges {
             [] => stream::compare_slices(self.plan, readers, selection, &|_| ()).await?,
-            _ => stream::compare_spans(self.plan, readers, spans, selection).await?,
+            _ => stream::compare_ranges(self.plan, readers, ranges, selection).await?,
         };
         examined.unchanged += unchanged;
         Ok(examined)
@@ -90,8 +90,8 @@ impl Bisection<'_> {
         selection: Selection<'_>,
         mask: u64,
         progress: &(dyn Fn(u64) + Sync),
-    ) -> Result<Level> {
-        let level = Mutex::new(Level::default());
+    ) -> Result<Buckets> {
+        let level = Mutex::new(Buckets::default());
         let add = async |side: Side, reader: Reader, slice: Slice| {
             let selection = Selection {
                 slice: Some(&slice),
@@ -103,7 +103,7 @@ impl Bisection<'_> {
             if side == Side::Source {
                 progress(buckets.iter().map(|bucket| bucket.rows).sum());
             }
-            let mut level = level.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut level = lock(&level);
             // A row that is summed twice would cancel out a duplicate on the other side.
             if slice.is_late() && !self.plan.layout.unique[side.other()] {
                 level.doubted.extend(buckets.iter().map(|bucket| bucket.id));
@@ -111,7 +111,7 @@ impl Bisection<'_> {
             level.add(side, buckets);
             Ok(())
         };
-        Sides::try_join(async |side| match selection.spans {
+        Sides::try_join(async |side| match selection.ranges {
             [] => {
                 Slices::new(&readers[side], self.plan.threads)
                     .each(|reader, slice| add(side, reader, slice))

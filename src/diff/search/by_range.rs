@@ -3,12 +3,12 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use super::buckets::Level;
-use super::stream::{self, SPANS_PER_QUERY};
-use crate::connect::{Bucket, Grouping, HashFunction, Hashing, Joining, Selection, Span};
+use super::buckets::Buckets;
+use super::stream;
+use crate::connect::{Bucket, Grouping, HashFunction, Hashing, Joining, KeyRange, Selection};
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
-use crate::diff::split::key_ranges::Chunk;
+use crate::diff::split::RangeChunk;
 use crate::diff::suspect::Examined;
 use crate::model::{ErrorKind, Result, Side, Sides};
 
@@ -84,7 +84,7 @@ impl<'a> Bisection<'a> {
 
     /// Into how many buckets so many rows of the table go at first.
     pub(crate) fn first_parts(&self, rows: u64, scale: u64) -> u64 {
-        // A survey has counted the rows that pass the filters.
+        // A warehouse has counted the rows that pass the filters.
         let estimate = (self.plan.readers.source.estimate).filter(|_| !self.plan.has_warehouse());
         let share = estimate.map_or(1.0, |estimate| {
             estimate.matching as f64 / estimate.total.max(1) as f64
@@ -102,7 +102,7 @@ impl<'a> Bisection<'a> {
     }
 
     /// Whether the chunk's values have so many rows each that most of them will hold a difference.
-    fn is_coarse(&self, chunk: Chunk) -> bool {
+    fn is_coarse(&self, chunk: RangeChunk) -> bool {
         let rows_per_difference = self
             .experience
             .bucket_rows(self.plan.settings.expected_rate)
@@ -122,12 +122,12 @@ impl<'a> Bisection<'a> {
     async fn buckets(
         &self,
         readers: &Sides<Reader>,
-        spans: &[Span],
+        ranges: &[KeyRange],
         width: i128,
         most: usize,
     ) -> Result<Sides<Vec<Bucket>>> {
         let selection = Selection {
-            spans,
+            ranges,
             ..Selection::default()
         };
         let ask = |grouping| {
@@ -148,11 +148,15 @@ impl<'a> Bisection<'a> {
     }
 
     /// Searches a chunk. Buckets are ranges of the key, which an index can then fetch.
-    pub(crate) async fn chunk(&self, readers: &Sides<Reader>, chunk: Chunk) -> Result<Examined> {
+    pub(crate) async fn by_range(
+        &self,
+        readers: &Sides<Reader>,
+        chunk: RangeChunk,
+    ) -> Result<Examined> {
         let key_goes_on = readers.source.scan.can_pin();
-        if chunk.span == Span::Null || (key_goes_on && self.is_coarse(chunk)) {
+        if chunk.range == KeyRange::Null || (key_goes_on && self.is_coarse(chunk)) {
             return self
-                .by_key_hash(readers, &[chunk.span], chunk.rows, &|_| ())
+                .by_key_hash(readers, &[chunk.range], chunk.rows, &|_| ())
                 .await;
         }
         let parts = self.first_parts(chunk.rows, 1);
@@ -165,21 +169,21 @@ impl<'a> Bisection<'a> {
             width = width.min(widest);
         }
         let (mut pending, mut fetched, mut unchanged, mut to_fetch) =
-            (vec![chunk.span], Vec::new(), 0, 0);
-        let mut parts_per_span = parts.max((chunk.values / width) as u64);
+            (vec![chunk.range], Vec::new(), 0, 0);
+        let mut parts_per_range = parts.max((chunk.values / width) as u64);
         while !pending.is_empty() {
             let mut next = Vec::new();
-            for spans in pending
-                .chunks((MOST_BUCKETS / parts_per_span).clamp(1, SPANS_PER_QUERY as u64) as usize)
-            {
-                let most = 1000 + spans.len() * (2 * parts_per_span as usize + 2);
-                let buckets = self.buckets(readers, spans, width, most).await?;
+            for ranges in pending.chunks(
+                (MOST_BUCKETS / parts_per_range).clamp(1, KeyRange::PER_QUERY as u64) as usize,
+            ) {
+                let most = 1000 + ranges.len() * (2 * parts_per_range as usize + 2);
+                let buckets = self.buckets(readers, ranges, width, most).await?;
                 // Keys far beyond the known ends have filled the answer, which may so be cut short.
                 if buckets.iter().any(|buckets| buckets.len() >= most) {
-                    fetched.extend_from_slice(spans);
+                    fetched.extend_from_slice(ranges);
                     continue;
                 }
-                let mut level = Level::default();
+                let mut level = Buckets::default();
                 level.add(Side::Source, buckets.source);
                 level.add(Side::Target, buckets.target);
                 let (clean, dirty) = level.split();
@@ -188,10 +192,10 @@ impl<'a> Bisection<'a> {
                     let is_leaf = bucket.rows <= self.threshold() || bucket.one_sided || width == 1;
                     to_fetch += if is_leaf { bucket.rows } else { 0 };
                     (if is_leaf { &mut fetched } else { &mut next })
-                        .extend(within(spans, bucket.id, width));
+                        .extend(within(ranges, bucket.id, width));
                 }
             }
-            (pending, parts_per_span) = (next, self.factor());
+            (pending, parts_per_range) = (next, self.factor());
             width = (width - 1) / i128::from(self.factor()) + 1;
         }
         let leaves = fetched.len() as u64;
@@ -201,19 +205,19 @@ impl<'a> Bisection<'a> {
             > leaves
                 .saturating_mul(self.threshold())
                 .saturating_mul(self.factor());
-        if key_goes_on && is_large && fetched.len() <= SPANS_PER_QUERY {
+        if key_goes_on && is_large && fetched.len() <= KeyRange::PER_QUERY {
             let mut examined = self
                 .by_key_hash(readers, &fetched, to_fetch, &|_| ())
                 .await?;
             examined.unchanged += unchanged;
             return Ok(examined);
         }
-        // One range is cheaper to read than most of it in pieces.
+        // One range is cheaper to read than most of it in parts.
         if to_fetch > unchanged && self.plan.is_adaptive() {
-            (fetched, unchanged) = (vec![chunk.span], 0);
+            (fetched, unchanged) = (vec![chunk.range], 0);
         }
         let mut examined =
-            stream::compare_spans(self.plan, readers, &fetched, Selection::default()).await?;
+            stream::compare_ranges(self.plan, readers, &fetched, Selection::default()).await?;
         examined.unchanged += unchanged;
         Ok(examined)
     }
@@ -229,8 +233,12 @@ pub(crate) fn can_join_rows(plan: &Plan, readers: &Sides<Reader>) -> bool {
         && !readers.source.scan.can_pin()
 }
 
-/// The parts of `spans` whose keys, divided by `width` and rounded toward zero, give `bucket`.
-pub(crate) fn within(spans: &[Span], bucket: i128, width: i128) -> impl Iterator<Item = Span> {
+/// The parts of `ranges` whose keys, divided by `width` and rounded toward zero, give `bucket`.
+pub(crate) fn within(
+    ranges: &[KeyRange],
+    bucket: i128,
+    width: i128,
+) -> impl Iterator<Item = KeyRange> {
     let edge = bucket.saturating_mul(width);
     let first = if bucket > 0 {
         edge
@@ -242,25 +250,27 @@ pub(crate) fn within(spans: &[Span], bucket: i128, width: i128) -> impl Iterator
     } else {
         edge.saturating_add(width - 1)
     };
-    spans.iter().filter_map(move |span| match *span {
-        Span::Between(low, high) if low <= last && first <= high => {
-            Some(Span::Between(low.max(first), high.min(last)))
+    ranges.iter().filter_map(move |range| match *range {
+        KeyRange::Between(low, high) if low <= last && first <= high => {
+            Some(KeyRange::Between(low.max(first), high.min(last)))
         }
         _ => None,
     })
 }
 
-/// The same keys, in order and in as few spans as possible.
-pub(crate) fn joined(mut spans: Vec<Span>) -> Vec<Span> {
-    spans.sort_unstable();
-    spans.dedup_by(|next, before| match (*next, before) {
-        (Span::Between(low, high), Span::Between(_, end)) if end.checked_add(1) == Some(low) => {
+/// The same keys, in order and in as few ranges as possible.
+pub(crate) fn joined(mut ranges: Vec<KeyRange>) -> Vec<KeyRange> {
+    ranges.sort_unstable();
+    ranges.dedup_by(|next, before| match (*next, before) {
+        (KeyRange::Between(low, high), KeyRange::Between(_, end))
+            if end.checked_add(1) == Some(low) =>
+        {
             *end = high;
             true
         }
         _ => false,
     });
-    spans
+    ranges
 }
 
 #[cfg(test)]
@@ -269,25 +279,25 @@ mod tests {
 
     #[test]
     fn a_bucket_covers_exactly_the_keys_that_divide_into_it() {
-        let spans = [Span::Between(-20, -3), Span::Between(2, 25)];
+        let ranges = [KeyRange::Between(-20, -3), KeyRange::Between(2, 25)];
         for (width, key) in (1..8).flat_map(|width| (-30..30).map(move |key| (width, key))) {
-            let holds = |span: &Span| matches!(*span, Span::Between(low, high) if (low..=high).contains(&key));
+            let holds = |range: &KeyRange| matches!(*range, KeyRange::Between(low, high) if (low..=high).contains(&key));
             let buckets: Vec<i128> = (-40..40)
-                .filter(|bucket| within(&spans, *bucket, width).any(|span| holds(&span)))
+                .filter(|bucket| within(&ranges, *bucket, width).any(|range| holds(&range)))
                 .collect();
             assert_eq!(
                 buckets,
-                Vec::from_iter(spans.iter().any(holds).then_some(key / width))
+                Vec::from_iter(ranges.iter().any(holds).then_some(key / width))
             );
         }
     }
 
     #[test]
     fn only_spans_that_touch_are_joined() {
-        let spans = [(5, 9), (1, 4), (11, 12)].map(|(low, high)| Span::Between(low, high));
+        let ranges = [(5, 9), (1, 4), (11, 12)].map(|(low, high)| KeyRange::Between(low, high));
         assert_eq!(
-            joined(spans.to_vec()),
-            [Span::Between(1, 9), Span::Between(11, 12)]
+            joined(ranges.to_vec()),
+            [KeyRange::Between(1, 9), KeyRange::Between(11, 12)]
         );
     }
 }

@@ -6,7 +6,7 @@ use super::by_range::can_join_rows;
 use super::join;
 use crate::connect::{Grouping, HashFunction, Hashing, Scan, Selection, restarting};
 use crate::diff::plan::Plan;
-use crate::diff::split::warehouse_stats::Survey;
+use crate::diff::split::WarehouseStats;
 use crate::model::{Algorithm, Result, Sides};
 
 /// So few rows are fetched in less time than it takes to find a better way.
@@ -22,8 +22,17 @@ pub(crate) enum Method {
     Stream,
     Checksums(Hashing),
     /// Checksums in few and large queries, for a warehouse.
-    Sweep(Hashing, Survey),
+    Warehouse(Hashing, WarehouseStats),
     Join,
+}
+
+impl Method {
+    pub(crate) fn in_warehouse(self) -> Option<(Hashing, WarehouseStats)> {
+        match self {
+            Self::Warehouse(hashing, stats) => Some((hashing, stats)),
+            _ => None,
+        }
+    }
 }
 
 /// The method to start with, and a note if it is not the one that was asked for.
@@ -36,7 +45,7 @@ pub(crate) async fn choose(plan: &Plan) -> Result<(Method, Option<String>)> {
     Ok(match asked {
         Algorithm::Stream => (Method::Stream, None),
         Algorithm::Auto => automatic(plan).await?,
-        Algorithm::Hashdiff if plan.has_warehouse() => sweep(plan, 0).await?,
+        Algorithm::Hashdiff if plan.has_warehouse() => for_warehouse(plan, 0).await?,
         Algorithm::Hashdiff => match shared_hash(plan).await? {
             Some((hashing, _)) => (Method::Checksums(hashing), None),
             None => (Method::Stream, Some(why_all_rows(plan))),
@@ -63,21 +72,21 @@ async fn automatic(plan: &Plan) -> Result<(Method, Option<String>)> {
     if !has_checksums || is_dense || rows.is_some_and(|rows| rows <= FEW_ROWS) {
         return Ok((Method::Stream, None));
     }
-    sweep(plan, FEW_ROWS + 1).await
+    for_warehouse(plan, FEW_ROWS + 1).await
 }
 
 /// Checksums for tables of so many rows. A warehouse hashes on many cores, and sends slowly.
-async fn sweep(plan: &Plan, least_rows: u64) -> Result<(Method, Option<String>)> {
+async fn for_warehouse(plan: &Plan, least_rows: u64) -> Result<(Method, Option<String>)> {
     let mut functions = HashFunction::CHEAPEST_FIRST.into_iter();
     if !functions.any(|function| can_hash(plan, function, None)) {
         return Ok((Method::Stream, Some(why_all_rows(plan))));
     }
-    let survey = Survey::of(plan).await?;
-    if survey.is_certain && survey.rows.is_some_and(|rows| rows < least_rows) {
+    let stats = WarehouseStats::of(plan).await?;
+    if stats.is_certain && stats.rows.is_some_and(|rows| rows < least_rows) {
         return Ok((Method::Stream, None));
     }
     Ok(match shared_hash(plan).await? {
-        Some((hashing, _)) => (Method::Sweep(hashing, survey), None),
+        Some((hashing, _)) => (Method::Warehouse(hashing, stats), None),
         None => {
             let note =
                 "a server's checksums failed the test of known values, so every row was fetched";
@@ -117,11 +126,11 @@ fn why_all_rows(plan: &Plan) -> String {
 async fn cheapest(plan: &Plan) -> Result<Method> {
     let readers = &plan.searchers;
     let rows = plan.expected(|estimate| estimate.matching);
-    let can_span = readers
+    let can_read_ranges = readers
         .iter()
-        .all(|reader| reader.connector().can_span(&reader.scan));
+        .all(|reader| reader.connector().can_read_ranges(&reader.scan));
     // A view or query may be costly to run, and streaming runs it once.
-    let reads_in_pieces = can_span
+    let reads_in_chunks = can_read_ranges
         || readers
             .iter()
             .all(|reader| reader.connector().can_cut(&reader.scan));
@@ -130,7 +139,7 @@ async fn cheapest(plan: &Plan) -> Result<Method> {
         .expected(|estimate| estimate.examined)
         .is_some_and(|rows| rows <= FEW_ROWS);
     if is_small
-        || !reads_in_pieces
+        || !reads_in_chunks
         || readers.iter().all(|reader| reader.connector().is_local())
         || plan
             .settings
@@ -159,9 +168,9 @@ async fn cheapest(plan: &Plan) -> Result<Method> {
         };
         *took = trial(plan, method, sample).await?.saturating_sub(overhead);
     }
-    // The trial takes a digest of each row, and one for each bucket is cheaper. Without spans,
+    // The trial takes a digest of each row, and one for each bucket is cheaper. Without ranges,
     // fetching the dirty buckets hashes every key once more.
-    let passes = match can_span {
+    let passes = match can_read_ranges {
         true if can_join_rows(plan, readers) => 0.75,
         true => 1.1,
         false => 1.8,

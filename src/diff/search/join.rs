@@ -2,7 +2,7 @@
 
 use super::choose::shared_hash;
 use super::stream;
-use crate::connect::{Scan, Selection, Span};
+use crate::connect::{KeyRange, Scan, Selection};
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
 use crate::diff::suspect::Examined;
@@ -44,14 +44,14 @@ fn may_name_tables(scan: &Scan) -> bool {
         || words.any(|word| ["select", "table"].contains(&word.to_lowercase().as_str()))
 }
 
-/// Searches these spans, or the whole tables if there is none.
+/// Searches these ranges, or the whole tables if there is none.
 pub(crate) async fn compare(
     plan: &Plan,
     readers: &Sides<Reader>,
-    spans: &[Span],
+    ranges: &[KeyRange],
 ) -> Result<Examined> {
     let selection = Selection {
-        spans,
+        ranges,
         ..Selection::default()
     };
     let rows = readers.source.count(&selection).await?;

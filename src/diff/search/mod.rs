@@ -1,29 +1,34 @@
 //! Searching the tables for suspects, several chunks at a time.
 
-pub(super) mod buckets;
+mod buckets;
 mod by_key_hash;
-pub(super) mod by_range;
-pub(super) mod choose;
+mod by_range;
+mod choose;
+mod in_warehouse;
 mod join;
 mod matcher;
-pub(super) mod stream;
+mod stream;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{Mutex, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::plan::Plan;
 use super::reader::Reader;
 use super::run::{Progress, joined};
-use super::split::key_ranges::{Chunk, Cutter, Spans, total};
-use super::split::{Piece, Pieces};
+use super::split::{
+    Chunk, Chunks, Failure, KeyColumn, KeyRanges, Pace, RangeChunk, WarehouseRange, total,
+};
 use super::suspect::Examined;
-use crate::connect::{Selection, restarting};
+use crate::connect::{Hashing, Selection, restarting};
 use crate::model::{Algorithm, Result, Sides};
 use by_range::{Bisection, Experience};
-use choose::{DENSE_RATE, Method};
+use choose::DENSE_RATE;
+use in_warehouse::WarehouseSearch;
+
+pub(super) use choose::{Method, choose};
 
 /// After a chunk in which checksums saved nothing, so many quiet ones are streamed before they
 /// get another chance.
@@ -43,6 +48,7 @@ pub(crate) struct Search {
 struct Shared {
     plan: Arc<Plan>,
     method: Method,
+    pace: Pace,
     progress: Progress,
     experience: Experience,
     chunks_to_stream: AtomicU32,
@@ -54,7 +60,12 @@ struct Shared {
 impl Search {
     pub(crate) fn start(plan: Arc<Plan>, method: Method, progress: Progress) -> Self {
         let (sender, chunks) = mpsc::channel(plan.threads);
+        let rows = match method.in_warehouse() {
+            Some((_, stats)) => stats.rows,
+            None => plan.expected(|estimate| estimate.total),
+        };
         let shared = Arc::new(Shared {
+            pace: Pace::of(&plan, rows),
             plan,
             method,
             progress,
@@ -87,7 +98,7 @@ impl Search {
     pub(crate) fn algorithm(&self) -> Algorithm {
         match self.shared.method {
             Method::Join => Algorithm::Joindiff,
-            Method::Sweep(..) => Algorithm::Hashdiff,
+            Method::Warehouse(..) => Algorithm::Hashdiff,
             Method::Checksums(_)
                 if self.shared.streamed.load(Relaxed) <= self.shared.searched.load(Relaxed) / 2 =>
             {
@@ -100,24 +111,27 @@ impl Search {
 
 impl Shared {
     async fn dispatch(self: Arc<Self>, results: mpsc::Sender<Task<Vec<Examined>>>) -> Result<()> {
-        let mut pieces = Pieces::new(&self.plan, self.method).await?;
+        let mut chunks = Chunks::new(&self.plan, self.method.in_warehouse()).await?;
         let threads = u32::try_from(self.plan.threads).unwrap_or(u32::MAX);
         let workers = Arc::new(Semaphore::new(threads as usize));
         loop {
             let worker = Arc::clone(&workers).acquire_owned().await;
-            let Some(piece) = pieces.next(&self.plan, &self.experience).await? else {
+            let bucket_rows = self
+                .experience
+                .bucket_rows(self.plan.settings.expected_rate);
+            let Some(chunk) = chunks.next(&self.plan, &self.pace, bucket_rows).await? else {
                 return Ok(());
             };
-            // Slices and stretches are read on every connection at once.
-            let others = match piece {
-                Piece::Unspanned(_) | Piece::Stretch(..) => threads - 1,
-                Piece::Chunk(..) => 0,
+            // Slices and the ranges of a warehouse are read on every connection at once.
+            let others = match chunk {
+                Chunk::Sliced(_) | Chunk::Warehouse(..) => threads - 1,
+                Chunk::Range(..) => 0,
             };
             let others = Arc::clone(&workers).acquire_many_owned(others).await;
             let shared = Arc::clone(&self);
             let task = tokio::spawn(async move {
                 let _workers = (worker, others);
-                shared.piece_or_its_parts(piece).await
+                shared.chunk_or_its_parts(chunk).await
             });
             if results.send(AbortOnDropHandle::new(task)).await.is_err() {
                 return Ok(());
@@ -126,36 +140,53 @@ impl Shared {
     }
 
     /// A chunk has no effect until it is done, so one that fails can be cut up and done again.
-    async fn piece_or_its_parts(&self, piece: Piece) -> Result<Vec<Examined>> {
-        let (mut done, mut parts, mut next) = (Vec::new(), Cutter::default(), Some(piece));
-        while let Some(piece) = next {
-            match piece {
-                Piece::Unspanned(readers) => done.push(self.unspanned(&readers).await?),
-                Piece::Stretch(stretch, hashing, pace) => {
-                    let bisection = Bisection::new(&self.plan, hashing, &self.experience);
-                    let examined = bisection.stretch(stretch, &pace).await?;
-                    self.experience.record(&examined);
-                    (self.progress).add_rows(examined.unchanged + examined.suspects.len());
-                    done.push(examined);
+    async fn chunk_or_its_parts(&self, chunk: Chunk) -> Result<Vec<Examined>> {
+        let left = Mutex::new((Some(chunk), KeyRanges::default()));
+        let search_next = async |_| {
+            let (first, parts) = &mut *left.lock().await;
+            let next = match first.take() {
+                None => parts.next(&self.plan, &self.pace).await?,
+                first => first,
+            };
+            Ok(Some(match next {
+                None => return Ok(None),
+                Some(Chunk::Sliced(readers)) => self.sliced(&readers).await?,
+                Some(Chunk::Warehouse(range, hashing)) => self.in_warehouse(hashing, range).await?,
+                Some(Chunk::Range(column, chunk)) => {
+                    let examined = restarting(|| self.range(&column, chunk)).await;
+                    examined.map_err(|error| {
+                        let rows = if column.can_split(chunk) {
+                            chunk.rows
+                        } else {
+                            0
+                        };
+                        parts.put_back(column, chunk.range);
+                        Failure { error, rows }
+                    })?
                 }
-                Piece::Chunk(spans, chunk) => {
-                    match restarting(|| self.chunk(&spans, chunk)).await {
-                        Err(error)
-                            if spans.can_split(chunk)
-                                && spans.pace.slow_down(&error, chunk.rows) =>
-                        {
-                            parts.put_back(spans, chunk.span);
-                        }
-                        examined => done.push(examined?),
-                    }
-                }
-            }
-            next = parts.next(&self.plan).await?;
+            }))
+        };
+        let mut done = Vec::new();
+        while let Some(examined) = self.pace.shrinking(&search_next).await? {
+            done.push(examined);
         }
         Ok(done)
     }
 
-    async fn unspanned(&self, readers: &Sides<Reader>) -> Result<Examined> {
+    async fn in_warehouse(&self, hashing: Hashing, range: WarehouseRange) -> Result<Examined> {
+        let search = WarehouseSearch {
+            plan: &self.plan,
+            pace: &self.pace,
+            hashing,
+            range,
+        };
+        let examined = search.run().await?;
+        self.experience.record(&examined);
+        (self.progress).add_rows(examined.unchanged + examined.suspects.len());
+        Ok(examined)
+    }
+
+    async fn sliced(&self, readers: &Sides<Reader>) -> Result<Examined> {
         let (plan, progress) = (&self.plan, |rows| self.progress.add_rows(rows));
         let (hashing, rows) = match self.method {
             Method::Stream => {
@@ -164,33 +195,35 @@ impl Shared {
             }
             Method::Join => return restarting(|| join::compare(plan, readers, &[])).await,
             Method::Checksums(hashing) => (hashing, total(readers)),
-            Method::Sweep(hashing, survey) => (hashing, survey.rows),
+            Method::Warehouse(hashing, stats) => (hashing, stats.rows),
         };
         Bisection::new(plan, hashing, &self.experience)
             .by_key_hash(readers, &[], rows.unwrap_or(UNKNOWN_ROWS), &progress)
             .await
     }
 
-    async fn chunk(&self, spans: &Spans, chunk: Chunk) -> Result<Examined> {
+    async fn range(&self, column: &KeyColumn, chunk: RangeChunk) -> Result<Examined> {
         let plan = &self.plan;
-        let readers = Sides::from_fn(|side| spans.readers[side].part());
+        let readers = Sides::from_fn(|side| column.readers[side].part());
         let take_turn = |left: u32| left.checked_sub(1);
         let streams_instead = self
             .chunks_to_stream
             .fetch_update(Relaxed, Relaxed, take_turn)
             .is_ok();
         let examined = match self.method {
-            Method::Join => join::compare(plan, &readers, &[chunk.span]).await?,
+            Method::Join => join::compare(plan, &readers, &[chunk.range]).await?,
             Method::Checksums(hashing) if !streams_instead => {
                 Bisection::new(plan, hashing, &self.experience)
-                    .chunk(&readers, chunk)
+                    .by_range(&readers, chunk)
                     .await?
             }
-            _ => stream::compare_spans(plan, &readers, &[chunk.span], Selection::default()).await?,
+            _ => {
+                stream::compare_ranges(plan, &readers, &[chunk.range], Selection::default()).await?
+            }
         };
         let rows = examined.unchanged + examined.suspects.len();
         if chunk.is_counted {
-            spans.pace.record(
+            self.pace.record(
                 chunk.rows,
                 readers
                     .iter()

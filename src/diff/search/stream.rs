@@ -5,29 +5,27 @@ use std::time::Duration;
 use tokio::sync::mpsc::Receiver;
 
 use super::matcher::Matcher;
-use crate::connect::{Batch, RowSink, Selection, Span, restarting};
+use crate::connect::{Batch, KeyRange, RowSink, Selection, restarting};
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
-use crate::diff::split::table_slices::Slices;
+use crate::diff::split::Slices;
 use crate::diff::suspect::Examined;
 use crate::model::{Result, Side, Sides};
 
 /// The side that is behind may be waiting for the very connection that the other side holds.
 const PATIENCE: Duration = Duration::from_millis(200);
-/// More spans in one query would make it slow to plan.
-pub(crate) const SPANS_PER_QUERY: usize = 400;
 
-/// Compares the rows in these spans that are also in `within`.
-pub(crate) async fn compare_spans(
+/// Compares the rows in these ranges that are also in `within`.
+pub(crate) async fn compare_ranges(
     plan: &Plan,
     readers: &Sides<Reader>,
-    spans: &[Span],
+    ranges: &[KeyRange],
     within: Selection<'_>,
 ) -> Result<Examined> {
     compare(plan, readers, async |side, sink| {
-        for spans in spans.chunks(SPANS_PER_QUERY) {
+        for ranges in ranges.chunks(KeyRange::PER_QUERY) {
             readers[side]
-                .send_rows(&Selection { spans, ..within }, sink.sibling())
+                .send_rows(&Selection { ranges, ..within }, sink.sibling())
                 .await?;
         }
         Ok(())

@@ -4,14 +4,14 @@
 
 use std::hash::BuildHasher;
 use std::io::{self, Read, Seek, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use foldhash::quality::RandomState;
 use hashbrown::HashMap;
 use tempfile::SpooledTempFile;
 
 use crate::connect::Batch;
-use crate::model::{Error, ErrorKind, Result, Row};
+use crate::model::{Error, ErrorKind, Result, Row, lock};
 
 /// A read's hashes beyond so many bytes go to a temporary file.
 const MEMORY: usize = if cfg!(test) { 1 << 7 } else { 1 << 20 };
@@ -53,7 +53,7 @@ impl Delivered {
     }
 
     fn repeats(&self) -> MutexGuard<'_, Option<HashMap<u64, u32>>> {
-        self.repeats.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.repeats)
     }
 
     /// Whether the whole table must be read again, so that further slices would be read in vain.

@@ -1,13 +1,13 @@
-//! Cutting an indexed integer key into [`Span`]s, which mean the same on both sides.
+//! Cutting an indexed integer key into [`KeyRange`]s, which mean the same on both sides.
 //!
 //! Where one value of a composite key's first column has too many rows for a chunk, both sides are
 //! pinned to that value and cut by the next column.
 
 use std::sync::Arc;
 
-use super::Piece;
-use super::pace::{FEWEST_ROWS, FIRST_ROWS, Pace, is_short};
-use crate::connect::Span;
+use super::Chunk;
+use super::pace::{FEWEST_ROWS, FIRST_ROWS, Failure, Pace, is_short};
+use crate::connect::KeyRange;
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
 use crate::model::{Result, Side, Sides};
@@ -15,12 +15,12 @@ use crate::model::{Result, Side, Sides};
 /// A value with so many rows is worth the few queries that it takes to cut it on its own.
 const CROWD: u64 = 4 * FIRST_ROWS;
 /// All keys. The ends are open, since rows may arrive beyond the known ones.
-const EVERYTHING: Span = Span::Between(i128::MIN, i128::MAX);
+const EVERYTHING: KeyRange = KeyRange::Between(i128::MIN, i128::MAX);
 
-/// A span of keys.
+/// A range of keys.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Chunk {
-    pub span: Span,
+pub(crate) struct RangeChunk {
+    pub range: KeyRange,
     /// About how many rows of the table it holds, filters aside.
     pub rows: u64,
     /// `rows` was counted, and is no mere upper bound.
@@ -31,47 +31,49 @@ pub(crate) struct Chunk {
 
 /// What is left to cut, the lowest keys last.
 #[derive(Default)]
-pub(crate) struct Cutter(Vec<(Arc<Spans>, Span)>);
+pub(crate) struct KeyRanges(Vec<(Arc<KeyColumn>, KeyRange)>);
 
-impl Cutter {
-    /// `None` unless both sides can read a span of the key through an index.
+impl KeyRanges {
+    /// `None` unless both sides can read a range of the key through an index.
     pub(crate) async fn new(plan: &Plan) -> Result<Option<Self>> {
-        let pace = Pace::of(plan, plan.expected(|estimate| estimate.total));
-        let spans = Spans::new(plan, &plan.searchers, &Arc::new(pace)).await?;
-        Ok(spans.map(|spans| {
-            let mut cutter = Self::default();
-            cutter.enter(spans);
-            cutter
+        let column = KeyColumn::new(plan, &plan.searchers).await?;
+        Ok(column.map(|column| {
+            let mut ranges = Self::default();
+            ranges.enter(column);
+            ranges
         }))
     }
 
-    fn enter(&mut self, spans: Spans) {
-        let (nullable, spans) = (spans.is_nullable(), Arc::new(spans));
-        self.put_back(Arc::clone(&spans), EVERYTHING);
+    fn enter(&mut self, column: KeyColumn) {
+        let (nullable, column) = (column.is_nullable(), Arc::new(column));
+        self.put_back(Arc::clone(&column), EVERYTHING);
         if nullable {
-            self.put_back(spans, Span::Null);
+            self.put_back(column, KeyRange::Null);
         }
     }
 
     /// Has these keys cut next.
-    pub(crate) fn put_back(&mut self, spans: Arc<Spans>, span: Span) {
-        self.0.push((spans, span));
+    pub(crate) fn put_back(&mut self, column: Arc<KeyColumn>, range: KeyRange) {
+        self.0.push((column, range));
     }
 
-    pub(crate) async fn next(&mut self, plan: &Plan) -> Result<Option<Piece>> {
-        while let Some((spans, span)) = self.0.pop() {
-            let Span::Between(low, high) = span else {
-                return Ok(Some(Piece::Chunk(spans, Chunk::of_one_value(span, 0))));
+    pub(crate) async fn next(&mut self, plan: &Plan, pace: &Pace) -> Result<Option<Chunk>> {
+        while let Some((column, range)) = self.0.pop() {
+            let KeyRange::Between(low, high) = range else {
+                return Ok(Some(Chunk::Range(
+                    column,
+                    RangeChunk::of_one_value(range, 0),
+                )));
             };
-            let (end, chunk) = spans.cut(low, high).await?;
+            let (end, chunk) = column.cut(low, high, pace).await?;
             if end < high {
-                self.put_back(Arc::clone(&spans), Span::Between(end + 1, high));
+                self.put_back(Arc::clone(&column), KeyRange::Between(end + 1, high));
             }
             if let Some(chunk) = chunk {
-                return Ok(Some(Piece::Chunk(spans, chunk)));
+                return Ok(Some(Chunk::Range(column, chunk)));
             }
-            let pinned = Sides::try_join(|side| spans.readers[side].pinned(end)).await?;
-            if let Some(inner) = Spans::new(plan, &pinned, &spans.pace).await? {
+            let pinned = Sides::try_join(|side| column.readers[side].pinned(end)).await?;
+            if let Some(inner) = KeyColumn::new(plan, &pinned).await? {
                 self.enter(inner);
                 continue;
             }
@@ -80,19 +82,22 @@ impl Cutter {
             let rows = total(&pinned).unwrap_or(0).max(CROWD);
             let is_large = 16 * rows >= total(&plan.searchers).unwrap_or(0);
             return Ok(Some(if is_large || low == high {
-                Piece::Unspanned(pinned)
+                Chunk::Sliced(pinned)
             } else {
-                Piece::Chunk(spans, Chunk::of_one_value(Span::Between(end, end), rows))
+                Chunk::Range(
+                    column,
+                    RangeChunk::of_one_value(KeyRange::Between(end, end), rows),
+                )
             }));
         }
         Ok(None)
     }
 }
 
-impl Chunk {
-    fn of_one_value(span: Span, rows: u64) -> Self {
+impl RangeChunk {
+    fn of_one_value(range: KeyRange, rows: u64) -> Self {
         Self {
-            span,
+            range,
             rows,
             is_counted: false,
             values: 1,
@@ -107,9 +112,8 @@ pub(crate) fn total(readers: &Sides<Reader>) -> Option<u64> {
 }
 
 /// The values of one integer column of the key.
-pub(crate) struct Spans {
+pub(crate) struct KeyColumn {
     pub readers: Sides<Reader>,
-    pub pace: Arc<Pace>,
     /// The side with more rows, whose index is walked.
     guide: Side,
     lowest: i128,
@@ -119,11 +123,11 @@ pub(crate) struct Spans {
     short: bool,
 }
 
-impl Spans {
-    async fn new(plan: &Plan, readers: &Sides<Reader>, pace: &Arc<Pace>) -> Result<Option<Self>> {
+impl KeyColumn {
+    async fn new(plan: &Plan, readers: &Sides<Reader>) -> Result<Option<Self>> {
         if !readers
             .iter()
-            .all(|reader| reader.connector().can_span(&reader.scan))
+            .all(|reader| reader.connector().can_read_ranges(&reader.scan))
         {
             return Ok(None);
         }
@@ -144,7 +148,6 @@ impl Spans {
         let is_one_row_per_value = !readers[guide].scan.can_pin() && plan.layout.unique[guide];
         Ok(Some(Self {
             readers: readers.clone(),
-            pace: Arc::clone(pace),
             guide,
             lowest,
             highest,
@@ -157,38 +160,36 @@ impl Spans {
     fn is_nullable(&self) -> bool {
         self.readers
             .iter()
-            .any(|reader| reader.scan.spanned().column.nullable)
+            .any(|reader| reader.scan.range_column().column.nullable)
     }
 
     /// Whether smaller chunks can be made of this one.
-    pub(crate) fn can_split(&self, chunk: Chunk) -> bool {
-        chunk.span != Span::Null && (chunk.values > 1 || self.readers.source.scan.can_pin())
+    pub(crate) fn can_split(&self, chunk: RangeChunk) -> bool {
+        chunk.range != KeyRange::Null && (chunk.values > 1 || self.readers.source.scan.can_pin())
     }
 
     /// Where the first chunk of these keys ends, and that chunk; none if it is one crowded value.
-    async fn cut(&self, low: i128, high: i128) -> Result<(i128, Option<Chunk>)> {
+    async fn cut(&self, low: i128, high: i128, pace: &Pace) -> Result<(i128, Option<RangeChunk>)> {
         let (first, last) = (low.max(self.lowest), high.min(self.highest));
         let total = self.readers[self.guide]
             .estimate
             .map(|estimate| estimate.total);
-        let (rows, reached) = loop {
-            let rows = self.pace.rows();
-            if self.short && !self.pace.has_timed_out() {
-                break (total.unwrap_or(rows), Reached::End);
+        let reach = |rows| async move {
+            if self.short && !pace.has_timed_out() {
+                return Ok((total.unwrap_or(rows), Reached::End));
             } else if self.dense {
-                break (rows, Reached::Value(first + i128::from(rows) - 1));
+                return Ok((rows, Reached::Value(first + i128::from(rows) - 1)));
             }
-            match self.walk(low, high, rows).await {
-                Err(error) if self.pace.slow_down(&error, rows) => {}
-                reached => break (rows, reached?),
-            }
+            let reached = self.walk(low, high, rows).await;
+            Ok((rows, reached.map_err(|error| Failure { error, rows })?))
         };
+        let (rows, reached) = pace.shrinking(reach).await?;
         let (end, is_counted) = match reached {
             // SQLite would round a bound below its least integer up to that integer.
             Reached::Crowd(value) if value <= low.max(i64::MIN.into()) => return Ok((value, None)),
             Reached::Crowd(value) => (value - 1, false),
             Reached::Value(value) if value < last => (value, true),
-            // A server has quicker ways through a span that has both ends.
+            // A server has quicker ways through a range that has both ends.
             _ if self.dense && !self.short && last - first > FIRST_ROWS.into() => (last, false),
             Reached::Value(_) | Reached::End => (high, false),
         };
@@ -199,8 +200,8 @@ impl Spans {
             Some(total) if end == high => rows.min(total.max(2 * FEWEST_ROWS)),
             _ => rows,
         };
-        let chunk = Chunk {
-            span: Span::Between(low, end),
+        let chunk = RangeChunk {
+            range: KeyRange::Between(low, end),
             rows,
             is_counted,
             values,
@@ -210,10 +211,10 @@ impl Spans {
 
     async fn walk(&self, low: i128, high: i128, rows: u64) -> Result<Reached> {
         let guide = &self.readers[self.guide];
-        let Some(value) = guide.key_at(Span::Between(low, high), rows).await? else {
+        let Some(value) = guide.key_at(KeyRange::Between(low, high), rows).await? else {
             return Ok(Reached::End);
         };
-        let alone = Span::Between(value, value);
+        let alone = KeyRange::Between(value, value);
         let is_crowded =
             guide.scan.can_pin() && guide.key_at(alone, rows.min(CROWD)).await?.is_some();
         Ok(if is_crowded {

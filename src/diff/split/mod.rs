@@ -1,70 +1,74 @@
-//! The pieces into which a run's rows are cut, by what both sides can read.
+//! Cutting a run's rows into chunks, in a way that both sides can read.
 
 mod delivered;
-pub(super) mod key_ranges;
+mod key_ranges;
 mod pace;
-pub(super) mod table_slices;
+mod table_slices;
 mod warehouse_ranges;
-pub(super) mod warehouse_stats;
+mod warehouse_stats;
 
 use std::sync::Arc;
 
 use super::plan::Plan;
 use super::reader::Reader;
-use super::search::by_range::Experience;
-use super::search::choose::Method;
 use crate::connect::Hashing;
 use crate::model::{Result, Sides};
-use key_ranges::{Chunk, Cutter, Spans};
-use pace::Pace;
-use warehouse_ranges::{Stretch, Stretches};
 
-/// Rows that are searched as one.
-pub(crate) enum Piece {
-    Chunk(Arc<Spans>, Chunk),
-    Stretch(Stretch, Hashing, Arc<Pace>),
-    /// All rows of these readers, which each side must go through in its own slices.
-    Unspanned(Sides<Reader>),
+pub(super) use key_ranges::{KeyColumn, KeyRanges, RangeChunk, total};
+pub(super) use pace::{Failure, Pace};
+pub(super) use table_slices::Slices;
+pub(super) use warehouse_ranges::{WarehouseRange, WarehouseRanges};
+pub(super) use warehouse_stats::WarehouseStats;
+
+/// The rows that are searched as one.
+pub(super) enum Chunk {
+    Range(Arc<KeyColumn>, RangeChunk),
+    Warehouse(WarehouseRange, Hashing),
+    /// All rows of these readers, which each side must go through in its own [`Slices`].
+    Sliced(Sides<Reader>),
 }
 
 /// What is left to search.
-pub(crate) enum Pieces {
-    Chunks(Cutter),
-    Stretches(Stretches, Hashing, Arc<Pace>),
+pub(super) enum Chunks {
+    Ranges(KeyRanges),
+    Warehouse(WarehouseRanges, Hashing),
     Whole(Box<Option<Sides<Reader>>>),
 }
 
-impl Pieces {
-    pub(crate) async fn new(plan: &Plan, method: Method) -> Result<Self> {
-        // Stretches have one level of buckets, where a factor or a threshold asks for several.
-        if let Method::Sweep(hashing, survey) = method
-            && let Some((extent, rows)) = survey.extent.zip(survey.rows)
+impl Chunks {
+    pub(super) async fn new(
+        plan: &Plan,
+        in_warehouse: Option<(Hashing, WarehouseStats)>,
+    ) -> Result<Self> {
+        // A warehouse's ranges have one level of buckets, where a factor or a threshold asks for several.
+        if let Some((hashing, stats)) = in_warehouse
+            && let Some((extent, rows)) = stats.extent.zip(stats.rows)
             && plan.is_adaptive()
         {
-            let pace = Arc::new(Pace::of(plan, Some(rows)));
-            return Ok(Self::Stretches(Stretches::new(extent, rows), hashing, pace));
+            return Ok(Self::Warehouse(WarehouseRanges::new(extent, rows), hashing));
         }
-        let cutter = match plan.has_warehouse() {
+        let ranges = match plan.has_warehouse() {
             true => None,
-            false => Cutter::new(plan).await?,
+            false => KeyRanges::new(plan).await?,
         };
-        Ok(cutter.map_or_else(
+        Ok(ranges.map_or_else(
             || Self::Whole(Some(plan.searchers.clone()).into()),
-            Self::Chunks,
+            Self::Ranges,
         ))
     }
 
-    pub(crate) async fn next(
+    pub(super) async fn next(
         &mut self,
         plan: &Plan,
-        experience: &Experience,
-    ) -> Result<Option<Piece>> {
+        pace: &Pace,
+        bucket_rows: u64,
+    ) -> Result<Option<Chunk>> {
         Ok(match self {
-            Self::Chunks(cutter) => cutter.next(plan).await?,
-            Self::Stretches(stretches, hashing, pace) => stretches
-                .next(experience.bucket_rows(plan.settings.expected_rate))
-                .map(|stretch| Piece::Stretch(stretch, *hashing, Arc::clone(pace))),
-            Self::Whole(readers) => readers.take().map(Piece::Unspanned),
+            Self::Ranges(ranges) => ranges.next(plan, pace).await?,
+            Self::Warehouse(ranges, hashing) => ranges
+                .next(bucket_rows)
+                .map(|range| Chunk::Warehouse(range, *hashing)),
+            Self::Whole(readers) => readers.take().map(Chunk::Sliced),
         })
     }
 }

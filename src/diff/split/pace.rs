@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
-use crate::model::{Error, ErrorKind};
+use crate::model::{Error, ErrorKind, Result};
 
 const QUERY_TIME: Duration = Duration::from_secs(1);
 pub(crate) const FIRST_ROWS: u64 = if cfg!(test) { 40 } else { 50_000 };
 const MOST_ROWS: u64 = if cfg!(test) { 80 } else { 4_000_000 };
 /// A query that times out on so few rows is not slow because of their number.
 pub(crate) const FEWEST_ROWS: u64 = if cfg!(test) { 10 } else { 100 };
-/// How many times larger, or after a timeout smaller, the next piece may be.
+/// How many times larger, or after a timeout smaller, the next chunk may be.
 const STEP: u64 = 8;
 
-/// How many rows to put into the next piece, by how long the last ones took.
+/// How many rows to put into the next chunk, by how long the last ones took.
 pub(crate) struct Pace {
     rows: AtomicU64,
     most: AtomicU64,
@@ -44,7 +44,7 @@ impl Pace {
         )
     }
 
-    pub(crate) fn rows(&self) -> u64 {
+    fn rows(&self) -> u64 {
         self.rows
             .load(Relaxed)
             .min(self.most.load(Relaxed))
@@ -61,15 +61,54 @@ impl Pace {
             .store((fitting as u64).min(rows.saturating_mul(STEP)), Relaxed);
     }
 
-    /// Whether a piece of `rows` rows that ended in this error is worth trying in smaller ones.
-    pub(crate) fn slow_down(&self, error: &Error, rows: u64) -> bool {
-        let worthwhile = error.kind() == ErrorKind::Timeout && rows > FEWEST_ROWS;
-        if worthwhile {
+    /// Makes an attempt on as many rows as fit now, and after a timeout another on fewer.
+    pub(crate) async fn shrinking<T, F>(&self, attempt: impl Fn(u64) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        loop {
+            let Failure { error, rows } = match attempt(self.rows()).await {
+                Ok(done) => return Ok(done),
+                Err(failure) => failure,
+            };
+            if error.kind() != ErrorKind::Timeout || rows <= FEWEST_ROWS {
+                return Err(error);
+            }
             tracing::info!(rows, "a chunk timed out and is split");
             self.timed_out.store(true, Relaxed);
             self.most.fetch_min(rows / STEP, Relaxed);
         }
-        worthwhile
+    }
+
+    /// Calls `read_next`, on so many connections at once, until it finds nothing left. It must put back a
+    /// chunk that timed out.
+    pub(crate) async fn read_all<F>(
+        &self,
+        threads: usize,
+        read_next: impl Fn(u64) -> F,
+    ) -> Result<()>
+    where
+        F: Future<Output = Result<bool, Failure>>,
+    {
+        let worker = async || {
+            while self.shrinking(&read_next).await? {}
+            Ok(())
+        };
+        let workers = (0..threads).map(|_| worker());
+        futures::future::try_join_all(workers).await.map(drop)
+    }
+}
+
+/// Why an attempt failed.
+pub(crate) struct Failure {
+    pub error: Error,
+    /// How many rows it was to read; zero if it cannot be made smaller.
+    pub rows: u64,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, rows: 0 }
     }
 }
 

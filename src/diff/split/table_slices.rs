@@ -7,7 +7,7 @@
 use tokio::sync::Mutex;
 
 use super::delivered::{Delivered, Receipt};
-use super::pace::{Pace, is_short};
+use super::pace::{Failure, Pace, is_short};
 use crate::connect::{Mark, RowSink, Selection, Slice, Written, restarting};
 use crate::diff::reader::Reader;
 use crate::model::{Error, ErrorKind, Result};
@@ -101,20 +101,22 @@ impl<'a> Slices<'a> {
             mark: None,
         });
         let can_cut = connector.can_cut(&self.reader.scan);
-        let worker = async || {
-            while let Some((slice, rows)) = self.next(&pass).await? {
-                let part = self.reader.part();
-                match work(part.clone(), slice.clone()).await {
-                    Ok(()) => self.pace.record(rows, part.context.usage().slowest),
-                    Err(error) if can_cut && self.pace.slow_down(&error, rows) => {
-                        pass.lock().await.uncut.push(slice);
-                    }
-                    Err(error) => return Err(error),
+        let read_next = async |_| {
+            let Some((slice, rows)) = self.next(&pass).await? else {
+                return Ok(false);
+            };
+            let part = self.reader.part();
+            match work(part.clone(), slice.clone()).await {
+                Ok(()) => self.pace.record(rows, part.context.usage().slowest),
+                Err(error) if can_cut && error.kind() == ErrorKind::Timeout => {
+                    pass.lock().await.uncut.push(slice);
+                    return Err(Failure { error, rows });
                 }
+                Err(error) => return Err(error.into()),
             }
-            Ok(())
+            Ok(true)
         };
-        futures::future::try_join_all((0..self.threads).map(|_| worker())).await?;
+        self.pace.read_all(self.threads, read_next).await?;
         let Some(mark) = pass.into_inner().mark else {
             return Ok(());
         };
@@ -141,16 +143,14 @@ impl<'a> Slices<'a> {
         let Some(mut whole) = pass.uncut.pop() else {
             return Ok(None);
         };
-        let (rows, bound) = loop {
-            let rows = self.pace.rows();
+        let cut = async |rows| {
             if is_short(self.reader) && !self.pace.has_timed_out() {
-                break (rows, None);
+                return Ok((rows, None));
             }
-            match self.reader.cut(&whole, rows).await {
-                Err(error) if self.pace.slow_down(&error, rows) => {}
-                bound => break (rows, bound?),
-            }
+            let bound = self.reader.cut(&whole, rows).await;
+            Ok((rows, bound.map_err(|error| Failure { error, rows })?))
         };
+        let (rows, bound) = self.pace.shrinking(cut).await?;
         if bound.is_none() {
             return Ok(Some((whole, rows)));
         }

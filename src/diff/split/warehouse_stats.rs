@@ -1,6 +1,6 @@
 //! The size and the keys of tables of which one is in a warehouse, where no index tells.
 
-use crate::connect::Census;
+use crate::connect::RowStats;
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
 use crate::model::{Result, Sides};
@@ -9,7 +9,7 @@ use crate::model::{Result, Sides};
 const EVENNESS: i128 = 8;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Survey {
+pub(crate) struct WarehouseStats {
     /// The larger side's rows that pass the filters, as far as the sides know.
     pub rows: Option<u64>,
     /// Both sides know their rows.
@@ -18,18 +18,18 @@ pub(crate) struct Survey {
     pub extent: Option<(i128, i128)>,
 }
 
-impl Survey {
+impl WarehouseStats {
     /// Costs each warehouse one query.
     pub(crate) async fn of(plan: &Plan) -> Result<Self> {
         let readers = &plan.searchers;
-        let can_span = readers.iter().all(|reader| {
+        let can_read_ranges = readers.iter().all(|reader| {
             let connector = reader.connector();
-            connector.can_span(&reader.scan)
-                && (connector.is_warehouse() || !reader.scan.spanned().column.nullable)
+            connector.can_read_ranges(&reader.scan)
+                && (connector.is_warehouse() || !reader.scan.range_column().column.nullable)
         });
-        let sides = Sides::try_join(|side| census(&readers[side], can_span)).await?;
-        let rows = sides.iter().flatten().map(|census| census.rows).max();
-        let ends = sides.both().filter(|_| can_span).and_then(|sides| {
+        let sides = Sides::try_join(|side| row_stats(&readers[side], can_read_ranges)).await?;
+        let rows = sides.iter().flatten().map(|row_stats| row_stats.rows).max();
+        let ends = sides.both().filter(|_| can_read_ranges).and_then(|sides| {
             let (source, target) = (sides.source.extent?, sides.target.extent?);
             Some((source.0.min(target.0), source.1.max(target.1)))
         });
@@ -51,9 +51,9 @@ impl Survey {
 }
 
 /// A side that has indexes is not counted: its planner's guess serves.
-async fn census(reader: &Reader, with_extent: bool) -> Result<Option<Census>> {
+async fn row_stats(reader: &Reader, with_extent: bool) -> Result<Option<RowStats>> {
     if reader.connector().is_warehouse() {
-        return reader.census().await;
+        return reader.row_stats().await;
     }
     let Some(rows) = reader.estimate.map(|estimate| estimate.matching) else {
         return Ok(None);
@@ -62,5 +62,5 @@ async fn census(reader: &Reader, with_extent: bool) -> Result<Option<Census>> {
         true => reader.key_extent().await?,
         false => None,
     };
-    Ok(Some(Census { rows, extent }))
+    Ok(Some(RowStats { rows, extent }))
 }

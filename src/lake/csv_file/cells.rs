@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::Settings;
+use super::CsvSettings;
 
 /// Reads fields, and remembers what in them could be meant otherwise.
 pub(super) struct Cells<'a> {
-    settings: &'a Settings,
+    settings: &'a CsvSettings,
     has_bare_empty: bool,
     has_quoted_empty: bool,
     has_decimal_comma: bool,
@@ -15,7 +15,7 @@ pub(super) struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    pub(super) fn new(settings: &'a Settings) -> Self {
+    pub(super) fn new(settings: &'a CsvSettings) -> Self {
         Self {
             settings,
             has_bare_empty: false,

@@ -7,10 +7,10 @@ use fastrand::Rng;
 use tokio_util::sync::CancellationToken;
 
 use super::text::Text;
-use super::{Settings, read_text};
+use super::{CsvSettings, read_text};
 use crate::fuzz;
 use crate::lake::spool::Spool;
-use crate::lake::{Dataset, Options};
+use crate::lake::{Dataset, FileOptions};
 use crate::model::Result;
 
 /// The header, and then the rows.
@@ -38,9 +38,9 @@ fn read(bytes: &[u8], parameters: &[(&str, &str)]) -> Result<(Rows, bool)> {
     let properties = parameters
         .iter()
         .map(|(name, value)| ((*name).to_owned(), (*value).into()));
-    let settings = Settings::new(&Options {
+    let settings = CsvSettings::new(&FileOptions {
         properties: properties.collect(),
-        ..Options::default()
+        ..FileOptions::default()
     })?;
     let text = Text::decode(
         Box::new(std::io::Cursor::new(bytes.to_vec())),

@@ -1,6 +1,6 @@
 //! Finding the delimiter and the header from the start of a file.
 
-use super::Settings;
+use super::CsvSettings;
 use super::records::{Field, Record, Records, Syntax};
 use crate::model::{Error, Result};
 
@@ -9,7 +9,7 @@ const SAMPLED_RECORDS: usize = 200;
 const MOST_TITLE_LINES: usize = 20;
 
 /// How a file is cut up, and where its table starts.
-pub(super) struct Layout {
+pub(super) struct CsvLayout {
     pub syntax: Syntax,
     /// The line of the header, or of the first row if there is none.
     pub first_line: u64,
@@ -23,7 +23,7 @@ pub(super) struct Layout {
 
 /// What one delimiter makes of the sample.
 struct Reading {
-    layout: Layout,
+    layout: CsvLayout,
     /// The rows below the header, and how many of them fit it.
     rows: usize,
     fitting: usize,
@@ -35,9 +35,9 @@ struct Reading {
     has_long_title: bool,
 }
 
-impl Layout {
+impl CsvLayout {
     /// `is_whole` says that the sample does not end in the middle of a record.
-    pub(super) fn find(sample: &[u8], is_whole: bool, settings: &Settings) -> Result<Self> {
+    pub(super) fn find(sample: &[u8], is_whole: bool, settings: &CsvSettings) -> Result<Self> {
         let announced = announced_delimiter(sample);
         let skip = settings.skip.unwrap_or(announced.is_some().into());
         let read = |delimiter, seeks_title| {
@@ -148,7 +148,7 @@ impl Reading {
             is_set_off,
             has_long_title: above.iter().all(|line| line.fields.len() <= 1)
                 && above.iter().filter(|line| line.filled() > 0).count() > 1,
-            layout: Layout {
+            layout: CsvLayout {
                 syntax,
                 first_line: table.first().map_or(from, |header| header.line),
                 has_title: header != first,

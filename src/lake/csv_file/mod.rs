@@ -23,11 +23,11 @@ use super::{BATCH_ROWS, Dataset, Object};
 use crate::arrow::untyped_field;
 use crate::model::{Error, Result, Timestamp, Value};
 use cells::Cells;
-use layout::Layout;
+use layout::CsvLayout;
 use records::{Record, Records};
 use text::{Text, first_bytes};
 
-pub(super) use settings::{PARAMETERS, Settings};
+pub(super) use settings::{CsvSettings, PARAMETERS};
 
 const SAMPLE_BYTES: usize = 1 << 20;
 /// About the most that a batch of long or wide rows should hold.
@@ -36,7 +36,7 @@ const BATCH_BYTES: usize = 8 << 20;
 /// Reads a whole file; `None` if it has not even a header. It blocks.
 pub(super) fn read(
     object: &Object,
-    settings: &Settings,
+    settings: &CsvSettings,
     spool: &Arc<Spool>,
     stop: &CancellationToken,
 ) -> Result<Option<Spooled>> {
@@ -48,7 +48,7 @@ pub(super) fn read(
 fn read_text(
     mut text: Text,
     label: String,
-    settings: &Settings,
+    settings: &CsvSettings,
     spool: &Arc<Spool>,
     stop: &CancellationToken,
 ) -> Result<Option<Spooled>> {
@@ -62,7 +62,7 @@ fn read_text(
             "the file is neither Parquet nor UTF-8 text; if it is UTF-16, add ?encoding=utf-16le or ?encoding=utf-16be",
         ));
     }
-    let layout = Layout::find(&sample, sample.len() < SAMPLE_BYTES, settings)?;
+    let layout = CsvLayout::find(&sample, sample.len() < SAMPLE_BYTES, settings)?;
     let input = BufReader::with_capacity(64 << 10, Cursor::new(sample).chain(text.input));
     let table = Table {
         records: Records::new(input, layout.syntax),
@@ -76,8 +76,8 @@ fn read_text(
 /// The header and rows of a file whose layout is known.
 struct Table<'a, R> {
     records: Records<R>,
-    layout: Layout,
-    settings: &'a Settings,
+    layout: CsvLayout,
+    settings: &'a CsvSettings,
     decoded_from: Option<&'static Encoding>,
 }
 

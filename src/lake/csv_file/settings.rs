@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 
-use crate::lake::Options;
+use crate::lake::FileOptions;
 use crate::model::{Error, Result};
 
 pub(in crate::lake) const PARAMETERS: [&str; 10] = [
@@ -19,7 +19,7 @@ pub(in crate::lake) const PARAMETERS: [&str; 10] = [
 ];
 
 /// What is `None` is found out from each file, or has a default that a note may mention.
-pub(in crate::lake) struct Settings {
+pub(in crate::lake) struct CsvSettings {
     pub(super) delimiter: Option<u8>,
     pub(super) quote: Option<u8>,
     pub(super) has_escapes: bool,
@@ -33,8 +33,8 @@ pub(in crate::lake) struct Settings {
     pub(super) has_decimal_commas: Option<bool>,
 }
 
-impl Settings {
-    pub(in crate::lake) fn new(options: &Options) -> Result<Self> {
+impl CsvSettings {
+    pub(in crate::lake) fn new(options: &FileOptions) -> Result<Self> {
         let either = |name: &str, yes: &str, no: &str| {
             read(options, name, &format!("{yes} or {no}"), |value| {
                 (value == yes || value == no).then_some(value == yes)
@@ -71,7 +71,7 @@ impl Settings {
 }
 
 fn read<T>(
-    options: &Options,
+    options: &FileOptions,
     name: &str,
     expected: &str,
     parse: impl FnOnce(&str) -> Option<T>,

@@ -9,7 +9,7 @@ use super::glob::is_glob;
 use super::listing::is_hidden;
 use super::partition::Trusted;
 use super::source::{check_format_names, check_name, split_parameters};
-use super::{Options, open_below};
+use super::{FileOptions, open_below};
 use crate::lake::{Catalog, Dataset, Endpoint, Location, csv_file};
 use crate::model::{Error, ErrorKind, Match, Result, find_name, nearest};
 
@@ -18,7 +18,7 @@ const ITSELF: &str = ".";
 
 struct Folder {
     endpoint: Endpoint,
-    options: Options,
+    options: FileOptions,
 }
 
 /// The catalog at a `file://` URL, or at one of an object store. Nothing is requested.
@@ -26,13 +26,13 @@ pub(crate) fn folder(endpoint: &Endpoint) -> Result<Arc<dyn Catalog>> {
     for name in endpoint.parameters.keys() {
         check_name(name)?;
     }
-    let options = Options {
+    let options = FileOptions {
         base_dir: endpoint.base_dir.clone(),
         properties: endpoint.parameters.clone(),
     };
     Format::asked(&options)?;
     Trusted::asked(&options)?;
-    csv_file::Settings::new(&options)?;
+    csv_file::CsvSettings::new(&options)?;
     Ok(Arc::new(Folder {
         endpoint: endpoint.clone(),
         options,

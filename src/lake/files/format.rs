@@ -1,6 +1,6 @@
 //! Telling Parquet from CSV, and both from the other files in a folder.
 
-use super::Options;
+use super::FileOptions;
 use super::listing::Listing;
 use crate::lake::Object;
 use crate::model::{Error, ErrorKind, Result};
@@ -40,7 +40,7 @@ impl Format {
         }
     }
 
-    pub(super) fn asked(options: &Options) -> Result<Option<Self>> {
+    pub(super) fn asked(options: &FileOptions) -> Result<Option<Self>> {
         match options.parameter("format") {
             None => Ok(None),
             Some("parquet") => Ok(Some(Self::Parquet)),
@@ -97,7 +97,7 @@ fn refuse_other_parts(listing: &Listing) -> Result<()> {
 }
 
 /// The format of the data files. The others are taken out of the listing, with a note. It blocks.
-pub(super) fn settle(listing: &mut Listing, label: &str, options: &Options) -> Result<Format> {
+pub(super) fn settle(listing: &mut Listing, label: &str, options: &FileOptions) -> Result<Format> {
     let named = |file: &Object| Format::of_name(file.location.name()).map(|(format, _)| format);
     let example = |format| {
         listing

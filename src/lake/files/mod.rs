@@ -31,19 +31,19 @@ pub(crate) use folder::folder;
 pub(crate) use overlap::takes_in;
 #[cfg(feature = "warehouses")]
 pub(crate) use parquet_set::ParquetSet;
-pub(crate) use source::Options;
+pub(crate) use source::FileOptions;
 
 /// Footers in a store are waited for, not worked for.
 const REQUESTS_AT_ONCE: usize = 16;
 
 /// Opens the files that a path, glob or URL names, as they are now.
-pub(crate) async fn open(text: &str, options: &Options) -> Result<Arc<dyn Dataset>> {
+pub(crate) async fn open(text: &str, options: &FileOptions) -> Result<Arc<dyn Dataset>> {
     let (root, pattern, label, options) = take_apart(text, options)?;
     open_below(&root, pattern, label, options).await
 }
 
 /// The files that [`open`] would read.
-pub(crate) async fn files_of(text: &str, options: &Options) -> Result<Vec<Location>> {
+pub(crate) async fn files_of(text: &str, options: &FileOptions) -> Result<Vec<Location>> {
     let (root, pattern, label, options) = take_apart(text, options)?;
     let mut listing = listing::list(&root, pattern).await?;
     blocking(move || {
@@ -58,8 +58,8 @@ pub(crate) async fn files_of(text: &str, options: &Options) -> Result<Vec<Locati
 /// The fixed start, the glob below it, what messages call the whole, and the options with its parameters.
 fn take_apart<'a>(
     text: &'a str,
-    options: &Options,
-) -> Result<(Location, &'a str, String, Options)> {
+    options: &FileOptions,
+) -> Result<(Location, &'a str, String, FileOptions)> {
     let (place, options) = options.with_parameters_of(text)?;
     if place.is_empty() {
         return Err(Error::invalid("the path of a dataset is empty"));
@@ -80,7 +80,7 @@ fn take_apart<'a>(
 }
 
 /// The place that a path or URL names, which need not exist.
-pub(crate) fn locate(text: &str, options: &Options) -> Result<Location> {
+pub(crate) fn locate(text: &str, options: &FileOptions) -> Result<Location> {
     let (place, options) = options.with_parameters_of(text)?;
     options.locate(place)
 }
@@ -89,7 +89,7 @@ async fn open_below(
     root: &Location,
     pattern: &str,
     label: String,
-    options: Options,
+    options: FileOptions,
 ) -> Result<Arc<dyn Dataset>> {
     let trusted = Trusted::asked(&options)?;
     let is_as_stored = match options.parameter("calendar") {
@@ -111,7 +111,7 @@ async fn open_below(
                 })))
             })?,
             Format::Csv => {
-                let (settings, spool) = (csv_file::Settings::new(&options)?, Spool::new()?);
+                let (settings, spool) = (csv_file::CsvSettings::new(&options)?, Spool::new()?);
                 open_each(&listing.files, &stop, |file| {
                     let rows = csv_file::read(&file.object, &settings, &spool, &stop)?;
                     Ok(rows.map(|rows| Arc::new(rows) as Arc<dyn Dataset>))
@@ -215,7 +215,7 @@ mod tests {
             std::fs::rename(&draft, &path).unwrap();
         };
         write(1);
-        let dataset = open(path.to_str().unwrap(), &Options::default())
+        let dataset = open(path.to_str().unwrap(), &FileOptions::default())
             .await
             .unwrap();
         let read = || dataset.read(0, &[0])?.next().unwrap();

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::format::{self, Format};
 use super::partition::Trusted;
 use super::union::Union;
-use super::{Options, listing, open_each, take_apart};
+use super::{FileOptions, listing, open_each, take_apart};
 use crate::lake::{Dataset, Location, ParquetFile, blocking};
 use crate::model::{Error, Result};
 
@@ -35,7 +35,7 @@ pub(crate) struct Part {
 impl ParquetSet {
     /// Finds the files as [`super::open`] does.
     pub(crate) async fn open(text: &str) -> Result<Self> {
-        let (root, pattern, label, options) = take_apart(text, &Options::default())?;
+        let (root, pattern, label, options) = take_apart(text, &FileOptions::default())?;
         let trusted = Trusted::asked(&options)?;
         let mut listing = listing::list(&root, pattern).await?;
         let stop = CancellationToken::new();

@@ -7,7 +7,7 @@ use arrow::datatypes::Field;
 use chrono_tz::Tz;
 use percent_encoding::percent_decode_str;
 
-use super::Options;
+use super::FileOptions;
 use crate::arrow::{cell, column};
 use crate::lake::{conform, unreadable};
 use crate::model::{Error, Result, Value};
@@ -27,7 +27,7 @@ pub(super) enum Trusted {
 }
 
 impl Trusted {
-    pub(super) fn asked(options: &Options) -> Result<Self> {
+    pub(super) fn asked(options: &FileOptions) -> Result<Self> {
         match options.parameter("partitions") {
             None | Some("both") => Ok(Self::Both),
             Some("files") => Ok(Self::Files),

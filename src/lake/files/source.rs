@@ -11,14 +11,14 @@ use crate::model::{Error, Result, is_secret_parameter, unknown_parameter};
 
 /// What goes with the text that names a dataset.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Options {
+pub(crate) struct FileOptions {
     /// Where relative paths start.
     pub base_dir: PathBuf,
     /// Defaults for the parameters of the text.
     pub properties: Properties,
 }
 
-impl Options {
+impl FileOptions {
     /// The text without its parameters, and these options with them.
     pub(super) fn with_parameters_of<'a>(&self, text: &'a str) -> Result<(&'a str, Self)> {
         let (place, query) = split_parameters(text);

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
 use parquet::errors::ParquetError;
@@ -10,7 +10,7 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use crate::lake::Object;
 use crate::lake::dataset::unreadable;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, lock};
 
 /// What all the windows of one read may hold. A request to a store costs far more than one to a disk.
 const LOCAL_BYTES: u64 = 1 << 18;
@@ -24,13 +24,13 @@ pub(super) struct Pages(Arc<Chunks>);
 struct Chunks {
     object: Object,
     /// Sorted by their place in the file.
-    columns: Vec<Chunk>,
+    columns: Vec<ColumnChunk>,
     window: u64,
     /// The decoder turns errors into text, which would lose their kind.
     failure: OnceLock<Error>,
 }
 
-struct Chunk {
+struct ColumnChunk {
     range: Range<u64>,
     /// The bytes last fetched, and where they start.
     held: Mutex<(u64, Bytes)>,
@@ -60,7 +60,7 @@ impl Pages {
                 .partition_point(|request| request.start <= range.start)
                 .checked_sub(1);
             let held = at.map(|at| (requests[at].start, fetched[at].clone()));
-            Chunk {
+            ColumnChunk {
                 range,
                 held: Mutex::new(held.unwrap_or_default()),
             }
@@ -93,7 +93,7 @@ impl Pages {
             .map(|at| &columns[at])
             .filter(|chunk| start.saturating_add(length) <= chunk.range.end);
         let chunk = chunk.ok_or_else(|| unreadable("a page reaches past the end of its column"))?;
-        let mut held = chunk.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut held = lock(&chunk.held);
         if start < held.0 || start + length > held.0 + held.1.len() as u64 {
             // The little extra is for the next page's header.
             let end = chunk.range.end.min(start + (length + 1024).max(*window));

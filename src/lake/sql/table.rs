@@ -46,7 +46,7 @@ impl TableProvider for Table {
             .min(self.0.parts())
             .max(1);
         let share = |first| -> Arc<dyn PartitionStream> {
-            Arc::new(Share {
+            Arc::new(ThreadParts {
                 dataset: Arc::clone(&self.0),
                 parts: (first..self.0.parts()).step_by(shares).collect(),
                 columns: columns.clone(),
@@ -67,14 +67,14 @@ impl TableProvider for Table {
 
 /// The parts that one thread reads.
 #[derive(Clone, Debug)]
-struct Share {
+struct ThreadParts {
     dataset: Arc<dyn Dataset>,
     parts: Vec<usize>,
     columns: Vec<usize>,
     schema: SchemaRef,
 }
 
-impl PartitionStream for Share {
+impl PartitionStream for ThreadParts {
     fn schema(&self) -> &SchemaRef {
         &self.schema
     }

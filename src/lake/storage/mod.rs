@@ -7,12 +7,12 @@ mod object;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use object_store::ObjectStore;
 use secrecy::SecretString;
 
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, lock};
 use location::Place;
 
 pub(super) use cloud::{PARAMETERS, aws_credentials};
@@ -57,7 +57,7 @@ impl Stores {
             )));
         }
         let root = format!("{scheme}://{bucket}");
-        let mut buckets = self.buckets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut buckets = lock(&self.buckets);
         let store = match buckets.get(&root) {
             Some(store) => Arc::clone(store),
             None => cloud::connect(&scheme, &root, &self.properties)?,

@@ -12,9 +12,10 @@ use chrono::Utc;
 
 pub(crate) use tasks::{publish_on_schedule, release_settled, watch};
 
-use super::{Time, lock};
+use super::Time;
 use crate::alert::{Alert, Firing, Post};
 use crate::config::{Audit, Config, HELD};
+use crate::model::lock;
 use crate::store::{Batch, Journal, Place, Store, Total};
 use crate::wap::{Approval, Auditor, Outcome, Record, Write};
 

@@ -12,8 +12,9 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Audit;
+use crate::model::lock;
+use crate::monitor::Fleet;
 use crate::monitor::schedule::timer::{Timer, Turn};
-use crate::monitor::{Fleet, lock};
 use crate::wap::{Auditor, Outcome, Record};
 
 const WATCH_EVERY: Duration = Duration::from_secs(1);

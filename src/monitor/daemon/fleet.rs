@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 use super::slots::Slots;
 use crate::alert::{Alert, Deliveries, Post};
 use crate::config::{Audit, Config, Pair, RunKind};
+use crate::model::lock;
 use crate::monitor::audits::Audits;
 use crate::monitor::ledger::{Listing, OpenDifferences};
-use crate::monitor::lock;
 use crate::monitor::pair::PairMonitor;
 use crate::monitor::pair::status::Status;
 use crate::store::{RunSelection, Store, StoredRun};
@@ -22,14 +22,14 @@ pub(crate) struct Fleet {
     pub audits: Audits,
     pub(crate) post: Arc<Post>,
     store: Arc<Store>,
-    settings: Mutex<Settings>,
+    settings: Mutex<Loaded>,
     /// In the configuration's order, which for a pipeline is the order of its hops.
     monitors: Mutex<IndexMap<String, Arc<PairMonitor>>>,
     /// By the receiver's name.
     deliveries: Mutex<BTreeMap<String, Arc<Deliveries>>>,
 }
 
-struct Settings {
+struct Loaded {
     config: Arc<Config>,
     runs: Arc<Slots>,
     sweeps: Arc<Slots>,
@@ -45,7 +45,7 @@ impl Fleet {
             audits: Audits::new(&config),
             post: Arc::new(post),
             store,
-            settings: Mutex::new(Settings {
+            settings: Mutex::new(Loaded {
                 config,
                 runs,
                 sweeps,
@@ -122,7 +122,7 @@ impl Fleet {
 
     pub(crate) fn set_config(&self, config: Arc<Config>) {
         let mut settings = lock(&self.settings);
-        let Settings { runs, sweeps, .. } = &mut *settings;
+        let Loaded { runs, sweeps, .. } = &mut *settings;
         for (slots, size) in [
             (runs, config.max_concurrent_runs),
             (sweeps, config.max_concurrent_sweeps),

@@ -12,9 +12,9 @@ use anyhow::{Result, bail};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::lock;
 use super::schedule::timer::Timer;
 use crate::config::Config;
+use crate::model::lock;
 use crate::store::{self, Store};
 use fleet::Fleet;
 use leader::Leader;

@@ -8,7 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep};
 
 use crate::config::RunKind;
-use crate::monitor::lock;
+use crate::model::lock;
 
 const STALLED_AFTER: Duration = Duration::from_secs(10);
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::model::{Difference, Key, Kind, Result};
-use crate::monitor::slo::figures::{Counts, Tally};
+use crate::monitor::slo::figures::{Counts, Differences};
 use crate::monitor::{Time, elapsed, moment};
 use crate::verdict::{Standing, Watch};
 
@@ -145,7 +145,7 @@ impl Entry {
         self.key.as_ref().map(Key::parts)
     }
 
-    pub fn add_to(&self, tally: &mut Tally) {
+    pub fn add_to(&self, tally: &mut Differences) {
         tally.add(self.kind, self.rows, &self.columns);
     }
 

@@ -7,7 +7,7 @@ use crate::compare::{Keyed, Sorted, Sorter};
 use crate::config::RunKind;
 use crate::model::{Key, Kind, Result, Value};
 use crate::monitor::Time;
-use crate::monitor::slo::figures::{Counts, Tally};
+use crate::monitor::slo::figures::{Counts, Differences};
 
 /// Each has its own line, so that deletes in flight are never judged like rows that are wrong in other ways.
 pub(crate) const KINDS: [Kind; 3] = [Kind::Changed, Kind::Missing, Kind::Extra];
@@ -44,7 +44,7 @@ pub(crate) struct Round {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Group {
     pub(crate) keys: u64,
-    pub(crate) rows: Tally,
+    pub(crate) rows: Differences,
     pub(crate) drawn: u64,
 }
 
@@ -83,8 +83,8 @@ pub(crate) fn place_of(kind: Kind) -> usize {
 
 impl Round {
     /// The rows that have not been seen right, given how many keys of each kind have.
-    pub(crate) fn rows(&self, right: [u64; 3]) -> Tally {
-        let mut rows = Tally::default();
+    pub(crate) fn rows(&self, right: [u64; 3]) -> Differences {
+        let mut rows = Differences::default();
         for (group, right) in self.groups.iter().zip(right) {
             rows.absorb(
                 &group

@@ -20,7 +20,7 @@ pub(crate) use looks::Wanted;
 use overflow::Overflow;
 pub(crate) use untracked::Untracked;
 
-use super::slo::figures::Tally;
+use super::slo::figures::Differences;
 use super::{Time, elapsed, moment};
 use crate::config::{Pair, RunKind};
 use crate::model::{Key, Result};
@@ -52,7 +52,7 @@ pub(crate) struct News {
 }
 
 /// One run's sightings, gathered in bounded memory.
-pub(crate) struct Survey {
+pub(crate) struct Sightings {
     pub kind: RunKind,
     pub started: Time,
     /// The entries that this run reads for certain, so that silence about one means that it agrees.
@@ -67,12 +67,12 @@ pub(crate) struct Survey {
 /// Rows by their standing.
 #[derive(Default)]
 pub(crate) struct Standings {
-    pub confirmed: Tally,
+    pub confirmed: Differences,
     pub unverified: u64,
     pub in_flight: u64,
 }
 
-impl Survey {
+impl Sightings {
     pub fn add(&mut self, sighting: Sighting) -> Result<()> {
         let id = sighting.key.digest();
         match self.covered.get(&id) {
@@ -139,7 +139,7 @@ impl Ledger {
     }
 
     /// What would be added to the confirmed rows if all that were in flight at `time`, and still are, proved wrong.
-    pub fn in_flight_since(&self, pair: &Pair, time: Time) -> Tally {
+    pub fn in_flight_since(&self, pair: &Pair, time: Time) -> Differences {
         let mut tally = self.in_line_since(pair, time);
         for (_, entry) in self.entries() {
             if entry.standing() == Standing::InFlight && entry.first_seen <= time {
@@ -159,7 +159,7 @@ impl Ledger {
     }
 
     /// Begins a run, and names the keys that it must read whatever its window.
-    pub fn survey(&self, pair: &Pair, kind: RunKind, started: Time) -> (Survey, Vec<Key>) {
+    pub fn begin_run(&self, pair: &Pair, kind: RunKind, started: Time) -> (Sightings, Vec<Key>) {
         let is_covered = |entry: &Entry| {
             // A row that was in flight is young, so the window still holds it.
             let age = elapsed(entry.first_seen, started) + pair.comparison.allowance();
@@ -169,7 +169,7 @@ impl Ledger {
             entry.key.is_some() || !pair.is_windowed(kind) || is_passing
         };
         let covered = self.entries.iter().filter(|(_, entry)| is_covered(entry));
-        let survey = Survey {
+        let sightings = Sightings {
             kind,
             started,
             covered: (covered.map(|(id, it)| (id.clone(), it.witness_for.is_some()))).collect(),
@@ -179,13 +179,14 @@ impl Ledger {
             line: Line::default(),
         };
         let keys = self.entries.values().filter_map(|entry| entry.key.clone());
-        (survey, keys.collect())
+        (sightings, keys.collect())
     }
 
     /// Takes in a run that succeeded.
-    pub fn merge(&mut self, mut survey: Survey, pair: &Pair, now: Time) -> Result<()> {
-        let is_newer = |entry: &Entry| survey.started < entry.last_seen && entry.last_seen <= now;
-        let is_windowed = pair.is_windowed(survey.kind);
+    pub fn merge(&mut self, mut sightings: Sightings, pair: &Pair, now: Time) -> Result<()> {
+        let is_newer =
+            |entry: &Entry| sightings.started < entry.last_seen && entry.last_seen <= now;
+        let is_windowed = pair.is_windowed(sightings.kind);
         let agrees = |id: &String, entry: &mut Entry| {
             // Silence says nothing of a row that may have vanished.
             if entry.watch.needs_arrival() && entry.key.is_some() {
@@ -194,7 +195,9 @@ impl Ledger {
             if is_windowed {
                 entry.in_window = Some(false);
             }
-            survey.covered.contains_key(id) && !survey.again.contains_key(id) && !is_newer(entry)
+            sightings.covered.contains_key(id)
+                && !sightings.again.contains_key(id)
+                && !is_newer(entry)
         };
         for (id, entry) in Vec::from_iter(self.entries.extract_if(.., agrees)) {
             self.resolve(id, entry);
@@ -206,17 +209,18 @@ impl Ledger {
             _ => 0,
         };
         // A key may have waited in a line already. It keeps that clock, but gets one allowance of looks.
-        let waiting_since = self.untracked().unjudged.get(&survey.kind);
+        let waiting_since = self.untracked().unjudged.get(&sightings.kind);
         let waited = waiting_since.map_or(Duration::ZERO, |since| elapsed(*since, now));
         let since = now - waited.min(pair.comparison.allowance());
         let mut has_new_work = false;
-        for (id, sighting) in survey.again.into_iter().chain(survey.new) {
-            let (in_scan, is_in_line) = (sighting.in_scan, survey.covered.get(&id) == Some(&true));
+        for (id, sighting) in sightings.again.into_iter().chain(sightings.new) {
+            let (in_scan, is_in_line) =
+                (sighting.in_scan, sightings.covered.get(&id) == Some(&true));
             let has_room = self.entries.len() < room;
             let entry = match self.entries.get_mut(&id) {
                 Some(entry) => {
                     if entry.witness_for.is_some() && !is_in_line {
-                        survey.line.push(&id, &sighting)?;
+                        sightings.line.push(&id, &sighting)?;
                     }
                     // More looks at an unverified witness would keep its round from ending.
                     let may_reopen = entry.witness_for.is_none() || entry.is_open();
@@ -240,7 +244,7 @@ impl Ledger {
                     ))
                 }
                 None => {
-                    survey.line.push(&id, &sighting)?;
+                    sightings.line.push(&id, &sighting)?;
                     continue;
                 }
             };
@@ -249,12 +253,16 @@ impl Ledger {
             }
         }
 
-        has_new_work |= self.queue(pair, (survey.kind, survey.line), [survey.started, now])?;
+        has_new_work |= self.queue(
+            pair,
+            (sightings.kind, sightings.line),
+            [sightings.started, now],
+        )?;
         if has_new_work {
             self.pace.welcome(moment(now));
             self.pace.hurry();
         }
-        if survey.kind == RunKind::Scheduled {
+        if sightings.kind == RunKind::Scheduled {
             self.lags = [Duration::ZERO, self.lags[0]];
         }
         self.has_had_a_run = true;

@@ -11,7 +11,7 @@ use super::{Entry, Ledger, Sighting, Standings};
 use crate::compare::Sorted;
 use crate::config::{Pair, RunKind};
 use crate::model::Result;
-use crate::monitor::slo::figures::Tally;
+use crate::monitor::slo::figures::Differences;
 use crate::monitor::{Time, after, moment};
 
 /// So many wrong keys of a kind stand for the rest of their line.
@@ -35,7 +35,7 @@ struct Hearing {
     wrong: u64,
     /// Those of the wrong ones that were confirmed as what the run took them for.
     borne_out: u64,
-    confirmed: Tally,
+    confirmed: Differences,
     unverified_rows: u64,
     /// One is unverified only because a restart has lost its key.
     lacks_looks: bool,
@@ -131,7 +131,7 @@ impl Ledger {
                 pair,
                 (round.run, round.during),
                 found,
-                &Tally::default(),
+                &Differences::default(),
                 has_aged,
             );
         }
@@ -204,7 +204,7 @@ impl Ledger {
         {
             let id = waiting.id.to_string();
             if self.entries.contains_key(&id) {
-                let mut own = Tally::default();
+                let mut own = Differences::default();
                 own.add(kind, waiting.rows, &waiting.columns);
                 group.rows.deduct(&own);
                 group.keys -= 1;
@@ -311,7 +311,8 @@ impl Ledger {
 
     /// What is counted of the rows that a run of this kind meets. Confirmed witnesses do not wait for their round's end.
     fn counted(&self, pair: &Pair, run: RunKind) -> Found {
-        let (mut found, mut witnessed) = (self.untracked().known_to(pair, run), Tally::default());
+        let (mut found, mut witnessed) =
+            (self.untracked().known_to(pair, run), Differences::default());
         if (self.untracked().round.iter()).any(|round| round.run == run || !pair.is_windowed(run)) {
             (self.hearings().iter()).for_each(|hearing| witnessed.absorb(&hearing.confirmed));
         }
@@ -320,7 +321,10 @@ impl Ledger {
     }
 
     /// Each round with those of its rows that are neither seen right nor counted already.
-    pub(crate) fn rounds<'a>(&'a self, pair: &'a Pair) -> impl Iterator<Item = (&'a Round, Tally)> {
+    pub(crate) fn rounds<'a>(
+        &'a self,
+        pair: &'a Pair,
+    ) -> impl Iterator<Item = (&'a Round, Differences)> {
         let current = self.untracked().round.iter().map(|round| {
             let hearings = self.hearings();
             let left = |at: usize| hearings[at].in_flight + hearings[at].wrong;
@@ -341,8 +345,8 @@ impl Ledger {
         })
     }
 
-    pub(crate) fn in_line_since(&self, pair: &Pair, time: Time) -> Tally {
-        let mut most = Tally::default();
+    pub(crate) fn in_line_since(&self, pair: &Pair, time: Time) -> Differences {
+        let mut most = Differences::default();
         for (_, rows) in self.rounds(pair).filter(|(round, _)| round.since <= time) {
             most.raise_to(&rows);
         }

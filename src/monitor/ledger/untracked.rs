@@ -8,14 +8,14 @@ use super::line::Round;
 use crate::config::{Pair, RunKind};
 use crate::model::Kind;
 use crate::monitor::Time;
-use crate::monitor::slo::figures::Tally;
+use crate::monitor::slo::figures::Differences;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Untracked {
     /// The confirmed rows: the last sweep's, and the most that a window has held since.
-    window: Tally,
-    full: Tally,
+    window: Differences,
+    full: Differences,
     /// What the last run of each kind found, and when it ended.
     last: BTreeMap<RunKind, (Time, Found)>,
     pub(crate) round: Option<Round>,
@@ -25,13 +25,13 @@ pub(crate) struct Untracked {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Found {
-    pub confirmed: Tally,
+    pub confirmed: Differences,
     pub unverified: u64,
 }
 
 impl Untracked {
     /// The two may hold the same keys, so the larger is all that is certain.
-    pub fn at_least(&self) -> Tally {
+    pub fn at_least(&self) -> Differences {
         let mut larger = self.full.clone();
         larger.raise_to(&self.window);
         larger
@@ -75,7 +75,7 @@ impl Untracked {
         pair: &Pair,
         (run, [started, ended]): (RunKind, [Time; 2]),
         mut found: Found,
-        entered: &Tally,
+        entered: &Differences,
         has_aged: bool,
     ) {
         if run == RunKind::KeySweep {
@@ -108,9 +108,9 @@ impl Untracked {
         }
         if run == RunKind::KeySweep {
             self.full.replace_keys(&beyond);
-            self.window.replace_keys(&Tally::default());
+            self.window.replace_keys(&Differences::default());
         } else {
-            (self.window, self.full) = (Tally::default(), beyond);
+            (self.window, self.full) = (Differences::default(), beyond);
         }
     }
 
@@ -119,9 +119,9 @@ impl Untracked {
         self.unjudged
             .retain(|run, _| pair.schedules.contains_key(run));
         if pair.comparison.max_age.is_none() {
-            self.window = Tally::default();
+            self.window = Differences::default();
         } else if !pair.has_sweeps() {
-            self.full = Tally::default();
+            self.full = Differences::default();
         } else if !pair.schedules.contains_key(&RunKind::Sweep) {
             self.full.rows.changed = 0;
             self.full.columns.clear();

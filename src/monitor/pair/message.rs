@@ -7,7 +7,7 @@ use super::state::PairState;
 use crate::alert::Alert;
 use crate::config::{BREACHED, Pair, RunKind, STALE, UNVERIFIED};
 use crate::model::{Kind, format_age};
-use crate::monitor::slo::figures::{Figures, Scope, Tally};
+use crate::monitor::slo::figures::{Differences, Figures, Scope};
 use crate::monitor::{Breach, Time, Unverified, Upstream, breaches, elapsed};
 use crate::text::{shorten, thousands};
 
@@ -228,7 +228,7 @@ fn describe_scope(scope: &Scope) -> Vec<String> {
     lines
 }
 
-fn describe_columns(tally: &Tally) -> Option<String> {
+fn describe_columns(tally: &Differences) -> Option<String> {
     let worst = tally.worst_columns(COLUMNS_NAMED);
     let mut columns: Vec<String> = worst
         .iter()

@@ -11,7 +11,7 @@ use crate::config::{Comparison, Config, Pair, RunKind};
 use crate::diff::{Diff, Finding, Lookout, Run};
 use crate::model::{Difference, Error, ErrorKind, Key, Result, format_age};
 use crate::monitor::Time;
-use crate::monitor::ledger::{Sighting, Survey};
+use crate::monitor::ledger::{Sighting, Sightings};
 use crate::text::shorten;
 
 /// A kept value is there to be looked at. A document or an image would only fill the state.
@@ -51,15 +51,15 @@ pub(crate) fn diff_for_run(pair: &Pair, kind: RunKind, config: &Config, watched:
 
 pub(crate) async fn observe(
     mut run: Run,
-    mut survey: Survey,
+    mut sightings: Sightings,
     keep_values: bool,
 ) -> Result<(Observation, Option<Lookout>)> {
     while let Some(finding) = run.next_finding().await {
-        survey.add(sighting(&finding, keep_values, Utc::now()))?;
+        sightings.add(sighting(&finding, keep_values, Utc::now()))?;
     }
     let (whole_row_key, lookout) = (run.whole_row_key(), run.lookout());
     let observation = Observation {
-        survey,
+        sightings,
         report: run.finish().await?,
         whole_row_key,
     };

@@ -15,9 +15,10 @@ use super::{PairMonitor, Working};
 use crate::config::{Pair, RunKind};
 use crate::diff::Lookout;
 use crate::model;
+use crate::model::lock;
+use crate::monitor::Time;
 use crate::monitor::daemon::fleet::Fleet;
 use crate::monitor::daemon::slots::Slot;
-use crate::monitor::{Time, lock};
 use crate::store::Batch;
 
 /// A run that has succeeded. Its record follows the verdicts on its rows until each has one.
@@ -148,7 +149,7 @@ impl PairMonitor {
     ) -> model::Result<(Observation, Option<Lookout>)> {
         let working = self.working.lock().await;
         let Status { pair, state, .. } = self.status();
-        let (survey, watched) = working.ledger.survey(&pair, kind, started);
+        let (sightings, watched) = working.ledger.begin_run(&pair, kind, started);
         drop(working);
 
         let mut diff = diff_for_run(&pair, kind, &fleet.config(), watched);
@@ -161,7 +162,7 @@ impl PairMonitor {
         lock(&self.status).active.insert(kind, activity);
         within_timeout(
             pair.timeout_of(kind),
-            observe(run, survey, pair.keep_values),
+            observe(run, sightings, pair.keep_values),
         )
         .await
     }
@@ -175,7 +176,9 @@ impl PairMonitor {
         now: Time,
     ) -> Result<()> {
         let ((pair, mut state), mut batch) = (self.copy_state(), Batch::default());
-        let Observation { survey, report, .. } = &observation;
+        let Observation {
+            sightings, report, ..
+        } = &observation;
         if state.adopt_key(&report.key, &mut working.ledger) {
             tracing::warn!(
                 pair = pair.name,
@@ -185,11 +188,11 @@ impl PairMonitor {
             batch.clear_ledger(&pair.name);
         }
         let run = OpenRun {
-            during: [survey.started, now],
-            detail: RunDetail::new(pair.is_windowed(survey.kind), report),
+            during: [sightings.started, now],
+            detail: RunDetail::new(pair.is_windowed(sightings.kind), report),
             uncounted_since: Some(since),
         };
-        working.open_runs.insert(survey.kind, run);
+        working.open_runs.insert(sightings.kind, run);
         state.record_success(&pair, &mut working.ledger, observation, now)?;
         self.publish(&pair, state, working, batch, fleet, now).await
     }

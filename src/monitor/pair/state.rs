@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::alert::Firing;
 use crate::config::{Pair, RunKind};
 use crate::model::{Report, Result};
-use crate::monitor::ledger::{Ledger, Survey, Untracked};
-use crate::monitor::schedule::state::Progress;
+use crate::monitor::ledger::{Ledger, Sightings, Untracked};
+use crate::monitor::schedule::state::ScheduleState;
 use crate::monitor::slo::budget::Budget;
-use crate::monitor::slo::figures::{Figures, Scope, Tally};
+use crate::monitor::slo::figures::{Differences, Figures, Scope};
 use crate::monitor::slo::rebuilding::Rebuilding;
 use crate::monitor::{Time, breaches, unverified};
 
@@ -27,7 +27,7 @@ pub(crate) struct PairState {
     pub key: Vec<String>,
     pub(crate) whole_row_key: bool,
     pub(crate) keeps_values: bool,
-    pub schedules: BTreeMap<RunKind, Progress>,
+    pub schedules: BTreeMap<RunKind, ScheduleState>,
     /// `None` until a run has succeeded.
     pub figures: Option<Figures>,
     /// The worst ratio after each of the last runs, oldest first; `None` for one that failed.
@@ -50,7 +50,7 @@ pub(crate) struct PairState {
 
 /// A run that ended in a report.
 pub(crate) struct Observation {
-    pub survey: Survey,
+    pub sightings: Sightings,
     pub report: Report,
     pub whole_row_key: bool,
 }
@@ -144,21 +144,21 @@ impl PairState {
         now: Time,
     ) -> Result<()> {
         let Observation {
-            survey,
+            sightings,
             report,
             whole_row_key,
         } = seen;
-        let (kind, started) = (survey.kind, survey.started);
+        let (kind, started) = (sightings.kind, sightings.started);
         // Books the time up to now while the pair may still be stale.
         self.judge(pair, now);
 
         (self.whole_row_key, ledger.whole_row_key) = (whole_row_key, whole_row_key);
-        ledger.merge(survey, pair, now)?;
+        ledger.merge(sightings, pair, now)?;
         if self.figures.is_none() {
             self.in_doubt_since = Some(now);
         }
         let figures = self.figures.get_or_insert_default();
-        let scope = Some(Scope::new(report.rows, Tally::default()));
+        let scope = Some(Scope::new(report.rows, Differences::default()));
         match pair.is_windowed(kind) {
             true => figures.window = scope,
             false => figures.full = scope,
@@ -241,7 +241,7 @@ impl PairState {
             &mut self.unverified_since,
         ];
         let mut times = Vec::from_iter(moments.into_iter().flatten());
-        times.extend(self.schedules.values_mut().flat_map(Progress::times));
+        times.extend(self.schedules.values_mut().flat_map(ScheduleState::times));
         for time in times.into_iter().chain(self.budget.times()) {
             *time = now.min(*time);
         }

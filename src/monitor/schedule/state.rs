@@ -14,7 +14,7 @@ const TURNS_UNTIL_STALE: usize = 3;
 const RULES_VERSION: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Progress {
+pub(crate) struct ScheduleState {
     /// The schedule as written, and since when it has been that one.
     schedule: String,
     scheduled_since: Time,
@@ -38,7 +38,7 @@ pub(crate) struct Success {
     pub(crate) settings: String,
 }
 
-impl Progress {
+impl ScheduleState {
     pub(crate) fn times(&mut self) -> impl Iterator<Item = &mut Time> {
         let last = self
             .last_success
@@ -62,7 +62,7 @@ impl PairState {
         for (&kind, schedule) in &pair.schedules {
             let stale_after = pair.slo.stale_after.filter(|_| kind == RunKind::Scheduled);
             let schedule = format!("{schedule} {}", stale_after.unwrap_or_default().as_secs());
-            let new = Progress {
+            let new = ScheduleState {
                 schedule: schedule.clone(),
                 scheduled_since: now,
                 last_success: None,

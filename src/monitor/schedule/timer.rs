@@ -14,7 +14,8 @@ use tokio_cron_scheduler::{Job, JobScheduler};
 use tokio_util::sync::CancellationToken;
 
 use super::clock::SMALLEST_JUMP;
-use crate::monitor::{Time, elapsed, lock};
+use crate::model::lock;
+use crate::monitor::{Time, elapsed};
 
 /// The scheduler counts in whole seconds, so the rest of a wait is slept.
 const RESOLUTION: Duration = Duration::from_secs(1);

@@ -55,14 +55,14 @@ impl From<RowCounts> for Counts {
 
 /// Confirmed differences, added up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Tally {
+pub(crate) struct Differences {
     pub rows: Counts,
     /// Keys that only the target has. A second copy of a row is `extra`, but no hard delete.
     pub hard_deletes: u64,
     pub columns: BTreeMap<String, u64>,
 }
 
-impl Tally {
+impl Differences {
     pub fn add(&mut self, kind: Kind, rows: Counts, columns: &[String]) {
         self.rows = self.rows.combine(rows, u64::saturating_add);
         self.hard_deletes += u64::from(kind == Kind::Extra);
@@ -144,13 +144,13 @@ pub(crate) struct Scope {
     pub target_rows: u64,
     /// All rows at the last count. Without those in flight, a reload would make a few old differences a breach.
     counted: u64,
-    pub different: Tally,
+    pub different: Differences,
     #[serde(default)]
     pub unverified: u64,
 }
 
 impl Scope {
-    pub fn new(rows: RowCounts, different: Tally) -> Self {
+    pub fn new(rows: RowCounts, different: Differences) -> Self {
         Self {
             source_rows: rows.source,
             target_rows: rows.target,
@@ -187,7 +187,7 @@ pub(crate) struct Figures {
     pub in_flight: u64,
     pub unverified: u64,
     /// The unverified rows, by the columns in which they last differed.
-    pub busy: Tally,
+    pub busy: Differences,
     pub observed_lag: Duration,
     pub absent_columns: Vec<String>,
     pub oldest_difference: Option<Time>,
@@ -211,7 +211,7 @@ impl Figures {
     }
 
     /// What they would be if these rows were confirmed too.
-    pub(crate) fn assuming(&self, wrong: &Tally) -> Self {
+    pub(crate) fn assuming(&self, wrong: &Differences) -> Self {
         let mut figures = self.clone();
         figures.hard_deletes += wrong.hard_deletes;
         for scope in figures.window.iter_mut().chain(&mut figures.full) {
@@ -241,7 +241,7 @@ impl Figures {
         if let Some(widest) = self.full.as_mut().or(self.window.as_mut()) {
             (widest.different, widest.unverified) = (all.confirmed, all.unverified);
         }
-        self.busy = Tally::default();
+        self.busy = Differences::default();
         for (_, entry) in ledger
             .entries()
             .filter(|(_, it)| it.standing() == Standing::Unverified)

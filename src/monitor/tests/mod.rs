@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::ledger::{Entry, Ledger, Sighting, Survey};
+use super::ledger::{Entry, Ledger, Sighting, Sightings};
 use super::pair::review::Review;
 use super::pair::state::{Observation, PairState};
 use super::slo::figures::Figures;
@@ -148,8 +148,8 @@ impl Bench {
         second: i64,
         seen: impl IntoIterator<Item = Seen>,
     ) -> &mut Self {
-        let survey = self.begin(kind, second, seen);
-        self.end(survey, second)
+        let sightings = self.begin(kind, second, seen);
+        self.end(sightings, second)
     }
 
     /// A key that the run reads and does not see has been repaired.
@@ -158,9 +158,9 @@ impl Bench {
         kind: RunKind,
         second: i64,
         seen: impl IntoIterator<Item = Seen>,
-    ) -> Survey {
+    ) -> Sightings {
         self.wait(second);
-        let (mut survey, read) = self.ledger.survey(&self.pair, kind, at(second));
+        let (mut sightings, read) = self.ledger.begin_run(&self.pair, kind, at(second));
         if !self.pair.is_windowed(kind) {
             (self.tables)
                 .retain(|_, it| kind == KeySweep && it.rows.iter().all(|rows| rows.len() == 1));
@@ -169,26 +169,26 @@ impl Bench {
             self.tables.remove(&id_of(&key));
         }
         for seen in seen {
-            survey
+            sightings
                 .add(seen.sighting(&self.equality, at(second)).unwrap())
                 .unwrap();
             self.tables.insert(seen.id, seen);
         }
-        survey
+        sightings
     }
 
-    fn end(&mut self, survey: Survey, second: i64) -> &mut Self {
-        self.wait(second).take_in(survey, ROWS, at(second));
+    fn end(&mut self, sightings: Sightings, second: i64) -> &mut Self {
+        self.wait(second).take_in(sightings, ROWS, at(second));
         self.publish(at(second)).wait(second)
     }
 
-    fn take_in(&mut self, survey: Survey, rows: u64, now: Time) {
+    fn take_in(&mut self, sightings: Sightings, rows: u64, now: Time) {
         let mut report = Report::default();
         (report.rows.source, report.rows.unchanged) = (rows, rows);
-        self.attempted.insert(survey.kind);
+        self.attempted.insert(sightings.kind);
         self.state.adopt_key(&["id".into()], &mut self.ledger);
         let observation = Observation {
-            survey,
+            sightings,
             report,
             whole_row_key: self.state.whole_row_key,
         };

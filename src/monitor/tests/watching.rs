@@ -147,7 +147,7 @@ fn a_reload_does_not_make_a_few_old_differences_a_breach() {
         changed: 5,
         ..RowCounts::default()
     };
-    let mut different = Tally::default();
+    let mut different = Differences::default();
     different.add(Kind::Changed, rows.into(), &[]);
     assert_eq!(Scope::new(rows, different).ratio(), 0.005);
 }

@@ -5,10 +5,10 @@ use std::sync::Mutex;
 use super::cells::Cells;
 use super::codec::{Form, Likeness};
 use super::crew::Crew;
-use super::join::{Joined, Marked, Pair, Place, lock};
+use super::join::{Joined, Marked, Pair, Place};
 use super::partition::Partitioned;
 use super::shelf::Stock;
-use crate::model::{ColumnType, Result, Rule, Side, Sides, Value};
+use crate::model::{ColumnType, Result, Rule, Side, Sides, Value, lock};
 use crate::reconcile::gap::{Gap, furthest};
 use crate::reconcile::plan::Plan;
 use crate::reconcile::progress::Stage;
@@ -56,7 +56,7 @@ pub(crate) fn compare(
             joined.pairs.load(partition, usize::MAX, pairs)?;
             let marked = &mut lock(&joined.marked[partition]);
             for (at, stocks) in cells.clone().zip(&stocks) {
-                let piece = Piece {
+                let part = ColumnPartition {
                     plan,
                     crew,
                     keys: &cut.keys.source,
@@ -66,8 +66,8 @@ pub(crate) fn compare(
                     partition,
                     listing,
                 };
-                piece.compare(&pairs.words, loaded, marked)?;
-                piece.sample_lone_rows(&lone)?;
+                part.compare(&pairs.words, loaded, marked)?;
+                part.sample_lone_rows(&lone)?;
             }
             Ok(())
         })?;
@@ -76,7 +76,7 @@ pub(crate) fn compare(
 }
 
 /// One partition of one column.
-struct Piece<'a> {
+struct ColumnPartition<'a> {
     plan: &'a Plan,
     crew: &'a Crew,
     keys: &'a Stock,
@@ -87,7 +87,7 @@ struct Piece<'a> {
     listing: bool,
 }
 
-impl Piece<'_> {
+impl ColumnPartition<'_> {
     fn compare(&self, pairs: &[u64], cells: &mut Sides<Cells>, marked: &mut Marked) -> Result<()> {
         if pairs.is_empty() {
             return Ok(());

@@ -8,20 +8,20 @@ use tokio_util::sync::CancellationToken;
 
 use super::memory::Memory;
 use crate::model::{Error, ErrorKind, Result};
-use crate::reconcile::progress::Progress;
+use crate::reconcile::progress::ReconcileProgress;
 
 pub(crate) struct Crew {
     pool: ThreadPool,
     stop: CancellationToken,
     pub memory: Arc<Memory>,
-    pub progress: Progress,
+    pub progress: ReconcileProgress,
 }
 
 impl Crew {
     pub(crate) fn new(
         memory: Memory,
         stop: &CancellationToken,
-        progress: Progress,
+        progress: ReconcileProgress,
     ) -> Result<Self> {
         let pool = ThreadPoolBuilder::new().num_threads(memory.threads).build();
         let cannot = |error| Error::new(ErrorKind::Io, format!("cannot start threads: {error}"));

@@ -1,7 +1,7 @@
 //! Pairing the rows of each partition by their keys.
 
 use std::hash::BuildHasher;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use foldhash::quality::RandomState;
 use hashbrown::HashTable;
@@ -10,8 +10,8 @@ use hashbrown::hash_table::Entry;
 use super::cells::{Block, Cell, Cells, Marks};
 use super::crew::Crew;
 use super::partition::Partitioned;
-use super::shelf::{Overflow, Shelf, Stock};
-use crate::model::{Error, Result, Side, Sides};
+use super::shelf::{Shelf, SpillFile, Stock};
+use crate::model::{Error, Result, Side, Sides, lock};
 use crate::reconcile::plan::Plan;
 use crate::reconcile::samples::Firsts;
 
@@ -61,11 +61,6 @@ pub(crate) struct Joined {
     pub marked: Vec<Mutex<Marked>>,
 }
 
-/// A panic ends the run, so what a poisoned lock guards is never reported.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Also returns the first of the missing and extra rows. `listing` says that every
 /// differing row will be read whole.
 pub(crate) fn join(
@@ -79,7 +74,7 @@ pub(crate) fn join(
     let start = || {
         let shelf = [Shelf::new(&crew.memory, cut.partitions)];
         let counts = (0, Sides::<u64>::default());
-        (Table::default(), shelf, Overflow::default(), counts)
+        (Table::default(), shelf, SpillFile::default(), counts)
     };
     let threads = crew.share(cut.partitions, start, |state, partition| {
         let (table, shelf, overflow, (paired, lone_rows)) = state;

@@ -23,19 +23,19 @@ use tokio_util::sync::CancellationToken;
 
 use super::plan::Plan;
 use super::samples::Samples;
-use super::tally::Tally;
-use super::{Listener, Progress, Stage};
-use crate::model::{Algorithm, Cost, Report, Result, RowCounts, Sides};
+use super::tally::ReportBuilder;
+use super::{Listener, ReconcileProgress, Stage};
+use crate::model::{Algorithm, Cost, Report, Result, RowCounts, Sides, lock};
 use compare::{Findings, compare};
 use crew::Crew;
-use join::{join, lock};
+use join::join;
 use memory::Memory;
 use partition::Partitioned;
 
 pub(super) fn run(
     plan: &Plan,
     memory_limit: Option<u64>,
-    progress: &Progress,
+    progress: &ReconcileProgress,
     stop: &CancellationToken,
     mut listener: Option<Listener<'_>>,
 ) -> Result<Report> {
@@ -64,7 +64,7 @@ pub(super) fn run(
     };
     drop(joined);
     cut.keys = Sides::default();
-    let mut tally = Tally::new(plan, rows, columns, samples.into_differences(plan));
+    let mut tally = ReportBuilder::new(plan, rows, columns, samples.into_differences(plan));
     crew.progress.enter(Stage::WholeRows);
     crew.progress.expect(None);
     let repeats = whole::pair_up(plan, &crew, &cut, &marked, |pair, is_repeated| {

@@ -14,7 +14,7 @@ use foldhash::quality::RandomState;
 
 use super::codec::{Codec, Content, Encoded};
 use super::crew::Crew;
-use super::shelf::{Overflow, Shelf, Stock};
+use super::shelf::{Shelf, SpillFile, Stock};
 use super::spread::Spreader;
 use crate::lake::{Filter, unreadable};
 use crate::model::{Result, Side, Sides};
@@ -78,7 +78,7 @@ impl Partitioned {
             }
         }
         let done = crew.map(&tasks, |(side, parts)| {
-            let cutter = Cutter {
+            let cutter = Partitioner {
                 reader: &plan.readers[*side],
                 hasher: &hasher,
                 partitions,
@@ -119,7 +119,7 @@ impl Partitioned {
     /// Once joined, keys are needed only to name samples, so they yield their room to the columns.
     pub(crate) fn put_keys_away(&mut self, crew: &Crew) -> Result<()> {
         self.passing = Sides::default();
-        let (mut overflow, Sides { source, target }) = (Overflow::default(), &mut self.keys);
+        let (mut overflow, Sides { source, target }) = (SpillFile::default(), &mut self.keys);
         for shelf in target.shelves.iter_mut().chain(&mut source.shelves) {
             if crew.memory.held() > crew.memory.for_blocks() / 4 {
                 overflow.take(shelf)?;
@@ -175,13 +175,13 @@ impl Partitioned {
 }
 
 /// The first read of a strand.
-struct Cutter<'a> {
+struct Partitioner<'a> {
     reader: &'a Reader,
     hasher: &'a RandomState,
     partitions: usize,
 }
 
-impl Cutter<'_> {
+impl Partitioner<'_> {
     /// Returns the shelves of the key and the shared filter, and the keys' bytes.
     fn cut(&self, crew: &Crew, side: Side, parts: &[usize]) -> Result<(Strand, Vec<Shelf>, u64)> {
         let (reader, key) = (self.reader, self.reader.key());
@@ -192,7 +192,7 @@ impl Cutter<'_> {
             Some((filter, Vec::from_iter(start..columns.len())))
         });
         let mut spreader = Spreader::new(crew, self.partitions, &[key.is_varying(), false]);
-        let (mut shelf, mut overflow) = ([Shelf::new(&crew.memory, 1)], Overflow::default());
+        let (mut shelf, mut overflow) = ([Shelf::new(&crew.memory, 1)], SpillFile::default());
         let (mut counts, mut key_bytes) = (vec![0; self.partitions + 1], 0);
         let mut take = |batch: &RecordBatch| {
             let keys = key.encode(&batch.columns()[..key.0.len()])?;

@@ -18,11 +18,11 @@ pub(crate) struct Shelf {
     memory: Arc<Memory>,
     blocks: Vec<Vec<Vec<u8>>>,
     held: usize,
-    runs: Vec<Run>,
+    runs: Vec<Spill>,
 }
 
 /// The blocks of one spill, partition by partition and each with its length in front.
-struct Run {
+struct Spill {
     file: Arc<File>,
     /// The place of a table of where each partition starts. In memory, those of a large spill
     /// would outgrow the limit.
@@ -31,9 +31,9 @@ struct Run {
 
 /// A file that has no name, and so goes away however the process ends. It is made on first use.
 #[derive(Default)]
-pub(crate) struct Overflow(Option<Arc<File>>);
+pub(crate) struct SpillFile(Option<Arc<File>>);
 
-impl Overflow {
+impl SpillFile {
     /// Moves the shelves to disk if memory is full. A writer that has more to come waits until it
     /// has enough for a run that is worth reading back.
     pub(crate) fn relieve(&mut self, shelves: &mut [Shelf], is_last: bool) -> Result<()> {
@@ -56,7 +56,7 @@ impl Overflow {
         Ok(())
     }
 
-    fn write(&mut self, partitions: &mut [Vec<Vec<u8>>]) -> io::Result<Run> {
+    fn write(&mut self, partitions: &mut [Vec<Vec<u8>>]) -> io::Result<Spill> {
         let file = match &self.0 {
             Some(file) => file,
             None => self.0.insert(Arc::new(tempfile::tempfile()?)),
@@ -74,7 +74,7 @@ impl Overflow {
         }
         out.write_all(&index)?;
         out.flush()?;
-        Ok(Run {
+        Ok(Spill {
             file: Arc::clone(file),
             index: end,
         })
@@ -116,21 +116,21 @@ impl Drop for Shelf {
     }
 }
 
-impl Run {
+impl Spill {
     fn next_block<'a>(
         &'a self,
         partition: usize,
-        reader: &mut Option<BufReader<Stretch<'a>>>,
+        reader: &mut Option<BufReader<FileRange<'a>>>,
     ) -> io::Result<Option<Vec<u8>>> {
         let reader = match reader {
             Some(reader) => reader,
             None => {
                 let (entry, mut ends) = (self.index + 8 * partition as u64, [[0; 8]; 2]);
-                Stretch(&self.file, entry..entry + 16).read_exact(ends.as_flattened_mut())?;
+                FileRange(&self.file, entry..entry + 16).read_exact(ends.as_flattened_mut())?;
                 let [start, end] = ends.map(u64::from_ne_bytes);
                 let capacity = BUFFER.min((end - start) as usize);
-                let stretch = Stretch(&self.file, start..end);
-                reader.insert(BufReader::with_capacity(capacity, stretch))
+                let range = FileRange(&self.file, start..end);
+                reader.insert(BufReader::with_capacity(capacity, range))
             }
         };
         if reader.buffer().is_empty() && reader.get_ref().1.is_empty() {
@@ -145,9 +145,9 @@ impl Run {
 }
 
 /// A part of a file that other threads read too.
-struct Stretch<'a>(&'a File, Range<u64>);
+struct FileRange<'a>(&'a File, Range<u64>);
 
-impl Read for Stretch<'_> {
+impl Read for FileRange<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Self(file, rest) = self;
         let wanted = (rest.end - rest.start).min(buffer.len() as u64) as usize;

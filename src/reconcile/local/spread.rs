@@ -3,7 +3,7 @@
 use super::cells::Cells;
 use super::codec::{Content, Encoded};
 use super::crew::Crew;
-use super::shelf::{Overflow, Shelf};
+use super::shelf::{Shelf, SpillFile};
 use crate::model::Result;
 
 /// Small enough that the open blocks of all partitions stay in the processor's cache.
@@ -17,7 +17,7 @@ pub(crate) struct Spreader<'a> {
     /// For each column and route, the cells that are not yet in a block.
     open: Vec<Vec<Cells>>,
     shelves: Vec<Shelf>,
-    overflow: Overflow,
+    overflow: SpillFile,
     partitions: usize,
 }
 
@@ -29,7 +29,7 @@ impl<'a> Spreader<'a> {
             crew,
             open: varying.iter().map(open).collect(),
             shelves: varying.iter().map(shelf).collect(),
-            overflow: Overflow::default(),
+            overflow: SpillFile::default(),
             partitions,
         }
     }

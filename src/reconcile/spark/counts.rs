@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, AsArray};
 
-use super::pairs::{CHANGED, DIFFERING, EQUAL, EXTRA, IN_DOUBT, MISSING, Pairs, cell};
+use super::pairs::{CHANGED, DIFFERING, EQUAL, EXTRA, IN_DOUBT, MISSING, PairedRows, cell};
 use super::session::{Session, count, field, odd};
 use crate::model::{Result, RowCounts, Side, Sides};
 use crate::reconcile::samples::ColumnFindings;
@@ -26,7 +26,7 @@ pub(crate) fn mismatch(at: usize) -> String {
 }
 
 impl Counts {
-    pub(crate) async fn fetch(session: &mut Session<'_>, pairs: &Pairs) -> Result<Self> {
+    pub(crate) async fn fetch(session: &mut Session<'_>, pairs: &PairedRows) -> Result<Self> {
         let answer = session.all(&query(pairs)).await?;
         let in_state = |state| count(&answer, &format!("state{state}"));
         let mut columns = Vec::new();
@@ -61,7 +61,7 @@ impl Counts {
     }
 }
 
-fn query(pairs: &Pairs) -> String {
+fn query(pairs: &PairedRows) -> String {
     let states = [EQUAL, CHANGED, IN_DOUBT, MISSING, EXTRA];
     let mut parts =
         Vec::from(states.map(|state| {

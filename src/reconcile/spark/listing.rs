@@ -6,7 +6,7 @@ use crate::compare::RowPair;
 use crate::model::{Error, ErrorKind, Result, Value, pair_rows};
 use crate::reconcile::Listener;
 use crate::reconcile::plan::Plan;
-use crate::reconcile::tally::Tally;
+use crate::reconcile::tally::ReportBuilder;
 
 /// The rows in doubt under one key are held at once.
 const MOST_BYTES_OF_A_KEY: usize = 512 << 20;
@@ -14,7 +14,7 @@ const MOST_BYTES_OF_A_KEY: usize = 512 << 20;
 /// Counts the rows in doubt, and gives a listener every differing row.
 pub(crate) async fn go_through(
     session: &mut Session<'_>,
-    tally: &mut Tally<'_>,
+    tally: &mut ReportBuilder<'_>,
     mut listener: Option<Listener<'_>>,
 ) -> Result<()> {
     let (plan, width) = (session.plan, session.plan.layout.key_width);

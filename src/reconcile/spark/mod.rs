@@ -20,11 +20,11 @@ use std::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::counts::Counts;
-use self::pairs::{DIFFERING, Pairs, view};
+use self::pairs::{DIFFERING, PairedRows, view};
 use self::session::Session;
 use super::plan::Plan;
-use super::tally::Tally;
-use super::{Input, Listener, Progress, Reconcile, Stage};
+use super::tally::ReportBuilder;
+use super::{Input, Listener, Reconcile, ReconcileProgress, Stage};
 use crate::connect::engines::spark::{Client, DataSource, Server};
 use crate::diff::Settings;
 use crate::lake::{ParquetSet, stopped};
@@ -50,7 +50,7 @@ pub(crate) struct Cluster {
     files: Sides<DataSource>,
     /// Only where case alone tells two columns apart: filters ignore it otherwise.
     is_case_sensitive: bool,
-    pairs: Pairs,
+    pairs: PairedRows,
 }
 
 impl Reconcile {
@@ -76,7 +76,7 @@ impl Reconcile {
             server,
             files: Sides::new(files(Side::Source)?, files(Side::Target)?),
             is_case_sensitive: sets.iter().any(files::needs_case),
-            pairs: Pairs::new(plan, filters, settings.filter.as_deref())?,
+            pairs: PairedRows::new(plan, filters, settings.filter.as_deref())?,
         });
         Ok(reconcile)
     }
@@ -87,7 +87,7 @@ impl Cluster {
     pub(crate) fn run(
         &self,
         plan: &Plan,
-        progress: &Progress,
+        progress: &ReconcileProgress,
         stop: &CancellationToken,
         listener: Option<Listener<'_>>,
     ) -> Result<Report> {
@@ -110,22 +110,22 @@ impl Cluster {
     async fn compare<'a>(
         &self,
         session: &mut Session<'a>,
-        progress: &Progress,
+        progress: &ReconcileProgress,
         listener: Option<Listener<'_>>,
-    ) -> Result<Tally<'a>> {
+    ) -> Result<ReportBuilder<'a>> {
         let enter = |step| {
             tracing::info!("Spark is {step}");
             progress.enter(Stage::OnSpark(step));
         };
         enter("looking for repeated keys");
-        let keys_repeat = self.survey(session).await?;
+        let keys_repeat = self.key_counts(session).await?;
         enter("comparing the rows");
         let differing = self.pairs.differing(keys_repeat);
         (session.all(&format!("CACHE TABLE {DIFFERING} AS {differing}"))).await?;
         enter("counting the differences");
         let mut counts = Counts::fetch(session, &self.pairs).await?;
         let differences = samples::fetch(session, &mut counts).await?;
-        let mut tally = Tally::new(session.plan, counts.rows, counts.columns, differences);
+        let mut tally = ReportBuilder::new(session.plan, counts.rows, counts.columns, differences);
         tally.repeated_keys = counts.repeated_keys;
         if counts.in_doubt > 0 || (listener.is_some() && counts.rows.different() > 0) {
             enter("sending whole rows");
@@ -135,7 +135,7 @@ impl Cluster {
     }
 
     /// Makes sure that the cluster sees our files, and says whether a key repeats in them.
-    async fn survey(&self, session: &mut Session<'_>) -> Result<bool> {
+    async fn key_counts(&self, session: &mut Session<'_>) -> Result<bool> {
         for side in Side::BOTH {
             let created = session.create_view(view(side), self.files[side].clone());
             created.await.map_err(|error| match error.kind() {
@@ -144,10 +144,10 @@ impl Cluster {
                 _ => error,
             })?;
         }
-        let survey = session.all(&self.pairs.survey()).await?;
+        let key_counts = session.all(&self.pairs.key_counts()).await?;
         for side in Side::BOTH {
             let dataset = &session.plan.readers[side].dataset;
-            let seen = session::count(&survey, view(side))?;
+            let seen = session::count(&key_counts, view(side))?;
             if let Some(rows) = dataset.total_rows().filter(|rows| *rows != seen) {
                 let message = format!(
                     "{side}: {} has {rows} rows here, and {seen} as the cluster reads it",
@@ -156,6 +156,6 @@ impl Cluster {
                 return Err(Error::new(ErrorKind::Io, message));
             }
         }
-        Ok(session::count(&survey, "repeated")? > 0)
+        Ok(session::count(&key_counts, "repeated")? > 0)
     }
 }

@@ -39,7 +39,7 @@ pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
     Vec::from_iter(items).join(", ")
 }
 
-pub(crate) struct Pairs {
+pub(crate) struct PairedRows {
     /// Each side's compared cells, and whether the row `passes` the shared filter.
     rows: Sides<String>,
     key: Vec<Sides<String>>,
@@ -51,7 +51,7 @@ pub(crate) struct Pairs {
     has_own_filter: bool,
 }
 
-impl Pairs {
+impl PairedRows {
     pub(crate) fn new(plan: &Plan, own: Sides<Option<&str>>, shared: Option<&str>) -> Result<Self> {
         let (layout, mut key, mut values) = (&plan.layout, Vec::new(), Vec::new());
         let schemas = Sides::from_fn(|side| plan.readers[side].dataset.schema());
@@ -107,7 +107,7 @@ impl Pairs {
     }
 
     /// The rows in each [`view`], and the keys that are `repeated`. It reads only keys and filters.
-    pub(crate) fn survey(&self) -> String {
+    pub(crate) fn key_counts(&self) -> String {
         let [old, new] =
             Side::BOTH.map(|side| format!("(SELECT count(*) FROM {0}) AS {0}", view(side)));
         let [source, target] = Side::BOTH.map(|side| {

@@ -10,13 +10,13 @@ use chrono::Utc;
 use indicatif::HumanCount;
 
 use super::subject::{batches, column_names, find_column, in_background, shown};
-use super::{Finding, Subject};
+use super::{CheckFinding, Subject};
 use crate::lake::Dataset;
 use crate::model::{Error, Result, Value, format_age};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
-pub(super) async fn not_null(names: &[String], subject: &Subject<'_>) -> Result<Finding> {
+pub(super) async fn not_null(names: &[String], subject: &Subject<'_>) -> Result<CheckFinding> {
     let (scan, samples, zone) = (
         subject.tables.staged().await?,
         subject.audit.samples,
@@ -56,8 +56,8 @@ pub(super) async fn not_null(names: &[String], subject: &Subject<'_>) -> Result<
         let found =
             found.map(|(at, count)| format!("{} NULL in {}", HumanCount(count), names[*at]));
         Ok(match Vec::from_iter(found).join(", ") {
-            found if found.is_empty() => Finding::new(true, "no NULL"),
-            found => Finding::new(false, found).showing(names, rows),
+            found if found.is_empty() => CheckFinding::new(true, "no NULL"),
+            found => CheckFinding::new(false, found).showing(names, rows),
         })
     })
     .await
@@ -67,7 +67,7 @@ pub(super) async fn freshness(
     name: &str,
     max_age: Duration,
     subject: &Subject<'_>,
-) -> Result<Finding> {
+) -> Result<CheckFinding> {
     let (scan, zone) = (subject.tables.staged().await?, subject.zone());
     let at = find_column(&scan, name)?;
     let field = scan.schema().field(at).clone();
@@ -103,7 +103,7 @@ pub(super) async fn freshness(
     let newest = match crate::arrow::cell(&crate::arrow::column(&field, zone), &newest, 0) {
         Value::Instant(time) => time,
         Value::Date(day) => day.read_in(zone).unwrap_or(day),
-        Value::Null => return Ok(Finding::new(false, format!("{name} has no value"))),
+        Value::Null => return Ok(CheckFinding::new(false, format!("{name} has no value"))),
         other => return Err(Error::invalid(format!("{other} is no time in {zone}"))),
     };
     let now = i128::from(Utc::now().timestamp_micros()) * 1_000;
@@ -122,9 +122,9 @@ pub(super) async fn freshness(
         format_age(Duration::from_secs(seconds))
     );
     Ok(if distance as u128 <= max_age.as_nanos() {
-        Finding::new(true, found)
+        CheckFinding::new(true, found)
     } else {
         let limit = format_age(max_age);
-        Finding::new(false, format!("{found}, beyond the max_age of {limit}"))
+        CheckFinding::new(false, format!("{found}, beyond the max_age of {limit}"))
     })
 }

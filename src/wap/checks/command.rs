@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Finding, Subject};
+use super::{CheckFinding, Subject};
 use crate::model::{Error, ErrorKind, Result};
 use crate::wap::process::{Process, failure};
 
@@ -30,7 +30,7 @@ pub(super) fn inspect(words: &[String], subject: &Subject<'_>) -> Result<()> {
     }
 }
 
-pub(super) async fn check(words: &[String], subject: &Subject<'_>) -> Result<Finding> {
+pub(super) async fn check(words: &[String], subject: &Subject<'_>) -> Result<CheckFinding> {
     let candidate = subject.candidate;
     let table = candidate
         .show(subject.auditor, &subject.tables.table)
@@ -62,7 +62,7 @@ pub(super) async fn check(words: &[String], subject: &Subject<'_>) -> Result<Fin
     let lines = Vec::from_iter(tail.lines().filter(|line| !line.trim().is_empty()));
     let last = &lines[lines.len().saturating_sub(subject.audit.samples)..];
     let rows = last.iter().map(|line| vec![Some(line.trim().to_owned())]);
-    let finding = Finding::new(code == 0, format!("it exited with {code}"));
+    let finding = CheckFinding::new(code == 0, format!("it exited with {code}"));
     Ok(finding.showing(vec!["(output)".to_owned()], rows.collect()))
 }
 

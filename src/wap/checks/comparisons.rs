@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indicatif::HumanCount;
 
 use super::subject::{count, in_background};
-use super::{Finding, Subject};
+use super::{CheckFinding, Subject};
 use crate::compare::RowPair;
 use crate::config::audit::Changes;
 use crate::config::{Comparison, Share};
@@ -29,7 +29,7 @@ pub(super) async fn matches(
     comparison: &Comparison,
     max_difference: Share,
     subject: &Subject<'_>,
-) -> Result<Finding> {
+) -> Result<CheckFinding> {
     let report = diff(comparison, subject).run().await?;
     // A staged write never catches up, so what was not seen right is wrong.
     let (rows, different) = (
@@ -61,7 +61,7 @@ pub(super) async fn matches(
     if is_unseen {
         detail += ", but no row was seen equal";
     }
-    let finding = Finding::new(
+    let finding = CheckFinding::new(
         !differs && !is_unseen && report.absent_columns.is_empty(),
         detail,
     );
@@ -69,7 +69,7 @@ pub(super) async fn matches(
     Ok(with_rows(finding, &report.key, &report.differences, &kinds))
 }
 
-pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<Finding> {
+pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<CheckFinding> {
     let (tables, samples) = (&subject.tables, subject.audit.samples);
     let (published, staged) = (tables.published().await?, tables.staged().await?);
     // Equal rows pair first, so a file that both sides share cannot change the answer.
@@ -87,7 +87,7 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<F
     };
     let reconcile = Reconcile::new(inputs, &settings)?;
     if only_adds {
-        return Ok(Finding::new(true, "no published row is touched"));
+        return Ok(CheckFinding::new(true, "no published row is touched"));
     }
     let total = count(Arc::new(published)).await?;
     let judged = [
@@ -107,7 +107,7 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<F
         }
         let published = counted(total, "published row", "published rows");
         let detail = format!("of {published}, {}", facts.join(", "));
-        let finding = Finding::new(offending.is_empty(), detail);
+        let finding = CheckFinding::new(offending.is_empty(), detail);
         if finding.passed || samples == 0 {
             return Ok(finding);
         }
@@ -136,11 +136,11 @@ fn complete(report: Report) -> Result<Report> {
 
 /// Each row as its key, what `kinds` calls its kind, and its changed values.
 fn with_rows(
-    finding: Finding,
+    finding: CheckFinding,
     key: &[String],
     differences: &[Difference],
     kinds: &[(Kind, String)],
-) -> Finding {
+) -> CheckFinding {
     let row = |difference: &Difference| {
         let (_, kind) = kinds.iter().find(|(kind, _)| *kind == difference.kind)?;
         let changes = difference.columns.iter().map(|name| {

@@ -28,7 +28,7 @@ const VALUE_LIMIT: usize = 1_000;
 type Row = Vec<Option<String>>;
 
 #[derive(Default)]
-struct Finding {
+struct CheckFinding {
     passed: bool,
     /// It holds no value from any row, so it may go into an alert.
     detail: String,
@@ -36,7 +36,7 @@ struct Finding {
     rows: Vec<Row>,
 }
 
-impl Finding {
+impl CheckFinding {
     fn new(passed: bool, detail: impl Into<String>) -> Self {
         Self {
             passed,
@@ -73,7 +73,7 @@ pub(super) async fn run_all(subject: &Subject<'_>, settled: &[CheckResult]) -> V
 async fn judge(check: &Check, digest: String, subject: &Subject<'_>) -> CheckResult {
     let (started, timeout) = (Instant::now(), subject.audit.timeout);
     let run = AssertUnwindSafe(run(&check.demand, subject)).catch_unwind();
-    let unable = |cause: String| (Status::Error, Finding::new(false, cause));
+    let unable = |cause: String| (Status::Error, CheckFinding::new(false, cause));
     let (status, mut finding) = match tokio::time::timeout(timeout, run).await {
         Ok(Ok(Ok(finding))) if finding.passed => (Status::Passed, finding),
         Ok(Ok(Ok(finding))) => (Status::Failed, finding),
@@ -106,7 +106,7 @@ fn may_quote_a_row(check: &Check, error: &Error) -> bool {
         && matches!(error.kind(), ErrorKind::Query | ErrorKind::Invalid)
 }
 
-async fn run(demand: &Demand, subject: &Subject<'_>) -> Result<Finding> {
+async fn run(demand: &Demand, subject: &Subject<'_>) -> Result<CheckFinding> {
     match demand {
         Demand::RowCount(limits) => row_count::check(limits, subject).await,
         Demand::NotNull(names) => columns::not_null(names, subject).await,

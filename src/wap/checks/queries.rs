@@ -3,12 +3,12 @@
 use futures::FutureExt;
 
 use super::subject::{batches, column_names, count, find_column, in_background, shown};
-use super::{Finding, Subject};
+use super::{CheckFinding, Subject};
 use crate::lake;
 use crate::model::Result;
 use crate::text::counted;
 
-pub(super) async fn sql(sql: &str, subject: &Subject<'_>) -> Result<Finding> {
+pub(super) async fn sql(sql: &str, subject: &Subject<'_>) -> Result<CheckFinding> {
     offenders(sql, subject, |rows| {
         format!("the query returned {}", counted(rows, "row", "rows"))
     })
@@ -16,7 +16,7 @@ pub(super) async fn sql(sql: &str, subject: &Subject<'_>) -> Result<Finding> {
 }
 
 /// A row that is NULL in all of the columns has no key. A NULL beside a value is part of one.
-pub(super) async fn unique(names: &[String], subject: &Subject<'_>) -> Result<Finding> {
+pub(super) async fn unique(names: &[String], subject: &Subject<'_>) -> Result<CheckFinding> {
     let scan = subject.tables.staged().await?;
     let all = column_names(&scan);
     let quoted = |name: &String| {
@@ -40,7 +40,7 @@ async fn offenders(
     sql: &str,
     subject: &Subject<'_>,
     describe: impl Fn(u64) -> String,
-) -> Result<Finding> {
+) -> Result<CheckFinding> {
     let (samples, zone) = (subject.audit.samples, subject.zone());
     // Boxed, or the compiler gives up on proving that its callers can be sent between threads.
     let result = lake::query(sql, &*subject.tables, zone).boxed().await?;
@@ -60,5 +60,5 @@ async fn offenders(
         }
         Ok(rows)
     });
-    Ok(Finding::new(total == 0, describe(total)).showing(names, rows.await?))
+    Ok(CheckFinding::new(total == 0, describe(total)).showing(names, rows.await?))
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use indicatif::HumanCount;
 
 use super::subject::count;
-use super::{Finding, Subject};
+use super::{CheckFinding, Subject};
 use crate::config::audit::RowCount;
 use crate::model::Result;
 use crate::text::{counted, percent};
 
-pub(super) async fn check(limits: &RowCount, subject: &Subject<'_>) -> Result<Finding> {
+pub(super) async fn check(limits: &RowCount, subject: &Subject<'_>) -> Result<CheckFinding> {
     let (candidate, tables) = (subject.candidate, &subject.tables);
     let rows = match candidate.state.listed_rows() {
         Some(rows) => rows,
@@ -51,5 +51,5 @@ pub(super) async fn check(limits: &RowCount, subject: &Subject<'_>) -> Result<Fi
             }
         }
     }
-    Ok(Finding::new(passed, facts.join(", ")))
+    Ok(CheckFinding::new(passed, facts.join(", ")))
 }

@@ -12,7 +12,7 @@ use crate::config::audit::Demand;
 use crate::lake::iceberg::{Answer, Commit, Table};
 use crate::wap::candidate::{Basis, Candidate};
 use crate::wap::checks::{self, Subject};
-use crate::wap::standing::{Standing, hold_tag, standing, unknown};
+use crate::wap::write_state::{WriteState, hold_tag, unknown, write_state};
 use crate::wap::{Auditor, CheckResult, Outcome, Record, Status, Write};
 
 pub(super) struct Job<'a> {
@@ -68,8 +68,8 @@ impl<'a> Job<'a> {
     }
 
     fn basis(&self) -> Option<Basis> {
-        match standing(&self.table.metadata, self.write) {
-            Standing::Staged(staged) => Some(Basis::of(&self.table.metadata, staged)),
+        match write_state(&self.table.metadata, self.write) {
+            WriteState::Staged(staged) => Some(Basis::of(&self.table.metadata, staged)),
             _ => None,
         }
     }
@@ -81,9 +81,9 @@ impl<'a> Job<'a> {
         }
         self.forget_audit().await;
         let (table, write) = (self.table.clone(), self.write);
-        let staged = match standing(&table.metadata, write) {
-            Standing::Staged(staged) => staged,
-            Standing::Several(all) => {
+        let staged = match write_state(&table.metadata, write) {
+            WriteState::Staged(staged) => staged,
+            WriteState::Several(all) => {
                 let ids = Vec::from_iter(all.iter().map(|snapshot| snapshot.id.to_string()));
                 let reason = format!(
                     "the snapshots {} all have this id; a job that commits more than once must write to a branch",
@@ -223,7 +223,7 @@ impl<'a> Job<'a> {
             let metadata = &table.metadata;
             let is_needed = metadata.head(tag).is_none_or(|held| held.id != staged)
                 && metadata.snapshot(staged).is_some()
-                && !matches!(standing(metadata, write), Standing::Published(_));
+                && !matches!(write_state(metadata, write), WriteState::Published(_));
             Ok(is_needed.then(|| Commit::default().set_tag(tag, staged)))
         };
         let protected = self.auditor.change(&self.table, protect);

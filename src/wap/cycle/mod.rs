@@ -5,7 +5,7 @@ mod settled;
 
 use anyhow::{Result, bail};
 
-use super::standing::is_main;
+use super::write_state::is_main;
 use super::{Approval, Auditor, Outcome, Record, Write};
 use crate::config::Audit;
 use crate::lake::iceberg::{Answer, Retries};

@@ -5,7 +5,9 @@ use anyhow::{Result, bail};
 use super::Goal;
 use super::job::Job;
 use crate::lake::iceberg::Snapshot;
-use crate::wap::standing::{Standing, fate, landed, reached_main, standing, stands, unknown};
+use crate::wap::write_state::{
+    WriteState, fate, landed, reached_main, stands, unknown, write_state,
+};
 use crate::wap::{Outcome, Record, Write};
 
 impl Job<'_> {
@@ -25,18 +27,18 @@ impl Job<'_> {
         let fate = fate(metadata, &past);
         let is_same = |id: i64| fate.is_some_and(|it| it.snapshot == Some(id.to_string()));
         let is_on_record = fate.is_some_and(|fate| stands(metadata, fate));
-        let published = match standing(metadata, write) {
-            Standing::Published(snapshot) => Some(snapshot),
-            Standing::Absent if is_on_record => None,
-            Standing::Absent => match past.first().and_then(|last| landed(metadata, last)) {
+        let published = match write_state(metadata, write) {
+            WriteState::Published(snapshot) => Some(snapshot),
+            WriteState::Absent if is_on_record => None,
+            WriteState::Absent => match past.first().and_then(|last| landed(metadata, last)) {
                 Some(id) => metadata.snapshot(id),
                 None => return Err(unknown(write, &table)),
             },
-            Standing::Staged(staged) if is_same(staged.id) => return Err(self.not_twice()),
-            Standing::RolledBack => return Err(self.not_twice()),
+            WriteState::Staged(staged) if is_same(staged.id) => return Err(self.not_twice()),
+            WriteState::RolledBack => return Err(self.not_twice()),
             // The name of a branch may be used again, and an id only after a rollback.
             _ if is_on_record && matches!(write, Write::Id(_)) => None,
-            Standing::Staged(_) | Standing::Several(_) => return Ok(false),
+            WriteState::Staged(_) | WriteState::Several(_) => return Ok(false),
         };
         let mut reason = format!("it is already published to {table}");
         if let Some(snapshot) = published {

@@ -12,7 +12,7 @@ use crate::monitor::{
 use crate::store::StoredRun;
 
 #[derive(Serialize)]
-pub(super) struct Pairs<'a> {
+pub(super) struct PairList<'a> {
     pub pairs: Vec<Pair<'a>>,
     pub next: Option<String>,
 }

@@ -70,7 +70,7 @@ impl Leading {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct PairsQuery {
+pub(super) struct PairListQuery {
     status: Option<Health>,
     limit: Option<usize>,
     cursor: Option<String>,
@@ -78,7 +78,7 @@ pub(super) struct PairsQuery {
 
 pub(super) async fn pairs(
     Leading(fleet): Leading,
-    Query(query): Query<PairsQuery>,
+    Query(query): Query<PairListQuery>,
 ) -> Result<Response, Problem> {
     let (limit, now) = (paging::limit(query.limit)?, Utc::now());
     let after: Option<String> = paging::place(query.cursor.as_deref())?;
@@ -96,7 +96,7 @@ pub(super) async fn pairs(
         .take(limit)
         .map(|status| bodies::pair(status, now));
     let pairs = pairs.collect();
-    Ok(Json(bodies::Pairs { pairs, next }).into_response())
+    Ok(Json(bodies::PairList { pairs, next }).into_response())
 }
 
 #[derive(Deserialize)]

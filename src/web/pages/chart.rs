@@ -15,7 +15,7 @@ use crate::monitor::{TREND_LENGTH, Time, elapsed};
 use crate::store::StoredRun;
 use crate::text::{counted, percent};
 
-/// Runs that fall into one slice are drawn as the worst of them, so that no spike is lost.
+/// Runs that fall into one interval are drawn as the worst of them, so that no spike is lost.
 const SLICES: usize = 200;
 /// A line is not drawn across a pause of more turns than this.
 const TURNS_BRIDGED: u32 = 3;
@@ -32,7 +32,7 @@ pub(super) struct Point {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Slice {
+struct Interval {
     /// By [`SCOPES`].
     ratios: [Option<f64>; 2],
     failures: u64,
@@ -46,17 +46,21 @@ pub(super) fn history(runs: &[StoredRun<Point>], pair: &Pair, now: Time) -> Mark
     };
     let start = oldest.finished.min(now - SHORTEST_SPAN);
     let span = elapsed(start, now);
-    let slices = slices(runs, start, span);
+    let intervals = intervals(runs, start, span);
     let threshold = pair.slo.max_difference.ratio();
-    let highest = slices
+    let highest = intervals
         .iter()
-        .flat_map(|slice| slice.ratios)
+        .flat_map(|interval| interval.ratios)
         .flatten()
         .fold(threshold, f64::max);
     let (step, steps) = scale(highest);
     let y = |ratio: f64| 100.0 - 100.0 * ratio / (step * f64::from(steps));
     let moment = |share: f64| (start + span.mul_f64(share)).format(time_format(span));
-    let has = |scope: usize| slices.iter().any(|slice| slice.ratios[scope].is_some());
+    let has = |scope: usize| {
+        intervals
+            .iter()
+            .any(|interval| interval.ratios[scope].is_some())
+    };
     let bridged = |scope| longest_pause(pair, scope, now).div_duration_f64(span) * SLICES as f64;
     html! {
         div.chart {
@@ -70,18 +74,18 @@ pub(super) fn history(runs: &[StoredRun<Point>], pair: &Pair, now: Time) -> Mark
                 }
                 svg viewBox={ "0 0 " (SLICES) " 100" } preserveAspectRatio="none" {
                     @for (scope, (class, _)) in SCOPES.iter().enumerate().rev() {
-                        @for stretch in stretches(&slices, scope, bridged(scope)) {
-                            @let points: Vec<_> = stretch.iter().map(|&(x, ratio)| (x as f64 + 0.5, y(ratio))).collect();
+                        @for results in lines(&intervals, scope, bridged(scope)) {
+                            @let points: Vec<_> = results.iter().map(|&(x, ratio)| (x as f64 + 0.5, y(ratio))).collect();
                             path.area.(class) d={ (line(&points)) "V100H" (points[0].0) "Z" } {}
                             path.series.(class).lone[points.len() == 1] d=(line(&points)) {}
                         }
                     }
                     path.limit d={ "M0 " (format!("{:.2}", y(threshold))) "H" (SLICES) } {}
-                    @for (x, slice) in slices.iter().enumerate() {
-                        @if slice.failures > 0 || slice.was_breached {
-                            path.mark.failed[slice.failures > 0] d={ "M" (x) ".5 103.5h0" } {}
+                    @for (x, interval) in intervals.iter().enumerate() {
+                        @if interval.failures > 0 || interval.was_breached {
+                            path.mark.failed[interval.failures > 0] d={ "M" (x) ".5 103.5h0" } {}
                         }
-                        @if let Some(description) = describe(slice) {
+                        @if let Some(description) = describe(interval) {
                             rect.spot x=(x) width="1" height="106" {
                                 title { (moment(x as f64 / SLICES as f64)) (description) }
                             }
@@ -93,27 +97,27 @@ pub(super) fn history(runs: &[StoredRun<Point>], pair: &Pair, now: Time) -> Mark
         ul.legend {
             @for (scope, (class, name)) in SCOPES.iter().enumerate() { @if has(scope) { li.(class) { (name) } } }
             li.limit { "SLO " (pair.slo.max_difference) }
-            @if slices.iter().any(|slice| slice.was_breached) { li.mark { "Breached" } }
-            @if slices.iter().any(|slice| slice.failures > 0) { li.mark.failed { "Failed run" } }
+            @if intervals.iter().any(|interval| interval.was_breached) { li.mark { "Breached" } }
+            @if intervals.iter().any(|interval| interval.failures > 0) { li.mark.failed { "Failed run" } }
         }
     }
 }
 
-fn slices(runs: &[StoredRun<Point>], start: Time, span: Duration) -> Vec<Slice> {
-    let mut slices = vec![Slice::default(); SLICES];
+fn intervals(runs: &[StoredRun<Point>], start: Time, span: Duration) -> Vec<Interval> {
+    let mut intervals = vec![Interval::default(); SLICES];
     for run in runs {
         let place = elapsed(start, run.finished).div_duration_f64(span) * SLICES as f64;
-        let slice = &mut slices[(place as usize).min(SLICES - 1)];
+        let interval = &mut intervals[(place as usize).min(SLICES - 1)];
         let scope = usize::from(run.detail.scope.as_deref() != Some("window"));
         match run.detail.difference_ratio {
             Some(ratio) => {
-                slice.ratios[scope] = Some(slice.ratios[scope].unwrap_or(0.0).max(ratio))
+                interval.ratios[scope] = Some(interval.ratios[scope].unwrap_or(0.0).max(ratio))
             }
-            None => slice.failures += 1,
+            None => interval.failures += 1,
         }
-        slice.was_breached |= run.detail.breached;
+        interval.was_breached |= run.detail.breached;
     }
-    slices
+    intervals
 }
 
 fn longest_pause(pair: &Pair, scope: usize, now: Time) -> Duration {
@@ -126,24 +130,24 @@ fn longest_pause(pair: &Pair, scope: usize, now: Time) -> Duration {
     period.unwrap_or_default().saturating_mul(TURNS_BRIDGED)
 }
 
-/// A scope's results, cut wherever nothing was measured for longer than `bridged` slices.
-fn stretches(slices: &[Slice], scope: usize, bridged: f64) -> Vec<Vec<(usize, f64)>> {
-    let results = slices
+/// A scope's results, cut wherever nothing was measured for longer than `bridged` intervals.
+fn lines(intervals: &[Interval], scope: usize, bridged: f64) -> Vec<Vec<(usize, f64)>> {
+    let results = intervals
         .iter()
         .enumerate()
-        .filter_map(|(x, slice)| Some((x, slice.ratios[scope]?)));
+        .filter_map(|(x, interval)| Some((x, interval.ratios[scope]?)));
     let results: Vec<_> = results.collect();
-    let stretches = results.chunk_by(|before, after| (after.0 - before.0) as f64 <= bridged + 1.0);
-    stretches.map(<[_]>::to_vec).collect()
+    let lines = results.chunk_by(|before, after| (after.0 - before.0) as f64 <= bridged + 1.0);
+    lines.map(<[_]>::to_vec).collect()
 }
 
-fn describe(slice: &Slice) -> Option<String> {
-    let ratios = SCOPES.iter().zip(slice.ratios);
+fn describe(interval: &Interval) -> Option<String> {
+    let ratios = SCOPES.iter().zip(interval.ratios);
     let mut text: String = ratios
         .filter_map(|((_, name), ratio)| Some(format!("\n{name}: {}", percent(ratio?))))
         .collect();
-    if slice.failures > 0 {
-        text += &format!("\n{} failed", counted(slice.failures, "run", "runs"));
+    if interval.failures > 0 {
+        text += &format!("\n{} failed", counted(interval.failures, "run", "runs"));
     }
     (!text.is_empty()).then_some(text)
 }
@@ -250,11 +254,11 @@ mod tests {
             (505, None),
             (1_005, Some(0.1)),
         ];
-        let slices = slices(&runs.map(run), Time::UNIX_EPOCH, Duration::from_secs(2_000));
+        let intervals = intervals(&runs.map(run), Time::UNIX_EPOCH, Duration::from_secs(2_000));
         assert_eq!(
-            stretches(&slices, 1, 3.0),
+            lines(&intervals, 1, 3.0),
             [vec![(0, 0.5), (1, 0.0)], vec![(100, 0.1)]]
         );
-        assert_eq!(slices[50].failures, 1);
+        assert_eq!(intervals[50].failures, 1);
     }
 }

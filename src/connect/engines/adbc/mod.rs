@@ -14,8 +14,8 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use self::session::GenericSession;
-use crate::connect::adbc::{Driver, Login, Source};
-use crate::connect::database::Settings;
+use crate::connect::adbc::{Driver, DriverDatabase, Login};
+use crate::connect::database::ConnectionSettings;
 use crate::connect::sql::{Asker, Listed, Session, Stored};
 use crate::connect::warehouse::{self, Digests, Syntax, Warehouse, standard_literal};
 use crate::connect::{Connector, TableInfo};
@@ -25,14 +25,14 @@ use crate::model::{Column, ColumnType, Error, Result};
 const OURS: [&str; 3] = ["driver", "entrypoint", "quote"];
 
 struct Generic {
-    source: Source,
+    source: DriverDatabase,
     options: Vec<(String, SecretString)>,
     /// What opens and closes a name.
     quotes: [&'static str; 2],
     timeout: Duration,
 }
 
-pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let address = &settings.address;
     let parameter = |name| address.parameter(name).map(ExposeSecret::expose_secret);
     let name = address.rest.split('?').next().unwrap_or_default();
@@ -63,7 +63,7 @@ pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>
     let options = address.parameters.iter();
     let options = options.filter(|(name, _)| !OURS.contains(&name.as_str()));
     let generic = Generic {
-        source: Source::new(driver, |_| None),
+        source: DriverDatabase::new(driver, |_| None),
         options: options.cloned().collect(),
         quotes,
         timeout: settings.statement_timeout,

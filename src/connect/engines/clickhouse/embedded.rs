@@ -9,14 +9,14 @@ use super::errors;
 use super::session::Transport;
 use super::settings::Change;
 use super::sql::{quote, text};
-use crate::connect::adbc::{Batches, Connection, Driver, Login, Source};
-use crate::connect::database::Settings;
+use crate::connect::adbc::{Batches, Connection, Driver, DriverDatabase, Login};
+use crate::connect::database::ConnectionSettings;
 use crate::connect::sql::Texts;
 use crate::connect::warehouse::batches;
 use crate::model::{Error, Result};
 
 pub(super) struct Folder {
-    source: Source,
+    source: DriverDatabase,
     /// `None` is an empty database in memory, for queries that read files.
     path: Option<PathBuf>,
     database: Option<String>,
@@ -28,7 +28,7 @@ pub(super) struct Embedded {
 }
 
 impl Folder {
-    pub(super) fn new(settings: &Settings, driver: &str) -> Result<Self> {
+    pub(super) fn new(settings: &ConnectionSettings, driver: &str) -> Result<Self> {
         let address = &settings.address;
         address.check_parameters(&["driver", "database", "final"])?;
         let path = match address.place() {
@@ -45,7 +45,7 @@ impl Folder {
         let driver = Driver::named("chdb").chosen(Some(driver), &settings.base_dir);
         let database = address.parameter("database");
         Ok(Self {
-            source: Source::new(driver, errors::classify),
+            source: DriverDatabase::new(driver, errors::classify),
             path,
             database: database.map(|name| name.expose_secret().to_owned()),
         })

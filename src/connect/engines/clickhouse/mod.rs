@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::connect::address::Address;
-use crate::connect::database::Settings;
+use crate::connect::database::ConnectionSettings;
 use crate::connect::sql::{Asker, Listed, Session};
 use crate::connect::warehouse::Warehouse;
 use crate::connect::{Connector, TableInfo, warehouse};
@@ -49,7 +49,7 @@ enum Place {
     Folder(Folder),
 }
 
-pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let place = match settings.address.parameter("driver") {
         Some(driver) => Place::Folder(Folder::new(settings, driver.expose_secret())?),
         None => Place::Server(Arc::new(Server::new(settings)?)),

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::switch;
 use crate::connect::address::decode;
-use crate::connect::database::Settings;
+use crate::connect::database::ConnectionSettings;
 use crate::connect::warehouse::https;
 use crate::model::{Error, Result};
 
@@ -29,7 +29,7 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub(super) fn new(settings: &Settings) -> Result<Self> {
+    pub(super) fn new(settings: &ConnectionSettings) -> Result<Self> {
         let address = &settings.address;
         let given = address.server_url(&["secure", "ca_cert", "final"])?;
         let has_host = !address.place().starts_with('/');

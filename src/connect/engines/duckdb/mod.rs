@@ -11,8 +11,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::connect::adbc::{AdbcSession, Driver, Login, Source};
-use crate::connect::database::Settings;
+use crate::connect::adbc::{AdbcSession, Driver, DriverDatabase, Login};
+use crate::connect::database::ConnectionSettings;
 use crate::connect::sql::{Asker, Listed, Session};
 use crate::connect::warehouse::Warehouse;
 use crate::connect::{Connector, TableInfo, warehouse};
@@ -22,14 +22,14 @@ use crate::model::{Column, Error, ErrorKind, Result};
 const IDLE_LIFE: Duration = Duration::from_secs(1);
 
 struct DuckDb {
-    source: Source,
+    source: DriverDatabase,
     /// `None` is an empty database in memory, for queries that read files.
     path: Option<PathBuf>,
     access_mode: &'static str,
     statement_timeout: Duration,
 }
 
-pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let address = &settings.address;
     address.check_parameters(&["driver", "access_mode"])?;
     let parameter = |name| address.parameter(name).map(ExposeSecret::expose_secret);
@@ -52,7 +52,7 @@ pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>
     };
     let driver = Driver::named("duckdb").chosen(parameter("driver"), &settings.base_dir);
     let engine = DuckDb {
-        source: Source::new(driver, classify),
+        source: DriverDatabase::new(driver, classify),
         path,
         access_mode,
         statement_timeout: settings.statement_timeout,

@@ -15,7 +15,7 @@ use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use url::Url;
 
-use crate::connect::database::Settings;
+use crate::connect::database::ConnectionSettings;
 use crate::connect::sql::{Asker, Engine, Listed, Planned, Session, SqlConnector};
 use crate::connect::{Connector, Mark, Scan, TableInfo};
 use crate::model::Result;
@@ -37,7 +37,7 @@ struct Postgres {
     statement_timeout: Duration,
 }
 
-pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let mut url = settings
         .address
         .server_url(&[&OTHER_PARAMETERS[..], &FILE_PARAMETERS].concat())?;

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::connect::adbc::{Driver, Login};
-use crate::connect::database::Settings;
+use crate::connect::database::ConnectionSettings;
 use crate::model::{Error, Result};
 
 const PARAMETERS: [&str; 11] = [
@@ -54,7 +54,7 @@ fn option(name: &str) -> String {
 }
 
 impl Account {
-    pub(super) fn new(settings: &Settings) -> Result<Self> {
+    pub(super) fn new(settings: &ConnectionSettings) -> Result<Self> {
         let url = settings.address.server_url(&PARAMETERS)?;
         let secret = |name| settings.address.parameter(name);
         let parameter = |name| secret(name).map(ExposeSecret::expose_secret);

@@ -11,8 +11,8 @@ use async_trait::async_trait;
 use secrecy::SecretString;
 
 use self::account::Account;
-use crate::connect::adbc::{AdbcSession, Source};
-use crate::connect::database::Settings;
+use crate::connect::adbc::{AdbcSession, DriverDatabase};
+use crate::connect::database::ConnectionSettings;
 use crate::connect::sql::{Asker, Listed, Session};
 use crate::connect::warehouse::{Syntax, Warehouse};
 use crate::connect::{Connector, TableInfo, warehouse};
@@ -20,12 +20,12 @@ use crate::model::{ErrorKind, Result};
 
 struct Snowflake {
     account: Account,
-    source: Source,
+    source: DriverDatabase,
 }
 
-pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let account = Account::new(settings)?;
-    let source = Source::new(account.driver.clone(), classify);
+    let source = DriverDatabase::new(account.driver.clone(), classify);
     Ok(warehouse::open(Snowflake { account, source }, settings))
 }
 

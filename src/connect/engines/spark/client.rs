@@ -53,7 +53,7 @@ impl Client {
             session: link.session.clone(),
             user: link.user.clone(),
             operation: messages::ConfigureOperation {
-                set: messages::Pairs { pairs },
+                set: messages::KeyValues { pairs },
             },
             client: server.client.clone(),
         };

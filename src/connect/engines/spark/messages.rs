@@ -26,11 +26,11 @@ pub(super) struct Configure {
 #[derive(Message)]
 pub(super) struct ConfigureOperation {
     #[prost(message, required, tag = "1")]
-    pub set: Pairs,
+    pub set: KeyValues,
 }
 
 #[derive(Message)]
-pub(super) struct Pairs {
+pub(super) struct KeyValues {
     #[prost(message, repeated, tag = "1")]
     pub pairs: Vec<Pair>,
 }

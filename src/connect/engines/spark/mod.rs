@@ -18,7 +18,7 @@ use async_trait::async_trait;
 use secrecy::SecretString;
 
 use self::session::SparkSession;
-use crate::connect::database::Settings;
+use crate::connect::database::ConnectionSettings;
 use crate::connect::sql::{Asker, Listed, Session};
 use crate::connect::warehouse::Warehouse;
 use crate::connect::{Connector, TableInfo, warehouse};
@@ -34,7 +34,7 @@ struct Spark {
     statement_timeout: Duration,
 }
 
-pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let engine = Spark {
         server: Server::new(&settings.address, &settings.base_dir)?,
         statement_timeout: settings.statement_timeout,

@@ -7,8 +7,7 @@ use async_trait::async_trait;
 use super::{Client, catalog};
 use crate::connect::RowSink;
 use crate::connect::sql::{Session, Texts};
-use crate::connect::warehouse::batches;
-use crate::connect::warehouse::within;
+use crate::connect::warehouse::{batches, within};
 use crate::model::{Column, Error, Result};
 
 pub(super) struct SparkSession {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use secrecy::SecretString;
 
-use crate::connect::database::Settings;
+use crate::connect::database::ConnectionSettings;
 use crate::connect::sql::{Asker, Engine, Listed, Planned, Session, SqlConnector};
 use crate::connect::{Connector, Field, Mark, Scan, TableInfo};
 use crate::model::{Error, Result};
@@ -19,7 +19,7 @@ struct Sqlite {
     path: PathBuf,
 }
 
-pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     if settings.address.rest.is_empty() {
         return Err(Error::invalid(
             "a sqlite:// URL needs a file, as in sqlite://shop.db or sqlite:///var/lib/shop.db",

@@ -19,7 +19,7 @@ use secrecy::SecretString;
 use self::client::Client;
 use self::server::Server;
 use self::session::TrinoSession;
-use crate::connect::database::Settings;
+use crate::connect::database::ConnectionSettings;
 use crate::connect::sql::{Asker, Listed, Session};
 use crate::connect::warehouse::{Syntax, Warehouse};
 use crate::connect::{Connector, TableInfo, warehouse};
@@ -29,7 +29,7 @@ struct Trino {
     server: Arc<Server>,
 }
 
-pub(in crate::connect) fn open(settings: &Settings) -> Result<Arc<dyn Connector>> {
+pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let server = Arc::new(Server::new(settings)?);
     Ok(warehouse::open(Trino { server }, settings))
 }

@@ -1,7 +1,7 @@
 //! From a `trino://` URL to a coordinator's address, and what every request tells it.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -9,8 +9,8 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use crate::connect::database::Settings;
-use crate::model::{Error, Result};
+use crate::connect::database::ConnectionSettings;
+use crate::model::{Error, Result, lock};
 
 const PARAMETERS: [&str; 7] = [
     "http_scheme",
@@ -48,7 +48,7 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub(super) fn new(settings: &Settings) -> Result<Self> {
+    pub(super) fn new(settings: &ConnectionSettings) -> Result<Self> {
         let address = &settings.address;
         let url = address.server_url(&PARAMETERS)?;
         let parameter = |name| address.parameter(name).map(ExposeSecret::expose_secret);
@@ -106,9 +106,7 @@ impl Server {
     }
 
     pub(super) fn properties(&self) -> MutexGuard<'_, Vec<String>> {
-        self.properties
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.properties)
     }
 
     /// Sets a property for all later queries, unless it has a value.

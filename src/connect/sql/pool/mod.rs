@@ -5,7 +5,7 @@ mod locks;
 mod login;
 mod silence;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
@@ -15,9 +15,9 @@ use tokio_util::task::TaskTracker;
 use super::masked::masked;
 use super::work::Work;
 use super::{Engine, Session, Texts};
-use crate::connect::database::Settings;
+use crate::connect::database::ConnectionSettings;
 use crate::connect::{Backoff, Context, RowSink, Usage};
-use crate::model::{Column, Error, ErrorKind, Result, format_age};
+use crate::model::{Column, Error, ErrorKind, Result, format_age, lock};
 use cancel::Lease;
 pub(in crate::connect) use locks::LOCK_WAIT;
 
@@ -38,7 +38,7 @@ pub(super) struct Pool(Arc<Shared>);
 
 struct Shared {
     engine: Arc<dyn Engine>,
-    settings: Settings,
+    settings: ConnectionSettings,
     permits: Arc<Semaphore>,
     /// The most recently used last.
     idle: Mutex<Idle>,
@@ -57,7 +57,7 @@ struct Idle {
 }
 
 impl Pool {
-    pub(super) fn new(engine: Arc<dyn Engine>, settings: &Settings) -> Self {
+    pub(super) fn new(engine: Arc<dyn Engine>, settings: &ConnectionSettings) -> Self {
         let busy = TaskTracker::new();
         // Closed means that `wait` returns whenever nothing is tracked.
         busy.close();
@@ -72,7 +72,7 @@ impl Pool {
         }))
     }
 
-    pub(super) fn settings(&self) -> &Settings {
+    pub(super) fn settings(&self) -> &ConnectionSettings {
         &self.0.settings
     }
 
@@ -286,7 +286,7 @@ impl Pool {
     }
 
     fn idle(&self) -> MutexGuard<'_, Idle> {
-        self.0.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.idle)
     }
 
     fn keep(&self, session: Box<dyn Session>) {

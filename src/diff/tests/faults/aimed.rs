@@ -53,7 +53,7 @@ pub async fn leave(sites: [Site; 2]) {
 pub async fn a_slice_that_breaks_off_is_read_again_alone(server: &Arc<Server>) {
     let (sites, diff) = pair(server, KEYS[1]).await;
     let whole = diff.clone().run().await.unwrap().cost.rows_fetched;
-    // More breaks than one piece may have, each after some rows have been compared.
+    // More breaks than one chunk may have, each after some rows have been compared.
     for break_number in 0..6 {
         let bytes = server.either(450, 330);
         sites[0]

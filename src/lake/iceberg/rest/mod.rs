@@ -4,7 +4,7 @@ mod client;
 mod credentials;
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use async_trait::async_trait;
 use percent_encoding::percent_decode_str;
@@ -18,12 +18,12 @@ use url::Url;
 use super::parameters::Parameters;
 use super::{Answer, Commit, Identifier, Loaded, Metadata, Registry};
 use crate::lake::{Endpoint, Properties, Stores};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, lock};
 use client::Client;
 
 const PARAMETERS: [&str; 3] = ["warehouse", "prefix", "vended_credentials"];
 
-type Settings = BTreeMap<String, String>;
+type CatalogSettings = BTreeMap<String, String>;
 
 pub(super) struct Rest {
     root: Url,
@@ -31,7 +31,7 @@ pub(super) struct Rest {
     client: Client,
     service: OnceCell<Service>,
     /// The last stores, with the server's settings for them. New ones would need new connections.
-    stores: Mutex<Option<(Settings, Stores)>>,
+    stores: Mutex<Option<(CatalogSettings, Stores)>>,
 }
 
 /// What the server's `config` route says.
@@ -39,13 +39,13 @@ struct Service {
     /// Up to and including the prefix.
     base: Url,
     separator: String,
-    settings: Settings,
+    settings: CatalogSettings,
 }
 
 #[derive(Deserialize)]
 struct Config {
-    defaults: Option<Settings>,
-    overrides: Option<Settings>,
+    defaults: Option<CatalogSettings>,
+    overrides: Option<CatalogSettings>,
 }
 
 #[derive(Deserialize)]
@@ -66,14 +66,14 @@ struct Named {
 struct LoadResult {
     metadata_location: Option<String>,
     metadata: Box<RawValue>,
-    config: Option<Settings>,
+    config: Option<CatalogSettings>,
     storage_credentials: Option<Vec<Vended>>,
 }
 
 #[derive(Deserialize)]
 struct Vended {
     prefix: String,
-    config: Settings,
+    config: CatalogSettings,
 }
 
 fn below<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
@@ -113,7 +113,7 @@ impl Rest {
                 url.query_pairs_mut().append_pair("warehouse", warehouse);
             }
             let config: Config = self.client.get(url).await?.json()?;
-            let settings = Settings::from_iter(
+            let settings = CatalogSettings::from_iter(
                 [config.defaults, config.overrides]
                     .into_iter()
                     .flatten()
@@ -162,11 +162,11 @@ impl Rest {
     }
 
     /// The URL's own settings win over the server's, and its own key over all of a vended one.
-    fn stores(&self, mut offered: Settings) -> Stores {
+    fn stores(&self, mut offered: CatalogSettings) -> Stores {
         if self.parameters.get("access_key_id").is_some() {
             offered.remove("s3.session-token");
         }
-        let mut last = self.stores.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = lock(&self.stores);
         if let Some((_, stores)) = last.as_ref().filter(|(before, _)| *before == offered) {
             return stores.clone();
         }

@@ -8,7 +8,7 @@ use crate::verdict::Standing;
 pub struct Daemon<'a> {
     world: &'a World,
     bench: Bench,
-    survey: Option<Survey>,
+    sightings: Option<Sightings>,
     /// All that a kill leaves.
     stored: Stored,
     save_at: Option<Time>,
@@ -37,7 +37,7 @@ impl<'a> Daemon<'a> {
         bench.costly = Sides::from_fn(|side| setup.billed == Some(side));
         Self {
             stored: bench.stored(),
-            survey: None,
+            sightings: None,
             save_at: None,
             world,
             bench,
@@ -52,24 +52,25 @@ impl<'a> Daemon<'a> {
 impl Judge for Daemon<'_> {
     fn start(&mut self, now: Tick) -> bool {
         self.bench.start_from(self.stored.clone(), time(now));
-        (self.survey, self.save_at) = (None, None);
+        (self.sightings, self.save_at) = (None, None);
         self.bench.state.has_unstored_keys(Scheduled)
     }
 
     fn begin_run(&mut self, now: Tick) -> Vec<i64> {
-        let (survey, keys) = (self.bench.ledger).survey(&self.bench.pair, Scheduled, time(now));
-        self.survey = Some(survey);
+        let (sightings, keys) =
+            (self.bench.ledger).begin_run(&self.bench.pair, Scheduled, time(now));
+        self.sightings = Some(sightings);
         keys.iter().map(id_of).collect()
     }
 
     fn end_run(&mut self, differing: Vec<Reading>, now: Tick) {
-        let mut survey = self.survey.take().unwrap();
+        let mut sightings = self.sightings.take().unwrap();
         for reading in differing {
             let sighting = seen(reading).sighting(&self.bench.equality, time(now));
-            survey.add(sighting.unwrap()).unwrap();
+            sightings.add(sighting.unwrap()).unwrap();
         }
         self.bench
-            .take_in(survey, self.world.keys.len() as u64, time(now));
+            .take_in(sightings, self.world.keys.len() as u64, time(now));
         self.save(time(now));
     }
 

@@ -8,7 +8,7 @@ use crate::lake::iceberg::{MAIN, Metadata, Snapshot};
 /// How the ids and branches of `wap run` begin.
 pub(super) const RUN_PREFIX: &str = "rowdrift_run_";
 
-pub(super) enum Standing<'a> {
+pub(super) enum WriteState<'a> {
     Absent,
     Staged(&'a Snapshot),
     /// Snapshots that share an id, oldest first.
@@ -18,7 +18,7 @@ pub(super) enum Standing<'a> {
     RolledBack,
 }
 
-pub(super) fn standing<'a>(metadata: &'a Metadata, write: &'a Write) -> Standing<'a> {
+pub(super) fn write_state<'a>(metadata: &'a Metadata, write: &'a Write) -> WriteState<'a> {
     let mut staged = match write {
         Write::Id(id) => Vec::from_iter(metadata.staged_as(id)),
         Write::Branch(name) => {
@@ -31,17 +31,17 @@ pub(super) fn standing<'a>(metadata: &'a Metadata, write: &'a Write) -> Standing
         _ => (staged.iter()).any(|own| own.id == snapshot.id || Some(own.id) == snapshot.source()),
     };
     if let Some(published) = metadata.lineage(metadata.main()).find(is_it) {
-        return Standing::Published(published);
+        return WriteState::Published(published);
     }
     // A job that is run again after a rollback may well have its old id.
     let (gone, was_staged) = (rolled_back(metadata), !staged.is_empty());
     let is_gone = |id| gone.iter().any(|it| it.id == id || it.source() == Some(id));
     staged.retain(|snapshot| !is_gone(snapshot.id));
     match staged[..] {
-        [] if was_staged => Standing::RolledBack,
-        [] => Standing::Absent,
-        [only] => Standing::Staged(only),
-        _ => Standing::Several(staged),
+        [] if was_staged => WriteState::RolledBack,
+        [] => WriteState::Absent,
+        [only] => WriteState::Staged(only),
+        _ => WriteState::Several(staged),
     }
 }
 
