@@ -9,7 +9,7 @@ use super::stdout::Stdout;
 use super::{Verdict, tell};
 use crate::config::{Config, Pair};
 use crate::diff::Inspection;
-use crate::monitor::{diff_for, within_timeout};
+use crate::monitor::within_timeout;
 use crate::store::Journal;
 use crate::text::{self, counted};
 use crate::wap::Auditor;
@@ -34,7 +34,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
 
     let mut inspections = stream::iter(&config.pairs)
         .map(async |pair| {
-            let inspect = async { diff_for(&pair.comparison, config).inspect().await };
+            let inspect = async { pair.comparison.diff(config).inspect().await };
             (
                 pair,
                 if args.connect {

@@ -2,29 +2,29 @@
 
 use std::sync::Arc;
 
+use super::Options;
 use crate::connect::TableInfo;
-use crate::diff::Settings;
 use crate::model::{Column, Error, ErrorKind, Match, Result, Side, Sides, find_name, nearest};
 
 /// The columns of two tables, matched by name. Columns are positions in their own table.
 pub(crate) struct ColumnPairs<'a> {
     tables: &'a Sides<Arc<TableInfo>>,
-    settings: &'a Settings,
+    options: &'a Options,
     /// For each column of the source.
     partners: Vec<Match>,
     ignored: Sides<Vec<usize>>,
 }
 
 impl<'a> ColumnPairs<'a> {
-    pub(crate) fn new(tables: &'a Sides<Arc<TableInfo>>, settings: &'a Settings) -> Result<Self> {
+    pub(crate) fn new(tables: &'a Sides<Arc<TableInfo>>, options: &'a Options) -> Result<Self> {
         let partners = tables.source.columns.iter().map(|_| Match::None).collect();
         let mut pairs = Self {
             tables,
-            settings,
+            options,
             partners,
             ignored: Sides::default(),
         };
-        for (source, target) in &settings.renames {
+        for (source, target) in &options.rename {
             let (source, target) = (
                 pairs.find(Side::Source, source)?,
                 pairs.find(Side::Target, target)?,
@@ -33,8 +33,8 @@ impl<'a> ColumnPairs<'a> {
         }
         // Exact names first, so that a loose match cannot take another column's partner.
         pairs.match_up(true);
-        pairs.match_up(settings.case_sensitive);
-        for pattern in &settings.ignore {
+        pairs.match_up(options.case_sensitive);
+        for pattern in &options.ignore {
             let found = pairs.meant_by(pattern)?;
             pairs.ignored.source.extend(found.source);
             pairs.ignored.target.extend(found.target);
@@ -96,7 +96,7 @@ impl<'a> ColumnPairs<'a> {
 
     /// The column that a user means by a name.
     pub(crate) fn find(&self, side: Side, name: &str) -> Result<usize> {
-        match find(name, self.names(side), self.settings.case_sensitive) {
+        match find(name, self.names(side), self.options.case_sensitive) {
             Match::One(column) => Ok(column),
             Match::Several(all) => Err(self.ambiguous(name, side, &all)),
             Match::None => {
@@ -134,7 +134,7 @@ impl<'a> ColumnPairs<'a> {
             return Ok(vec![self.find(side, pattern)?]);
         }
         let fold = |text: &str| {
-            if self.settings.case_sensitive {
+            if self.options.case_sensitive {
                 text.to_owned()
             } else {
                 text.to_lowercase()
@@ -225,7 +225,7 @@ impl<'a> ColumnPairs<'a> {
 
     /// The source's columns that are asked for, in table order, whether or not the target has them.
     pub(crate) fn wanted(&self) -> Result<Vec<usize>> {
-        let (source, named) = (&self.tables.source, &self.settings.columns);
+        let (source, named) = (&self.tables.source, &self.options.columns);
         if source.hides_columns && (named.is_empty() || named.iter().any(|it| self.is_wildcard(it)))
         {
             return Err(Error::new(
@@ -238,7 +238,7 @@ impl<'a> ColumnPairs<'a> {
             ));
         }
         let mut wanted = Vec::new();
-        for pattern in &self.settings.columns {
+        for pattern in &self.options.columns {
             let matching = self.matching(Side::Source, pattern)?;
             if matching.is_empty() {
                 return Err(Error::new(
@@ -249,7 +249,7 @@ impl<'a> ColumnPairs<'a> {
             wanted.extend(matching);
         }
         let is_wanted = |source: &usize| {
-            (self.settings.columns.is_empty() || wanted.contains(source))
+            (self.options.columns.is_empty() || wanted.contains(source))
                 && !self.is_ignored(*source)
         };
         Ok((0..self.partners.len()).filter(is_wanted).collect())
@@ -263,7 +263,7 @@ impl<'a> ColumnPairs<'a> {
                     .is_ok_and(|found| found.contains(column))
             };
             self.source_of(*column).is_none()
-                && (self.settings.columns.is_empty() || self.settings.columns.iter().any(asked_for))
+                && (self.options.columns.is_empty() || self.options.columns.iter().any(asked_for))
                 && !self.ignored.target.contains(column)
         };
         let columns = (0..self.tables.target.columns.len()).filter(is_added);

@@ -2,11 +2,13 @@
 
 mod columns;
 mod external_sort;
+mod options;
 mod row_layout;
 mod row_pair;
 mod totals;
 
 pub(crate) use external_sort::{Keyed, Sorted, Sorter};
+pub(crate) use options::{Conflict, Options};
 pub(crate) use row_layout::RowLayout;
 pub(crate) use row_pair::RowPair;
 pub(crate) use totals::Totals;

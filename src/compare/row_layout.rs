@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Options;
 use super::columns::ColumnPairs;
 use crate::connect::{Field, Spelling, TableInfo};
-use crate::diff::Settings;
 use crate::model::{Column, ColumnType, Error, Result, Rule, Side, Sides, caveats};
 
 /// Rows hold the key, the update column, the other compared columns in table order, and then
@@ -31,10 +31,10 @@ impl RowLayout {
     pub(crate) fn new(
         tables: &Sides<Arc<TableInfo>>,
         same_engine: bool,
-        settings: &Settings,
+        options: &Options,
     ) -> Result<Self> {
-        let pairs = ColumnPairs::new(tables, settings)?;
-        let update = settings
+        let pairs = ColumnPairs::new(tables, options)?;
+        let update = options
             .update_column
             .as_ref()
             .map(|name| pairs.find_on_both(name))
@@ -50,7 +50,7 @@ impl RowLayout {
                 None => absent.push(pairs.name(Side::Source, column).to_owned()),
             }
         }
-        let chosen = key(&pairs, tables, settings)?;
+        let chosen = key(&pairs, tables, options)?;
         let whole_row_key = chosen.is_none();
         let key = chosen.unwrap_or_else(|| values.clone());
         if key.is_empty() {
@@ -93,7 +93,7 @@ impl RowLayout {
             added: pairs.added().map(str::to_owned).collect(),
             notes: Vec::new(),
         };
-        for (name, tolerance) in &settings.tolerances {
+        for (name, tolerance) in &options.tolerance {
             let source = pairs.find(Side::Source, name)?;
             match order.iter().position(|column| *column == source) {
                 Some(at) if at < key.len() => {
@@ -112,11 +112,8 @@ impl RowLayout {
             layout.carry_update(
                 pairs.columns(source)?,
                 order.iter().position(|column| *column == source),
-                settings,
+                options,
             )?;
-        }
-        if settings.repairable {
-            layout.carry_stored_cells();
         }
         Ok(layout)
     }
@@ -144,9 +141,9 @@ impl RowLayout {
         &mut self,
         columns: Sides<Column>,
         compared_at: Option<usize>,
-        settings: &Settings,
+        options: &Options,
     ) -> Result<()> {
-        if settings.min_age.is_none() && settings.max_age.is_none() {
+        if options.min_age.is_none() && options.max_age.is_none() {
             self.update = compared_at;
             return Ok(());
         }
@@ -160,7 +157,7 @@ impl RowLayout {
             } = &columns[side];
             // Text can be read as a time here, but a server with strict types cannot filter by it.
             let holds_times = *kind == ColumnType::Untyped
-                || (kind.is_text() && (*loose || settings.max_age.is_none()));
+                || (kind.is_text() && (*loose || options.max_age.is_none()));
             if !kind.is_point_in_time() && !holds_times {
                 return Err(Error::invalid(format!(
                     "{side}: the update column {name:?} is {type_name}, but an age needs a timestamp or a date"
@@ -181,8 +178,8 @@ impl RowLayout {
         Ok(())
     }
 
-    /// The key alone finds a row only where keys cannot repeat.
-    fn carry_stored_cells(&mut self) {
+    /// For a repair. The key alone finds a row only where keys cannot repeat.
+    pub(crate) fn carry_stored_cells(&mut self) {
         let width = if self.unique.target {
             self.key_width
         } else {
@@ -241,11 +238,11 @@ pub(crate) fn not_compared(name: &str, side: Side) -> String {
 fn key(
     pairs: &ColumnPairs<'_>,
     tables: &Sides<Arc<TableInfo>>,
-    settings: &Settings,
+    options: &Options,
 ) -> Result<Option<Vec<usize>>> {
-    if !settings.key.is_empty() {
+    if !options.key.is_empty() {
         let mut key = Vec::new();
-        for name in &settings.key {
+        for name in &options.key {
             let column = pairs.find_on_both(name)?;
             key.extend((!key.contains(&column)).then_some(column));
         }

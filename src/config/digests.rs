@@ -6,7 +6,9 @@
 use sha2::{Digest, Sha256};
 
 use super::audit::{Check, Demand};
-use super::{Comparison, Share, Side, Source};
+use super::{Comparison, NamedSide, Share};
+use crate::compare::Options;
+use crate::connect::Relation;
 use crate::model::{Algorithm, Amount, Tolerance};
 
 /// The first `bytes` of a text's SHA-256.
@@ -27,10 +29,8 @@ impl Check {
 impl Comparison {
     /// Changes with every setting.
     pub fn stored_form(&self) -> String {
-        // Taken apart, so that a new setting cannot be forgotten.
-        let Self {
-            source,
-            target,
+        // Taken apart, so that a new option cannot be forgotten. YAML has no keys for the last four.
+        let Options {
             key,
             columns,
             ignore,
@@ -46,8 +46,13 @@ impl Comparison {
             bisection_factor,
             bisection_threshold,
             threads,
-        } = self;
-        let [source, target] = [source, target].map(side);
+            case_sensitive: _,
+            max_unverified: _,
+            limit: _,
+            samples: _,
+        } = &self.options;
+        let [source, target] = self.sides().map(side);
+        let min_age = min_age.unwrap_or_default();
         let tolerance = Vec::from_iter(tolerance.iter().map(column_tolerance)).join(", ");
         let algorithm = optional(*algorithm, |algorithm| match algorithm {
             Algorithm::Auto => "Auto",
@@ -101,10 +106,10 @@ fn demand(demand: &Demand) -> String {
     }
 }
 
-fn side(side: &Side) -> String {
-    let relation = match &side.source {
-        Source::Table(name) => format!("Table({name:?})"),
-        Source::Query(sql) => format!("Query({sql:?})"),
+fn side(side: &NamedSide) -> String {
+    let relation = match &side.relation {
+        Relation::Named(name) => format!("Table({name:?})"),
+        Relation::Query(sql) => format!("Query({sql:?})"),
     };
     let (connection, filter) = (&side.connection, &side.filter);
     format!("Side {{ connection: {connection:?}, source: {relation}, filter: {filter:?} }}")

@@ -33,7 +33,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use audit::Audit;
-pub(crate) use comparison::{Comparison, Side, Source};
+pub(crate) use comparison::{Comparison, NamedSide};
 pub(crate) use connection::Connection;
 pub(crate) use digests::digest;
 pub(crate) use labels::Labels;

@@ -1,13 +1,13 @@
 //! Settings that are allowed, but unlikely to do what was meant.
 
-use super::{Audit, Config, RunKind, Side};
+use super::{Audit, Config, NamedSide, RunKind};
 
 impl Config {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.misread_secrets.clone();
         for pair in &self.pairs {
             let name = &pair.name;
-            if pair.comparison.max_age.is_some() && !pair.has_sweeps() {
+            if pair.comparison.options.max_age.is_some() && !pair.has_sweeps() {
                 warnings.push(format!(
                     "{name} has max_age but neither key_sweep nor sweep, so the deletion of an older row goes unseen"
                 ));
@@ -20,7 +20,7 @@ impl Config {
             if pair.slo.stale_after.is_some_and(|limit| limit <= period) {
                 warnings.push(format!("{name} has a stale_after no longer than its schedule, so it goes stale between runs"));
             }
-            let single = |side: &Side| self.connections[&side.connection].max_connections == 1;
+            let single = |side: &NamedSide| self.connections[&side.connection].max_connections == 1;
             if pair.has_sweeps() && pair.comparison.sides().into_iter().any(single) {
                 warnings.push(format!(
                     "{name} has sweeps on a connection with max_connections: 1, so its other runs wait for the sweep's queries"

@@ -14,7 +14,7 @@ use super::{
 use crate::model::{Column, Result, Row, Timestamp};
 
 /// What a user named as one side.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Relation {
     Named(String),
     Query(String),

@@ -142,7 +142,7 @@ impl Database {
         self.side(Relation::Query(sql.into()))
     }
 
-    fn side(&self, relation: Relation) -> Table {
+    pub(crate) fn side(&self, relation: Relation) -> Table {
         Table {
             database: self.clone(),
             relation,

@@ -1,4 +1,4 @@
-//! What to compare, and how.
+//! The library's way to set up a comparison.
 
 use std::fmt;
 use std::sync::{Arc, Weak};
@@ -9,6 +9,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::explain::{Prompt, explain};
 use super::plan::Plan;
 use super::{Inspection, Materialize, Run};
+use crate::compare::Options;
 use crate::connect::{ExplainedQuery, QueryGate, RunSlot, Table};
 use crate::model::{Algorithm, Key, Report, Result, Sides, Tolerance};
 
@@ -20,38 +21,26 @@ use crate::model::{Algorithm, Key, Report, Result, Sides, Tolerance};
 #[must_use]
 pub struct Diff {
     pub(crate) tables: Sides<Table>,
-    pub(crate) settings: Settings,
+    pub(crate) options: Options,
+    pub(crate) purpose: Purpose,
 }
 
+/// What the command, daemon or audit that starts a run needs of it, beyond the user's options.
 #[derive(Clone, Default)]
-pub(crate) struct Settings {
-    pub key: Vec<String>,
-    pub columns: Vec<String>,
-    pub ignore: Vec<String>,
-    pub renames: Vec<(String, String)>,
-    pub tolerances: Vec<(String, Tolerance)>,
-    pub case_sensitive: bool,
-    pub filter: Option<String>,
-    pub visible_rows_only: bool,
-    pub update_column: Option<String>,
-    pub min_age: Option<Duration>,
-    pub max_age: Option<Duration>,
-    pub algorithm: Algorithm,
-    pub bisection_factor: Option<u32>,
-    pub bisection_threshold: Option<u64>,
-    pub threads: Option<usize>,
-    pub recheck: Duration,
-    pub slot: Weak<RunSlot>,
+pub(crate) struct Purpose {
     pub young_rows: YoungRows,
-    pub max_unverified: Option<f64>,
-    pub limit: Option<u64>,
-    pub samples: usize,
     pub materialize: Option<Materialize>,
+    /// Needed before findings can go into a [`super::RepairScript`].
     pub repairable: bool,
     pub gate: Option<Arc<dyn QueryGate>>,
+    /// The search compares keys alone. What it finds is then read in full.
     pub keys_only: bool,
+    /// These keys are compared in full whatever the window. One that yields no finding was read
+    /// equal, or is gone from both sides.
     pub watched: Arc<[Key]>,
+    /// The share of rows that differed last time, by which buckets are sized.
     pub expected_rate: Option<f64>,
+    pub slot: Weak<RunSlot>,
 }
 
 /// What becomes of a differing row that was written within the minimum age.
@@ -67,12 +56,6 @@ pub(crate) enum YoungRows {
     NeverCopied,
 }
 
-impl Settings {
-    pub(crate) const MAX_UNVERIFIED: f64 = 0.01;
-    /// How many differing rows a report holds unless it is told otherwise.
-    pub(crate) const SAMPLES: usize = 1000;
-}
-
 fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
     items.into_iter().map(Into::into).collect()
 }
@@ -80,19 +63,19 @@ fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
 impl Diff {
     /// Compares `target`, the copy, with `source`, the original.
     pub fn new(source: Table, target: Table) -> Self {
-        let settings = Settings {
-            samples: Settings::SAMPLES,
-            ..Settings::default()
-        };
-        Self::with_settings(Sides::new(source, target), settings)
+        Self::with_options(Sides::new(source, target), Options::default())
     }
 
-    pub(crate) fn with_settings(tables: Sides<Table>, settings: Settings) -> Self {
-        Self { tables, settings }
+    pub(crate) fn with_options(tables: Sides<Table>, options: Options) -> Self {
+        Self {
+            tables,
+            options,
+            purpose: Purpose::default(),
+        }
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
-        change(&mut self.settings);
+    fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
+        change(&mut self.options);
         self
     }
 
@@ -100,132 +83,103 @@ impl Diff {
     ///
     /// The default is the primary key, a unique index, a column named `id`, or else the whole row.
     pub fn key(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.with(|settings| settings.key = strings(columns))
+        self.with(|options| options.key = strings(columns))
     }
 
     /// Compares only these columns, beside the key and the update column. `%` is a wildcard.
     pub fn columns(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.with(|settings| settings.columns = strings(patterns))
+        self.with(|options| options.columns = strings(patterns))
     }
 
     /// Leaves these columns out. `%` is a wildcard.
     pub fn ignore(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.with(|settings| settings.ignore = strings(patterns))
+        self.with(|options| options.ignore = strings(patterns))
     }
 
     /// Pairs a column of the source with one of another name in the target.
     pub fn rename(self, source: impl Into<String>, target: impl Into<String>) -> Self {
-        self.with(|settings| settings.renames.push((source.into(), target.into())))
+        self.with(|options| options.rename.push((source.into(), target.into())))
     }
 
     /// Lets a column's values be this far apart.
     pub fn tolerance(self, column: impl Into<String>, tolerance: Tolerance) -> Self {
-        self.with(|settings| settings.tolerances.push((column.into(), tolerance)))
+        self.with(|options| options.tolerance.push((column.into(), tolerance)))
     }
 
     /// Compares only the keys that meet this SQL condition on at least one side.
     pub fn filter(self, sql: impl Into<String>) -> Self {
-        self.with(|settings| settings.filter = Some(sql.into()))
+        self.with(|options| options.filter = Some(sql.into()))
     }
 
     /// Compares the rows that row-level security shows. Without this, it is an error that it applies.
     pub fn visible_rows_only(self) -> Self {
-        self.with(|settings| settings.visible_rows_only = true)
+        self.with(|options| options.visible_rows_only = true)
     }
 
     /// The column that says when a row was last changed.
     pub fn update_column(self, name: impl Into<String>) -> Self {
-        self.with(|settings| settings.update_column = Some(name.into()))
+        self.with(|options| options.update_column = Some(name.into()))
     }
 
     /// The lag that the copy is allowed: a row is in flight if the target lacks a write that is
     /// younger than this. Without an update column, no row is known to be young.
     pub fn min_age(self, age: Duration) -> Self {
-        self.with(|settings| settings.min_age = Some(age))
+        self.with(|options| options.min_age = Some(age))
     }
 
     /// Leaves out the keys whose update column is older than this on both sides.
     pub fn max_age(self, age: Duration) -> Self {
-        self.with(|settings| settings.max_age = Some(age))
+        self.with(|options| options.max_age = Some(age))
     }
 
     /// How differences are searched for.
     pub fn algorithm(self, algorithm: Algorithm) -> Self {
-        self.with(|settings| settings.algorithm = algorithm)
+        self.with(|options| options.algorithm = Some(algorithm))
     }
 
     /// Into how many parts a differing segment is split; at least 2. The default adapts.
     pub fn bisection_factor(self, parts: u32) -> Self {
-        self.with(|settings| settings.bisection_factor = Some(parts))
+        self.with(|options| options.bisection_factor = Some(parts))
     }
 
     /// The number of rows at which a differing segment is fetched. The default adapts.
     pub fn bisection_threshold(self, rows: u64) -> Self {
-        self.with(|settings| settings.bisection_threshold = Some(rows))
+        self.with(|options| options.bisection_threshold = Some(rows))
     }
 
     /// How many connections to use on each side. The default is all that both databases allow.
     pub fn threads(self, count: usize) -> Self {
-        self.with(|settings| settings.threads = Some(count))
+        self.with(|options| options.threads = Some(count))
     }
 
     /// Watches each difference, and counts it only if it lasts this long. Zero, the default, is off.
     pub fn recheck(self, wait: Duration) -> Self {
-        self.with(|settings| settings.recheck = wait)
+        self.with(|options| options.recheck = wait)
     }
 
     /// The share of rows, from 0 to 1, that a recheck may leave unverified. With more, an outcome that
     /// would be equal is incomplete. The default is 0.01.
     pub fn max_unverified(self, share: f64) -> Self {
-        self.with(|settings| settings.max_unverified = Some(share))
+        self.with(|options| options.max_unverified = Some(share))
     }
 
     /// Stops after this many differing rows, with an incomplete report.
     pub fn limit(self, rows: u64) -> Self {
-        self.with(|settings| settings.limit = Some(rows))
+        self.with(|options| options.limit = Some(rows))
     }
 
     /// How many differing rows the report holds. The default is 1,000.
     pub fn samples(self, rows: usize) -> Self {
-        self.with(|settings| settings.samples = rows)
+        self.with(|options| options.samples = Some(rows))
     }
 
-    pub(crate) fn young_rows(self, young_rows: YoungRows) -> Self {
-        self.with(|settings| settings.young_rows = young_rows)
-    }
-
-    pub(crate) fn materialize(self, into: Materialize) -> Self {
-        self.with(|settings| settings.materialize = Some(into))
-    }
-
-    /// Needed before findings can go into a [`super::RepairScript`].
-    pub(crate) fn repairable(self) -> Self {
-        self.with(|settings| settings.repairable = true)
-    }
-
-    /// Asks before each query that reads a table, one at a time, on a thread that may block.
-    /// `false` ends the run.
+    /// Asks before each query that reads a table.
     pub(crate) fn approve(
-        self,
+        mut self,
         ask: impl Fn(&ExplainedQuery) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.with(|settings| settings.gate = Some(Arc::new(Prompt::new(ask))))
-    }
-
-    /// The search compares keys alone. What it finds is then read in full.
-    pub(crate) fn keys_only(self) -> Self {
-        self.with(|settings| settings.keys_only = true)
-    }
-
-    /// These keys are compared in full whatever the window. One that yields no finding was read
-    /// equal, or is gone from both sides.
-    pub(crate) fn watch(self, keys: Vec<Key>) -> Self {
-        self.with(|settings| settings.watched = keys.into())
-    }
-
-    /// The share of rows that differed last time, by which buckets are sized.
-    pub(crate) fn expected_rate(self, ratio: f64) -> Self {
-        self.with(|settings| settings.expected_rate = Some(ratio))
+        self.purpose.gate = Some(Arc::new(Prompt::new(ask)));
+        self
     }
 
     /// Compares the tables. Dropping the future cancels its queries.

@@ -14,7 +14,7 @@ use crate::model::{Error, ErrorKind, Result};
 
 type Ask = dyn Fn(&ExplainedQuery) -> bool + Send + Sync;
 
-/// Asks about one query at a time. After a refusal it asks no more.
+/// Asks about one query at a time, on a thread that may block. A refusal ends the run, and it asks no more.
 pub(crate) struct Prompt(Mutex<Option<Arc<Ask>>>);
 
 impl Prompt {
@@ -54,7 +54,7 @@ impl QueryGate for Recorder {
 /// Searches tables that seem empty. What that "finds" is thrown away.
 pub(crate) async fn explain(mut diff: Diff) -> Result<Vec<ExplainedQuery>> {
     let recorder = Arc::new(Recorder::default());
-    diff.settings.gate = Some(recorder.clone());
+    diff.purpose.gate = Some(recorder.clone());
     let plan = Arc::new(Plan::new(diff).await?);
     let (method, _) = choose(&plan).await?;
     // Checksums of nothing agree, so the query that fetches rows would never come up.

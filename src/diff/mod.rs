@@ -22,7 +22,7 @@ pub use crate::connect::ExplainedQuery;
 pub use builder::Diff;
 pub use run::{Progress, Run};
 
-pub(crate) use builder::{Settings, YoungRows};
+pub(crate) use builder::{Purpose, YoungRows};
 pub(crate) use confirm::finding::Finding;
 pub(crate) use confirm::lookout::Lookout;
 pub(crate) use materialize::Materialize;

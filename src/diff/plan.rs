@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use super::reader::Reader;
 use super::window::AgeWindow;
-use super::{Diff, Settings};
-use crate::compare::RowLayout;
+use super::{Diff, Purpose};
+use crate::compare::{Options, RowLayout};
 use crate::connect::{Context, Lookup, Scan, Table};
 use crate::model::{Algorithm, Error, Result, Rule, Side, Sides};
 
 pub(crate) struct Plan {
     pub tables: Sides<Table>,
-    pub settings: Settings,
+    pub options: Options,
+    pub purpose: Purpose,
     pub layout: RowLayout,
     pub window: AgeWindow,
     /// These read whole rows.
@@ -37,11 +38,15 @@ pub(crate) struct Inspection {
 impl Plan {
     pub(crate) async fn new(diff: Diff) -> Result<Self> {
         check(&diff)?;
-        let Diff { tables, settings } = diff;
+        let Diff {
+            tables,
+            options,
+            purpose,
+        } = diff;
         let contexts = Sides::from_fn(|side| {
-            let mut context = Context::new(side, settings.gate.clone());
-            context.visible_rows_only = settings.visible_rows_only;
-            context.slot = settings.slot.clone();
+            let mut context = Context::new(side, purpose.gate.clone());
+            context.visible_rows_only = options.visible_rows_only;
+            context.slot = purpose.slot.clone();
             context
         });
         let connector = |side: Side| tables[side].database().connector();
@@ -54,21 +59,22 @@ impl Plan {
         // Both are awaited, so that the same fault is reported each time when both sides have one.
         let (source, target) = futures::join!(describe(Side::Source), describe(Side::Target));
         let described = Sides::new(source?, target?);
-        let layout = RowLayout::new(
+        let mut layout = RowLayout::new(
             &described,
             connector(Side::Source).engine() == connector(Side::Target).engine(),
-            &settings,
+            &options,
         )?;
-        if settings.repairable {
+        if purpose.repairable {
+            layout.carry_stored_cells();
             let edits = connector(Side::Target).edits();
             edits.map_err(|error| error.at(Side::Target))?;
         }
-        if settings.repairable && described.target.is_query {
+        if purpose.repairable && described.target.is_query {
             return Err(Error::invalid(
                 "a repair script needs a table as the target, not a query",
             ));
         }
-        let clock = match settings.min_age.or(settings.max_age) {
+        let clock = match options.min_age.or(options.max_age) {
             Some(_) => connector(Side::Source)
                 .clock(&contexts.source)
                 .await
@@ -77,8 +83,8 @@ impl Plan {
         };
         let window = AgeWindow::new(
             clock.unwrap_or_else(|| chrono::Utc::now().into()),
-            settings.min_age,
-            settings.max_age,
+            options.min_age,
+            options.max_age,
         );
         let readers = Sides::try_join(|side| {
             let filter =
@@ -89,7 +95,7 @@ impl Plan {
                 key_width: layout.key_width,
                 compared_width: layout.compared_width,
                 own_filter: filter(tables[side].own_filter()),
-                shared_filter: filter(settings.filter.as_deref()),
+                shared_filter: filter(options.filter.as_deref()),
                 updated_since: layout
                     .update
                     .map(|at| layout.columns[at][side].clone())
@@ -104,7 +110,7 @@ impl Plan {
         })
         .await?;
         let searchers = Sides::from_fn(|side| {
-            if settings.keys_only {
+            if purpose.keys_only {
                 readers[side].keys_only()
             } else {
                 readers[side].clone()
@@ -123,10 +129,11 @@ impl Plan {
         let allowed = tables
             .iter()
             .map(|table| table.database().max_connections().div_ceil(sharers));
-        let threads = allowed.chain(settings.threads).min().unwrap_or(1);
+        let threads = allowed.chain(options.threads).min().unwrap_or(1);
         Ok(Self {
             tables,
-            settings,
+            options,
+            purpose,
             layout,
             window,
             readers,
@@ -142,7 +149,7 @@ impl Plan {
 
     /// Whether the sizes of buckets are ours to choose.
     pub(crate) fn is_adaptive(&self) -> bool {
-        self.settings.bisection_factor.is_none() && self.settings.bisection_threshold.is_none()
+        self.options.bisection_factor.is_none() && self.options.bisection_threshold.is_none()
     }
 
     pub(crate) fn has_warehouse(&self) -> bool {
@@ -197,49 +204,17 @@ impl Plan {
     }
 }
 
-/// Refuses settings that make no sense for any tables.
-fn check(Diff { tables, settings }: &Diff) -> Result<()> {
-    let joins = settings.algorithm == Algorithm::Joindiff || settings.materialize.is_some();
-    let faults = [
-        (
-            settings.max_age.is_some() && settings.update_column.is_none(),
-            "a maximum age needs an update column",
-        ),
-        (
-            settings
-                .min_age
-                .zip(settings.max_age)
-                .is_some_and(|(min, max)| min >= max),
-            "the minimum age must be less than the maximum age, or no row could be compared",
-        ),
-        (
-            settings.bisection_factor.is_some_and(|parts| parts < 2),
-            "the bisection factor must be at least 2",
-        ),
-        (
-            settings.bisection_threshold == Some(0),
-            "the bisection threshold must be at least 1",
-        ),
-        (
-            settings.threads == Some(0),
-            "the number of threads must be at least 1",
-        ),
-        (
-            (settings.max_unverified).is_some_and(|share| !(0.0..=1.0).contains(&share)),
-            "the share of unverified rows must be from 0 to 1",
-        ),
-        (settings.limit == Some(0), "the limit must be at least 1"),
-        (
-            joins && matches!(settings.algorithm, Algorithm::Hashdiff | Algorithm::Stream),
-            "only joindiff can write its result to a table",
-        ),
-        (
-            joins && !tables.source.database().can_join(tables.target.database()),
-            "joindiff needs both tables in the same database",
-        ),
-    ];
-    faults
-        .iter()
-        .find(|(found, _)| *found)
-        .map_or(Ok(()), |(_, message)| Err(Error::invalid(*message)))
+/// Refuses what makes no sense for any tables.
+fn check(diff: &Diff) -> Result<()> {
+    (diff.options.check()).map_err(|conflict| Error::invalid(conflict.message()))?;
+    let (algorithm, tables) = (diff.options.algorithm(), &diff.tables);
+    let fault = match algorithm {
+        _ if algorithm != Algorithm::Joindiff && diff.purpose.materialize.is_none() => {
+            return Ok(());
+        }
+        Algorithm::Hashdiff | Algorithm::Stream => "only joindiff can write its result to a table",
+        _ if tables.source.database().can_join(tables.target.database()) => return Ok(()),
+        _ => "joindiff needs both tables in the same database",
+    };
+    Err(Error::invalid(fault))
 }

@@ -184,10 +184,10 @@ async fn compare(
     let started = Instant::now();
     // The plan may outlive the run, and the slot must not.
     let slot = Arc::new(RunSlot::new(slot));
-    diff.settings.slot = Arc::downgrade(&slot);
+    diff.purpose.slot = Arc::downgrade(&slot);
     let plan = Arc::new(Plan::new(diff).await?);
     progress.0.plan.get_or_init(|| Arc::clone(&plan));
-    if let Some(materialize) = &plan.settings.materialize {
+    if let Some(materialize) = &plan.purpose.materialize {
         materialize.check(&plan).await?;
     }
     let mut tally = Tally::new(Arc::clone(&plan), progress.clone(), listener);

@@ -21,7 +21,7 @@ pub(crate) use daemon::fleet::Fleet;
 pub(crate) use ledger::{Listing, OpenDifference, OpenDifferences};
 pub(crate) use pair::history::{DURATION_BUCKETS, RunCounts, RunOutcome, RunRecord};
 pub(crate) use pair::message::{check_command, describe_key};
-pub(crate) use pair::observe::{diff_for, within_timeout};
+pub(crate) use pair::observe::within_timeout;
 pub(crate) use pair::state::TREND_LENGTH;
 pub(crate) use pair::status::{Activity, Health, Status};
 pub(crate) use slo::figures::{Counts, Differences, Figures, Scope};

@@ -20,8 +20,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::progress::{ReconcileProgress, Stage};
 
 use self::plan::Plan;
-use crate::compare::RowPair;
-use crate::diff::Settings;
+use crate::compare::{Options, RowPair};
 use crate::lake::Dataset;
 use crate::model::{Difference, Report, Result, Sides};
 
@@ -59,9 +58,9 @@ pub(crate) struct Reconcile {
 impl Reconcile {
     /// Pairs the columns, and reads no rows. It heeds the settings for the key, the columns, the
     /// tolerances, the filter, the samples and the threads.
-    pub(crate) fn new(inputs: Sides<Input>, settings: &Settings) -> Result<Self> {
+    pub(crate) fn new(inputs: Sides<Input>, options: &Options) -> Result<Self> {
         Ok(Self {
-            plan: Plan::new(inputs, settings)?,
+            plan: Plan::new(inputs, options)?,
             memory_limit: None,
             progress: ReconcileProgress::default(),
             #[cfg(feature = "warehouses")]

@@ -9,9 +9,8 @@ use super::local::codec::{Codec, Form, Likeness};
 use super::local::crew::Crew;
 use super::local::keys::KeyCodec;
 use crate::arrow::column;
-use crate::compare::RowLayout;
+use crate::compare::{Options, RowLayout};
 use crate::connect::TableInfo;
-use crate::diff::Settings;
 use crate::lake::{Dataset, Filter};
 use crate::model::{Error, ErrorKind, Result, Side, Sides};
 
@@ -36,9 +35,9 @@ pub(crate) struct Reader {
 }
 
 impl Plan {
-    pub(crate) fn new(inputs: Sides<Input>, settings: &Settings) -> Result<Self> {
+    pub(crate) fn new(inputs: Sides<Input>, options: &Options) -> Result<Self> {
         let tables = Sides::from_fn(|side| Arc::new(describe(&inputs[side])));
-        let layout = RowLayout::new(&tables, true, settings)?;
+        let layout = RowLayout::new(&tables, true, options)?;
         let (mut codecs, mut likeness) = (Sides::<Vec<Codec>>::default(), Vec::new());
         let schemas = Sides::from_fn(|side| inputs[side].dataset.schema());
         for (at, rule) in layout.compared_rules().iter().enumerate() {
@@ -78,7 +77,7 @@ impl Plan {
                 codecs,
                 key_width: layout.key_width,
                 own_filter: filter(&input.filter)?,
-                shared_filter: filter(&settings.filter)?,
+                shared_filter: filter(&options.filter)?,
             })
         };
         Ok(Self {
@@ -88,8 +87,8 @@ impl Plan {
             ),
             layout,
             likeness,
-            samples: settings.samples,
-            threads: settings.threads,
+            samples: options.samples(),
+            threads: options.threads,
         })
     }
 

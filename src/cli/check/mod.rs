@@ -21,7 +21,7 @@ use crate::config::{Config, Pair, suggestion};
 use crate::diff::{Progress, YoungRows};
 use crate::model::{Report, Result, format_age, parse_age};
 use crate::monitor::{
-    Breach, Differences, Figures, Scope, Unverified, breaches, diff_for, unverified, within_timeout,
+    Breach, Differences, Figures, Scope, Unverified, breaches, unverified, within_timeout,
 };
 use crate::text::counted;
 use crate::verdict::Standing;
@@ -193,7 +193,7 @@ async fn check_all<'a>(
 ) -> anyhow::Result<Vec<(&'a Pair, Result<Checked>)>> {
     let slots = &Arc::new(Semaphore::new(config.max_concurrent_runs));
     let checks = pairs.iter().map(async |&pair| {
-        let is_sweep = pair.comparison.max_age.is_some() && !args.window;
+        let is_sweep = pair.comparison.options.max_age.is_some() && !args.window;
         let timeout = if is_sweep {
             pair.sweep_timeout
         } else {
@@ -242,9 +242,10 @@ async fn check(
 ) -> Result<Checked> {
     let mut pair = pair.clone();
     let comparison = &mut pair.comparison;
-    comparison.max_age.take_if(|_| !args.window);
-    comparison.min_age = args.min_age.unwrap_or(comparison.min_age);
-    comparison.recheck = args.recheck.unwrap_or(comparison.recheck);
+    comparison.options.max_age.take_if(|_| !args.window);
+    comparison.options.min_age =
+        (args.min_age.or(comparison.options.min_age)).filter(|age| !age.is_zero());
+    comparison.options.recheck = args.recheck.unwrap_or(comparison.options.recheck);
 
     let samples = args
         .samples
@@ -253,11 +254,10 @@ async fn check(
         } else {
             ROWS_PRINTED
         });
-    let mut run = diff_for(comparison, config)
-        .samples(samples)
-        .young_rows(YoungRows::Watched { at_most: args.wait })
-        .max_unverified(pair.slo.max_unverified.ratio())
-        .start_in(slot);
+    let mut diff =
+        (comparison.diff(config).samples(samples)).max_unverified(pair.slo.max_unverified.ratio());
+    diff.purpose.young_rows = YoungRows::Watched { at_most: args.wait };
+    let mut run = diff.start_in(slot);
     let (mut different, progress) = (Differences::default(), run.progress());
     let count = async {
         while let Some(finding) = run.next_finding().await {
@@ -277,14 +277,14 @@ async fn check(
         absent_columns: report.absent_columns.clone(),
         ..Figures::default()
     };
-    let scope = if comparison.max_age.is_some() {
+    let scope = if comparison.options.max_age.is_some() {
         &mut figures.window
     } else {
         &mut figures.full
     };
     *scope = Some(Scope::new(report.rows, different));
     Ok(Checked {
-        window: comparison.max_age,
+        window: comparison.options.max_age,
         breaches: breaches(&pair, &figures),
         unverified: unverified(&pair, &figures),
         report,

@@ -8,6 +8,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 
 use super::common::{CommonFlags, OUTPUT, ROWS, merge};
+use crate::compare::Options;
 use crate::config::Share;
 use crate::model::{Algorithm, parse_age};
 
@@ -148,6 +149,22 @@ const LOAD: &str = "Speed and load";
 const JOINDIFF: &str = "Within one database";
 
 impl Flags {
+    pub(super) fn options(&self) -> Options {
+        Options {
+            update_column: self.update_column.clone(),
+            min_age: self.min_age,
+            max_age: self.max_age,
+            recheck: self.recheck.unwrap_or_default(),
+            max_unverified: self.max_unverified.map(Share::ratio),
+            visible_rows_only: self.visible_rows_only,
+            limit: self.limit,
+            algorithm: self.algorithm,
+            bisection_factor: self.bisection_factor,
+            bisection_threshold: self.bisection_threshold,
+            ..self.common.options()
+        }
+    }
+
     /// These flags, with those that are not set taken from `other`.
     pub(super) fn or(self, other: Self) -> Self {
         merge! {

@@ -1,7 +1,7 @@
 //! The flags that `diff` and `reconcile` have in common.
 
 use crate::cli::report::Destination;
-use crate::diff::Settings;
+use crate::compare::Options;
 use crate::model::Tolerance;
 
 const COLUMNS: &str = "Columns";
@@ -80,19 +80,19 @@ impl CommonFlags {
     }
 
     /// All that these flags say of both sides alike.
-    pub(in crate::cli) fn settings(&self) -> Settings {
+    pub(in crate::cli) fn options(&self) -> Options {
         // People put a space after the comma in `-k "tenant, id"`.
         let names = |list: &[String]| list.iter().map(|name| name.trim_start().into()).collect();
-        Settings {
+        Options {
             key: names(&self.key_columns),
             columns: names(&self.columns),
             ignore: names(&self.ignore),
-            renames: self.rename.clone(),
-            tolerances: self.tolerance.clone(),
+            rename: self.rename.clone(),
+            tolerance: self.tolerance.clone(),
             case_sensitive: self.case_sensitive,
             filter: self.filter.clone(),
-            samples: self.samples.unwrap_or(Settings::SAMPLES),
-            ..Settings::default()
+            samples: self.samples,
+            ..Options::default()
         }
     }
 }

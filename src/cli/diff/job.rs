@@ -9,7 +9,7 @@ use super::conf::Conf;
 use super::explain;
 use crate::cli::report::{Destination, Format, Subject, is_report, remove_stale, replaceable};
 use crate::connect::{Database, Table};
-use crate::diff::{Diff, Materialize};
+use crate::diff::{Diff, Materialize, Purpose};
 use crate::model::{Side, Sides};
 
 const DEFAULT_TABLE_WRITE_LIMIT: u64 = 1000;
@@ -95,9 +95,11 @@ impl Job {
             let table = databases[side].table(&places[side].table);
             filters[side].iter().fold(table, Table::filter)
         });
-        let mut diff = configure(Diff::with_settings(tables, flags.common.settings()), &flags);
-        if let Some(count) = threads.source.max(threads.target) {
-            diff = diff.threads(count);
+        let mut diff = Diff::with_options(tables, flags.options());
+        diff.options.threads = threads.source.max(threads.target);
+        diff.purpose = purpose(&flags);
+        if flags.interactive {
+            diff = diff.approve(explain::prompt());
         }
         let print = if flags.explain {
             Print::Plans
@@ -190,12 +192,8 @@ fn places(words: &[String]) -> anyhow::Result<Sides<Place>> {
 
 /// Refuses flags that contradict each other. clap cannot, because some come from a file.
 fn check(flags: &Flags) -> anyhow::Result<()> {
-    ensure!(
-        flags.update_column.is_some() || flags.min_age.or(flags.max_age).is_none(),
-        "--min-age and --max-age need --update-column, the column that says when a row last changed"
-    );
-    if let (Some(min), Some(max)) = (flags.min_age, flags.max_age) {
-        ensure!(min < max, "--min-age must be shorter than --max-age");
+    if let Err(conflict) = flags.options().check_without_ledger() {
+        bail!(conflict.message_for_flags());
     }
     ensure!(
         !(flags.stats && flags.limit.is_some()),
@@ -259,36 +257,15 @@ fn databases(
     ))
 }
 
-fn configure(mut diff: Diff, flags: &Flags) -> Diff {
-    macro_rules! pass_on {
-        ($($setting:ident)*) => {$(
-            if let Some(value) = flags.$setting.clone() {
-                diff = diff.$setting(value);
-            }
-        )*};
+fn purpose(flags: &Flags) -> Purpose {
+    let materialize = |table: &String| Materialize {
+        table: table.clone(),
+        all_rows: flags.materialize_all_rows,
+        limit: (flags.table_write_limit).unwrap_or(DEFAULT_TABLE_WRITE_LIMIT),
+    };
+    Purpose {
+        repairable: flags.repair_sql.is_some(),
+        materialize: flags.materialize_to_table.as_ref().map(materialize),
+        ..Purpose::default()
     }
-    pass_on! {
-        update_column min_age max_age recheck limit
-        algorithm bisection_factor bisection_threshold
-    }
-    if let Some(share) = flags.max_unverified {
-        diff = diff.max_unverified(share.ratio());
-    }
-    if flags.visible_rows_only {
-        diff = diff.visible_rows_only();
-    }
-    if flags.repair_sql.is_some() {
-        diff = diff.repairable();
-    }
-    if flags.interactive {
-        diff = diff.approve(explain::prompt());
-    }
-    if let Some(table) = &flags.materialize_to_table {
-        diff = diff.materialize(Materialize {
-            table: table.clone(),
-            all_rows: flags.materialize_all_rows,
-            limit: (flags.table_write_limit).unwrap_or(DEFAULT_TABLE_WRITE_LIMIT),
-        });
-    }
-    diff
 }

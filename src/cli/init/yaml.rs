@@ -77,6 +77,6 @@ mod tests {
             list(&names)
         );
         let config = Config::parse(Path::new("r.yaml"), file.as_bytes()).unwrap();
-        assert_eq!(config.pairs[0].comparison.key, names);
+        assert_eq!(config.pairs[0].comparison.options.key, names);
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{bail, ensure};
 
 use crate::cli::diff::{CommonFlags, OUTPUT, threads};
 use crate::cli::report::Destination;
-use crate::diff::Settings;
+use crate::compare::Options;
 use crate::model::Sides;
 
 const EXAMPLES: &str = "\
@@ -93,11 +93,11 @@ impl Args {
         }
     }
 
-    pub(super) fn settings(&self) -> Settings {
-        let mut settings = self.common.settings();
-        (settings.key).extend(self.primary_key.iter().map(|name| name.trim().to_owned()));
-        settings.threads = self.threads;
-        settings
+    pub(super) fn options(&self) -> Options {
+        let mut options = self.common.options();
+        (options.key).extend(self.primary_key.iter().map(|name| name.trim().to_owned()));
+        options.threads = self.threads;
+        options
     }
 }
 

@@ -36,6 +36,6 @@ pub(super) async fn open(
         server,
         &files,
         filters,
-        &args.settings(),
+        &args.options(),
     )?)
 }

@@ -108,7 +108,7 @@ async fn open(
         return engine::open(url, &places, args).await;
     }
     let inputs = inputs::open(&places, &args.common).await?;
-    Ok(Reconcile::new(inputs, &args.settings())?.memory_limit(args.memory_limit))
+    Ok(Reconcile::new(inputs, &args.options())?.memory_limit(args.memory_limit))
 }
 
 /// Compares, and writes the reports. It blocks.

@@ -6,12 +6,13 @@ use std::time::Duration;
 use chrono_tz::Tz;
 
 use super::{Audit, AutoPublish, Changes, Check, Demand, RowCount};
+use crate::compare::Options;
 use crate::config::file::audit as file;
 use crate::config::file::{self as shared, List, PairKeys, Text};
 use crate::config::names::Names;
 use crate::config::problem::Problem;
 use crate::config::text::{self, Reader, blame};
-use crate::config::{Comparison, Connection, Schedule, Side, labels};
+use crate::config::{Comparison, Connection, NamedSide, Schedule, labels};
 
 const KINDS: &str = "row_count, not_null, unique, freshness, matches, changes, sql and command";
 const MOST_SAMPLES: u64 = 1_000;
@@ -57,14 +58,14 @@ fn audited_table(
     file::AuditedTable { connection, table }: &file::AuditedTable,
     connections: &BTreeMap<String, Connection>,
     reader: &Reader,
-) -> Result<Side, Problem> {
+) -> Result<NamedSide, Problem> {
     let side = shared::Side {
         connection: connection.clone(),
         table: Some(table.clone()),
         query: None,
         r#where: None,
     };
-    let side = Side::validate(&side, connections, reader)?;
+    let side = NamedSide::validate(&side, connections, reader)?;
     let url = connections[&side.connection].database.redacted_url();
     if !url.starts_with("iceberg+") {
         let cause = "an audit needs an Iceberg catalog, whose URL starts with iceberg+";
@@ -111,7 +112,7 @@ struct Checks<'a> {
     audit: &'a str,
     /// What is blamed for a check that holds no value to blame.
     place: &'a Text,
-    target: &'a Side,
+    target: &'a NamedSide,
 }
 
 impl Checks<'_> {
@@ -207,10 +208,7 @@ impl Checks<'_> {
             query: section.query.clone(),
             r#where: None,
         };
-        let source = Side::validate(&source, self.connections, self.reader)?;
-        if let (Some(age), None) = (section.min_age.get(), section.update_column.get()) {
-            return Err(blame(age, "min_age needs an update_column"));
-        }
+        let source = NamedSide::validate(&source, self.connections, self.reader)?;
         let settings = PairKeys {
             key: section.key.clone(),
             columns: section.columns.clone(),
@@ -225,9 +223,11 @@ impl Checks<'_> {
             ..PairKeys::default()
         };
         let sides = [source, self.target.clone()];
-        let mut comparison = Comparison::validate(self.audit, sides, &settings, self.reader)?;
+        let check = Options::check_without_ledger;
+        let mut comparison =
+            Comparison::validate(self.audit, sides, &settings, check, self.reader)?;
         // A staged write does not catch up, however long one waits.
-        comparison.recheck = Duration::ZERO;
+        comparison.options.recheck = Duration::ZERO;
         Ok(Demand::Matches {
             comparison: Box::new(comparison),
             max_difference: (self.reader).or_default(&section.max_difference, "0%", str::parse)?,

@@ -1,71 +1,66 @@
 //! What a pair, or an audit's `matches`, compares.
 
-mod to_diff;
 mod validate;
 
 use std::fmt;
 use std::time::Duration;
 
-use crate::model::{Algorithm, Tolerance};
+use super::Config;
+use crate::compare::Options;
+use crate::connect::{Relation, Table};
+use crate::diff::Diff;
+use crate::model::Sides;
 
-/// The settings that reach the diff engine.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Comparison {
-    pub source: Side,
-    pub target: Side,
-    pub key: Vec<String>,
-    pub columns: Vec<String>,
-    pub ignore: Vec<String>,
-    pub rename: Vec<(String, String)>,
-    pub tolerance: Vec<(String, Tolerance)>,
+    pub source: NamedSide,
+    pub target: NamedSide,
+    /// A `min_age` of zero is `None`.
+    pub options: Options,
+}
+
+/// One side, as the file names it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NamedSide {
+    /// A key of [`Config::connections`].
+    pub connection: String,
+    pub relation: Relation,
     pub filter: Option<String>,
-    pub visible_rows_only: bool,
-    pub update_column: Option<String>,
-    pub min_age: Duration,
-    pub max_age: Option<Duration>,
-    pub recheck: Duration,
-    pub algorithm: Option<Algorithm>,
-    pub bisection_factor: Option<usize>,
-    pub bisection_threshold: Option<usize>,
-    pub threads: Option<usize>,
 }
 
 impl Comparison {
-    pub fn sides(&self) -> [&Side; 2] {
+    pub fn sides(&self) -> [&NamedSide; 2] {
         [&self.source, &self.target]
     }
 
     /// How far behind the target may be.
     pub fn allowance(&self) -> Duration {
-        self.min_age.max(self.recheck)
+        (self.options.min_age.unwrap_or_default()).max(self.options.recheck)
+    }
+
+    pub fn diff(&self, config: &Config) -> Diff {
+        let tables = Sides::new(&self.source, &self.target).map(|side| side.table(config));
+        Diff::with_options(tables, self.options.clone())
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Side {
-    /// A key of [`super::Config::connections`].
-    pub connection: String,
-    pub source: Source,
-    pub filter: Option<String>,
-}
+impl NamedSide {
+    fn table(&self, config: &Config) -> Table {
+        let database = &config.connections[&self.connection].database;
+        let table = database.side(self.relation.clone());
+        self.filter.iter().fold(table, Table::filter)
+    }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Source {
-    Table(String),
-    Query(String),
-}
-
-impl Side {
     /// A query's text is too long for a label, and may hold values.
     pub fn table_name(&self) -> &str {
-        match &self.source {
-            Source::Table(name) => name,
-            Source::Query(_) => "(query)",
+        match &self.relation {
+            Relation::Named(name) => name,
+            Relation::Query(_) => "(query)",
         }
     }
 }
 
-impl fmt::Display for Side {
+impl fmt::Display for NamedSide {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}:{}", self.connection, self.table_name())
     }

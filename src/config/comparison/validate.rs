@@ -1,18 +1,19 @@
 //! The keys that say what is compared.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use super::{Comparison, Side, Source};
+use super::{Comparison, NamedSide};
+use crate::compare::{Conflict, Options};
 use crate::config::Connection;
-use crate::config::file::{self, Key, List, Map, PairKeys};
+use crate::config::file::{self, Key, List, Map, PairKeys, Text};
 use crate::config::problem::{Problem, suggestion};
 use crate::config::text::{self, Reader, blame};
+use crate::connect::Relation;
 use crate::secret::is_connection_string;
 
 const DEFAULT_RECHECK: &str = "10s";
 
-impl Side {
+impl NamedSide {
     pub(in crate::config) fn validate(
         side: &file::Side,
         connections: &BTreeMap<String, Connection>,
@@ -33,9 +34,9 @@ impl Side {
                 }
             }
         })?;
-        let source = match (&side.table, &side.query) {
-            (Some(table), None) => Source::Table(reader.read(table, table_name)?),
-            (None, Some(query)) => Source::Query(reader.read(query, text::non_empty)?),
+        let relation = match (&side.table, &side.query) {
+            (Some(table), None) => Relation::Named(reader.read(table, table_name)?),
+            (None, Some(query)) => Relation::Query(reader.read(query, text::non_empty)?),
             (Some(_), Some(query)) => {
                 return Err(blame(query, "give either `table` or `query`, not both"));
             }
@@ -48,7 +49,7 @@ impl Side {
         };
         Ok(Self {
             connection,
-            source,
+            relation,
             filter: reader.optional(&side.r#where, text::non_empty)?,
         })
     }
@@ -57,52 +58,52 @@ impl Side {
 impl Comparison {
     pub(in crate::config) fn validate(
         name: &str,
-        [source, target]: [Side; 2],
-        settings: &PairKeys,
+        [source, target]: [NamedSide; 2],
+        keys: &PairKeys,
+        check: fn(&Options) -> Result<(), Conflict>,
         reader: &Reader,
     ) -> Result<Self, Problem> {
-        let update_column = reader.optional(settings.update_column.get(), text::non_empty)?;
-        let min_age = reader
-            .optional(settings.min_age.get(), text::duration)?
-            .unwrap_or(Duration::ZERO);
-        let max_age = reader.optional(
-            settings.max_age.get(),
-            |text| match text::positive_duration(text)? {
-                _ if update_column.is_none() => Err(format!(
-                    "max_age needs an update_column, and {name} has none"
-                )),
-                age if age <= min_age => {
-                    Err(format!("max_age must be longer than the min_age of {name}"))
-                }
-                age => Ok(age),
-            },
-        )?;
+        let positive = |key: &Key<Text>| reader.optional(key.get(), text::positive);
+        let options = Options {
+            key: names(reader, &keys.key)?,
+            columns: names(reader, &keys.columns)?,
+            ignore: names(reader, &keys.ignore)?,
+            rename: by_column(reader, &keys.rename, text::non_empty)?,
+            tolerance: by_column(reader, &keys.tolerance, text::parsed)?,
+            filter: reader.optional(keys.r#where.get(), text::non_empty)?,
+            visible_rows_only: reader.or_default(
+                keys.visible_rows_only.get(),
+                "false",
+                text::boolean,
+            )?,
+            update_column: reader.optional(keys.update_column.get(), text::non_empty)?,
+            min_age: (reader.optional(keys.min_age.get(), text::duration)?)
+                .filter(|age| !age.is_zero()),
+            max_age: reader.optional(keys.max_age.get(), text::positive_duration)?,
+            recheck: reader.or_default(keys.recheck.get(), DEFAULT_RECHECK, text::duration)?,
+            algorithm: reader.optional(keys.algorithm.get(), text::parsed)?,
+            bisection_factor: positive(&keys.bisection_factor)?.map(|parts| parts as u32),
+            bisection_threshold: positive(&keys.bisection_threshold)?.map(|rows| rows as u64),
+            threads: positive(&keys.threads)?,
+            ..Options::default()
+        };
+        check(&options).map_err(|conflict| {
+            let message = format!("in {name}, {}", conflict.message());
+            let place = match conflict.option {
+                "min_age" => keys.min_age.get(),
+                "max_age" => keys.max_age.get(),
+                "bisection_factor" => keys.bisection_factor.get(),
+                _ => None,
+            };
+            match place {
+                Some(place) => blame(place, message),
+                None => Problem::anywhere(message),
+            }
+        })?;
         Ok(Self {
             source,
             target,
-            key: names(reader, &settings.key)?,
-            columns: names(reader, &settings.columns)?,
-            ignore: names(reader, &settings.ignore)?,
-            rename: by_column(reader, &settings.rename, text::non_empty)?,
-            tolerance: by_column(reader, &settings.tolerance, text::parsed)?,
-            filter: reader.optional(settings.r#where.get(), text::non_empty)?,
-            visible_rows_only: reader
-                .optional(settings.visible_rows_only.get(), text::boolean)?
-                .unwrap_or(false),
-            update_column,
-            min_age,
-            max_age,
-            recheck: reader.or_default(settings.recheck.get(), DEFAULT_RECHECK, text::duration)?,
-            algorithm: reader.optional(settings.algorithm.get(), text::parsed)?,
-            bisection_factor: reader.optional(settings.bisection_factor.get(), |text| {
-                match text::positive(text)? {
-                    1 => Err("a segment is split into at least 2 parts".into()),
-                    factor => Ok(factor),
-                }
-            })?,
-            bisection_threshold: reader
-                .optional(settings.bisection_threshold.get(), text::positive)?,
-            threads: reader.optional(settings.threads.get(), text::positive)?,
+            options,
         })
     }
 }

@@ -34,7 +34,7 @@ impl Pair {
 
     /// Whether runs of this kind leave out rows older than `max_age`.
     pub fn is_windowed(&self, kind: RunKind) -> bool {
-        kind == RunKind::Scheduled && self.comparison.max_age.is_some()
+        kind == RunKind::Scheduled && self.comparison.options.max_age.is_some()
     }
 
     /// Of the runs that compare columns, the one that reads the most rows.

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use chrono_tz::Tz;
 
 use super::{Pair, RunKind, Slo};
+use crate::compare::Options;
 use crate::config::file::{self, Key, PairKeys, Text};
 use crate::config::names::Names;
 use crate::config::problem::Problem;
 use crate::config::text::{self, Reader, blame};
-use crate::config::{Comparison, Connection, Schedule, Share, Side, labels};
+use crate::config::{Comparison, Connection, NamedSide, Schedule, Share, labels};
 
 const DEFAULT_SCHEDULE: &str = "every 15m";
 /// Long enough for any healthy run; it is there so that a connection that went silent is given up.
@@ -104,11 +105,11 @@ impl PairReader<'_> {
         Ok(())
     }
 
-    fn side(&self, side: &file::Side) -> Result<Side, Problem> {
-        Side::validate(side, self.connections, self.reader)
+    fn side(&self, side: &file::Side) -> Result<NamedSide, Problem> {
+        NamedSide::validate(side, self.connections, self.reader)
     }
 
-    fn stage(&self, stage: &file::Stage) -> Result<Side, Problem> {
+    fn stage(&self, stage: &file::Stage) -> Result<NamedSide, Problem> {
         self.side(&file::Side {
             connection: stage.connection.clone(),
             table: stage.table.clone(),
@@ -121,7 +122,7 @@ impl PairReader<'_> {
         &self,
         name: String,
         place: &Text,
-        sides: [Side; 2],
+        sides: [NamedSide; 2],
         settings: &PairKeys,
     ) -> Result<Pair, Problem> {
         if sides[0] == sides[1] {
@@ -134,7 +135,7 @@ impl PairReader<'_> {
             text::positive_duration,
         )?;
         Ok(Pair {
-            comparison: Comparison::validate(&name, sides, settings, reader)?,
+            comparison: Comparison::validate(&name, sides, settings, Options::check, reader)?,
             schedules: self.schedules(settings)?,
             timeout,
             sweep_timeout: reader

@@ -67,7 +67,7 @@ fn each_mistake_gets_its_line_column_and_cause() {
         ("labels: {team: null}", "8:20: a value is missing here"),
         (
             "max_age: 1d",
-            "8:14: max_age needs an update_column, and orders has none",
+            "8:14: in orders, max_age needs an update_column that says when a row last changed",
         ),
         (
             "timezone: Europe/Amsterdm",
@@ -171,10 +171,10 @@ fn variables_are_expanded_after_parsing_and_stay_text() {
     );
     let comparison = &config.pairs[0].comparison;
     assert_eq!(
-        comparison.filter.as_deref(),
+        comparison.options.filter.as_deref(),
         Some("x\nlisten: { a b ${c} $1")
     );
-    assert_eq!(comparison.threads, Some(3));
+    assert_eq!(comparison.options.threads, Some(3));
 }
 
 #[cfg(feature = "warehouses")]
@@ -214,8 +214,11 @@ fn defaults_fill_gaps_merge_mappings_and_yield_to_null() {
          defaults: {min_age: 5m, sweep: '@daily', labels: {team: all, env: prod}, slo: {max_difference: 1%}}",
     ));
     let pair = &config.unwrap().pairs[0];
-    assert_eq!(pair.comparison.key, ["id"]);
-    assert_eq!(pair.comparison.min_age, Duration::from_secs(300));
+    assert_eq!(pair.comparison.options.key, ["id"]);
+    assert_eq!(
+        pair.comparison.options.min_age,
+        Some(Duration::from_secs(300))
+    );
     assert!(!pair.has_sweeps());
     assert_eq!(
         pair.labels,
@@ -244,11 +247,11 @@ fn a_pipeline_is_a_pair_for_each_hop() {
     );
     assert_eq!(first.comparison.target, second.comparison.source);
     assert_eq!(first.comparison.target.filter.as_deref(), Some("live"));
-    assert_eq!(first.comparison.filter.as_deref(), Some("shared"));
+    assert_eq!(first.comparison.options.filter.as_deref(), Some("shared"));
     assert_eq!(
         (
-            first.comparison.ignore.len(),
-            second.comparison.ignore.len()
+            first.comparison.options.ignore.len(),
+            second.comparison.options.ignore.len()
         ),
         (0, 1)
     );

@@ -37,7 +37,7 @@ pub(crate) struct Lookups {
 impl Lookout {
     pub(crate) fn new(plan: Arc<Plan>) -> Self {
         Self {
-            equality: equality(&plan.layout, !plan.settings.tolerances.is_empty()),
+            equality: equality(&plan.layout, !plan.options.tolerance.is_empty()),
             quickest: Sides::default(),
             plan,
         }

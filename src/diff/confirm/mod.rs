@@ -43,7 +43,7 @@ impl<'a> Confirmation<'a> {
     pub(crate) async fn new(plan: &'a Arc<Plan>, tally: &'a mut Tally) -> Result<Self> {
         // A stored key of another width dates from before the table's key was changed.
         let watched = plan
-            .settings
+            .purpose
             .watched
             .iter()
             .filter(|key| key.0.len() == plan.layout.key_width);
@@ -62,7 +62,7 @@ impl<'a> Confirmation<'a> {
 
     pub(crate) async fn take(&mut self, examined: Examined) -> Result<()> {
         self.tally.add_unchanged(examined.unchanged);
-        let is_unread = self.plan.settings.keys_only;
+        let is_unread = self.plan.purpose.keys_only;
         self.complete(examined.suspects, is_unread).await
     }
 
@@ -143,7 +143,7 @@ impl<'a> Confirmation<'a> {
     /// Whether a recent write explains the difference.
     fn may_be_late(&self, suspect: &Suspect) -> bool {
         let (layout, rows) = (&self.plan.layout, &suspect.rows);
-        let young_rows = self.plan.settings.young_rows;
+        let young_rows = self.plan.purpose.young_rows;
         if rows.source.is_empty() {
             return young_rows != YoungRows::NeverCopied && self.is_young(suspect, Side::Target);
         }
@@ -165,18 +165,18 @@ impl<'a> Confirmation<'a> {
     }
 
     fn decide(&mut self, suspect: Suspect) -> Result<()> {
-        let settings = &self.plan.settings;
+        let options = &self.plan.options;
         if !self.watched.is_empty() || !self.straddling.is_empty() {
             let key = Key(suspect.key.clone());
             self.watched.remove(&key);
             self.straddling.remove(&key);
         }
         let mismatches = pair_rows(self.plan.layout.compared_rules(), &suspect.rows);
-        let standing = match (self.may_be_late(&suspect), settings.young_rows) {
+        let standing = match (self.may_be_late(&suspect), self.plan.purpose.young_rows) {
             _ if mismatches.is_empty() => Standing::Right,
             (true, YoungRows::Watched { .. }) => return self.pending.add(self.plan, suspect, true),
             (true, _) => Standing::InFlight,
-            _ if settings.recheck.is_zero() => Standing::Confirmed,
+            _ if options.recheck.is_zero() => Standing::Confirmed,
             _ => return self.pending.add(self.plan, suspect, false),
         };
         let plan = Arc::clone(self.plan);

@@ -90,7 +90,7 @@ pub(crate) async fn recheck(plan: &Arc<Plan>, pending: Pending, tally: &mut Tall
         lookout: Lookout::new(Arc::clone(plan)),
         pace: Pace::default(),
         start: Instant::now(),
-        deadline: match plan.settings.young_rows {
+        deadline: match plan.purpose.young_rows {
             YoungRows::Watched { at_most } => at_most,
             _ => Duration::ZERO,
         },
@@ -122,9 +122,9 @@ struct Recheck<'a> {
 
 impl Recheck<'_> {
     fn allowance(&self, is_young: bool) -> Duration {
-        let settings = &self.plan.settings;
-        let min_age = settings.min_age.filter(|_| is_young);
-        settings.recheck.max(min_age.unwrap_or_default())
+        let options = &self.plan.options;
+        let min_age = options.min_age.filter(|_| is_young);
+        options.recheck.max(min_age.unwrap_or_default())
     }
 
     /// Returns how long to wait before the next.

@@ -8,7 +8,6 @@ use tokio::sync::mpsc;
 
 use super::finding::Finding;
 use crate::compare::Totals;
-use crate::diff::Settings;
 use crate::diff::materialize::Materialized;
 use crate::diff::plan::Plan;
 use crate::diff::run::Progress;
@@ -37,7 +36,7 @@ impl Tally {
                 mismatching: vec![0; plan.layout.compared_width],
                 ..Totals::default()
             },
-            materialized: plan.settings.materialize.clone().map(Materialized::new),
+            materialized: plan.purpose.materialize.clone().map(Materialized::new),
             busy_cells: BTreeSet::new(),
             unpublished: Vec::new(),
             listener,
@@ -47,7 +46,7 @@ impl Tally {
     }
 
     fn rows_to_limit(&self) -> u64 {
-        self.plan.settings.limit.map_or(u64::MAX, |limit| {
+        self.plan.options.limit.map_or(u64::MAX, |limit| {
             limit.saturating_sub(self.totals.rows.different())
         })
     }
@@ -111,7 +110,7 @@ impl Tally {
             self.totals.samples.extend(
                 finding
                     .differences()
-                    .take(self.plan.settings.samples - self.totals.samples.len()),
+                    .take(self.plan.options.samples() - self.totals.samples.len()),
             );
             self.materialized
                 .iter_mut()
@@ -159,8 +158,7 @@ impl Tally {
             let columns = self.plan.layout.names(self.busy_cells).join(", ");
             (report.notes).push(format!("the unverified rows last differed in {columns}"));
         }
-        let (rows, settings) = (report.rows, &self.plan.settings);
-        let max_unverified = settings.max_unverified.unwrap_or(Settings::MAX_UNVERIFIED);
+        let (rows, max_unverified) = (report.rows, self.plan.options.max_unverified());
         let is_in_doubt = rows.in_flight > 0 && rows.unchanged == 0
             || rows.unverified as f64 / rows.examined().max(1) as f64 > max_unverified;
         if is_in_doubt && report.outcome == Outcome::Equal {

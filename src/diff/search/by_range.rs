@@ -67,19 +67,13 @@ impl<'a> Bisection<'a> {
     }
 
     pub(crate) fn factor(&self) -> u64 {
-        u64::from(
-            self.plan
-                .settings
-                .bisection_factor
-                .unwrap_or(DEFAULT_FACTOR),
-        )
-        .min(MOST_BUCKETS)
+        u64::from(self.plan.options.bisection_factor.unwrap_or(DEFAULT_FACTOR)).min(MOST_BUCKETS)
     }
 
     pub(crate) fn threshold(&self) -> u64 {
         let adaptive =
             (FETCHED_CELLS / self.plan.search_rules().len() as u64).max(2 * BUCKET_ROWS.0 as u64);
-        self.plan.settings.bisection_threshold.unwrap_or(adaptive)
+        self.plan.options.bisection_threshold.unwrap_or(adaptive)
     }
 
     /// Into how many buckets so many rows of the table go at first.
@@ -90,12 +84,9 @@ impl<'a> Bisection<'a> {
             estimate.matching as f64 / estimate.total.max(1) as f64
         });
         let adaptive = (rows as f64 * share.min(1.0)) as u64
-            / (scale
-                * self
-                    .experience
-                    .bucket_rows(self.plan.settings.expected_rate));
+            / (scale * self.experience.bucket_rows(self.plan.purpose.expected_rate));
         self.plan
-            .settings
+            .options
             .bisection_factor
             .map_or(adaptive, u64::from)
             .clamp(1, MOST_BUCKETS)
@@ -105,7 +96,7 @@ impl<'a> Bisection<'a> {
     fn is_coarse(&self, chunk: RangeChunk) -> bool {
         let rows_per_difference = self
             .experience
-            .bucket_rows(self.plan.settings.expected_rate)
+            .bucket_rows(self.plan.purpose.expected_rate)
             .pow(2);
         chunk.values == 1 || i128::from(2 * chunk.rows / rows_per_difference) > chunk.values
     }

@@ -37,10 +37,10 @@ impl Method {
 
 /// The method to start with, and a note if it is not the one that was asked for.
 pub(crate) async fn choose(plan: &Plan) -> Result<(Method, Option<String>)> {
-    let asked = if plan.settings.materialize.is_some() {
+    let asked = if plan.purpose.materialize.is_some() {
         Algorithm::Joindiff
     } else {
-        plan.settings.algorithm
+        plan.options.algorithm()
     };
     Ok(match asked {
         Algorithm::Stream => (Method::Stream, None),
@@ -64,7 +64,7 @@ async fn automatic(plan: &Plan) -> Result<(Method, Option<String>)> {
     if !plan.has_warehouse() {
         return Ok((cheapest(plan).await?, None));
     }
-    let is_dense = (plan.settings.expected_rate).is_some_and(|rate| rate > DENSE_RATE);
+    let is_dense = (plan.purpose.expected_rate).is_some_and(|rate| rate > DENSE_RATE);
     let rows = plan.expected(|estimate| estimate.examined);
     // An engine without any checksums deserves no note in every run.
     let mut cells = 0..plan.search_rules().len();
@@ -142,7 +142,7 @@ async fn cheapest(plan: &Plan) -> Result<Method> {
         || !reads_in_chunks
         || readers.iter().all(|reader| reader.connector().is_local())
         || plan
-            .settings
+            .purpose
             .expected_rate
             .is_some_and(|rate| rate > DENSE_RATE)
     {

@@ -116,9 +116,7 @@ impl Shared {
         let workers = Arc::new(Semaphore::new(threads as usize));
         loop {
             let worker = Arc::clone(&workers).acquire_owned().await;
-            let bucket_rows = self
-                .experience
-                .bucket_rows(self.plan.settings.expected_rate);
+            let bucket_rows = self.experience.bucket_rows(self.plan.purpose.expected_rate);
             let Some(chunk) = chunks.next(&self.plan, &self.pace, bucket_rows).await? else {
                 return Ok(());
             };
@@ -232,7 +230,8 @@ impl Shared {
                     .unwrap_or_default(),
             );
         }
-        if plan.settings.algorithm == Algorithm::Auto && matches!(self.method, Method::Checksums(_))
+        if plan.options.algorithm() == Algorithm::Auto
+            && matches!(self.method, Method::Checksums(_))
         {
             let remote = readers
                 .iter()

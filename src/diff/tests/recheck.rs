@@ -93,9 +93,11 @@ async fn a_keyless_row_that_changes_again_before_the_target_has_it_is_unverified
 
 #[tokio::test]
 async fn a_watched_key_is_compared_in_full_by_a_key_sweep_but_not_counted() {
-    let (_scratch, diff) = differing_tables().await;
+    let (_scratch, mut diff) = differing_tables().await;
     let key = |id| Key(vec![Value::Int(id)]);
-    let mut run = diff.keys_only().watch(vec![key(1), key(2), key(3)]).start();
+    diff.purpose.keys_only = true;
+    diff.purpose.watched = [key(1), key(2), key(3)].into();
+    let mut run = diff.start();
     let finding = run.next_finding().await.unwrap();
     assert_eq!(
         (finding.key(), finding.in_scan(), finding.columns()),

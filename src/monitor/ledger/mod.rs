@@ -165,7 +165,7 @@ impl Ledger {
             let age = elapsed(entry.first_seen, started) + pair.comparison.allowance();
             let is_passing = entry.confirmed_at.is_none()
                 && entry.in_window == Some(true)
-                && pair.comparison.max_age > Some(age);
+                && pair.comparison.options.max_age > Some(age);
             entry.key.is_some() || !pair.is_windowed(kind) || is_passing
         };
         let covered = self.entries.iter().filter(|(_, entry)| is_covered(entry));

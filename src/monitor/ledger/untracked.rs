@@ -118,7 +118,7 @@ impl Untracked {
         self.last.retain(|run, _| pair.schedules.contains_key(run));
         self.unjudged
             .retain(|run, _| pair.schedules.contains_key(run));
-        if pair.comparison.max_age.is_none() {
+        if pair.comparison.options.max_age.is_none() {
             self.window = Differences::default();
         } else if !pair.has_sweeps() {
             self.full = Differences::default();

@@ -205,7 +205,9 @@ pub(crate) fn check_command(pair: &Pair, figures: Option<&Figures>, config_path:
             options.push_str(" --window");
         }
         // `check` has no memory, and would first watch the young rows for all of `min_age`.
-        if !pair.comparison.min_age.is_zero() && pair.comparison.update_column.is_some() {
+        if pair.comparison.options.min_age.is_some()
+            && pair.comparison.options.update_column.is_some()
+        {
             options.push_str(" --min-age 0s");
         }
     }

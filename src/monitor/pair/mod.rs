@@ -22,7 +22,8 @@ use super::daemon::fleet::Fleet;
 use super::ledger::{Ledger, Listing, OpenDifferences};
 use super::schedule::clock::ClockWatch;
 use super::{Time, Upstream, after, moment};
-use crate::config::{Config, Pair, RunKind, Side, Source, digest};
+use crate::config::{Config, NamedSide, Pair, RunKind, digest};
+use crate::connect::Relation;
 use crate::diff::Lookout;
 use crate::model::lock;
 use crate::store::Batch;
@@ -260,15 +261,21 @@ impl PairMonitor {
 
 /// What a ledger's keys refer to. It is stored, so its form must stay as it is.
 fn identity(pair: &Pair, config: &Config) -> String {
-    let place = |side: &Side| {
-        let (Source::Table(text) | Source::Query(text)) = &side.source;
+    let place = |side: &NamedSide| {
+        let (Relation::Named(text) | Relation::Query(text)) = &side.relation;
         json!([config.connections[&side.connection].address(), text])
     };
     let mut parts = vec![
         json!(pair.comparison.sides().map(place)),
-        json!(pair.comparison.key),
+        json!(pair.comparison.options.key),
     ];
     // Open keys are read again whatever the shared filter, so those that a new one excludes would stay for ever.
-    parts.extend(pair.comparison.filter.as_ref().map(|filter| json!(filter)));
+    parts.extend(
+        pair.comparison
+            .options
+            .filter
+            .as_ref()
+            .map(|filter| json!(filter)),
+    );
     digest(&json!(parts).to_string(), 12)
 }

@@ -7,7 +7,7 @@ use chrono::Utc;
 use futures::FutureExt;
 
 use super::state::Observation;
-use crate::config::{Comparison, Config, Pair, RunKind};
+use crate::config::{Config, Pair, RunKind};
 use crate::diff::{Diff, Finding, Lookout, Run};
 use crate::model::{Difference, Error, ErrorKind, Key, Result, format_age};
 use crate::monitor::Time;
@@ -17,36 +17,25 @@ use crate::text::shorten;
 /// A kept value is there to be looked at. A document or an image would only fill the state.
 const KEPT_VALUE_LIMIT: usize = 1_000;
 
-/// The engine, set up as the comparison says.
-pub(crate) fn diff_for(comparison: &Comparison, config: &Config) -> Diff {
-    comparison.diff_against(comparison.target.table(config), config)
-}
-
 /// The engine, set up for one of the daemon's runs.
 pub(crate) fn diff_for_run(pair: &Pair, kind: RunKind, config: &Config, watched: Vec<Key>) -> Diff {
-    let mut comparison = pair.comparison.clone();
+    let mut diff = pair.comparison.diff(config).samples(0);
+    diff.purpose.watched = watched.into();
+    diff.purpose.keys_only = kind == RunKind::KeySweep;
     // The ledger does the watching.
-    comparison.recheck = Duration::ZERO;
+    diff.options.recheck = Duration::ZERO;
     if kind != RunKind::Scheduled {
-        comparison.max_age = None;
+        diff.options.max_age = None;
         // All sweeps together leave a connection free for the runs that are due every few minutes.
-        let connections = comparison
-            .sides()
-            .map(|side| config.connections[&side.connection].max_connections);
-        let share =
-            ((connections[0].min(connections[1]) - 1) / config.max_concurrent_sweeps).max(1);
-        comparison.threads = Some(
-            comparison
-                .threads
-                .map_or(share, |threads| threads.min(share)),
-        );
+        let [source, target] = (pair.comparison.sides()).map(|side| {
+            config.connections[&side.connection]
+                .database
+                .max_connections()
+        });
+        let share = ((source.min(target) - 1) / config.max_concurrent_sweeps).max(1);
+        diff.options.threads = Some(diff.options.threads.unwrap_or(share).min(share));
     }
-    let diff = diff_for(&comparison, config).samples(0).watch(watched);
-    if kind == RunKind::KeySweep {
-        diff.keys_only()
-    } else {
-        diff
-    }
+    diff
 }
 
 pub(crate) async fn observe(

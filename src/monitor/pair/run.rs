@@ -107,7 +107,7 @@ impl PairMonitor {
     pub(super) fn close_decided_runs(&self, pair: &Pair, working: &mut Working) {
         working.open_runs.retain(|&kind, run| {
             let is_open = working.ledger.is_deciding(pair, run.during[1]);
-            if !is_open || pair.comparison.min_age > pair.comparison.recheck {
+            if !is_open || pair.comparison.options.min_age > Some(pair.comparison.options.recheck) {
                 self.count(pair, kind, run);
             }
             is_open
@@ -153,9 +153,7 @@ impl PairMonitor {
         drop(working);
 
         let mut diff = diff_for_run(&pair, kind, &fleet.config(), watched);
-        if let Some(figures) = &state.figures {
-            diff = diff.expected_rate(figures.worst_ratio());
-        }
+        diff.purpose.expected_rate = state.figures.as_ref().map(|it| it.worst_ratio());
         let run = diff.start_in(slot);
         let progress = run.progress();
         let activity = Activity::Running { started, progress };

@@ -75,7 +75,7 @@ impl PairState {
             return;
         };
         // The window's figures leave out what has aged, for as long as there are full ones.
-        if pair.comparison.max_age.is_none()
+        if pair.comparison.options.max_age.is_none()
             || (!pair.has_sweeps() && figures.full.take().is_some())
         {
             figures.window = None;

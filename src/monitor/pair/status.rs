@@ -123,7 +123,8 @@ impl Status {
         if scope.total() == 0 {
             Some("nothing compared".to_owned())
         } else if name == "window" {
-            (self.pair.comparison.max_age).map(|age| format!("the last {}", format_age(age)))
+            (self.pair.comparison.options.max_age)
+                .map(|age| format!("the last {}", format_age(age)))
         } else {
             (self.pair.is_windowed(widest) || self.last_success(widest).is_none())
                 .then(|| "keys only".to_owned())

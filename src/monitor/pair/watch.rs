@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::PairMonitor;
-use super::observe::{diff_for, sighting, within_timeout};
+use super::observe::{sighting, within_timeout};
 use super::status::Status;
 use crate::config::{Pair, RunKind};
 use crate::diff::Lookout;
@@ -87,7 +87,7 @@ impl PairMonitor {
 
     /// Tables that no longer fit the last run need another, since looks at them would prove nothing.
     async fn open_lookout(&self, pair: &Pair, fleet: &Fleet) -> Result<Lookout> {
-        let lookout = Lookout::open(diff_for(&pair.comparison, &fleet.config())).await?;
+        let lookout = Lookout::open(pair.comparison.diff(&fleet.config())).await?;
         let Status { state, .. } = self.status();
         let absent = (state.figures.as_ref()).map_or(&[][..], |it| &it.absent_columns);
         if lookout.key_columns() == state.key && lookout.absent_columns() == absent {

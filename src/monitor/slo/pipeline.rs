@@ -26,10 +26,10 @@ impl Upstream {
     ) -> Self {
         let window = state.figures.as_ref().and_then(|it| it.window.as_ref());
         let is_in_the_window = window.is_some_and(|scope| scope.different.rows.total() > 0);
-        let oldest = pair.comparison.max_age.filter(|_| is_in_the_window);
+        let oldest = pair.comparison.options.max_age.filter(|_| is_in_the_window);
         let is_cleared = |hop: &Status| {
             // A window says nothing of older rows.
-            let run = match hop.pair.comparison.max_age {
+            let run = match hop.pair.comparison.options.max_age {
                 Some(max_age) if oldest.is_none_or(|oldest| oldest > max_age) => RunKind::Sweep,
                 _ => RunKind::Scheduled,
             };

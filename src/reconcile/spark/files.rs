@@ -39,7 +39,7 @@ pub(crate) fn for_spark(set: &ParquetSet, compared: &[Codec]) -> Result<DataSour
     })
 }
 
-/// Spark finds a bucket by its own settings, and so could read one side twice.
+/// Spark finds a bucket by its own options, and so could read one side twice.
 pub(crate) fn check_buckets(sets: &Sides<ParquetSet>) -> Result<()> {
     let bucket = |set: &ParquetSet| {
         let url = url(&set.files.first()?.location).ok()?;

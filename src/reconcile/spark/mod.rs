@@ -25,8 +25,8 @@ use self::session::Session;
 use super::plan::Plan;
 use super::tally::ReportBuilder;
 use super::{Input, Listener, Reconcile, ReconcileProgress, Stage};
+use crate::compare::Options;
 use crate::connect::engines::spark::{Client, DataSource, Server};
-use crate::diff::Settings;
 use crate::lake::{ParquetSet, stopped};
 use crate::model::{Error, ErrorKind, Report, Result, Side, Sides};
 
@@ -59,13 +59,13 @@ impl Reconcile {
         server: Server,
         sets: &Sides<ParquetSet>,
         filters: Sides<Option<&str>>,
-        settings: &Settings,
+        options: &Options,
     ) -> Result<Self> {
         files::check_buckets(sets)?;
         let inputs = Sides::from_fn(|side| Input::from(Arc::clone(&sets[side].dataset)));
-        let unfiltered = Settings {
+        let unfiltered = Options {
             filter: None,
-            ..settings.clone()
+            ..options.clone()
         };
         let mut reconcile = Self::new(inputs, &unfiltered)?;
         let plan = &reconcile.plan;
@@ -76,7 +76,7 @@ impl Reconcile {
             server,
             files: Sides::new(files(Side::Source)?, files(Side::Target)?),
             is_case_sensitive: sets.iter().any(files::needs_case),
-            pairs: PairedRows::new(plan, filters, settings.filter.as_deref())?,
+            pairs: PairedRows::new(plan, filters, options.filter.as_deref())?,
         });
         Ok(reconcile)
     }
@@ -93,9 +93,9 @@ impl Cluster {
     ) -> Result<Report> {
         let started = Instant::now();
         let case = self.is_case_sensitive.to_string();
-        let settings = [&SETTINGS[..], &[("spark.sql.caseSensitive", case.as_str())]].concat();
+        let options = [&SETTINGS[..], &[("spark.sql.caseSensitive", case.as_str())]].concat();
         let run = async {
-            let client = stop.run_until_cancelled(Client::connect(&self.server, &settings));
+            let client = stop.run_until_cancelled(Client::connect(&self.server, &options));
             let mut session = Session::new(client.await.ok_or_else(stopped)??, plan);
             let tally = self.compare(&mut session, progress, listener);
             let tally = stop.run_until_cancelled(tally).await;

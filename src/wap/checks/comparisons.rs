@@ -6,10 +6,10 @@ use indicatif::HumanCount;
 
 use super::subject::{count, in_background};
 use super::{CheckFinding, Subject};
-use crate::compare::RowPair;
+use crate::compare::{Options, RowPair};
 use crate::config::audit::Changes;
 use crate::config::{Comparison, Share};
-use crate::diff::{Diff, Settings, YoungRows};
+use crate::diff::{Diff, YoungRows};
 use crate::lake::Dataset;
 use crate::model::{Cells, Difference, Error, ErrorKind, Kind, Outcome, Report, Result, Sides};
 use crate::reconcile::{Input, Reconcile};
@@ -17,8 +17,10 @@ use crate::text::{cell, counted, percent};
 
 fn diff(comparison: &Comparison, subject: &Subject<'_>) -> Diff {
     let staged = subject.database().with_catalog(subject.tables.clone());
-    let diff = comparison.diff_against(staged.table("staged"), subject.auditor.config);
-    (diff.young_rows(YoungRows::NeverCopied)).samples(subject.audit.samples)
+    let mut diff = (comparison.diff(subject.auditor.config)).samples(subject.audit.samples);
+    diff.tables.target = staged.table("staged");
+    diff.purpose.young_rows = YoungRows::NeverCopied;
+    diff
 }
 
 pub(super) async fn inspect(comparison: &Comparison, subject: &Subject<'_>) -> Result<()> {
@@ -80,12 +82,12 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<C
         zone: subject.zone(),
         filter: None,
     });
-    let settings = Settings {
+    let options = Options {
         key: limits.key.clone(),
         ignore: limits.ignore.clone(),
-        ..Settings::default()
+        ..Options::default()
     };
-    let reconcile = Reconcile::new(inputs, &settings)?;
+    let reconcile = Reconcile::new(inputs, &options)?;
     if only_adds {
         return Ok(CheckFinding::new(true, "no published row is touched"));
     }

@@ -152,7 +152,7 @@ pub(super) fn pair(status: &Status, now: Time) -> Pair<'_> {
     }
 }
 
-fn side(side: &config::Side) -> Side<'_> {
+fn side(side: &config::NamedSide) -> Side<'_> {
     Side {
         connection: &side.connection,
         table: side.table_name(),

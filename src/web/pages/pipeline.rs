@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::parts::{Tone, card, health_name};
 use super::path_of;
-use crate::config::Side;
+use crate::config::NamedSide;
 use crate::monitor::{Health, Status, Time, Upstream};
 use crate::text::{line, percent};
 
@@ -73,6 +73,6 @@ fn pipeline(name: &str, hops: &[&Status], root: &str, now: Time) -> Markup {
     }
 }
 
-fn stage(side: &Side) -> Markup {
+fn stage(side: &NamedSide) -> Markup {
     html! { div.stage { b { (line(side.table_name())) } small { (line(&side.connection)) } } }
 }

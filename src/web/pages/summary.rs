@@ -59,7 +59,7 @@ pub(super) fn notices(status: &Status, now: Time) -> Markup {
                 }
             } }))
         }
-        @if pair.comparison.max_age.is_some() && !pair.has_sweeps() {
+        @if pair.comparison.options.max_age.is_some() && !pair.has_sweeps() {
             (notice(Tone::Unknown, "Older rows are not compared", html! { p {
                 "The deletion of a row older than " code { "max_age" } " goes unseen without a "
                 code { "key_sweep" } " or a " code { "sweep" } "."
@@ -81,6 +81,7 @@ pub(super) fn tiles(status: &Status, now: Time) -> Markup {
     let (figures, breaches) = (state.figures.as_ref(), breaches_of(status));
     let window = pair
         .comparison
+        .options
         .max_age
         .map(|age| (true, format!("Last {}", format_age(age))));
     let full = (window.is_none() || pair.has_sweeps()).then(|| (false, "Whole table".to_owned()));
@@ -185,7 +186,7 @@ pub(super) fn settings(status: &Status, notes: &[String], now: Time) -> Markup {
                 }
             }
             @if !state.key.is_empty() { div { dt { "Key" } dd { (line(&state.key.join(", "))) } } }
-            @if let Some(column) = &pair.comparison.update_column { div { dt { "Update column" } dd { (line(column)) } } }
+            @if let Some(column) = &pair.comparison.options.update_column { div { dt { "Update column" } dd { (line(column)) } } }
             div { dt { "Lag allowed" } dd { (format_age(pair.comparison.allowance())) } }
             @if let Some(limit) = pair.slo.max_hard_deletes { div { dt { "Hard deletes allowed" } dd { (thousands(limit)) } } }
         }

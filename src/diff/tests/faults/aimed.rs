@@ -209,8 +209,9 @@ pub async fn equal_rows_that_break_off_are_materialized_once(server: &Arc<Server
         all_rows: true,
         limit: 999,
     };
-    let diff = Diff::new(site.table(), site.table()).algorithm(Algorithm::Joindiff);
-    let report = diff.materialize(into).run().await.unwrap();
+    let mut diff = Diff::new(site.table(), site.table()).algorithm(Algorithm::Joindiff);
+    diff.purpose.materialize = Some(into);
+    let report = diff.run().await.unwrap();
     assert!(report.cost.rows_fetched > 300, "nothing broke off");
     assert_eq!(
         server

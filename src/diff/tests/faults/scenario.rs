@@ -1,4 +1,4 @@
-//! What a seed chooses: the servers, the tables, the settings, and on each side a fault and its moment.
+//! What a seed chooses: the servers, the tables, the options, and on each side a fault and its moment.
 
 use std::time::Duration;
 
