@@ -11,7 +11,7 @@ use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use super::redact::hide_own_passwords;
+use super::OWN_SECRETS;
 
 #[derive(clap::Args)]
 pub(super) struct LogArgs {
@@ -88,9 +88,9 @@ fn write_field(out: &mut Writer, field: &Field, value: &dyn fmt::Debug) -> fmt::
     if field.name() != "message" {
         write!(out, "{field}=")?;
     }
-    out.write_str(&crate::text::line(&hide_own_passwords(&format!(
-        "{value:?}"
-    ))))
+    out.write_str(&crate::text::line(
+        &OWN_SECRETS.scrub(&format!("{value:?}")),
+    ))
 }
 
 /// Takes whole lines, and escapes the control characters that JSON lets through.

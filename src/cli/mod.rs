@@ -10,7 +10,6 @@ mod logging;
 mod progress;
 #[cfg(feature = "lake")]
 mod reconcile;
-mod redact;
 mod report;
 mod run;
 mod schema;
@@ -22,10 +21,17 @@ mod wap;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use clap::{Parser, Subcommand};
 
+use crate::secret::Scrubber;
 use crate::text;
+
+/// Keeps passwords on the command line out of the errors and logs that quote it.
+static OWN_SECRETS: LazyLock<Scrubber> = LazyLock::new(|| {
+    Scrubber::of_words(std::env::args_os().map(|word| word.to_string_lossy().into_owned()))
+});
 
 const EXAMPLES: &str = "\
 Examples:
@@ -80,7 +86,7 @@ pub fn main() -> ExitCode {
         Err(help) => help.exit(),
     };
     // A URL in the wrong place is quoted back as an unknown command, a bad value or a missing file.
-    tell(redact::hide_own_passwords(complaint.trim_end()));
+    tell(OWN_SECRETS.scrub(complaint.trim_end()));
     ExitCode::from(2)
 }
 

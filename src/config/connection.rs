@@ -10,13 +10,10 @@ use super::{Share, file};
 use crate::connect::Database;
 use crate::secret::Secret;
 
-const DEFAULT_MAX_CONNECTIONS: usize = 4;
-
 /// A database, not yet connected. Two are equal when their settings are.
 #[derive(Clone)]
 pub(crate) struct Connection {
     pub database: Database,
-    pub max_connections: usize,
     settings: Declared,
 }
 
@@ -25,6 +22,7 @@ struct Declared {
     url: Secret,
     password: Option<Secret>,
     password_file: Option<PathBuf>,
+    max_connections: Option<usize>,
     statement_timeout: Option<Duration>,
     max_load: Option<Share>,
     max_replica_lag: Option<Duration>,
@@ -33,34 +31,7 @@ struct Declared {
 
 impl PartialEq for Connection {
     fn eq(&self, other: &Self) -> bool {
-        self.settings == other.settings && self.max_connections == other.max_connections
-    }
-}
-
-impl Connection {
-    /// The server and database that the URL names, without user, password or options.
-    pub fn address(&self) -> String {
-        let url = self.database.redacted_url().to_string();
-        // There the options are all that names a database.
-        if url.starts_with("adbc://") {
-            return url;
-        }
-        // Spark's follow semicolons, and a few of them name the cluster and the schema.
-        if url.starts_with("sc://") {
-            let names = ["sc://", "catalog=", "schema=", "x-"];
-            let is_place = |part: &&str| names.iter().any(|name| part.starts_with(name));
-            let parts = url.split(';').filter(is_place);
-            return Vec::from_iter(parts.map(|part| part.trim_end_matches('/'))).join(";");
-        }
-        let without_options = url.split('?').next().unwrap_or_default();
-        let without_scheme = without_options
-            .split_once("://")
-            .map_or(without_options, |(_, rest)| rest);
-        without_scheme
-            .rsplit('@')
-            .next()
-            .unwrap_or_default()
-            .to_owned()
+        self.settings == other.settings
     }
 }
 
@@ -88,15 +59,13 @@ fn validate(
             "give either `password` or `password_file`, not both",
         ));
     }
-    let max_connections = reader
-        .optional(&section.max_connections, text::positive)?
-        .unwrap_or(DEFAULT_MAX_CONNECTIONS);
     let settings = Declared {
         url: reader.read(&section.url, text::secret)?,
         password: reader.optional(&section.password, |password| Ok(Secret::from(password)))?,
         password_file: reader
             .optional(&section.password_file, text::non_empty)?
             .map(|path| reader.folder.join(path)),
+        max_connections: reader.optional(&section.max_connections, text::positive)?,
         statement_timeout: reader.optional(&section.statement_timeout, text::positive_duration)?,
         max_load: reader.optional(&section.max_load, |text| match text.parse()? {
             Share::NONE => Err("a max_load of 0% would allow no query".into()),
@@ -108,8 +77,10 @@ fn validate(
 
     let mut builder = Database::builder(settings.url.expose())
         .name(name)
-        .base_dir(reader.folder)
-        .max_connections(max_connections);
+        .base_dir(reader.folder);
+    if let Some(count) = settings.max_connections {
+        builder = builder.max_connections(count);
+    }
     if let Some(password) = &settings.password {
         builder = builder.password(password.expose());
     }
@@ -131,9 +102,5 @@ fn validate(
     let database = builder
         .build()
         .map_err(|error| blame(&section.url, error.to_string()))?;
-    Ok(Connection {
-        database,
-        max_connections,
-        settings,
-    })
+    Ok(Connection { database, settings })
 }

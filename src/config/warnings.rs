@@ -20,7 +20,12 @@ impl Config {
             if pair.slo.stale_after.is_some_and(|limit| limit <= period) {
                 warnings.push(format!("{name} has a stale_after no longer than its schedule, so it goes stale between runs"));
             }
-            let single = |side: &NamedSide| self.connections[&side.connection].max_connections == 1;
+            let single = |side: &NamedSide| {
+                self.connections[&side.connection]
+                    .database
+                    .max_connections()
+                    == 1
+            };
             if pair.has_sweeps() && pair.comparison.sides().into_iter().any(single) {
                 warnings.push(format!(
                     "{name} has sweeps on a connection with max_connections: 1, so its other runs wait for the sweep's queries"

@@ -1,35 +1,24 @@
 //! Database URLs as people type them, with the password taken out first.
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use crate::model::{Error, Result, is_secret_parameter, unknown_parameter};
-
-/// The schemes of folders of Parquet or CSV files.
-pub(super) const FILE_SCHEMES: [&str; 8] =
-    ["file", "s3", "s3a", "gs", "gcs", "az", "abfs", "abfss"];
-
-/// For the hint in a build that lacks them.
-pub(super) const WAREHOUSE_SCHEMES: [&str; 6] =
-    ["trino", "sc", "snowflake", "clickhouse", "duckdb", "adbc"];
-
-/// Their drivers read the parameters from the URL, and know no secret one but the password.
-const DRIVER_SCHEMES: [&str; 4] = ["postgres", "postgresql", "mysql", "mariadb"];
-
-pub(super) fn is_lake(scheme: &str) -> bool {
-    FILE_SCHEMES.contains(&scheme) || scheme.starts_with("iceberg+")
-}
+use super::engine::{Engine, UrlForm};
+use crate::model::{Error, Result, unknown_parameter};
+use crate::secret::{
+    Scrubber, Secret, holds_secret_setting, is_secret_parameter, secrets_in, split_query,
+};
 
 /// A URL, split so that `rest` holds no secret.
 #[derive(Clone, Debug)]
 pub(super) struct Address {
+    pub engine: &'static Engine,
     pub scheme: String,
     /// All that follows `://`, without the password.
     pub rest: String,
-    pub password: Option<SecretString>,
+    pub password: Option<Secret>,
     /// Those of a lake's or a warehouse's URL, also the secret ones.
-    pub parameters: Vec<(String, SecretString)>,
+    pub parameters: Vec<(String, Secret)>,
     /// The names of those that `rest` lacks, or has only in part.
     pub withheld: Vec<String>,
 }
@@ -46,16 +35,6 @@ pub(crate) struct Secrets {
 }
 
 impl Address {
-    pub(super) fn local(scheme: String, rest: &str) -> Self {
-        Self {
-            scheme,
-            rest: rest.to_owned(),
-            password: None,
-            parameters: Vec::new(),
-            withheld: Vec::new(),
-        }
-    }
-
     /// No error quotes the URL: in a malformed one, any part may be the password.
     pub(super) fn parse(url: &str) -> Result<Self> {
         let is_scheme = |scheme: &str| {
@@ -73,49 +52,56 @@ impl Address {
             ));
         };
         let scheme = scheme.to_ascii_lowercase();
-        if scheme == "sqlite" {
-            return Ok(Self::local(scheme, rest));
+        let mut address = Self {
+            engine: Engine::of_scheme(&scheme)?,
+            scheme,
+            rest: String::new(),
+            password: None,
+            parameters: Vec::new(),
+            withheld: Vec::new(),
+        };
+        match address.engine.url_form {
+            UrlForm::BarePath => address.rest = rest.to_owned(),
+            UrlForm::Path | UrlForm::Bucket => address.read_path(rest)?,
+            UrlForm::Server | UrlForm::Driver => address.read_server(rest)?,
+            UrlForm::Own { read, .. } => read(&mut address, rest)?,
         }
-        if scheme == "adbc" {
-            #[cfg(feature = "warehouses")]
-            return super::adbc::address(rest);
-            #[cfg(not(feature = "warehouses"))]
-            return Ok(Self::local(scheme, ""));
+        Ok(address)
+    }
+
+    fn is_bucket(&self) -> bool {
+        matches!(self.engine.url_form, UrlForm::Bucket)
+    }
+
+    /// What comes before the first parameter, and before each other one.
+    fn signs(&self) -> [char; 2] {
+        match self.engine.url_form {
+            UrlForm::Own { signs, .. } => signs,
+            _ => ['?', '&'],
         }
-        if scheme == "sc" {
-            // Spark Connect's parameters follow semicolons.
-            let (place, parameters) = rest.split_once([';', '?']).unwrap_or((rest, ""));
-            if place.contains('@') {
-                return Err(Error::invalid(
-                    "the URL must be sc://HOST:PORT; an account goes in /;user_id=NAME;token=TOKEN",
-                ));
-            }
-            let mut address = Self::local(scheme, place);
-            address.take_parameters(parameters, [';', ';'])?;
-            return Ok(address);
-        }
-        let has_account = !FILE_SCHEMES.contains(&scheme.as_str())
-            && !["iceberg+sqlite", "duckdb"].contains(&scheme.as_str());
-        let (front, query) = split_query(rest, has_account);
-        let is_store = scheme != "file" && FILE_SCHEMES.contains(&scheme.as_str());
-        if is_store
-            && front
-                .split('/')
-                .next()
-                .is_some_and(|bucket| bucket.contains(':'))
-        {
+    }
+
+    fn read_path(&mut self, text: &str) -> Result<()> {
+        let (path, query) = split_query(text, false);
+        let bucket = path.split('/').next().filter(|_| self.is_bucket());
+        if bucket.is_some_and(|bucket| bucket.contains(':')) {
             return Err(Error::invalid(format!(
-                "the URL must be {scheme}://BUCKET/PATH; a server goes in ?endpoint=, and credentials in parameters or the environment"
+                "the URL must be {}://BUCKET/PATH; a server goes in ?endpoint=, and credentials in parameters or the environment",
+                self.scheme
             )));
         }
+        self.take(path, query)
+    }
+
+    fn read_server(&mut self, text: &str) -> Result<()> {
+        let (front, query) = split_query(text, true);
         // A password may hold any of @ : / # ? unescaped, so the account ends at the last @.
-        let account = front.rsplit_once('@').filter(|_| has_account);
-        let (account, place) = account.unwrap_or(("", front));
+        let (account, place) = front.rsplit_once('@').unwrap_or(("", front));
         // The parameters would be dropped as a fragment, with any demand for TLS among them.
-        if has_account && place.contains('#') && !query.is_empty() {
+        if place.contains('#') && !query.is_empty() {
             return Err(Error::invalid("write a # in a database URL as %23"));
         }
-        if has_account && holds_secret_setting(place) {
+        if holds_secret_setting(place) {
             return Err(Error::invalid(
                 "a URL's parameters start with ? and are joined by &, as in /database?user=NAME&password=SECRET",
             ));
@@ -123,16 +109,17 @@ impl Address {
         let (user, password) = account
             .split_once(':')
             .map_or((account, None), |(user, password)| (user, Some(password)));
-        let mut address = Self::local(scheme, place);
-        address.password = password.map(decode);
-        if !user.is_empty() {
-            address.rest = format!("{}@{place}", encode_user(user));
+        self.password = password.map(decode);
+        match user {
+            "" => self.take(place, query),
+            _ => self.take(&format!("{}@{place}", encode_user(user)), query),
         }
-        address.take_parameters(query, ['?', '&'])?;
-        Ok(address)
     }
 
-    fn take_parameters(&mut self, query: &str, [mut separator, between]: [char; 2]) -> Result<()> {
+    /// Takes a place that holds no secret, and its parameters as they were typed.
+    pub(super) fn take(&mut self, place: &str, query: &str) -> Result<()> {
+        let [mut separator, between] = self.signs();
+        self.rest = place.to_owned();
         for parameter in query
             .split(between)
             .filter(|parameter| !parameter.is_empty())
@@ -142,10 +129,10 @@ impl Address {
                 self.password = Some(decode(value));
                 continue;
             }
-            if !DRIVER_SCHEMES.contains(&self.scheme.as_str()) {
+            if !matches!(self.engine.url_form, UrlForm::Driver) {
                 let value = decode(value);
                 let has_account =
-                    Url::parse(value.expose_secret()).is_ok_and(|inner| inner.password().is_some());
+                    Url::parse(value.expose()).is_ok_and(|inner| inner.password().is_some());
                 self.parameters.push((name.to_owned(), value));
                 if has_account || is_secret_parameter(name) {
                     self.withheld.push(name.to_owned());
@@ -197,42 +184,46 @@ impl Address {
         Err(unknown_parameter(&url, name.as_ref(), known))
     }
 
-    /// What comes before the parameters, in a URL without an account.
+    /// [`Address::rest`] as its place and its parameters.
+    fn split(&self) -> (&str, &str) {
+        match self.engine.url_form {
+            UrlForm::Own { signs, .. } => {
+                self.rest.split_once(signs[0]).unwrap_or((&self.rest, ""))
+            }
+            _ => split_query(&self.rest, false),
+        }
+    }
+
+    /// What comes before the parameters.
     #[cfg(feature = "warehouses")]
     pub(super) fn place(&self) -> &str {
-        split_query(&self.rest, false).0
+        self.split().0
     }
 
     /// The last value of one of [`Address::parameters`].
     #[cfg(feature = "warehouses")]
-    pub(super) fn parameter(&self, name: &str) -> Option<&SecretString> {
+    pub(super) fn parameter(&self, name: &str) -> Option<&Secret> {
         let found = self.parameters.iter().rfind(|(known, _)| known == name);
         found.map(|(_, value)| value)
     }
 
+    /// Has a scrubber hide this password and the secrets among the parameters. A file's path is none.
+    pub(super) fn teach(&self, scrubber: &Scrubber, password: Option<&Secret>) {
+        let parameters = self
+            .parameters
+            .iter()
+            .filter(|(name, _)| !name.ends_with("_file"));
+        let secrets = parameters.flat_map(|(name, value)| secrets_in(name, value.expose()));
+        (secrets.chain(password.map(Secret::expose))).for_each(|secret| scrubber.add(secret));
+    }
+
     /// Two URLs of a warehouse can differ only in a secret, and yet name other accounts or databases.
     pub(super) fn has_secrets_of(&self, other: &Self) -> bool {
-        fn exposed(address: &Address) -> impl Iterator<Item = &str> {
-            let values = address.parameters.iter().map(|(_, value)| value);
-            values
-                .chain(&address.password)
-                .map(ExposeSecret::expose_secret)
-        }
-        exposed(self).eq(exposed(other))
+        (&self.parameters, &self.password) == (&other.parameters, &other.password)
     }
 
     pub(super) fn secrets(&self) -> Secrets {
-        let ([mut joiner, between], (place, query)) = match self.scheme.as_str() {
-            "sc" => (
-                [';', ';'],
-                self.rest.split_once(';').unwrap_or((&self.rest, "")),
-            ),
-            "adbc" => (
-                ['?', '&'],
-                self.rest.split_once('?').unwrap_or((&self.rest, "")),
-            ),
-            _ => (['?', '&'], split_query(&self.rest, false)),
-        };
+        let ([mut joiner, between], (place, query)) = (self.signs(), self.split());
         let mut secrets = Secrets {
             has_password: self.password.is_some(),
             parameters: Vec::new(),
@@ -251,9 +242,8 @@ impl Address {
                 secrets.url.push_str(parameter);
             }
         }
-        let is_store = FILE_SCHEMES.contains(&self.scheme.as_str());
         for name in &self.withheld {
-            if is_store && ["secret_access_key", "account_key"].contains(&name.as_str()) {
+            if self.is_bucket() && ["secret_access_key", "account_key"].contains(&name.as_str()) {
                 secrets.has_password = true;
             } else if secrets.parameters.iter().all(|(_, known)| known != name) {
                 let joiner = std::mem::replace(&mut joiner, between);
@@ -266,7 +256,10 @@ impl Address {
     /// The account, server and parameters, if the path only says where short names are looked for.
     pub(super) fn without_catalog(&self) -> Option<(&str, &str)> {
         let (place, parameters) = self.rest.split_once('?').unwrap_or((&self.rest, ""));
-        let server = place.split('/').next().filter(|_| self.scheme == "trino")?;
+        let server = place
+            .split('/')
+            .next()
+            .filter(|_| self.engine.joins_across_paths)?;
         Some((server, parameters))
     }
 
@@ -275,40 +268,10 @@ impl Address {
     }
 }
 
-pub(super) fn decode(raw: &str) -> SecretString {
+pub(super) fn decode(raw: &str) -> Secret {
     percent_decode_str(raw)
         .decode_utf8()
         .map_or_else(|_| raw.into(), |text| text.as_ref().into())
-}
-
-/// Splits at the first `?name=` that is not inside a password.
-fn split_query(rest: &str, has_account: bool) -> (&str, &str) {
-    let starts_query = |at: &usize| {
-        let (front, query) = (&rest[..*at], &rest[at + 1..]);
-        let name = query.split_once('=').map_or("", |(name, _)| name);
-        let named = !name.is_empty()
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-        let names_account = query
-            .split('&')
-            .filter_map(|pair| pair.split_once('='))
-            .any(|(name, _)| name == "user" || is_secret_parameter(name));
-        named
-            && (!has_account
-                || !query.contains('@')
-                || names_account
-                || front.contains('@') && front.contains('/'))
-    };
-    let at = rest.match_indices('?').map(|(at, _)| at).find(starts_query);
-    at.map_or((rest, ""), |at| (&rest[..at], &rest[at + 1..]))
-}
-
-/// As in `host/shop;password=x`, where the secret would be shown as part of the database's name.
-fn holds_secret_setting(place: &str) -> bool {
-    let settings = place.split([';', '&', '?', '#', ',', ' ']).skip(1);
-    (settings.filter_map(|setting| setting.split_once('=')))
-        .any(|(name, _)| is_secret_parameter(name))
 }
 
 fn encode_user(user: &str) -> String {
@@ -320,7 +283,7 @@ fn encode_user(user: &str) -> String {
     utf8_percent_encode(user, RESERVED).to_string()
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "lake", feature = "warehouses"))]
 mod tests {
     use super::*;
 
@@ -340,7 +303,7 @@ mod tests {
                 address.redacted(),
                 "postgres://me@db:5432/shop?sslmode=require"
             );
-            assert_eq!(address.password.unwrap().expose_secret(), meant);
+            assert_eq!(address.password.unwrap().expose(), meant);
         }
     }
 
@@ -348,7 +311,7 @@ mod tests {
     fn a_password_parameter_is_taken_out_too() {
         let address = Address::parse("postgres://db/shop?port=1&password=a@b&user=me").unwrap();
         assert_eq!(address.redacted(), "postgres://db/shop?port=1&user=me");
-        assert_eq!(address.password.unwrap().expose_secret(), "a@b");
+        assert_eq!(address.password.unwrap().expose(), "a@b");
     }
 
     #[test]
@@ -398,7 +361,6 @@ mod tests {
                 false,
                 "sc://h:1/;user_id=me;token=*",
             ),
-            #[cfg(feature = "warehouses")]
             (
                 "adbc://d?uri=pg://me:x@db/shop&a.b=c",
                 false,
@@ -415,7 +377,6 @@ mod tests {
         }
     }
 
-    #[cfg(feature = "warehouses")]
     #[test]
     fn two_databases_are_told_apart_by_an_option_that_is_not_shown() {
         let open =

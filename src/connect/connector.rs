@@ -126,10 +126,7 @@ impl TableInfo {
 
 /// One database, as the diff sees it. It narrows down and fetches; it never judges.
 #[async_trait]
-pub(crate) trait Connector: Send + Sync {
-    /// The engine, so that two sides can tell whether they share their own types.
-    fn engine(&self) -> &'static str;
-
+pub(crate) trait Connector: Any + Send + Sync {
     /// Whether rows are read in this process anyway, so that a checksum saves nothing on this side.
     fn is_local(&self) -> bool;
 

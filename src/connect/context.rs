@@ -68,6 +68,8 @@ pub(crate) struct Context {
     pub gate: Option<Arc<dyn QueryGate>>,
     /// The user has asked for the rows that row-level security shows, so it is no error that it applies.
     pub visible_rows_only: bool,
+    /// The query sorts rows into buckets, of which no planner can know how few there are.
+    pub(super) groups_into_buckets: bool,
     pub slot: Weak<RunSlot>,
     /// The whole run's meter first, and this part's last.
     meters: Vec<Arc<Meter>>,
@@ -82,6 +84,7 @@ impl Context {
             side,
             gate,
             visible_rows_only: false,
+            groups_into_buckets: false,
             slot: Weak::new(),
             meters: vec![Arc::default()],
             answered: Arc::default(),

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono_tz::Tz;
-use secrecy::SecretString;
 use url::Url;
 
-use super::address::{Address, Secrets, WAREHOUSE_SCHEMES, is_lake};
+use super::address::{Address, Secrets};
 use super::context::Meter;
-use super::{Connector, ENGINES, Relation, Usage};
+use super::{Connector, Engine, Relation, Usage};
 use crate::model::{Error, Result, parse_zone};
-use crate::secret::read_password;
+use crate::secret::{Scrubber, Secret};
 
 /// A database to read from. It connects when it is first needed.
 ///
@@ -22,8 +21,6 @@ use crate::secret::read_password;
 pub struct Database {
     connector: Arc<dyn Connector>,
     pub(super) settings: Arc<ConnectionSettings>,
-    #[cfg(feature = "lake")]
-    pub(super) catalog: Option<Arc<dyn crate::lake::Catalog>>,
 }
 
 /// The settings of a [`Database`] before it is built.
@@ -55,6 +52,8 @@ pub(super) struct ConnectionSettings {
     pub zone: Tz,
     pub base_dir: PathBuf,
     pub meter: Arc<Meter>,
+    /// Knows each secret that a connection was given.
+    pub scrubber: Scrubber,
     redacted_url: String,
 }
 
@@ -72,6 +71,7 @@ impl ConnectionSettings {
             zone: Tz::UTC,
             base_dir: PathBuf::new(),
             meter: Arc::default(),
+            scrubber: Scrubber::default(),
         }
     }
 
@@ -99,11 +99,13 @@ impl ConnectionSettings {
     }
 
     /// The file is read each time, so that a rotated password needs no restart.
-    pub(super) async fn password(&self) -> Result<Option<SecretString>> {
-        let Some(path) = &self.password_file else {
-            return Ok(self.address.password.clone());
+    pub(super) async fn password(&self) -> Result<Option<Secret>> {
+        let password = match &self.password_file {
+            Some(path) => Some(Secret::from_file(path).await?),
+            None => self.address.password.clone(),
         };
-        read_password(path).await.map(Some)
+        self.address.teach(&self.scrubber, password.as_ref());
+        Ok(password)
     }
 }
 
@@ -112,8 +114,6 @@ impl Database {
         Self {
             connector,
             settings: Arc::new(settings),
-            #[cfg(feature = "lake")]
-            catalog: None,
         }
     }
 
@@ -160,6 +160,15 @@ impl Database {
     /// Call it before the program ends. The database stays usable.
     pub async fn close(&self) {
         self.connector.close().await;
+    }
+
+    pub(crate) fn engine(&self) -> &'static Engine {
+        self.settings.address.engine
+    }
+
+    /// Which database the URL names, whatever the account and the other parameters.
+    pub(crate) fn identity(&self) -> String {
+        (self.engine().identity)(self.redacted_url())
     }
 
     pub(crate) fn secrets(&self) -> Secrets {
@@ -312,38 +321,8 @@ impl DatabaseBuilder {
     /// Checks the URL and the settings, without connecting.
     pub fn build(self) -> Result<Database> {
         let settings = self.settings?;
-        if is_lake(&settings.address.scheme) {
-            #[cfg(feature = "lake")]
-            return super::lake::open(settings);
-            #[cfg(not(feature = "lake"))]
-            return Err(Error::invalid(format!(
-                "this build cannot read {}:// URLs: it was made without the feature `lake`",
-                settings.address.scheme
-            )));
-        }
-        let scheme = settings.address.scheme.as_str();
-        let Some((_, open)) = ENGINES
-            .iter()
-            .find(|(schemes, _)| schemes.contains(&scheme))
-        else {
-            if WAREHOUSE_SCHEMES.contains(&scheme) {
-                return Err(Error::invalid(format!(
-                    "this build cannot read {scheme}:// URLs: it was made without the feature `warehouses`"
-                )));
-            }
-            let known = ENGINES
-                .iter()
-                .flat_map(|(schemes, _)| schemes.iter().copied());
-            let known = Vec::from_iter(known).join("://, ");
-            let lake = match cfg!(feature = "lake") {
-                true => ", file://, s3://, gs://, az://, iceberg+https://",
-                false => "",
-            };
-            return Err(Error::invalid(format!(
-                "{scheme}:// is not a supported database; the URL must start with one of {known}://{lake}"
-            )));
-        };
-        Ok(Database::with(open(&settings)?, settings))
+        let connector = (settings.address.engine.open)(&settings)?;
+        Ok(Database::with(connector, settings))
     }
 }
 

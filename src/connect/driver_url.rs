@@ -1,6 +1,5 @@
 //! A PostgreSQL URL as people type it, for code that hands one straight to the driver.
 
-use secrecy::ExposeSecret;
 use url::Url;
 
 use super::address::Address;
@@ -13,7 +12,7 @@ pub(crate) fn driver_url(typed: &str) -> Result<Url> {
         .map_err(|error| Error::invalid(format!("the URL is malformed: {error}")))?;
     if let Some(password) = &address.password {
         url.query_pairs_mut()
-            .append_pair("password", password.expose_secret());
+            .append_pair("password", password.expose());
     }
     Ok(url)
 }

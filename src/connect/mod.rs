@@ -8,6 +8,7 @@ mod connector;
 mod context;
 mod database;
 mod driver_url;
+mod engine;
 pub(crate) mod engines;
 #[cfg(feature = "lake")]
 mod lake;
@@ -19,10 +20,6 @@ mod sql;
 #[cfg(feature = "warehouses")]
 mod warehouse;
 
-use std::sync::Arc;
-
-use crate::model::Result;
-
 pub use context::ExplainedQuery;
 pub use database::{Database, DatabaseBuilder, Table};
 
@@ -33,29 +30,9 @@ pub(crate) use connector::{
 };
 pub(crate) use context::{Context, QueryGate, RunSlot, Usage};
 pub(crate) use driver_url::driver_url;
+pub(crate) use engine::Engine;
 use retry::Backoff;
 pub(crate) use retry::restarting;
 pub(crate) use scan::{Field, KeyRange, Lookup, Scan, Selection, Slice, Written};
 pub(crate) use sink::{Batch, RowSink};
 pub(crate) use sql::{Edits, Rows};
-
-type Open = fn(&database::ConnectionSettings) -> Result<Arc<dyn Connector>>;
-
-/// Every engine, by the schemes of its URLs.
-const ENGINES: &[(&[&str], Open)] = &[
-    (&["postgres", "postgresql"], engines::postgres::open),
-    (&["mysql", "mariadb"], engines::mysql::open),
-    (&["sqlite"], engines::sqlite::open),
-    #[cfg(feature = "warehouses")]
-    (&["trino"], engines::trino::open),
-    #[cfg(feature = "warehouses")]
-    (&["duckdb"], engines::duckdb::open),
-    #[cfg(feature = "warehouses")]
-    (&["snowflake"], engines::snowflake::open),
-    #[cfg(feature = "warehouses")]
-    (&["clickhouse"], engines::clickhouse::open),
-    #[cfg(feature = "warehouses")]
-    (&["adbc"], engines::adbc::open),
-    #[cfg(feature = "warehouses")]
-    (&["sc"], engines::spark::open),
-];

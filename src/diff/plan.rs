@@ -61,7 +61,7 @@ impl Plan {
         let described = Sides::new(source?, target?);
         let mut layout = RowLayout::new(
             &described,
-            connector(Side::Source).engine() == connector(Side::Target).engine(),
+            tables.source.database().engine().name == tables.target.database().engine().name,
             &options,
         )?;
         if purpose.repairable {

@@ -9,11 +9,10 @@ use std::time::Duration;
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use secrecy::SecretString;
 
 use super::Properties;
 use crate::model::{Error, ErrorKind, Result};
-use crate::secret::read_password;
+use crate::secret::Secret;
 
 /// The most rows in a batch.
 pub(crate) const BATCH_ROWS: usize = 8192;
@@ -72,7 +71,7 @@ pub(crate) trait Catalog: Any + Send + Sync {
 pub(crate) struct Endpoint {
     /// The URL as it was typed, without its secrets.
     pub url: String,
-    pub password: Option<SecretString>,
+    pub password: Option<Secret>,
     pub password_file: Option<PathBuf>,
     /// All parameters of the URL, the secret ones too.
     pub parameters: Properties,
@@ -82,9 +81,9 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     /// The file is read each time, so that a rotated password needs no restart.
-    pub(crate) async fn current_password(&self) -> Result<Option<SecretString>> {
+    pub(crate) async fn current_password(&self) -> Result<Option<Secret>> {
         match &self.password_file {
-            Some(path) => read_password(path).await.map(Some),
+            Some(path) => Secret::from_file(path).await.map(Some),
             None => Ok(self.password.clone()),
         }
     }

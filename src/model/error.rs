@@ -60,7 +60,11 @@ impl Error {
 
     /// Puts the place in front: `source: cannot connect to ...`.
     pub(crate) fn at(self, place: impl Display) -> Self {
-        let message = format!("{place}: {}", self.message);
+        self.reworded(|message| format!("{place}: {message}"))
+    }
+
+    pub(crate) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        let message = reword(&self.message);
         Self { message, ..self }
     }
 

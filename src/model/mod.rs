@@ -35,9 +35,7 @@ pub(crate) use caveats::caveats;
 pub(crate) use column::{Column, ColumnType};
 pub(crate) use convert::Conversion;
 pub(crate) use key::Key;
-pub(crate) use names::{
-    Match, find_name, is_secret_parameter, nearest, parse_zone, unknown_parameter,
-};
+pub(crate) use names::{Match, find_name, nearest, parse_zone, unknown_parameter};
 #[cfg(feature = "lake")]
 pub(crate) use pairing::MOST_PAIRS_TRIED;
 pub(crate) use pairing::{Mismatch, pair_rows, rows_equal};

@@ -79,28 +79,6 @@ pub(crate) fn parse_zone(name: &str) -> Result<Tz> {
     })
 }
 
-/// Whether the value of a URL's parameter of this name may be a secret.
-pub(crate) fn is_secret_parameter(name: &str) -> bool {
-    let name = name.to_ascii_lowercase().replace('-', "_");
-    let words = [
-        "password",
-        "passwd",
-        "passphrase",
-        "apikey",
-        "cookie",
-        "signature",
-        "x_auth",
-        "private_key",
-        "secret",
-        "token",
-        "credential",
-        "authorization",
-    ];
-    ["sig", "pwd", "jwt"].contains(&name.as_str())
-        || name.ends_with("_key")
-        || words.iter().any(|word| name.contains(word))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::matching::OfferedTable;
-use crate::connect::{Context, Database, TableName};
+use crate::connect::{Context, Database, Engine, TableName};
 use crate::model::{Result, Side};
 
 pub(super) struct NamedDatabase {
@@ -32,10 +32,7 @@ impl NamedDatabase {
     /// If the other side is in the same database, each has only its default schemas to itself.
     pub async fn tables(&self, side: Side, shared: bool) -> Result<Vec<OfferedTable>> {
         let connector = self.database.connector();
-        let mut tables = connector.tables(&Context::new(side, None)).await?;
-        if self.database.redacted_url().starts_with("sqlite:") {
-            tables.retain(|table| !table.name.starts_with("sqlite_"));
-        }
+        let tables = connector.tables(&Context::new(side, None)).await?;
         let names: HashSet<String> = tables.iter().map(|table| table.name.clone()).collect();
         let schemas_are_foreign = shared || self.names_one_of_many_databases();
         let candidates = tables.into_iter().map(|table| OfferedTable {
@@ -46,19 +43,17 @@ impl NamedDatabase {
         Ok(candidates.collect())
     }
 
-    /// MySQL lists the server's other databases as schemas.
     fn names_one_of_many_databases(&self) -> bool {
-        url::Url::parse(self.database.redacted_url())
-            .is_ok_and(|url| matches!(url.scheme(), "mysql" | "mariadb") && url.path().len() > 1)
+        self.database.engine().schemas_are_databases
+            && url::Url::parse(self.database.redacted_url()).is_ok_and(|url| url.path().len() > 1)
     }
 }
 
 /// A relative path in the file would start at the file's folder, which is not known here.
 fn anchored(url: &str) -> String {
-    let on_disk = ["sqlite", "file", "duckdb", "iceberg+sqlite"];
     let anchor = |(scheme, rest): (&str, &str)| {
         let (path, parameters) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
-        let is_file = on_disk.contains(&scheme) && path != ":memory:";
+        let is_file = Engine::of_scheme(scheme).is_ok_and(Engine::is_on_disk) && path != ":memory:";
         let path = std::path::absolute(path).ok().filter(|_| is_file)?;
         Some(format!("{scheme}://{}{parameters}", path.to_str()?))
     };

@@ -44,7 +44,8 @@ impl Proposal {
             return Err(Error::invalid("both URLs lead to this one table"));
         }
 
-        let same_engine = connector(Side::Source).engine() == connector(Side::Target).engine();
+        let same_engine =
+            endpoints.source.database.engine().name == endpoints.target.database.engine().name;
         let (columns, ignored) = pair_columns(&described, same_engine);
         if ignored.iter().any(|(name, _)| name.trim().is_empty()) {
             let cause = "a column that cannot be compared has a blank name; use a query";

@@ -66,8 +66,7 @@ fn audited_table(
         r#where: None,
     };
     let side = NamedSide::validate(&side, connections, reader)?;
-    let url = connections[&side.connection].database.redacted_url();
-    if !url.starts_with("iceberg+") {
+    if connections[&side.connection].database.engine().name != "Iceberg" {
         let cause = "an audit needs an Iceberg catalog, whose URL starts with iceberg+";
         return Err(blame(connection, cause));
     }

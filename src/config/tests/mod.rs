@@ -183,7 +183,7 @@ fn two_databases_behind_one_adbc_driver_have_two_addresses() {
     let address = |database: &str| {
         let url = format!("adbc://postgresql?uri=postgresql://me:hunter2@db/{database}");
         let config = parse(&pair_with("").replace("sqlite://a.db", &url));
-        config.unwrap().connections["a"].address()
+        config.unwrap().connections["a"].database.identity()
     };
     assert_ne!(address("shop"), address("copy"));
     assert!(!address("shop").contains("hunter2"));
@@ -194,7 +194,7 @@ fn two_databases_behind_one_adbc_driver_have_two_addresses() {
 fn a_spark_address_has_its_cluster_and_schema_and_no_account() {
     let url = "sc://prod:15002/;user_id=ann@corp.example;use_ssl=true;schema=raw";
     let config = parse(&pair_with("").replace("sqlite://a.db", url));
-    let address = config.unwrap().connections["a"].address();
+    let address = config.unwrap().connections["a"].database.identity();
     assert_eq!(address, "sc://prod:15002;schema=raw");
 }
 
@@ -204,7 +204,10 @@ fn a_password_from_a_variable_cannot_break_its_url() {
         "sqlite://a.db",
         "postgres://u:${PASSWORD}@db:5/shop?sslmode=require",
     ));
-    assert_eq!(config.unwrap().connections["a"].address(), "db:5/shop");
+    assert_eq!(
+        config.unwrap().connections["a"].database.identity(),
+        "db:5/shop"
+    );
 }
 
 #[test]

@@ -12,12 +12,12 @@ use adbc_core::{Connection as _, Database as _, Optionable as _, Statement as _}
 use adbc_driver_manager::ManagedConnection;
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
-use secrecy::SecretString;
 use tokio::sync::{mpsc, oneshot};
 
 use super::DriverDatabase;
-use super::errors::Translator;
+use super::errors::{Classify, translate};
 use crate::model::{Error, ErrorKind, Result, lock};
+use crate::secret::Secret;
 
 /// Engines that run in this process parse and plan on the caller's stack.
 const STACK: usize = 16 << 20;
@@ -31,7 +31,7 @@ type Job = Box<dyn FnOnce(&mut ManagedConnection) + Send>;
 pub(in crate::connect) struct Connection {
     jobs: blocking::Sender<Job>,
     brake: Arc<Brake>,
-    translator: Translator,
+    classify: Classify,
     ended: oneshot::Receiver<()>,
     pub(super) query_options: &'static [(&'static str, &'static str)],
 }
@@ -60,8 +60,8 @@ impl Batches {
 impl Connection {
     pub(super) async fn open(
         source: DriverDatabase,
-        options: Vec<(String, SecretString)>,
-        translator: Translator,
+        options: Vec<(String, Secret)>,
+        classify: Classify,
     ) -> Result<Self> {
         let (jobs, queue) = blocking::channel::<Job>();
         let (report, connected) = oneshot::channel();
@@ -70,13 +70,13 @@ impl Connection {
         let connection = Self {
             jobs,
             brake: Arc::clone(&brake),
-            translator: translator.clone(),
+            classify,
             ended,
             query_options: &[],
         };
         let serve = move || {
             let _until_the_end = end;
-            let opened = match source.acquire(options, &translator) {
+            let opened = match source.acquire(options) {
                 Ok(opened) => opened,
                 Err(error) => return drop(report.send(Err(error))),
             };
@@ -87,7 +87,7 @@ impl Connection {
                     queue.into_iter().for_each(|job| job(&mut connection));
                     brake.connection().take();
                 }
-                Err(error) => drop(report.send(Err(translator.translate(error)))),
+                Err(error) => drop(report.send(Err(translate(error, classify)))),
             }
             source.release(opened);
         };
@@ -162,13 +162,13 @@ impl Connection {
         calls: impl FnOnce(&mut ManagedConnection) -> DriverResult<T> + Send + 'static,
         reply: impl FnOnce(Result<T>) + Send + 'static,
     ) {
-        let (brake, translator) = (Arc::clone(&self.brake), self.translator.clone());
+        let (brake, classify) = (Arc::clone(&self.brake), self.classify);
         brake.unfinished.fetch_add(1, Ordering::SeqCst);
         // If the thread is gone, the job is dropped, and with it the way to reply.
         let _ = self.jobs.send(Box::new(move |connection| {
             let outcome = calls(connection);
             brake.unfinished.fetch_sub(1, Ordering::SeqCst);
-            reply(outcome.map_err(|error| translator.translate(error)));
+            reply(outcome.map_err(|error| translate(error, classify)));
         }));
     }
 }

@@ -1,17 +1,13 @@
-//! A folder for each engine.
+//! A folder for each engine, which registers itself. docs/adding-an-engine.md shows how to write one.
 
-#[cfg(feature = "warehouses")]
-pub(crate) mod adbc;
-#[cfg(feature = "warehouses")]
-pub(crate) mod clickhouse;
-#[cfg(feature = "warehouses")]
-pub(crate) mod duckdb;
-pub(crate) mod mysql;
-pub(crate) mod postgres;
-#[cfg(feature = "warehouses")]
-pub(crate) mod snowflake;
-#[cfg(feature = "warehouses")]
+mod adbc;
+mod clickhouse;
+mod duckdb;
+mod files;
+mod iceberg;
+mod mysql;
+mod postgres;
+mod snowflake;
 pub(crate) mod spark;
-pub(crate) mod sqlite;
-#[cfg(feature = "warehouses")]
-pub(crate) mod trino;
+mod sqlite;
+mod trino;

@@ -20,19 +20,15 @@ use crate::model::{Error, Result, Row, Timestamp, Value};
 
 pub(super) struct LakeConnector {
     engine: &'static str,
-    catalog: Arc<dyn Catalog>,
+    pub catalog: Arc<dyn Catalog>,
     zone: Tz,
     meter: Arc<Meter>,
 }
 
 impl LakeConnector {
-    pub(super) fn new(
-        engine: &'static str,
-        catalog: Arc<dyn Catalog>,
-        settings: &ConnectionSettings,
-    ) -> Self {
+    pub(super) fn new(catalog: Arc<dyn Catalog>, settings: &ConnectionSettings) -> Self {
         Self {
-            engine,
+            engine: settings.address.engine.name,
             catalog,
             zone: settings.zone,
             meter: Arc::clone(&settings.meter),
@@ -70,10 +66,6 @@ fn explained(context: &Context, scan: &Scan, reading: &Reading) -> Result<Explai
 
 #[async_trait]
 impl Connector for LakeConnector {
-    fn engine(&self) -> &'static str {
-        self.engine
-    }
-
     fn is_local(&self) -> bool {
         true
     }

@@ -8,7 +8,7 @@ use chrono_tz::Tz;
 use super::pool::Pool;
 use super::proof::{Proofs, is_refusal};
 use super::statements::Statements;
-use super::{Asker, Edits, Engine, Texts, definition, hidden_rows, lookup, resolve, unreadable};
+use super::{Asker, Edits, SqlEngine, Texts, definition, hidden_rows, lookup, resolve, unreadable};
 use crate::connect::database::ConnectionSettings;
 use crate::connect::{
     Bucket, Connector, Context, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing, Joining,
@@ -17,24 +17,28 @@ use crate::connect::{
 };
 use crate::model::{Column, Error, ErrorKind, Result, Row, Timestamp};
 
-/// An [`Engine`] behind a pool of connections.
+/// An [`SqlEngine`] behind a pool of connections.
 pub(in crate::connect) struct SqlConnector {
-    engine: Arc<dyn Engine>,
+    engine: Arc<dyn SqlEngine>,
     pool: Pool,
     proofs: Proofs,
 }
 
 impl SqlConnector {
     pub(in crate::connect) fn open(
-        engine: impl Engine,
+        engine: impl SqlEngine,
         settings: &ConnectionSettings,
     ) -> Arc<dyn Connector> {
-        let engine: Arc<dyn Engine> = Arc::new(engine);
+        let engine: Arc<dyn SqlEngine> = Arc::new(engine);
         Arc::new(Self {
             pool: Pool::new(Arc::clone(&engine), settings),
             engine,
             proofs: Proofs::default(),
         })
+    }
+
+    pub(super) fn engine(&self) -> &'static str {
+        self.pool.settings().address.engine.name
     }
 
     fn statements<'a>(&'a self, scan: &'a Scan) -> Statements<'a> {
@@ -122,10 +126,6 @@ impl SqlConnector {
 
 #[async_trait]
 impl Connector for SqlConnector {
-    fn engine(&self) -> &'static str {
-        self.engine.name()
-    }
-
     fn is_local(&self) -> bool {
         self.engine.is_local()
     }
@@ -135,7 +135,7 @@ impl Connector for SqlConnector {
     }
 
     async fn tables(&self, context: &Context) -> Result<Vec<TableName>> {
-        let tables = self.engine.tables(&self.asker(context), None).await?;
+        let tables = self.engine.tables(&self.asker(context), None, None).await?;
         let named = tables.into_iter().map(|table| TableName {
             schema: (!table.visible).then_some(table.schema),
             name: table.name,
@@ -372,15 +372,12 @@ impl Connector for SqlConnector {
             let checksums = local::Checksums::new(scan, hashing, grouping);
             return local::checksums(self, context, scan, selection, checksums).await;
         }
-        let rows = self
-            .read_texts(
-                context,
-                scan,
-                &self
-                    .statements(scan)
-                    .checksums(selection, hashing, grouping)?,
-            )
-            .await?;
+        let (query, groups) = self
+            .statements(scan)
+            .checksums(selection, hashing, grouping)?;
+        let mut context = context.clone();
+        context.groups_into_buckets = groups;
+        let rows = self.read_texts(&context, scan, &query).await?;
         rows.iter()
             .map(|row| {
                 Ok(Bucket {

@@ -5,7 +5,6 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::SecretString;
 
 use super::pool::Pool;
 use super::unreadable;
@@ -13,6 +12,7 @@ use crate::connect::{
     Context, Field, HashFunction, Hashing, Index, Joining, Mark, RowSink, Scan, Slice, TableInfo,
 };
 use crate::model::{Column, Result, Timestamp, Value};
+use crate::secret::Secret;
 
 /// A small result, every cell as the server prints it.
 pub(in crate::connect) type Texts = Vec<TextRow>;
@@ -108,6 +108,27 @@ impl Operand {
     }
 }
 
+/// The parts of a query that most engines write alike, and a few do not.
+pub(in crate::connect) struct Clauses {
+    /// A query cut down to so many rows, after skipping so many.
+    pub limit: fn(query: &str, rows: u64, skipped: u64) -> String,
+    /// Groups by the first selected expression, which is given, without sorting.
+    pub group_by_first: fn(expression: &str) -> String,
+    /// True where these expressions have the values that they have in a row of `rows`, which can follow `FROM`.
+    pub is_among: fn(expressions: &str, rows: &str) -> String,
+}
+
+impl Clauses {
+    pub const USUAL: Self = Self {
+        limit: |query, rows, skipped| match skipped {
+            0 => format!("{query} LIMIT {rows}"),
+            _ => format!("{query} LIMIT {rows} OFFSET {skipped}"),
+        },
+        group_by_first: |_| "GROUP BY 1".to_owned(),
+        is_among: |key, rows| format!("({key}) IN (SELECT {key} FROM {rows})"),
+    };
+}
+
 /// The SQL text of one engine. All quoting and escaping happens here.
 pub(in crate::connect) trait Dialect: Send + Sync {
     fn quote(&self, identifier: &str) -> String;
@@ -189,9 +210,8 @@ pub(in crate::connect) trait Dialect: Send + Sync {
         None
     }
 
-    /// What follows `GROUP BY 1` so that the server does not sort.
-    fn unsorted(&self) -> &'static str {
-        ""
+    fn clauses(&self) -> Clauses {
+        Clauses::USUAL
     }
 
     /// Whether the column holds only integers and can be compared with integer literals.
@@ -267,8 +287,9 @@ pub(in crate::connect) struct Trace {
 /// One open connection. It runs every query read-only and under the statement timeout.
 #[async_trait]
 pub(in crate::connect) trait Session: Send {
-    /// Unless it is allowed, a query fails if the engine can tell that row-level security applies to it.
-    fn allow_hidden_rows(&mut self, _allowed: bool) {}
+    /// Told before each query. Without [`Context::visible_rows_only`], that must fail if the engine can tell
+    /// that row-level security applies to it.
+    fn prepare(&mut self, _context: &Context) {}
 
     async fn texts(&mut self, sql: &str) -> Result<Texts>;
 
@@ -315,9 +336,7 @@ pub(in crate::connect) trait Session: Send {
 
 /// An SQL engine: its dialect, how to connect, and how to read its catalog.
 #[async_trait]
-pub(in crate::connect) trait Engine: Dialect + 'static {
-    fn name(&self) -> &'static str;
-
+pub(in crate::connect) trait SqlEngine: Dialect + 'static {
     /// The database is a file that this process reads. Checksums are then worked out in Rust.
     fn is_local(&self) -> bool {
         false
@@ -337,25 +356,21 @@ pub(in crate::connect) trait Engine: Dialect + 'static {
         None
     }
 
-    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>>;
-
-    /// The tables with exactly one of these names, or all tables.
-    async fn tables(&self, asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>>;
+    async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>>;
 
     /// What a name of three parts can start with.
     async fn catalogs(&self, _asker: &Asker<'_>) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
-    /// [`Engine::tables`] in one of those.
-    async fn tables_in(
+    /// At least the tables with exactly one of these names, or all tables, in one of those catalogs or else
+    /// in the connection's own.
+    async fn tables(
         &self,
-        _asker: &Asker<'_>,
-        _catalog: &str,
-        _named: Option<&[&str]>,
-    ) -> Result<Vec<Listed>> {
-        Ok(Vec::new())
-    }
+        asker: &Asker<'_>,
+        catalog: Option<&str>,
+        named: Option<&[&str]>,
+    ) -> Result<Vec<Listed>>;
 
     /// All that the catalog knows of a table; `label` and an empty `reference` are filled in afterwards.
     async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo>;

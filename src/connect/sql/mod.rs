@@ -18,7 +18,7 @@ pub(super) use connector::SqlConnector;
 pub(crate) use definition::Definition;
 pub(crate) use edits::{Edits, Rows};
 pub(super) use engine::{
-    Asker, Dialect, Engine, Listed, Operand, Planned, Session, TextRow, Texts, Trace,
+    Asker, Clauses, Dialect, Listed, Operand, Planned, Session, SqlEngine, TextRow, Texts, Trace,
 };
 pub(super) use errors::{hidden_rows, locked, translate, unreadable};
 pub(super) use pool::LOCK_WAIT;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use hashbrown::{HashMap, HashSet};
 
+use super::SqlConnector;
 use crate::connect::{
     Bucket, Connector, Context, Grouping, HashFunction, Hashing, KeyHashes, Scan, Selection, local,
 };
@@ -29,7 +30,7 @@ impl Proofs {
     /// Whether the server hashes this table of known values rightly. `hash` is the SQL under test.
     pub(super) async fn hold(
         &self,
-        connector: &dyn Connector,
+        connector: &SqlConnector,
         context: &Context,
         known: &Scan,
         (function, hash): (HashFunction, &str),

@@ -1,6 +1,6 @@
 //! From the name that a user wrote to a table in the catalog.
 
-use super::{Asker, Engine, Listed};
+use super::{Asker, Listed, SqlEngine};
 use crate::model::{Error, ErrorKind, Match, Result, find_name, nearest};
 
 /// Each dot makes a reading, with a copy of the name.
@@ -62,7 +62,11 @@ pub(super) fn readings(text: &str) -> Vec<Reading> {
         .collect()
 }
 
-pub(super) async fn resolve(engine: &dyn Engine, asker: &Asker<'_>, text: &str) -> Result<Listed> {
+pub(super) async fn resolve(
+    engine: &dyn SqlEngine,
+    asker: &Asker<'_>,
+    text: &str,
+) -> Result<Listed> {
     let (mut catalog, mut rest) = (None, text);
     if let Some((first, others)) = in_catalog(text).filter(|_| engine.has_catalogs()) {
         let mut catalogs = engine.catalogs(asker).await?;
@@ -71,14 +75,11 @@ pub(super) async fn resolve(engine: &dyn Engine, asker: &Asker<'_>, text: &str) 
         }
     }
     let list = async |named: Option<&[&str]>| {
-        let Some(catalog) = &catalog else {
-            return engine.tables(asker, named).await;
-        };
-        let mut tables = engine.tables_in(asker, catalog, named).await?;
-        for table in &mut tables {
-            (table.catalog, table.visible) = (Some(catalog.clone()), false);
+        let mut tables = engine.tables(asker, catalog.as_deref(), named).await?;
+        for table in tables.iter_mut().filter(|_| catalog.is_some()) {
+            (table.catalog, table.visible) = (catalog.clone(), false);
         }
-        Ok(tables)
+        Result::<_>::Ok(tables)
     };
     let readings = readings(rest);
     let names: Vec<&str> = readings

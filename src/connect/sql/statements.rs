@@ -23,12 +23,13 @@ impl Statements<'_> {
         Ok(format!("SELECT {reads} FROM {}", self.selected(selection)?))
     }
 
+    /// The query, and whether it groups.
     pub(super) fn checksums(
         &self,
         selection: &Selection<'_>,
         hashing: &Hashing,
         grouping: Grouping,
-    ) -> Result<String> {
+    ) -> Result<(String, bool)> {
         let checksum = match grouping {
             Grouping::Joined { .. } => self
                 .dialect
@@ -37,28 +38,36 @@ impl Statements<'_> {
             _ => self.dialect.sum(&self.hash(self.scan.compared(), hashing)?),
         };
         let sums = format!("count(*), {}", self.dialect.fetch_integer(checksum));
-        let (bucket, limit) = match grouping {
+        let (bucket, most) = match grouping {
             Grouping::Quotient { width, most } | Grouping::Joined { width, most } => {
                 if let Some(query) = self.range_by_range(selection, &sums, width, most)? {
-                    return Ok(query);
+                    return Ok((query, false));
                 }
                 let bucket = match width {
                     1 => self.range_column(),
                     _ => self.dialect.quotient(&self.range_column(), width),
                 };
-                (bucket, format!(" LIMIT {most}"))
+                (bucket, Some(most as u64))
             }
-            Grouping::KeyHash { mask } => (
-                self.dialect.bit_and(&self.key_hash(hashing)?, mask),
-                String::new(),
-            ),
+            Grouping::KeyHash { mask } => {
+                (self.dialect.bit_and(&self.key_hash(hashing)?, mask), None)
+            }
         };
-        Ok(format!(
-            "SELECT {}, {sums} FROM {} GROUP BY 1{}{limit}",
-            self.dialect.fetch_integer(bucket),
-            self.selected(selection)?,
-            self.dialect.unsorted()
+        let bucket = self.dialect.fetch_integer(bucket);
+        let group_by = (self.dialect.clauses().group_by_first)(&bucket);
+        let query = format!(
+            "SELECT {bucket}, {sums} FROM {} {group_by}",
+            self.selected(selection)?
+        );
+        Ok((
+            most.iter()
+                .fold(query, |query, most| self.limit(&query, *most, 0)),
+            true,
         ))
+    }
+
+    fn limit(&self, query: &str, rows: u64, skipped: u64) -> String {
+        (self.dialect.clauses().limit)(query, rows, skipped)
     }
 
     /// Only for a bare range. With a filter, the server might pick another index for every bucket.
@@ -112,11 +121,9 @@ impl Statements<'_> {
     pub(super) fn key_at(&self, range: KeyRange, rows: u64) -> String {
         let (key, mut conditions) = (self.range_column(), self.pins());
         conditions.push(self.range(range));
-        format!(
-            "SELECT {key} FROM {} ORDER BY {key} LIMIT 1 OFFSET {}",
-            filtered(&self.scan.table.reference, &conditions),
-            rows.saturating_sub(1)
-        )
+        let keys = filtered(&self.scan.table.reference, &conditions);
+        let query = format!("SELECT {key} FROM {keys} ORDER BY {key}");
+        self.limit(&query, 1, rows.saturating_sub(1))
     }
 
     /// The table with, as its primary key, the start of an index that has only columns of the compared key.
@@ -149,10 +156,8 @@ impl Statements<'_> {
         conditions.extend(self.pins().into_iter().take(shared.count()));
         let order = list(order.iter().map(|column| self.dialect.quote(&column.name)));
         let rest = filtered(&self.scan.table.reference, &conditions);
-        Ok(format!(
-            "SELECT {reads} FROM {rest} ORDER BY {order} LIMIT 1 OFFSET {}",
-            rows.saturating_sub(1)
-        ))
+        let query = format!("SELECT {reads} FROM {rest} ORDER BY {order}");
+        Ok(self.limit(&query, 1, rows.saturating_sub(1)))
     }
 
     /// Whether the two tables can be joined exactly, and in less than quadratic time.
@@ -191,19 +196,16 @@ impl Statements<'_> {
             unnarrowed: true,
             ..Selection::default()
         })?;
-        Ok(format!(
-            "SELECT 1 FROM {rows} GROUP BY {key} HAVING count(*) > 1 LIMIT 1"
-        ))
+        let query = format!("SELECT 1 FROM {rows} GROUP BY {key} HAVING count(*) > 1");
+        Ok(self.limit(&query, 1, 0))
     }
 
     /// What follows `FROM`.
     fn selected(&self, selection: &Selection<'_>) -> Result<String> {
         let mut rows = filtered(&self.scan.table.reference, &self.conditions(selection)?);
         if let Some(limit) = selection.limit {
-            rows = format!(
-                "(SELECT {} FROM {rows} LIMIT {limit}) AS sampled",
-                self.column_names()
-            );
+            let query = format!("SELECT {} FROM {rows}", self.column_names());
+            rows = format!("({}) AS sampled", self.limit(&query, limit, 0));
         }
         match selection.without_twin_in {
             Some(other) => self.without_twin(
@@ -299,8 +301,9 @@ impl Statements<'_> {
             let included = filtered(&self.scan.table.reference, &conditions);
             let narrowing = conditions.split_off(own).join(" AND ");
             conditions.push(format!(
-                "{} AND ({key}) IN (SELECT {key} FROM {included})",
-                self.dialect.is_not_true(&narrowing)
+                "{} AND {}",
+                self.dialect.is_not_true(&narrowing),
+                (self.dialect.clauses().is_among)(&key, &included)
             ));
         }
         if selection.null_keys {

@@ -1,7 +1,7 @@
 //! A warehouse's [`Syntax`](super::Syntax) as a whole [`Dialect`].
 
 use super::{Adapter, digests};
-use crate::connect::sql::{Dialect, KeyForm, Operand, Stored, TextRow};
+use crate::connect::sql::{Clauses, Dialect, KeyForm, Operand, Stored};
 use crate::connect::{Field, HashFunction, Hashing, Slice, TableInfo};
 use crate::model::{Column, ColumnType, Result, Timestamp, Value};
 
@@ -37,6 +37,10 @@ impl Dialect for Adapter {
 
     fn has_catalogs(&self) -> bool {
         self.0.has_catalogs()
+    }
+
+    fn clauses(&self) -> Clauses {
+        self.0.clauses()
     }
 
     fn literal(&self, column: &Column, value: &Value) -> Option<String> {
@@ -170,10 +174,6 @@ impl Dialect for Adapter {
 
     fn explain(&self, query: &str) -> String {
         self.0.explain(query)
-    }
-
-    fn plan_line(&self, step: &TextRow) -> String {
-        step.text(step.0.len().saturating_sub(1)).to_owned()
     }
 
     fn can_edit(&self) -> bool {

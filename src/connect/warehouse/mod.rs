@@ -13,12 +13,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::SecretString;
 
 use super::database::ConnectionSettings;
-use super::sql::{Asker, Engine, Listed, Planned, Session, SqlConnector};
+use super::sql::{Asker, Listed, Planned, Session, SqlConnector, SqlEngine};
 use super::{Connector, Scan, TableInfo};
 use crate::model::{Column, Error, ErrorKind, Result};
+use crate::secret::Secret;
 
 pub(super) use digests::{Digests, without_zeros};
 pub(super) use syntax::{Syntax, standard_known, standard_literal};
@@ -29,14 +29,12 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 /// How to connect to a warehouse, and how to read its catalog.
 #[async_trait]
 pub(super) trait Warehouse: Syntax + 'static {
-    fn name(&self) -> &'static str;
-
     /// How long an unused connection is kept, if less than usual.
     fn idle_life(&self) -> Option<Duration> {
         None
     }
 
-    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>>;
+    async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>>;
 
     /// The catalogs that a name of three parts can start with. Asked only under [`Syntax::has_catalogs`].
     async fn catalogs(&self, _asker: &Asker<'_>) -> Result<Vec<String>> {
@@ -90,11 +88,7 @@ pub(super) async fn within<T>(
 struct Adapter(Box<dyn Warehouse>);
 
 #[async_trait]
-impl Engine for Adapter {
-    fn name(&self) -> &'static str {
-        self.0.name()
-    }
-
+impl SqlEngine for Adapter {
     fn is_warehouse(&self) -> bool {
         true
     }
@@ -107,7 +101,7 @@ impl Engine for Adapter {
         self.0.idle_life()
     }
 
-    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+    async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         self.0.connect(password).await
     }
 
@@ -115,17 +109,13 @@ impl Engine for Adapter {
         self.0.catalogs(asker).await
     }
 
-    async fn tables(&self, asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
-        self.0.tables(asker, None, named).await
-    }
-
-    async fn tables_in(
+    async fn tables(
         &self,
         asker: &Asker<'_>,
-        catalog: &str,
+        catalog: Option<&str>,
         named: Option<&[&str]>,
     ) -> Result<Vec<Listed>> {
-        self.0.tables(asker, Some(catalog), named).await
+        self.0.tables(asker, catalog, named).await
     }
 
     async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {

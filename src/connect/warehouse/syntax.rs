@@ -2,7 +2,7 @@
 
 use super::Digests;
 use crate::connect::Field;
-use crate::connect::sql::Stored;
+use crate::connect::sql::{Clauses, Stored};
 use crate::model::{Column, ColumnType, format_time};
 
 /// The SQL text of one warehouse. All quoting and escaping happens here.
@@ -14,6 +14,10 @@ pub(in crate::connect) trait Syntax: Send + Sync {
     /// Whether a table's name can be `catalog.schema.table`.
     fn has_catalogs(&self) -> bool {
         false
+    }
+
+    fn clauses(&self) -> Clauses {
+        Clauses::USUAL
     }
 
     /// A string literal.

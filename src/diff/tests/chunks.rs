@@ -139,7 +139,7 @@ async fn fill(scratch: &Scratch, name: &str, shape: &Shape, rows: &[Row]) {
         .map(|(a, b, v, n)| format!("({}, '{b}', {v}, {})", literal(a), literal(n)))
         .collect();
     // A low fill factor spreads even a few rows over enough pages to be sliced.
-    let options = if scratch.database.connector().engine() == "PostgreSQL" {
+    let options = if scratch.database.engine().name == "PostgreSQL" {
         " with (fillfactor = 10)"
     } else {
         ""

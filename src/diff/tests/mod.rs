@@ -61,7 +61,7 @@ impl Scratch {
     }
 
     async fn remove(self) {
-        match self.database.connector().engine() {
+        match self.database.engine().name {
             "PostgreSQL" => self.execute("drop schema {schema} cascade").await,
             "MySQL" => self.execute("drop schema {schema}").await,
             _ => {}

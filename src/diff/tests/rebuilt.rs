@@ -75,10 +75,7 @@ async fn hold(engine: &str, schema: &str, sql: &str) -> BoxFuture<'static, ()> {
 
 /// Has the rebuild under way as each query of the target arrives.
 async fn assert_right_despite(scratch: &Scratch, rebuild: &'static str, diff: Diff) {
-    let (engine, schema) = (
-        scratch.database.connector().engine(),
-        scratch.schema.clone(),
-    );
+    let (engine, schema) = (scratch.database.engine().name, scratch.schema.clone());
     let committing = Arc::new(Mutex::new(None::<JoinHandle<()>>));
     let latest = Arc::clone(&committing);
     let diff = diff.key(["id"]).threads(1).approve(move |query| {

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
-use secrecy::ExposeSecret;
 
 use crate::lake::storage::{PARAMETERS, split_scheme};
 use crate::lake::{Location, Properties, Stores, csv_file};
-use crate::model::{Error, Result, is_secret_parameter, unknown_parameter};
+use crate::model::{Error, Result, unknown_parameter};
+use crate::secret::{Secret, is_secret_parameter};
 
 /// What goes with the text that names a dataset.
 #[derive(Clone, Debug, Default)]
@@ -35,7 +35,7 @@ impl FileOptions {
     }
 
     pub(in crate::lake) fn parameter(&self, name: &str) -> Option<&str> {
-        self.properties.get(name).map(ExposeSecret::expose_secret)
+        self.properties.get(name).map(Secret::expose)
     }
 
     pub(super) fn locate(&self, place: &str) -> Result<Location> {
@@ -73,20 +73,8 @@ pub(super) fn check_format_names(table: &str) -> Result<()> {
     }
 }
 
-/// A `?` is a wildcard too, so parameters start at the first one that has `name=` after it.
 pub(super) fn split_parameters(text: &str) -> (&str, &str) {
-    let starts_parameters = |at: &usize| {
-        let name = text[at + 1..].split_once('=').map_or("", |(name, _)| name);
-        !name.is_empty()
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-    };
-    let at = text
-        .match_indices('?')
-        .map(|(at, _)| at)
-        .find(starts_parameters);
-    at.map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
+    crate::secret::split_query(text, false)
 }
 
 /// The text as messages and reports may show it.

@@ -33,14 +33,6 @@ use super::{Catalog, Dataset, Endpoint, Stores};
 use crate::model::{Error, ErrorKind, Match, Result, find_name, nearest};
 use version::Version;
 
-pub(crate) const SCHEMES: [&str; 5] = [
-    "iceberg+http",
-    "iceberg+https",
-    "iceberg+sqlite",
-    "iceberg+postgres",
-    "iceberg+postgresql",
-];
-
 /// A catalog, not yet connected.
 pub(crate) fn open(endpoint: &Endpoint) -> Result<Arc<dyn Catalog>> {
     let url = endpoint.url.strip_prefix("iceberg+");

@@ -1,10 +1,9 @@
 //! The settings in a catalog's URL.
 
-use secrecy::ExposeSecret;
-
 use crate::lake::storage::PARAMETERS;
 use crate::lake::{Endpoint, Properties};
 use crate::model::{Error, Result, unknown_parameter};
+use crate::secret::Secret;
 
 pub(super) struct Parameters(pub Properties);
 
@@ -25,7 +24,7 @@ impl Parameters {
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(ExposeSecret::expose_secret)
+        self.0.get(name).map(Secret::expose)
     }
 
     pub(super) fn flag(&self, name: &str) -> Result<Option<bool>> {

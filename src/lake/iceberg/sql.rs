@@ -5,7 +5,6 @@ use std::io::Read;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::ExposeSecret;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection, Row};
@@ -108,7 +107,7 @@ impl Sql {
                 (Database::Postgres(options), password) => {
                     let mut options = options.clone();
                     if let Some(password) = password {
-                        options = options.password(password.expose_secret());
+                        options = options.password(password.expose());
                     }
                     fetch!(options, sql, values)
                 }

@@ -10,10 +10,10 @@ use object_store::aws::{
 use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Gcs};
 use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
-use secrecy::ExposeSecret;
 
 use super::Properties;
 use crate::model::{Error, ErrorKind, Result};
+use crate::secret::Secret;
 
 /// The parameters of a URL that are about its store.
 pub(crate) const PARAMETERS: [&str; 10] = [
@@ -48,7 +48,7 @@ pub(super) fn connect(
 
 fn first<'a>(properties: &'a Properties, names: &[&str]) -> Option<&'a str> {
     let value = names.iter().find_map(|name| properties.get(*name));
-    value.map(ExposeSecret::expose_secret)
+    value.map(Secret::expose)
 }
 
 /// The default goes on for minutes against a server that is down.

@@ -10,9 +10,9 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use object_store::ObjectStore;
-use secrecy::SecretString;
 
 use crate::model::{Error, Result, lock};
+use crate::secret::Secret;
 use location::Place;
 
 pub(super) use cloud::{PARAMETERS, aws_credentials};
@@ -20,7 +20,7 @@ pub(crate) use location::Location;
 pub(crate) use object::Object;
 
 /// Settings by name. Any of them may be a secret.
-pub(crate) type Properties = BTreeMap<String, SecretString>;
+pub(crate) type Properties = BTreeMap<String, Secret>;
 
 /// Finds files by their URLs. Clones share their connections.
 #[derive(Clone, Default)]

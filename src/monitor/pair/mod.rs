@@ -263,7 +263,10 @@ impl PairMonitor {
 fn identity(pair: &Pair, config: &Config) -> String {
     let place = |side: &NamedSide| {
         let (Relation::Named(text) | Relation::Query(text)) = &side.relation;
-        json!([config.connections[&side.connection].address(), text])
+        json!([
+            config.connections[&side.connection].database.identity(),
+            text
+        ])
     };
     let mut parts = vec![
         json!(pair.comparison.sides().map(place)),

@@ -104,7 +104,7 @@ impl Cluster {
             Ok(tally.ok_or_else(stopped)??.into_report(cost))
         };
         let report: Result<Report> = tokio::runtime::Handle::current().block_on(run);
-        report.map_err(|error| error.at(self.server.label()))
+        report.map_err(|error| (self.server.scrubber.scrub_error(error)).at(self.server.label()))
     }
 
     async fn compare<'a>(

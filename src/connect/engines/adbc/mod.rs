@@ -1,7 +1,9 @@
 //! `adbc://`: any driver. Its dialect is not known, so its rows are fetched and it is sent little SQL.
+#![cfg(feature = "warehouses")]
 
 mod catalog;
 mod session;
+mod url_form;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,33 +12,44 @@ use adbc_core::Optionable;
 use adbc_core::options::OptionConnection;
 use async_trait::async_trait;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use self::session::GenericSession;
 use crate::connect::adbc::{Driver, DriverDatabase, Login};
 use crate::connect::database::ConnectionSettings;
+use crate::connect::engine::{Engine, UrlForm};
 use crate::connect::sql::{Asker, Listed, Session, Stored};
 use crate::connect::warehouse::{self, Digests, Syntax, Warehouse, standard_literal};
 use crate::connect::{Connector, TableInfo};
 use crate::model::{Column, ColumnType, Error, Result};
+use crate::secret::Secret;
 
 /// The parameters that are not handed to the driver.
 const OURS: [&str; 3] = ["driver", "entrypoint", "quote"];
 
 struct Generic {
     source: DriverDatabase,
-    options: Vec<(String, SecretString)>,
+    options: Vec<(String, Secret)>,
     /// What opens and closes a name.
     quotes: [&'static str; 2],
     timeout: Duration,
 }
 
-pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+const URL_FORM: UrlForm = UrlForm::Own {
+    read: url_form::read,
+    signs: ['?', '&'],
+};
+
+inventory::submit!(Engine {
+    // The options are all that names a database.
+    identity: str::to_owned,
+    ..Engine::new("ADBC", &["adbc"], URL_FORM, open)
+});
+
+fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let address = &settings.address;
-    let parameter = |name| address.parameter(name).map(ExposeSecret::expose_secret);
-    let name = address.rest.split('?').next().unwrap_or_default();
-    let (name, choice) = (name.trim_end_matches('/'), parameter("driver"));
+    let parameter = |name| address.parameter(name).map(Secret::expose);
+    let (name, choice) = (address.place().trim_end_matches('/'), parameter("driver"));
     if name.is_empty() && choice.is_none() {
         return Err(Error::invalid(
             "an adbc:// URL needs a driver, as in adbc://flightsql?uri=grpc://host or adbc://?driver=PATH",
@@ -73,17 +86,17 @@ pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn 
 
 impl Generic {
     /// The password goes beside the user's name: into `uri` if that has one, or else into an option.
-    fn login(&self, password: Option<&SecretString>) -> Login {
+    fn login(&self, password: Option<&Secret>) -> Login {
         let mut login = Login {
             options: self.options.clone(),
             ..Login::default()
         };
-        let Some(password) = password.map(ExposeSecret::expose_secret) else {
+        let Some(password) = password.map(Secret::expose) else {
             return login;
         };
         for (_, uri) in login.options.iter_mut().filter(|(name, _)| name == "uri") {
             let encoded = utf8_percent_encode(password, NON_ALPHANUMERIC).to_string();
-            if let Ok(mut url) = Url::parse(uri.expose_secret())
+            if let Ok(mut url) = Url::parse(uri.expose())
                 && !url.username().is_empty()
                 && url.set_password(Some(&encoded)).is_ok()
             {
@@ -134,11 +147,7 @@ impl Syntax for Generic {
 
 #[async_trait]
 impl Warehouse for Generic {
-    fn name(&self) -> &'static str {
-        "ADBC"
-    }
-
-    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+    async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let mut connection = self.source.connect(self.login(password)).await?;
         // Few drivers have this option, and without it we still send nothing but queries.
         let _ = connection

@@ -10,10 +10,10 @@ use async_trait::async_trait;
 use chrono_tz::Tz;
 
 use super::catalog::Call;
-use crate::connect::RowSink;
 use crate::connect::adbc::{AdbcSession, Connection};
 use crate::connect::sql::{Session, Texts, unreadable};
 use crate::connect::warehouse::{batches, within};
+use crate::connect::{Context, RowSink};
 use crate::model::{Column, ColumnType, Result};
 
 const EXACT: i64 = 1 << 53;
@@ -134,8 +134,8 @@ fn untyped(field: &Field) -> Column {
 
 #[async_trait]
 impl Session for GenericSession {
-    fn allow_hidden_rows(&mut self, allowed: bool) {
-        self.visible_rows_only = allowed;
+    fn prepare(&mut self, context: &Context) {
+        self.visible_rows_only = context.visible_rows_only;
     }
 
     async fn texts(&mut self, sql: &str) -> Result<Texts> {

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use secrecy::ExposeSecret;
 
 use super::errors;
 use super::session::Transport;
@@ -47,7 +46,7 @@ impl Folder {
         Ok(Self {
             source: DriverDatabase::new(driver, errors::classify),
             path,
-            database: database.map(|name| name.expose_secret().to_owned()),
+            database: database.map(|name| name.expose().to_owned()),
         })
     }
 

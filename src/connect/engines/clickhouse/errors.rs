@@ -3,6 +3,7 @@
 use reqwest::StatusCode;
 
 use crate::model::{Error, ErrorKind};
+use crate::text::shorten;
 
 const LONGEST_MESSAGE: usize = 400;
 /// What follows these repeats the query, whose literals are table data, or is the server's own affair.
@@ -85,8 +86,10 @@ pub(super) fn of_status(status: StatusCode, body: &str) -> Error {
 }
 
 fn brief(text: &str) -> String {
-    let line = Vec::from_iter(text.split_whitespace()).join(" ");
-    line[..line.floor_char_boundary(LONGEST_MESSAGE)].to_owned()
+    shorten(
+        &Vec::from_iter(text.split_whitespace()).join(" "),
+        LONGEST_MESSAGE,
+    )
 }
 
 #[cfg(test)]

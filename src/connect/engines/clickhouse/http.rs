@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::{Client, Response};
-use secrecy::{ExposeSecret, SecretString};
 
 use super::answer::{Answer, LONGEST_REMAINDER};
 use super::errors;
@@ -14,12 +13,13 @@ use super::settings::Change;
 use crate::connect::sql::Texts;
 use crate::connect::warehouse::https;
 use crate::model::{Error, ErrorKind, Result};
+use crate::secret::Secret;
 
 /// The server keeps no session, so every request carries the account and the settings.
 pub(super) struct Http {
     server: Arc<Server>,
     client: Client,
-    password: Option<SecretString>,
+    password: Option<Secret>,
     settings: Vec<Change>,
     /// The ID of a query that may still be running.
     unfinished: Option<String>,
@@ -27,7 +27,7 @@ pub(super) struct Http {
 }
 
 impl Http {
-    pub(super) async fn new(server: &Arc<Server>, password: Option<&SecretString>) -> Result<Self> {
+    pub(super) async fn new(server: &Arc<Server>, password: Option<&Secret>) -> Result<Self> {
         Ok(Self {
             client: server.client().await?,
             server: Arc::clone(server),
@@ -39,7 +39,7 @@ impl Http {
     }
 
     async fn post(&self, sql: String, id: &str) -> Result<Response> {
-        let password = self.password.as_ref().map(ExposeSecret::expose_secret);
+        let password = self.password.as_ref().map(Secret::expose);
         let request = (self.client.post(self.server.url.clone()))
             .basic_auth(&self.server.user, password)
             .query(&[("query_id", id)])
@@ -47,14 +47,6 @@ impl Http {
             .body(sql);
         let sent = request.send().await;
         sent.map_err(|error| Error::new(ErrorKind::Connection, https::cause(error)))
-    }
-
-    /// A proxy's error page may repeat the request.
-    fn without_password(&self, error: Error) -> Error {
-        match self.password.as_ref().map(ExposeSecret::expose_secret) {
-            None | Some("") => error,
-            Some(password) => Error::new(error.kind(), error.to_string().replace(password, "***")),
-        }
     }
 }
 
@@ -90,7 +82,6 @@ impl Transport for Http {
             }
             None => errors::of_status(response.status(), &body),
         };
-        let error = self.without_password(error);
         Err(if errors::refuses_login(response.status(), &body) {
             error.of_login()
         } else {
@@ -111,7 +102,7 @@ impl Transport for Http {
             Err(error) => answer.end(Some(https::cause(error))),
         };
         self.reading = None;
-        end.map_err(|error| self.without_password(error))?;
+        end?;
         self.unfinished = None;
         Ok(None)
     }

@@ -1,4 +1,5 @@
 //! ClickHouse: a server over HTTP, or a folder through chDB's ADBC driver.
+#![cfg(feature = "warehouses")]
 
 mod answer;
 mod catalog;
@@ -18,14 +19,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::{ExposeSecret, SecretString};
 
 use crate::connect::address::Address;
 use crate::connect::database::ConnectionSettings;
+use crate::connect::engine::{Engine, UrlForm};
 use crate::connect::sql::{Asker, Listed, Session};
 use crate::connect::warehouse::Warehouse;
 use crate::connect::{Connector, TableInfo, warehouse};
 use crate::model::{Error, Result};
+use crate::secret::Secret;
 use embedded::Folder;
 use http::Http;
 use server::Server;
@@ -49,9 +51,16 @@ enum Place {
     Folder(Folder),
 }
 
-pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+inventory::submit!(Engine::new(
+    "ClickHouse",
+    &["clickhouse"],
+    UrlForm::Server,
+    open
+));
+
+fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let place = match settings.address.parameter("driver") {
-        Some(driver) => Place::Folder(Folder::new(settings, driver.expose_secret())?),
+        Some(driver) => Place::Folder(Folder::new(settings, driver.expose())?),
         None => Place::Server(Arc::new(Server::new(settings)?)),
     };
     let engine = ClickHouse {
@@ -65,7 +74,7 @@ pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn 
 }
 
 fn switch(address: &Address, name: &str) -> Result<Option<bool>> {
-    let read = |value: &SecretString| match value.expose_secret().to_lowercase().as_str() {
+    let read = |value: &Secret| match value.expose().to_lowercase().as_str() {
         "true" | "1" => Ok(true),
         "false" | "0" => Ok(false),
         _ => Err(Error::invalid(format!("{name} is true or false"))),
@@ -81,15 +90,11 @@ impl ClickHouse {
 
 #[async_trait]
 impl Warehouse for ClickHouse {
-    fn name(&self) -> &'static str {
-        "ClickHouse"
-    }
-
     fn idle_life(&self) -> Option<Duration> {
         matches!(self.place, Place::Folder(_)).then_some(FOLDER_IDLE_LIFE)
     }
 
-    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+    async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let transport: Box<dyn Transport> = match &self.place {
             Place::Server(server) => Box::new(Http::new(server, password).await?),
             Place::Folder(folder) => Box::new(folder.connect().await?),

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::Client;
-use secrecy::ExposeSecret;
 use url::Url;
 
 use super::switch;
@@ -39,7 +38,7 @@ impl Server {
             ));
         };
         let roots = address.parameter("ca_cert");
-        let roots = roots.map(|path| settings.base_dir.join(path.expose_secret()));
+        let roots = roots.map(|path| settings.base_dir.join(path.expose()));
         let is_secure = switch(address, "secure")?
             .unwrap_or(roots.is_some() || matches!(given.port(), Some(443 | SECURE_PORT)));
         let (scheme, usual_port) = match is_secure {
@@ -53,12 +52,12 @@ impl Server {
         let mut url = Url::parse(&format!("{scheme}://{host}:{port}/"))
             .map_err(|error| Error::invalid(format!("the clickhouse URL is malformed: {error}")))?;
         let database = decode(given.path().trim_matches('/'));
-        if !database.expose_secret().is_empty() {
-            (url.query_pairs_mut()).append_pair("database", database.expose_secret());
+        if !database.expose().is_empty() {
+            (url.query_pairs_mut()).append_pair("database", database.expose());
         }
         let user = match given.username() {
             "" => "default".to_owned(),
-            user => decode(user).expose_secret().to_owned(),
+            user => decode(user).expose().to_owned(),
         };
         Ok(Self { url, user, roots })
     }

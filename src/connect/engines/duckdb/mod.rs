@@ -1,4 +1,5 @@
 //! DuckDB files, through the ADBC driver that is part of DuckDB's library.
+#![cfg(feature = "warehouses")]
 
 mod catalog;
 mod hash;
@@ -9,14 +10,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::{ExposeSecret, SecretString};
 
 use crate::connect::adbc::{AdbcSession, Driver, DriverDatabase, Login};
 use crate::connect::database::ConnectionSettings;
+use crate::connect::engine::{Engine, UrlForm};
 use crate::connect::sql::{Asker, Listed, Session};
 use crate::connect::warehouse::Warehouse;
 use crate::connect::{Connector, TableInfo, warehouse};
 use crate::model::{Column, Error, ErrorKind, Result};
+use crate::secret::Secret;
 
 /// While any connection is open, no other process can write to the file.
 const IDLE_LIFE: Duration = Duration::from_secs(1);
@@ -29,10 +31,12 @@ struct DuckDb {
     statement_timeout: Duration,
 }
 
-pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+inventory::submit!(Engine::new("DuckDB", &["duckdb"], UrlForm::Path, open));
+
+fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let address = &settings.address;
     address.check_parameters(&["driver", "access_mode"])?;
-    let parameter = |name| address.parameter(name).map(ExposeSecret::expose_secret);
+    let parameter = |name| address.parameter(name).map(Secret::expose);
     let path = match address.place() {
         "" => {
             return Err(Error::invalid(
@@ -70,15 +74,11 @@ fn classify(message: &str) -> Option<ErrorKind> {
 
 #[async_trait]
 impl Warehouse for DuckDb {
-    fn name(&self) -> &'static str {
-        "DuckDB"
-    }
-
     fn idle_life(&self) -> Option<Duration> {
         Some(IDLE_LIFE)
     }
 
-    async fn connect(&self, _password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+    async fn connect(&self, _password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let mut login = Login::default().option("autoinstall_known_extensions", "false");
         if let Some(path) = &self.path {
             // To write, DuckDB would create it.

@@ -10,14 +10,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::{ExposeSecret, SecretString};
 use sqlx::ConnectOptions;
 use sqlx::mysql::MySqlConnectOptions;
 
 use crate::connect::database::ConnectionSettings;
-use crate::connect::sql::{Asker, Engine, Listed, Planned, Session, SqlConnector};
+use crate::connect::engine::{Engine, UrlForm};
+use crate::connect::sql::{Asker, Listed, Planned, Session, SqlConnector, SqlEngine};
 use crate::connect::{Connector, TableInfo};
 use crate::model::Result;
+use crate::secret::Secret;
 
 const FILE_PARAMETERS: [&str; 8] = [
     "ssl-ca",
@@ -37,7 +38,12 @@ struct MySql {
     statement_timeout: Duration,
 }
 
-pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+inventory::submit!(Engine {
+    schemas_are_databases: true,
+    ..Engine::new("MySQL", &["mysql", "mariadb"], UrlForm::Driver, open)
+});
+
+fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let mut url = settings
         .address
         .server_url(&[&OTHER_PARAMETERS[..], &FILE_PARAMETERS].concat())?;
@@ -82,15 +88,11 @@ fn own_tls_mode(mode: &str) -> &str {
 }
 
 #[async_trait]
-impl Engine for MySql {
-    fn name(&self) -> &'static str {
-        "MySQL"
-    }
-
-    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+impl SqlEngine for MySql {
+    async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let mut options = self.options.clone();
         if let Some(password) = password
-            .map(ExposeSecret::expose_secret)
+            .map(Secret::expose)
             .filter(|password| !password.is_empty())
         {
             options = options.password(password);
@@ -101,7 +103,12 @@ impl Engine for MySql {
         ))
     }
 
-    async fn tables(&self, asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
+    async fn tables(
+        &self,
+        asker: &Asker<'_>,
+        _: Option<&str>,
+        named: Option<&[&str]>,
+    ) -> Result<Vec<Listed>> {
         catalog::tables(asker, named).await
     }
 

@@ -1,7 +1,7 @@
 //! MySQL's SQL: names, literals and filters.
 
 use super::{MySql, catalog, charset, hash};
-use crate::connect::sql::{Dialect, KeyForm, Operand, Stored, TextRow, unreadable};
+use crate::connect::sql::{Clauses, Dialect, KeyForm, Operand, Stored, TextRow, unreadable};
 use crate::connect::{Field, HashFunction, Hashing, Joining, Scan, Slice, TableInfo};
 use crate::model::{Column, ColumnType, Result, Timestamp, Value, format_time};
 
@@ -161,8 +161,11 @@ impl Dialect for MySql {
         format!("{dividend} DIV {divisor}")
     }
 
-    fn unsorted(&self) -> &'static str {
-        " ORDER BY NULL"
+    fn clauses(&self) -> Clauses {
+        Clauses {
+            group_by_first: |_| "GROUP BY 1 ORDER BY NULL".to_owned(),
+            ..Clauses::USUAL
+        }
     }
 
     fn is_plain_integer(&self, column: &Column) -> bool {

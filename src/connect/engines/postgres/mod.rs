@@ -10,15 +10,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::{ExposeSecret, SecretString};
 use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use url::Url;
 
 use crate::connect::database::ConnectionSettings;
-use crate::connect::sql::{Asker, Engine, Listed, Planned, Session, SqlConnector};
+use crate::connect::engine::{Engine, UrlForm};
+use crate::connect::sql::{Asker, Listed, Planned, Session, SqlConnector, SqlEngine};
 use crate::connect::{Connector, Mark, Scan, TableInfo};
 use crate::model::Result;
+use crate::secret::Secret;
 
 const FILE_PARAMETERS: [&str; 3] = ["sslrootcert", "sslcert", "sslkey"];
 const OTHER_PARAMETERS: [&str; 8] = [
@@ -37,7 +38,14 @@ struct Postgres {
     statement_timeout: Duration,
 }
 
-pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+inventory::submit!(Engine::new(
+    "PostgreSQL",
+    &["postgres", "postgresql"],
+    UrlForm::Driver,
+    open
+));
+
+fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let mut url = settings
         .address
         .server_url(&[&OTHER_PARAMETERS[..], &FILE_PARAMETERS].concat())?;
@@ -66,15 +74,11 @@ impl Postgres {
 }
 
 #[async_trait]
-impl Engine for Postgres {
-    fn name(&self) -> &'static str {
-        "PostgreSQL"
-    }
-
-    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+impl SqlEngine for Postgres {
+    async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let mut options = self.options()?;
         if let Some(password) = password {
-            options = options.password(password.expose_secret());
+            options = options.password(password.expose());
         }
         let connection = options.connect().await.map_err(session::error)?;
         Ok(Box::new(session::PostgresSession::new(
@@ -83,7 +87,12 @@ impl Engine for Postgres {
         )))
     }
 
-    async fn tables(&self, asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
+    async fn tables(
+        &self,
+        asker: &Asker<'_>,
+        _: Option<&str>,
+        named: Option<&[&str]>,
+    ) -> Result<Vec<Listed>> {
         catalog::tables(asker, named).await
     }
 

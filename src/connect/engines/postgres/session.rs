@@ -13,10 +13,10 @@ use sqlx::{AssertSqlSafe, Column as _, Connection, Row};
 
 use super::sql::{take_locks, text};
 use super::{catalog, decode};
-use crate::connect::RowSink;
 use crate::connect::sql::{
     LOCK_WAIT, Session, TextRow, Texts, Trace, hidden_rows, locked, translate, unreadable,
 };
+use crate::connect::{Context, RowSink};
 use crate::model::{Column, Error, ErrorKind, Result};
 
 /// Ends a query whose client was killed. Servers on some systems refuse the setting, and this returns no row.
@@ -37,6 +37,7 @@ pub(super) struct PostgresSession {
     settings: String,
     lock_wait: Duration,
     visible_rows_only: bool,
+    groups_into_buckets: bool,
 }
 
 pub(super) fn error(error: sqlx::Error) -> Error {
@@ -101,6 +102,7 @@ impl PostgresSession {
             settings,
             lock_wait: LOCK_WAIT.min(statement_timeout / 2),
             visible_rows_only: false,
+            groups_into_buckets: false,
         }
     }
 
@@ -124,8 +126,8 @@ impl PostgresSession {
 
     /// Several statements in one message are one transaction, and one round trip.
     async fn read(&mut self, sql: &str) -> Result<Vec<PgRow>> {
-        // The planner cannot know how few buckets there are, and would rather sort every row.
-        let grouping = if sql.contains(" GROUP BY 1") {
+        // The planner would rather sort every row.
+        let grouping = if self.groups_into_buckets {
             "SET LOCAL enable_sort = off; SET LOCAL work_mem = '16MB'; "
         } else {
             ""
@@ -140,8 +142,9 @@ impl PostgresSession {
 
 #[async_trait]
 impl Session for PostgresSession {
-    fn allow_hidden_rows(&mut self, allowed: bool) {
-        self.visible_rows_only = allowed;
+    fn prepare(&mut self, context: &Context) {
+        self.visible_rows_only = context.visible_rows_only;
+        self.groups_into_buckets = context.groups_into_buckets;
     }
 
     async fn texts(&mut self, sql: &str) -> Result<Texts> {

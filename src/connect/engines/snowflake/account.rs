@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
-use secrecy::{ExposeSecret, SecretString};
 
 use crate::connect::adbc::{Driver, Login};
 use crate::connect::database::ConnectionSettings;
 use crate::model::{Error, Result};
+use crate::secret::{Scrubber, Secret};
 
 const PARAMETERS: [&str; 11] = [
     "warehouse",
@@ -43,10 +43,11 @@ const READ_AHEAD: [(&str, &str); 2] = [
 /// Where to log in, and as whom.
 pub(super) struct Account {
     pub driver: Driver,
-    options: Vec<(String, SecretString)>,
+    options: Vec<(String, Secret)>,
     key_file: Option<PathBuf>,
-    passphrase: Option<SecretString>,
-    token: Option<SecretString>,
+    passphrase: Option<Secret>,
+    token: Option<Secret>,
+    scrubber: Scrubber,
 }
 
 fn option(name: &str) -> String {
@@ -57,7 +58,7 @@ impl Account {
     pub(super) fn new(settings: &ConnectionSettings) -> Result<Self> {
         let url = settings.address.server_url(&PARAMETERS)?;
         let secret = |name| settings.address.parameter(name);
-        let parameter = |name| secret(name).map(ExposeSecret::expose_secret);
+        let parameter = |name| secret(name).map(Secret::expose);
         let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
 
         let path = url.path().split('/').filter(|part| !part.is_empty());
@@ -124,15 +125,17 @@ impl Account {
             key_file: key_file.map(|file| settings.base_dir.join(file)),
             passphrase: secret("private_key_passphrase").cloned(),
             token: secret("token").cloned(),
+            scrubber: settings.scrubber.clone(),
         })
     }
 
     /// The key is read each time, so that a rotated one needs no restart. With a key, the password unlocks it.
-    pub(super) async fn login(&self, password: Option<&SecretString>) -> Result<Login> {
+    pub(super) async fn login(&self, password: Option<&Secret>) -> Result<Login> {
         let mut options = self.options.clone();
         let method = if let Some(file) = &self.key_file {
             let passphrase = self.passphrase.as_ref().or(password);
             let key = read_key(file, passphrase.is_some()).await?;
+            self.scrubber.add(key.expose());
             options.push((option("client_option.jwt_private_key_pkcs8_value"), key));
             let name = option("client_option.jwt_private_key_pkcs8_password");
             options.extend(passphrase.map(|passphrase| (name, passphrase.clone())));
@@ -164,7 +167,7 @@ fn host_of(account: &str) -> String {
     }
 }
 
-async fn read_key(file: &Path, has_passphrase: bool) -> Result<SecretString> {
+async fn read_key(file: &Path, has_passphrase: bool) -> Result<Secret> {
     let unusable = |why: &str| Error::invalid(format!("the key {} {why}", file.display()));
     let key = tokio::fs::read_to_string(file).await;
     let key = key.map_err(|error| unusable(&format!("cannot be read: {error}")))?;

@@ -1,4 +1,5 @@
 //! Snowflake, through its ADBC driver.
+#![cfg(feature = "warehouses")]
 
 mod account;
 mod hash;
@@ -8,22 +9,30 @@ mod types;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use secrecy::SecretString;
 
 use self::account::Account;
 use crate::connect::adbc::{AdbcSession, DriverDatabase};
 use crate::connect::database::ConnectionSettings;
+use crate::connect::engine::{Engine, UrlForm};
 use crate::connect::sql::{Asker, Listed, Session};
 use crate::connect::warehouse::{Syntax, Warehouse};
 use crate::connect::{Connector, TableInfo, warehouse};
 use crate::model::{ErrorKind, Result};
+use crate::secret::Secret;
 
 struct Snowflake {
     account: Account,
     source: DriverDatabase,
 }
 
-pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+inventory::submit!(Engine::new(
+    "Snowflake",
+    &["snowflake"],
+    UrlForm::Server,
+    open
+));
+
+fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let account = Account::new(settings)?;
     let source = DriverDatabase::new(account.driver.clone(), classify);
     Ok(warehouse::open(Snowflake { account, source }, settings))
@@ -51,11 +60,7 @@ impl Snowflake {
 
 #[async_trait]
 impl Warehouse for Snowflake {
-    fn name(&self) -> &'static str {
-        "Snowflake"
-    }
-
-    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+    async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let login = self.account.login(password).await?;
         let mut session = AdbcSession {
             column: types::of_result,

@@ -68,7 +68,7 @@ impl Answer {
                 Ok(Some(response)) => return Ok(response),
                 Ok(None) if waiting.elapsed() >= SHORTEST_WAIT => None,
                 Ok(None) => Some(Error::new(ErrorKind::Connection, "the result ended early")),
-                Err(status) => Some(translate(&status, &self.link.server)),
+                Err(status) => Some(translate(&status)),
             };
             match fault {
                 None => breaks = 0,

@@ -4,7 +4,6 @@ use std::error::Error as _;
 
 use tonic::{Code, Status};
 
-use super::Server;
 use crate::model::{Error, ErrorKind};
 
 /// Conditions that say that a session or its query is gone, as after a restart of the server.
@@ -26,11 +25,11 @@ pub(super) fn with_causes(error: &dyn std::error::Error) -> String {
     messages.join(": ")
 }
 
-pub(super) fn translate(status: &Status, server: &Server) -> Error {
+pub(super) fn translate(status: &Status) -> Error {
     if let Some(cause) = status.source() {
         return Error::new(ErrorKind::Connection, with_causes(cause));
     }
-    let message = server.without_token(status.message());
+    let message = status.message();
     let holds = |conditions: &[&str]| conditions.iter().any(|it| message.contains(it));
     let kind = match status.code() {
         Code::Unauthenticated | Code::PermissionDenied => ErrorKind::Denied,
@@ -39,7 +38,7 @@ pub(super) fn translate(status: &Status, server: &Server) -> Error {
         _ if holds(&NOT_FOUND) => ErrorKind::NotFound,
         _ => ErrorKind::Query,
     };
-    match sentence(&message) {
+    match sentence(message) {
         "" => Error::new(kind, status.code().description()),
         sentence => Error::new(kind, sentence),
     }

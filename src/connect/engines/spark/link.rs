@@ -68,7 +68,7 @@ impl Link {
     {
         let (mut grpc, request) = self.prepare(message).await?;
         let response = grpc.unary(request, method, ProstCodec::default()).await;
-        (response.map(tonic::Response::into_inner)).map_err(|it| translate(&it, &self.server))
+        (response.map(tonic::Response::into_inner)).map_err(|it| translate(&it))
     }
 
     pub(super) async fn stream(
@@ -78,13 +78,14 @@ impl Link {
     ) -> Result<Streaming<Response>> {
         let (mut grpc, request) = self.prepare(message).await?;
         let response = (grpc.server_streaming(request, method, ProstCodec::default())).await;
-        (response.map(tonic::Response::into_inner)).map_err(|it| translate(&it, &self.server))
+        (response.map(tonic::Response::into_inner)).map_err(|it| translate(&it))
     }
 
     /// Tidies up. If that fails, the server does so itself in time.
     pub(super) async fn tell(&self, method: PathAndQuery, message: impl Message + 'static) {
         let call = self.call::<()>(method, message);
         if let Ok(Err(error)) = tokio::time::timeout(FAREWELL_TIMEOUT, call).await {
+            let error = self.server.scrubber.scrub_error(error);
             tracing::debug!(%error, "Spark is left to tidy up by itself");
         }
     }

@@ -1,4 +1,5 @@
 //! Spark, through Spark Connect.
+#![cfg(feature = "warehouses")]
 
 mod answer;
 mod catalog;
@@ -15,14 +16,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::SecretString;
 
 use self::session::SparkSession;
 use crate::connect::database::ConnectionSettings;
+use crate::connect::engine::{Engine, UrlForm};
 use crate::connect::sql::{Asker, Listed, Session};
 use crate::connect::warehouse::Warehouse;
 use crate::connect::{Connector, TableInfo, warehouse};
 use crate::model::Result;
+use crate::secret::Secret;
 
 pub(crate) use self::client::Client;
 pub(crate) use self::messages::DataSource;
@@ -34,9 +36,23 @@ struct Spark {
     statement_timeout: Duration,
 }
 
-pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+const URL_FORM: UrlForm = UrlForm::Own {
+    read: server::read_url,
+    signs: [';', ';'],
+};
+
+inventory::submit!(Engine {
+    identity: server::identity,
+    ..Engine::new("Spark", &["sc"], URL_FORM, open)
+});
+
+fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let engine = Spark {
-        server: Server::new(&settings.address, &settings.base_dir)?,
+        server: Server::new(
+            &settings.address,
+            &settings.base_dir,
+            settings.scrubber.clone(),
+        )?,
         statement_timeout: settings.statement_timeout,
     };
     Ok(warehouse::open(engine, settings))
@@ -44,11 +60,7 @@ pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn 
 
 #[async_trait]
 impl Warehouse for Spark {
-    fn name(&self) -> &'static str {
-        "Spark"
-    }
-
-    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+    async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         Ok(Box::new(SparkSession {
             client: Client::connect(&self.server.with_password(password), &[]).await?,
             timeout: self.statement_timeout,

@@ -4,7 +4,6 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
 use tonic::metadata::{Ascii, MetadataKey, MetadataMap, MetadataValue};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 use url::Url;
@@ -12,6 +11,7 @@ use url::Url;
 use super::errors::with_causes;
 use crate::connect::address::Address;
 use crate::model::{Error, ErrorKind, Result};
+use crate::secret::{Scrubber, Secret};
 
 const PARAMETERS: [&str; 7] = [
     "token",
@@ -35,20 +35,45 @@ pub(crate) struct Server {
     is_loopback: bool,
     use_ssl: Option<bool>,
     root_certificate: Option<PathBuf>,
-    token: Option<SecretString>,
+    token: Option<Secret>,
     /// Parameters named `x-...`, by which a gateway finds the cluster.
-    headers: Vec<(String, SecretString)>,
+    headers: Vec<(String, Secret)>,
+    /// A gateway may quote a request's headers in its error.
+    pub scrubber: Scrubber,
     pub(super) user: String,
     pub(super) client: String,
     pub(super) catalog: Option<String>,
     pub(super) schema: Option<String>,
 }
 
+/// Parameters follow semicolons.
+pub(super) fn read_url(address: &mut Address, text: &str) -> Result<()> {
+    let (place, parameters) = text.split_once([';', '?']).unwrap_or((text, ""));
+    if place.contains('@') {
+        return Err(Error::invalid(
+            "the URL must be sc://HOST:PORT; an account goes in /;user_id=NAME;token=TOKEN",
+        ));
+    }
+    address.take(place, parameters)
+}
+
+/// The server, and the parameters that name the cluster and the schema.
+pub(super) fn identity(url: &str) -> String {
+    let names = ["sc://", "catalog=", "schema=", "x-"];
+    let is_place = |part: &&str| names.iter().any(|name| part.starts_with(name));
+    let parts = url.split(';').filter(is_place);
+    Vec::from_iter(parts.map(|part| part.trim_end_matches('/'))).join(";")
+}
+
 impl Server {
     /// Reads `sc://HOST:PORT/;NAME=VALUE;...`.
     pub(crate) fn parse(url: &str) -> Result<Self> {
         match Address::parse(url) {
-            Ok(address) if address.scheme == "sc" => Self::new(&address, Path::new("")),
+            Ok(address) if address.scheme == "sc" => {
+                let scrubber = Scrubber::default();
+                address.teach(&scrubber, address.password.as_ref());
+                Self::new(&address, Path::new(""), scrubber)
+            }
             Err(error) if url.starts_with("sc://") => Err(error),
             _ => Err(Error::invalid(
                 "it must be a Spark Connect server, as in sc://HOST:15002",
@@ -56,14 +81,13 @@ impl Server {
         }
     }
 
-    pub(super) fn new(address: &Address, base_dir: &Path) -> Result<Self> {
+    pub(super) fn new(address: &Address, base_dir: &Path, scrubber: Scrubber) -> Result<Self> {
         let mut address = address.clone();
         let is_header = |(name, _): &mut (String, _)| name.starts_with("x-");
         let headers = Vec::from_iter(address.parameters.extract_if(.., is_header));
         address.check_parameters(&PARAMETERS)?;
-        let parameter = |name| address.parameter(name).map(ExposeSecret::expose_secret);
-        let place = address.rest.split(';').next().unwrap_or_default();
-        let url = Url::parse(&format!("sc://{place}")).ok();
+        let parameter = |name| address.parameter(name).map(Secret::expose);
+        let url = Url::parse(&format!("sc://{}", address.place())).ok();
         let url = url.filter(|url| ["", "/"].contains(&url.path()) && url.fragment().is_none());
         let Some((url, host)) = url.as_ref().and_then(|url| Some((url, url.host_str()?))) else {
             return Err(Error::invalid(
@@ -90,6 +114,7 @@ impl Server {
                 .or(address.password.as_ref())
                 .cloned(),
             headers,
+            scrubber,
             user: parameter("user_id").unwrap_or("rowdrift").to_owned(),
             client: parameter("user_agent")
                 .map_or_else(|| client.to_owned(), |agent| format!("{agent} {client}")),
@@ -104,7 +129,7 @@ impl Server {
     }
 
     /// A connection's password is its token.
-    pub(super) fn with_password(&self, password: Option<&SecretString>) -> Self {
+    pub(super) fn with_password(&self, password: Option<&Secret>) -> Self {
         Self {
             token: password.or(self.token.as_ref()).cloned(),
             ..self.clone()
@@ -115,19 +140,11 @@ impl Server {
         (self.use_ssl).unwrap_or(self.token.is_some() && !self.is_loopback)
     }
 
-    /// A gateway may quote a request's headers in its error.
-    pub(super) fn without_token(&self, message: &str) -> String {
-        match self.token.as_ref().map(ExposeSecret::expose_secret) {
-            None | Some("") => message.to_owned(),
-            Some(token) => message.replace(token, "***"),
-        }
-    }
-
     pub(super) fn headers(&self) -> Result<MetadataMap> {
         let bearer = (self.token.iter())
-            .map(|token| ("authorization", format!("Bearer {}", token.expose_secret())));
-        let others = (self.headers.iter())
-            .map(|(name, value)| (name.as_str(), value.expose_secret().to_owned()));
+            .map(|token| ("authorization", format!("Bearer {}", token.expose())));
+        let others =
+            (self.headers.iter()).map(|(name, value)| (name.as_str(), value.expose().to_owned()));
         let mut headers = MetadataMap::new();
         for (name, value) in bearer.chain(others) {
             let (Ok(name), Ok(mut value)) = (

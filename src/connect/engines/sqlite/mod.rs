@@ -8,18 +8,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use secrecy::SecretString;
 
 use crate::connect::database::ConnectionSettings;
-use crate::connect::sql::{Asker, Engine, Listed, Planned, Session, SqlConnector};
+use crate::connect::engine::{Engine, UrlForm};
+use crate::connect::sql::{Asker, Listed, Planned, Session, SqlConnector, SqlEngine};
 use crate::connect::{Connector, Field, Mark, Scan, TableInfo};
 use crate::model::{Error, Result};
+use crate::secret::Secret;
 
 struct Sqlite {
     path: PathBuf,
 }
 
-pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+inventory::submit!(Engine::new("SQLite", &["sqlite"], UrlForm::BarePath, open));
+
+fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     if settings.address.rest.is_empty() {
         return Err(Error::invalid(
             "a sqlite:// URL needs a file, as in sqlite://shop.db or sqlite:///var/lib/shop.db",
@@ -34,22 +37,25 @@ pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn 
 }
 
 #[async_trait]
-impl Engine for Sqlite {
-    fn name(&self) -> &'static str {
-        "SQLite"
-    }
-
+impl SqlEngine for Sqlite {
     fn is_local(&self) -> bool {
         true
     }
 
-    async fn connect(&self, _password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+    async fn connect(&self, _password: Option<&Secret>) -> Result<Box<dyn Session>> {
         Ok(Box::new(session::SqliteSession::open(&self.path).await?))
     }
 
-    async fn tables(&self, asker: &Asker<'_>, _named: Option<&[&str]>) -> Result<Vec<Listed>> {
+    async fn tables(
+        &self,
+        asker: &Asker<'_>,
+        _: Option<&str>,
+        named: Option<&[&str]>,
+    ) -> Result<Vec<Listed>> {
         let tables = asker.ask("SELECT 'main', name, 1, type = 'view' FROM sqlite_schema WHERE type IN ('table', 'view')").await?;
-        Ok(tables.iter().map(Listed::from).collect())
+        // SQLite's own tables are there only for those who ask by name.
+        let is_offered = |table: &Listed| named.is_some() || !table.name.starts_with("sqlite_");
+        Ok(tables.iter().map(Listed::from).filter(is_offered).collect())
     }
 
     async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {

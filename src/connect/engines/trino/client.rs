@@ -7,13 +7,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, Utc};
 use reqwest::header::{AUTHORIZATION, HeaderValue, RETRY_AFTER};
 use reqwest::{Method, Response, StatusCode};
-use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::server::{Account, Server};
 use crate::connect::Backoff;
 use crate::connect::warehouse::https::{self, cause};
 use crate::model::{Error, ErrorKind, Result};
+use crate::secret::Secret;
+use crate::text::shorten;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Trino answers each request within seconds, however long the query takes.
@@ -27,8 +28,6 @@ const LONGEST_QUOTE: usize = 200;
 pub(super) struct Client {
     pub server: Arc<Server>,
     http: reqwest::Client,
-    /// In each form in which a server could echo them.
-    secrets: Vec<SecretString>,
 }
 
 /// Why a request failed.
@@ -39,44 +38,39 @@ struct Failure {
 }
 
 impl Client {
-    pub(super) async fn new(server: Arc<Server>, password: Option<&SecretString>) -> Result<Self> {
+    pub(super) async fn new(server: Arc<Server>, password: Option<&Secret>) -> Result<Self> {
         let has_tls = server.origin.scheme() == "https";
         let mut headers = server.headers.clone();
-        let mut secrets = Vec::from_iter(password.cloned());
-        let password = password.filter(|password| !password.expose_secret().is_empty());
+        let password = password.filter(|password| !password.expose().is_empty());
         let credentials = match (&server.account, password) {
             (Account::Bearer(Some(token)), _) | (Account::Bearer(None), Some(token)) => {
                 Some(("Bearer", token.clone()))
             }
             (Account::User(user), Some(password)) => {
-                let pair = format!("{user}:{}", password.expose_secret());
+                let pair = format!("{user}:{}", password.expose());
                 Some(("Basic", BASE64_STANDARD.encode(pair).into()))
             }
             (_, None) => None,
         };
         if let Some((scheme, secret)) = credentials {
-            let mut value = HeaderValue::from_str(&format!("{scheme} {}", secret.expose_secret()))
+            let mut value = HeaderValue::from_str(&format!("{scheme} {}", secret.expose()))
                 .map_err(|_| Error::invalid("the token has a control character"))?;
             value.set_sensitive(true);
             headers.insert(AUTHORIZATION, value);
-            secrets.insert(0, secret);
+            server.scrubber.add(secret.expose());
         }
-        secrets.retain(|secret| !secret.expose_secret().is_empty());
+        let has_credentials = headers.contains_key(AUTHORIZATION);
 
         // The file is read for each session, so that a new authority needs no restart.
         let http = https::client(has_tls, server.authority.as_deref())
             .await?
             .default_headers(headers)
-            .https_only(!secrets.is_empty())
+            .https_only(has_credentials)
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(SILENCE)
             .build();
         let http = http.map_err(|error| Error::invalid(cause(error)).at("cannot set up TLS"))?;
-        Ok(Self {
-            server,
-            http,
-            secrets,
-        })
+        Ok(Self { server, http })
     }
 
     /// Hands in a statement. Trino runs it only when its first link is followed, so sending it
@@ -176,7 +170,7 @@ impl Client {
             _ if is_busy => (ErrorKind::Connection, "is not available"),
             _ => (ErrorKind::Query, "refused the request"),
         };
-        let (label, quote) = (&self.server.label, self.quote(body));
+        let (label, quote) = (&self.server.label, quote(body));
         let error = Error::new(kind, format!("{label} {meaning}: HTTP {status}{quote}"));
         Failure {
             error: if status == StatusCode::UNAUTHORIZED {
@@ -187,20 +181,16 @@ impl Client {
             pause: is_busy.then(|| asked_pause(response).unwrap_or_default()),
         }
     }
+}
 
-    /// The first line of an explanation in plain text.
-    fn quote(&self, body: &[u8]) -> String {
-        let mut text = String::from_utf8_lossy(body).into_owned();
-        for secret in &self.secrets {
-            text = text.replace(secret.expose_secret(), "***");
+/// The first line of an explanation in plain text.
+fn quote(body: &[u8]) -> String {
+    match String::from_utf8_lossy(body).trim().lines().next() {
+        Some(line) if !line.starts_with('<') => {
+            let line = line.replace(char::is_control, "");
+            format!(": {}", shorten(&line, LONGEST_QUOTE))
         }
-        match text.trim().lines().next() {
-            Some(line) if !line.starts_with('<') => {
-                let shown = line.chars().filter(|c| !c.is_control());
-                format!(": {}", String::from_iter(shown.take(LONGEST_QUOTE)))
-            }
-            _ => String::new(),
-        }
+        _ => String::new(),
     }
 }
 
@@ -222,12 +212,10 @@ mod tests {
     async fn an_explanation_that_echoes_the_credentials_is_quoted_without_them() {
         let settings = Database::new("trino://me:hunter2@h/c").unwrap().settings;
         let server = Arc::new(Server::new(&settings).unwrap());
-        let client = Client::new(server, settings.address.password.as_ref());
-        let echo = format!(
-            "no hunter2 in {}\nmore",
-            BASE64_STANDARD.encode("me:hunter2")
-        );
-        let quote = client.await.unwrap().quote(echo.as_bytes());
-        assert_eq!(quote, ": no *** in ***");
+        let password = settings.password().await.unwrap();
+        Client::new(server, password.as_ref()).await.unwrap();
+        let basic = BASE64_STANDARD.encode("me:hunter2");
+        let echo = quote(format!("no hunter2 in {basic}\nmore").as_bytes());
+        assert_eq!(settings.scrubber.scrub(&echo), ": no *** in ***");
     }
 }

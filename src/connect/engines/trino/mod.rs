@@ -1,4 +1,5 @@
 //! Trino, over its HTTP protocol.
+#![cfg(feature = "warehouses")]
 
 mod catalog;
 mod client;
@@ -14,34 +15,36 @@ mod types;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use secrecy::SecretString;
 
 use self::client::Client;
 use self::server::Server;
 use self::session::TrinoSession;
 use crate::connect::database::ConnectionSettings;
+use crate::connect::engine::{Engine, UrlForm};
 use crate::connect::sql::{Asker, Listed, Session};
 use crate::connect::warehouse::{Syntax, Warehouse};
 use crate::connect::{Connector, TableInfo, warehouse};
 use crate::model::Result;
+use crate::secret::Secret;
 
 struct Trino {
     server: Arc<Server>,
 }
 
-pub(in crate::connect) fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+inventory::submit!(Engine {
+    joins_across_paths: true,
+    ..Engine::new("Trino", &["trino"], UrlForm::Server, open)
+});
+
+fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let server = Arc::new(Server::new(settings)?);
     Ok(warehouse::open(Trino { server }, settings))
 }
 
 #[async_trait]
 impl Warehouse for Trino {
-    fn name(&self) -> &'static str {
-        "Trino"
-    }
-
     /// The protocol has no login, so nothing is sent before the first query.
-    async fn connect(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+    async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let client = Client::new(Arc::clone(&self.server), password).await?;
         Ok(Box::new(TrinoSession::new(client)))
     }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::header::{HeaderMap, HeaderValue};
-use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::connect::database::ConnectionSettings;
 use crate::model::{Error, Result, lock};
+use crate::secret::{Scrubber, Secret};
 
 const PARAMETERS: [&str; 7] = [
     "http_scheme",
@@ -28,7 +28,7 @@ const PORTS_OF_TLS: [u16; 2] = [443, 8443];
 pub(super) enum Account {
     User(String),
     /// Without a token in the URL, the password is one.
-    Bearer(Option<SecretString>),
+    Bearer(Option<Secret>),
 }
 
 pub(super) struct Server {
@@ -45,13 +45,14 @@ pub(super) struct Server {
     /// The session's properties, as `name=value`.
     properties: Mutex<Vec<String>>,
     pub statement_timeout: Duration,
+    pub scrubber: Scrubber,
 }
 
 impl Server {
     pub(super) fn new(settings: &ConnectionSettings) -> Result<Self> {
         let address = &settings.address;
         let url = address.server_url(&PARAMETERS)?;
-        let parameter = |name| address.parameter(name).map(ExposeSecret::expose_secret);
+        let parameter = |name| address.parameter(name).map(Secret::expose);
         let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
 
         // Trino's own names are all in lower case.
@@ -61,7 +62,7 @@ impl Server {
             return Err(Error::invalid(FORM));
         };
         let has_password = settings.password_file.is_some()
-            || (address.password.iter()).any(|password| !password.expose_secret().is_empty());
+            || (address.password.iter()).any(|password| !password.expose().is_empty());
         let user = Some(decode(url.username())).filter(|user| !user.is_empty());
         let token = address.parameter("token").cloned();
         let account = account(user.as_deref(), has_password, token, parameter("auth"))?;
@@ -102,6 +103,7 @@ impl Server {
             headers,
             properties: Mutex::new(properties.transpose()?.unwrap_or_default()),
             statement_timeout: settings.statement_timeout,
+            scrubber: settings.scrubber.clone(),
         })
     }
 
@@ -130,7 +132,7 @@ impl Server {
 fn account(
     user: Option<&str>,
     has_password: bool,
-    token: Option<SecretString>,
+    token: Option<Secret>,
     auth: Option<&str>,
 ) -> Result<Account> {
     let refuse = |reason| Err(Error::invalid(reason));

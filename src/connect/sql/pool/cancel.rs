@@ -89,7 +89,7 @@ impl Pool {
             let outcome = session.texts(statement).await;
             session.close().await;
             match outcome {
-                Err(error) if error.kind() == ErrorKind::Connection => Err(error),
+                Err(error) if error.kind() == ErrorKind::Connection => Err(self.scrubbed(error)),
                 // The query may have ended by itself, which some servers report as an error.
                 _ => Ok(()),
             }

@@ -1,27 +1,25 @@
 //! Opening a connection.
 
-use secrecy::{ExposeSecret, SecretString};
 use tokio::time::timeout;
 
 use super::Pool;
 use crate::connect::Backoff;
 use crate::connect::sql::Session;
 use crate::model::{Error, ErrorKind, Result, format_age};
+use crate::secret::Secret;
 
 impl Pool {
     /// A password that stops working in mid-run may be about to arrive in its file. The file is watched
     /// instead of the server, where failed logins can lock the account.
     pub(super) async fn wait_for_rotation(
         &self,
-        refused: Option<&SecretString>,
+        refused: Option<&Secret>,
         error: &Error,
         backoff: &mut Backoff,
     ) {
         while backoff.wait(error).await {
             let found = self.settings().password().await.ok().flatten();
-            let [found, refused] =
-                [found.as_ref(), refused].map(|it| it.map(ExposeSecret::expose_secret));
-            if found.is_some_and(|found| !found.is_empty()) && found != refused {
+            if found.is_some_and(|found| !found.expose().is_empty() && Some(&found) != refused) {
                 return;
             }
         }
@@ -32,10 +30,7 @@ impl Pool {
         self.connect_with(password.as_ref()).await
     }
 
-    pub(super) async fn connect_with(
-        &self,
-        password: Option<&SecretString>,
-    ) -> Result<Box<dyn Session>> {
+    pub(super) async fn connect_with(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         self.open(password).await.map_err(|error| {
             let error = error.at(format!("cannot connect to {}", self.settings().label));
             match error.kind() {
@@ -49,12 +44,13 @@ impl Pool {
     }
 
     /// Fails with the engine's own error.
-    pub(super) async fn open(&self, password: Option<&SecretString>) -> Result<Box<dyn Session>> {
+    pub(super) async fn open(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let limit = self.0.engine.connect_timeout();
         let session = timeout(limit, self.0.engine.connect(password)).await;
-        session.unwrap_or_else(|_| {
+        let session = session.unwrap_or_else(|_| {
             let message = format!("no answer within {}", format_age(limit));
             Err(Error::new(ErrorKind::Connection, message))
-        })
+        });
+        session.map_err(|error| self.scrubbed(error))
     }
 }

@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 
 use super::masked::masked;
 use super::work::Work;
-use super::{Engine, Session, Texts};
+use super::{Session, SqlEngine, Texts};
 use crate::connect::database::ConnectionSettings;
 use crate::connect::{Backoff, Context, RowSink, Usage};
 use crate::model::{Column, Error, ErrorKind, Result, format_age, lock};
@@ -37,7 +37,7 @@ const LAG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) struct Pool(Arc<Shared>);
 
 struct Shared {
-    engine: Arc<dyn Engine>,
+    engine: Arc<dyn SqlEngine>,
     settings: ConnectionSettings,
     permits: Arc<Semaphore>,
     /// The most recently used last.
@@ -57,7 +57,7 @@ struct Idle {
 }
 
 impl Pool {
-    pub(super) fn new(engine: Arc<dyn Engine>, settings: &ConnectionSettings) -> Self {
+    pub(super) fn new(engine: Arc<dyn SqlEngine>, settings: &ConnectionSettings) -> Self {
         let busy = TaskTracker::new();
         // Closed means that `wait` returns whenever nothing is tracked.
         busy.close();
@@ -134,6 +134,15 @@ impl Pool {
             sleep(LAG_CHECK_INTERVAL).await;
         }
         Ok(())
+    }
+
+    /// Every error of a session leaves through here. A warehouse's driver or gateway may quote a request. A
+    /// database's own protocol never does, and `***` in place of a common word would give that password away.
+    fn scrubbed(&self, error: Error) -> Error {
+        match self.0.engine.is_warehouse() {
+            true => self.settings().scrubber.scrub_error(error),
+            false => error,
+        }
     }
 
     /// How long a fault or a lock is waited for.
@@ -230,10 +239,12 @@ impl Pool {
         let trace = session.trace().filter(|_| !matches!(work, Work::Write(_)));
         let lost = self.until_lost(context, trace.as_ref(), work.pulse());
         let session = lease.running.insert(session).as_mut();
-        session.allow_hidden_rows(context.visible_rows_only);
+        session.prepare(context);
         let (outcome, is_lost) = tokio::select! {
             biased;
-            outcome = timeout(patience, work.on(session)) => (outcome, false),
+            outcome = timeout(patience, work.on(session)) => {
+                (outcome.map(|done| done.map_err(|error| self.scrubbed(error))), false)
+            },
             error = lost => (Ok(Err(error)), true),
         };
         let (elapsed, (rows, bytes)) = (started.elapsed(), work.received());

@@ -8,7 +8,6 @@ use object_store::aws::{AwsAuthorizer, AwsCredentialProvider};
 use object_store::client::{HttpRequest, HttpRequestBody};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, Request};
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -21,6 +20,7 @@ use crate::lake::runtime::request;
 use crate::lake::storage::aws_credentials;
 use crate::lake::{Endpoint, Properties};
 use crate::model::{Error, ErrorKind, Result};
+use crate::secret::Secret;
 
 pub(super) const PARAMETERS: [&str; 7] = [
     "token",
@@ -46,7 +46,7 @@ pub(super) struct OAuth2 {
     endpoint: Endpoint,
     scope: String,
     /// With the time at which to replace it.
-    token: Mutex<Option<(SecretString, Instant)>>,
+    token: Mutex<Option<(Secret, Instant)>>,
 }
 
 pub(super) struct SigV4 {
@@ -117,7 +117,7 @@ impl Credentials {
             Self::SigV4(signer) => return signer.sign(request).await,
         };
         if let Some(token) = token {
-            let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
+            let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose()))
                 .map_err(|_| Error::invalid("the catalog's token holds a control character"))?;
             value.set_sensitive(true);
             request.headers_mut().insert(AUTHORIZATION, value);
@@ -135,7 +135,7 @@ impl Credentials {
 }
 
 impl OAuth2 {
-    async fn token(&self, client: &Client) -> Result<SecretString> {
+    async fn token(&self, client: &Client) -> Result<Secret> {
         let mut kept = self.token.lock().await;
         if let Some((token, _)) = kept.as_ref().filter(|(_, end)| Instant::now() < *end) {
             return Ok(token.clone());
@@ -148,7 +148,7 @@ impl OAuth2 {
         let form = url::form_urlencoded::Serializer::new(String::new())
             .append_pair("grant_type", "client_credentials")
             .extend_pairs(self.client.iter().map(|id| ("client_id", id)))
-            .append_pair("client_secret", secret.expose_secret())
+            .append_pair("client_secret", secret.expose())
             .append_pair("scope", &self.scope)
             .finish();
         let mut request = Request::new(Method::POST, self.server.clone());
@@ -162,7 +162,7 @@ impl OAuth2 {
             .trim_matches('"')
             .parse::<u32>();
         let life = Duration::from_secs(seconds.unwrap_or(3_600).into());
-        let token = SecretString::from(granted.access_token);
+        let token = Secret::from(granted.access_token);
         *kept = Some((token.clone(), Instant::now() + life * 9 / 10));
         Ok(token)
     }

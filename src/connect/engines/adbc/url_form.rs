@@ -1,13 +1,13 @@
-//! Secrets among a driver's options, whose values may be URLs or connection strings themselves.
+//! The URL: a driver and its options, whose values may be URLs or connection strings themselves.
 
-use secrecy::ExposeSecret;
 use url::{Position, Url};
 
 use crate::connect::address::{Address, decode};
-use crate::model::{Error, Result, is_secret_parameter};
+use crate::model::{Error, Result};
+use crate::secret::{is_secret_parameter, secrets_in};
 
 /// Reads what follows `adbc://`.
-pub(in crate::connect) fn address(text: &str) -> Result<Address> {
+pub(super) fn read(address: &mut Address, text: &str) -> Result<()> {
     let (driver, query) = text.split_once('?').unwrap_or((text, ""));
     let malformed = || {
         Error::invalid(
@@ -20,7 +20,7 @@ pub(in crate::connect) fn address(text: &str) -> Result<Address> {
     let is_name = |name: &str| {
         !name.is_empty() && (name.chars()).all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     };
-    let (mut address, mut shown) = (Address::local("adbc".to_owned(), driver), Vec::new());
+    let mut shown = Vec::new();
     for option in query.split('&').filter(|option| !option.is_empty()) {
         let (name, value) = (option.split_once('='))
             .filter(|(name, _)| is_name(name))
@@ -30,19 +30,20 @@ pub(in crate::connect) fn address(text: &str) -> Result<Address> {
             address.password = Some(value);
             continue;
         }
-        if secrets_in(name, value.expose_secret()).is_empty() {
+        if secrets_in(name, value.expose()).is_empty() {
             shown.push(option.to_owned());
         } else {
-            let place = place(value.expose_secret()).filter(|_| !is_secret_parameter(name));
+            let place = place(value.expose()).filter(|_| !is_secret_parameter(name));
             shown.extend(place.map(|place| format!("{name}={place}")));
             address.withheld.push(name.to_owned());
         }
         address.parameters.push((name.to_owned(), value));
     }
+    address.rest = driver.to_owned();
     if !shown.is_empty() {
         address.rest = format!("{driver}?{}", shown.join("&"));
     }
-    Ok(address)
+    Ok(())
 }
 
 /// A URL without its account and parameters, if it is plain where those end.
@@ -53,29 +54,13 @@ fn place(text: &str) -> Option<String> {
     is_plain.then(|| format!("{}://{place}", url.scheme()))
 }
 
-/// The whole value of a secret option; of any other, what a URL or connection string holds of secrets.
-pub(super) fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
-    if is_secret_parameter(name) {
-        return vec![value];
-    }
-    let account = value.rsplit_once('@').map(|(account, _)| account);
-    let password = account
-        .map(|account| account.split_once("://").map_or(account, |(_, rest)| rest))
-        .and_then(|account| Some(account.split_once(':')?.1));
-    (value.split(['?', '&', ';', ' ']))
-        .filter_map(|setting| setting.split_once('='))
-        .filter(|(name, _)| is_secret_parameter(name))
-        .map(|(_, secret)| secret)
-        .chain(password)
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn an_option_is_shown_as_far_as_it_holds_no_secret() {
+        let address = |typed| Address::parse(&format!("adbc://{typed}"));
         for (typed, shown) in [
             ("d?uri=pg://me@db/shop&a.b=c", "d?uri=pg://me@db/shop&a.b=c"),
             ("d?uri=pg://me:hunter2@db:1/shop", "d?uri=pg://db:1/shop"),

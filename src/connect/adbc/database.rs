@@ -4,11 +4,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use adbc_core::Driver as _;
 use adbc_driver_manager::ManagedDatabase;
-use secrecy::{ExposeSecret, SecretString};
 
-use super::errors::{Classify, Translator};
+use super::errors::{Classify, translate};
 use super::{Connection, Driver};
 use crate::model::{Result, lock};
+use crate::secret::Secret;
 
 /// Where connections come from. DuckDB allows a process only one instance of a file, so they share it.
 #[derive(Clone)]
@@ -22,14 +22,14 @@ struct Shared {
 
 pub(super) struct Opened {
     pub database: ManagedDatabase,
-    options: Vec<(String, SecretString)>,
+    options: Vec<(String, Secret)>,
 }
 
 /// What a connection is made with.
 #[derive(Default)]
 pub(in crate::connect) struct Login {
     /// The driver's database options, in order.
-    pub options: Vec<(String, SecretString)>,
+    pub options: Vec<(String, Secret)>,
     /// Statements that run before any other.
     pub setup: Vec<String>,
     /// The driver's statement options, for each query.
@@ -55,8 +55,7 @@ impl DriverDatabase {
     }
 
     pub(in crate::connect) async fn connect(&self, login: Login) -> Result<Connection> {
-        let translator = Translator::new(&login.options, self.0.classify);
-        let mut connection = Connection::open(self.clone(), login.options, translator).await?;
+        let mut connection = Connection::open(self.clone(), login.options, self.0.classify).await?;
         connection.query_options = login.query_options;
         for statement in &login.setup {
             connection.execute(statement).await?;
@@ -65,22 +64,18 @@ impl DriverDatabase {
     }
 
     /// Blocks. The database is opened anew if the options have changed, as with a rotated password.
-    pub(super) fn acquire(
-        &self,
-        options: Vec<(String, SecretString)>,
-        translator: &Translator,
-    ) -> Result<Arc<Opened>> {
+    pub(super) fn acquire(&self, options: Vec<(String, Secret)>) -> Result<Arc<Opened>> {
         let mut driver = self.0.driver.load()?;
         let mut current = self.current();
-        let is_same = |opened: &&Arc<Opened>| exposed(&opened.options).eq(exposed(&options));
+        let is_same = |opened: &&Arc<Opened>| opened.options == options;
         if let Some(opened) = current.as_ref().filter(is_same) {
             return Ok(Arc::clone(opened));
         }
         let database = driver
             .new_database_with_opts(
-                exposed(&options).map(|(name, value)| (name.into(), value.into())),
+                (options.iter()).map(|(name, value)| (name.as_str().into(), value.expose().into())),
             )
-            .map_err(|error| translator.translate(error))?;
+            .map_err(|error| translate(error, self.0.classify))?;
         Ok(Arc::clone(
             current.insert(Arc::new(Opened { database, options })),
         ))
@@ -96,8 +91,4 @@ impl DriverDatabase {
     fn current(&self) -> MutexGuard<'_, Option<Arc<Opened>>> {
         lock(&self.0.opened)
     }
-}
-
-fn exposed(options: &[(String, SecretString)]) -> impl Iterator<Item = (&str, &str)> {
-    (options.iter()).map(|(name, value)| (name.as_str(), value.expose_secret()))
 }

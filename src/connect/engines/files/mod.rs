@@ -1,0 +1,18 @@
+//! Folders of Parquet or CSV files, on a disk or in an object store.
+#![cfg(feature = "lake")]
+
+use std::sync::Arc;
+
+use crate::connect::database::ConnectionSettings;
+use crate::connect::engine::{Engine, UrlForm};
+use crate::connect::{Connector, lake};
+use crate::model::Result;
+
+const STORES: [&str; 7] = ["s3", "s3a", "gs", "gcs", "az", "abfs", "abfss"];
+
+inventory::submit!(Engine::new("files", &["file"], UrlForm::Path, open));
+inventory::submit!(Engine::new("files", &STORES, UrlForm::Bucket, open));
+
+fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+    lake::open(crate::lake::folder, settings)
+}
