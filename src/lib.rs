@@ -18,9 +18,14 @@
 //! ```
 //!
 //! [`Diff::run`] returns the [`Report`] alone. Both need a Tokio runtime.
+// A smaller build leaves shared code unused. The full one finds what nothing uses.
+#![cfg_attr(
+    not(all(feature = "lake", feature = "warehouses")),
+    allow(dead_code, unused_imports)
+)]
 
 mod alert;
-#[cfg(feature = "lake")]
+#[cfg(any(feature = "lake", feature = "warehouses"))]
 mod arrow;
 #[doc(hidden)]
 pub mod cli;
@@ -28,12 +33,12 @@ mod compare;
 mod config;
 mod connect;
 mod diff;
-#[cfg(test)]
-mod fuzz;
 #[cfg(feature = "lake")]
 mod lake;
 mod model;
 mod monitor;
+#[cfg(test)]
+mod properties;
 #[cfg(feature = "lake")]
 mod reconcile;
 mod secret;

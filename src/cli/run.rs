@@ -26,6 +26,11 @@ pub(super) struct Args {
 }
 
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
+    // With huge pages, a daemon's memory creeps up to twice what it uses.
+    #[cfg(target_os = "linux")]
+    if std::env::var_os("MIMALLOC_ALLOW_THP").is_none() {
+        rustix::thread::disable_transparent_huge_pages(true).ok();
+    }
     args.logs.start();
     let content = Config::read(&args.file.path)?;
     let config = Config::parse(&args.file.path, &content)?;

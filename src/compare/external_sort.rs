@@ -262,7 +262,6 @@ impl<T: Keyed> Sorted<T> {
 
 impl<T: Keyed> Sorted<T> {
     /// The key of the next item.
-    #[cfg(feature = "lake")]
     pub(crate) fn peek(&self) -> Option<&[Value]> {
         self.0.peek().and_then(Cursor::key)
     }

@@ -7,10 +7,8 @@ mod row_layout;
 mod row_pair;
 mod totals;
 
-pub(crate) use external_sort::{Keyed, Sorted, Sorter};
+pub(crate) use external_sort::{Keyed, Sorted, Sorter, disk_error};
 pub(crate) use options::{Conflict, Options};
-pub(crate) use row_layout::RowLayout;
+pub(crate) use row_layout::{RowLayout, not_compared};
 pub(crate) use row_pair::RowPair;
 pub(crate) use totals::Totals;
-#[cfg(feature = "lake")]
-pub(crate) use {external_sort::disk_error, row_layout::not_compared};

@@ -18,7 +18,6 @@ pub(crate) fn digest(text: &str, bytes: usize) -> String {
 
 impl Check {
     /// Changes with the check's settings, and with the table's schema.
-    #[cfg_attr(not(feature = "lake"), allow(dead_code))]
     pub fn digest(&self, schema_id: impl std::fmt::Display) -> String {
         let (name, blocking, demand) = (&self.name, self.blocking, demand(&self.demand));
         let check = format!("Check {{ name: {name:?}, blocking: {blocking}, demand: {demand} }}");

@@ -143,7 +143,6 @@ impl Config {
     }
 
     /// Where relative paths start.
-    #[cfg(feature = "lake")]
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("/"))
     }

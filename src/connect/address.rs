@@ -195,13 +195,11 @@ impl Address {
     }
 
     /// What comes before the parameters.
-    #[cfg(feature = "warehouses")]
     pub(super) fn place(&self) -> &str {
         self.split().0
     }
 
     /// The last value of one of [`Address::parameters`].
-    #[cfg(feature = "warehouses")]
     pub(super) fn parameter(&self, name: &str) -> Option<&Secret> {
         let found = self.parameters.iter().rfind(|(known, _)| known == name);
         found.map(|(_, value)| value)

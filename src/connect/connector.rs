@@ -47,7 +47,6 @@ pub(crate) struct TableInfo {
     /// A primary key that the engine does not enforce.
     pub declared_key: Vec<String>,
     /// About how many rows it has, in an engine whose planner is not asked.
-    #[cfg_attr(not(feature = "warehouses"), expect(dead_code))]
     pub rows: Option<u64>,
     /// Set if rows can be read by where they are stored.
     pub storage: Option<Storage>,

@@ -31,7 +31,6 @@ inventory::collect!(Engine);
 
 /// What follows `://`.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(all(feature = "lake", feature = "warehouses")), allow(dead_code))]
 pub(super) enum UrlForm {
     /// `PATH`, whatever characters that holds.
     BarePath,

@@ -52,7 +52,6 @@ pub(crate) enum YoungRows {
     /// It is watched until it is right or confirmed, and is unverified if that takes longer.
     Watched { at_most: Duration },
     /// The target is finished, so it is in flight only if the target lacks the write.
-    #[cfg_attr(not(feature = "lake"), allow(dead_code))]
     NeverCopied,
 }
 

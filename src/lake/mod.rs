@@ -13,7 +13,6 @@ mod storage;
 
 pub(crate) use dataset::{BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, stopped, unreadable};
 pub(crate) use evolve::conform;
-#[cfg(feature = "warehouses")]
 pub(crate) use files::ParquetSet;
 pub(crate) use files::{FileOptions, files_of, folder, locate, open, takes_in};
 pub(crate) use parquet_file::ParquetFile;

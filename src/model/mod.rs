@@ -6,13 +6,13 @@ mod column;
 mod convert;
 mod error;
 mod float_list;
-#[cfg(test)]
-mod fuzzing;
 mod json;
 mod key;
 mod names;
 mod number;
 mod pairing;
+#[cfg(test)]
+mod properties;
 mod report;
 mod rule;
 mod sides;
@@ -36,7 +36,6 @@ pub(crate) use column::{Column, ColumnType};
 pub(crate) use convert::Conversion;
 pub(crate) use key::Key;
 pub(crate) use names::{Match, find_name, nearest, parse_zone, unknown_parameter};
-#[cfg(feature = "lake")]
 pub(crate) use pairing::MOST_PAIRS_TRIED;
 pub(crate) use pairing::{Mismatch, pair_rows, rows_equal};
 pub(crate) use rule::Rule;

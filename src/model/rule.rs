@@ -110,7 +110,6 @@ impl Rule {
     }
 
     /// Whether cells of one type agree only if they are identical.
-    #[cfg(feature = "lake")]
     pub(crate) fn is_identity(&self) -> bool {
         self.tolerance.is_none()
             && self.coarser.is_none()
@@ -119,7 +118,6 @@ impl Rule {
     }
 
     /// How far apart two cells may be.
-    #[cfg(feature = "warehouses")]
     pub(crate) fn tolerance(&self) -> Option<&super::Amount> {
         self.tolerance.as_ref().map(|tolerance| &tolerance.0)
     }

@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn a_password_of_any_characters_is_hidden_also_in_quotes() {
-        crate::fuzz::texts(&["p@:/#$?x", "a\"b\\c"], |middle| {
+        crate::properties::check_texts(&["p@:/#$?x", "a\"b\\c"], |middle| {
             let word = format!("postgres://ann:hunter2{middle}hunter2@db/shop");
             let message = Scrubber::of_words([word.clone()]).scrub(&format!("{word} or {word:?}"));
             assert!(!message.contains("hunter2"), "{message}");

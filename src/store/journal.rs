@@ -1,5 +1,4 @@
 //! The records of audits. Commands write them too, beside the daemon, so a journal takes no lock.
-#![cfg_attr(not(feature = "lake"), allow(dead_code))]
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};

@@ -9,7 +9,6 @@ mod damage;
 mod history;
 mod journal;
 mod schema;
-#[cfg(feature = "lake")]
 mod turn;
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
@@ -23,10 +22,8 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use batch::{Batch, DifferenceRow};
 pub(crate) use history::{RunSelection, StoredRun};
-#[cfg(feature = "lake")]
 pub(crate) use journal::Event;
 pub(crate) use journal::{Journal, Place, Total};
-#[cfg(feature = "lake")]
 pub(crate) use turn::in_turn;
 
 use crate::config::StateLocation;

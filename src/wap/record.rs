@@ -1,5 +1,4 @@
 //! What is kept of each audit and decision. Its JSON form is stored, and is part of the interface.
-#![cfg_attr(not(feature = "lake"), allow(dead_code))]
 
 use std::fmt;
 

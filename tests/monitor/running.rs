@@ -325,7 +325,6 @@ fn the_daemon_does_without_huge_pages() {
     let (site, webhook) = (Site::new(), Receiver::webhook());
     let pairs = [pair("orders", "orders", "schedule: every 1h")];
     let daemon = site.configure(&pairs, &webhook.as_only_webhook()).start();
-    let environment = std::fs::read(format!("/proc/{}/environ", daemon.id())).unwrap();
-    let mut settings = environment.split(|byte| *byte == 0);
-    assert!(settings.any(|setting| setting == b"MIMALLOC_ALLOW_THP=0"));
+    let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.id())).unwrap();
+    assert_contains(&status, &["THP_enabled:\t0"]);
 }

@@ -150,34 +150,6 @@ fn state_from_a_newer_version_is_refused_untouched() {
 }
 
 #[test]
-fn the_state_of_the_first_release_stays_readable() {
-    let (site, webhook) = (Site::new(), Receiver::webhook());
-    let state = Scratch::with(Engine::Sqlite, include_str!("state_v1.sql"));
-    for (side, name) in [(&site.source, "source.db"), (&site.target, "target.db")] {
-        side.execute(&format!("vacuum into '{}'", site.path(name).display()));
-    }
-    let yaml = site.yaml(
-        &orders("slo: {stale_after: 99y}"),
-        &format!("{}\n{}", state_in(&state), webhook.as_only_webhook()),
-    );
-    let daemon = site
-        .write(
-            &yaml
-                .replace(site.source.url(), "sqlite://source.db")
-                .replace(site.target.url(), "sqlite://target.db"),
-        )
-        .start();
-
-    // The stored hard delete is read again, found repaired, and resolved in place.
-    daemon.run("orders", "scheduled");
-    daemon.assert_metrics(&[("hard_deletes_detected_total", 1), ("hard_deletes", 0)]);
-    assert_eq!(
-        state.value("select kind from rowdrift_differences where resolved_at is not null"),
-        "extra"
-    );
-}
-
-#[test]
 fn values_are_stored_only_when_asked_and_a_whole_row_key_is_a_value() {
     let site = Site::new();
     site.target

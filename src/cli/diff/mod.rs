@@ -15,7 +15,6 @@ use tokio::time::MissedTickBehavior;
 pub(super) use self::args::Args;
 use self::job::{Job, Print};
 use self::rows::Rows;
-#[cfg(feature = "lake")]
 pub(super) use self::{
     args::threads,
     common::{CommonFlags, OUTPUT},

@@ -11,7 +11,6 @@ mod page;
 use console::truncate_str;
 use indicatif::{DecimalBytes, HumanCount};
 
-#[cfg(feature = "lake")]
 pub(super) use self::csv::inert;
 pub(super) use self::destination::{Destination, Format};
 pub(super) use self::earlier::{is_report, is_stream, remove_stale, replaceable, start_of};

@@ -1,5 +1,4 @@
 //! An audit: an Iceberg table, and the checks that a write to it must pass.
-#![cfg_attr(not(feature = "lake"), allow(dead_code))]
 
 mod validate;
 

@@ -1,7 +1,7 @@
 #[cfg(feature = "lake")]
 mod digests;
-mod fuzzing;
 mod limits;
+mod properties;
 mod typing;
 
 use super::*;

@@ -22,6 +22,5 @@ pub(super) use engine::{
 };
 pub(super) use errors::{hidden_rows, locked, translate, unreadable};
 pub(super) use pool::LOCK_WAIT;
-#[cfg(feature = "warehouses")]
 pub(super) use proof::KNOWN_KEYS;
 pub(super) use stored::{KeyForm, Stored};

@@ -205,23 +205,27 @@ mod tests {
 
     #[test]
     fn any_name_can_be_written_in_quotes_and_no_reading_invents_text() {
-        crate::fuzz::texts(&["Sales-EU.Order", r#""a.b"."c""d""#, "`a``b`.c"], |text| {
-            let letters = |text: &str| text.replace(['"', '`', '.'], "");
-            for Reading { schema, name } in readings(text) {
-                assert_eq!(
-                    letters(&(schema.unwrap_or_default() + &name)),
-                    letters(text)
-                );
-            }
-            let (schema, name) = text.split_at(text.floor_char_boundary(text.len().min(40) / 2));
-            for mark in ["\"", "`"] {
-                let quoted =
-                    |part: &str| format!("{mark}{}{mark}", part.replace(mark, &mark.repeat(2)));
-                let alone = &readings(&quoted(text))[0];
-                assert_eq!((alone.schema.as_deref(), &*alone.name), (None, text));
-                let both = &readings(&format!("{}.{}", quoted(schema), quoted(name)))[0];
-                assert_eq!((both.schema.as_deref(), &*both.name), (Some(schema), name));
-            }
-        });
+        crate::properties::check_texts(
+            &["Sales-EU.Order", r#""a.b"."c""d""#, "`a``b`.c"],
+            |text| {
+                let letters = |text: &str| text.replace(['"', '`', '.'], "");
+                for Reading { schema, name } in readings(text) {
+                    assert_eq!(
+                        letters(&(schema.unwrap_or_default() + &name)),
+                        letters(text)
+                    );
+                }
+                let (schema, name) =
+                    text.split_at(text.floor_char_boundary(text.len().min(40) / 2));
+                for mark in ["\"", "`"] {
+                    let quoted =
+                        |part: &str| format!("{mark}{}{mark}", part.replace(mark, &mark.repeat(2)));
+                    let alone = &readings(&quoted(text))[0];
+                    assert_eq!((alone.schema.as_deref(), &*alone.name), (None, text));
+                    let both = &readings(&format!("{}.{}", quoted(schema), quoted(name)))[0];
+                    assert_eq!((both.schema.as_deref(), &*both.name), (Some(schema), name));
+                }
+            },
+        );
     }
 }

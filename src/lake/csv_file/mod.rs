@@ -1,9 +1,9 @@
 //! One CSV file as a dataset of untyped text. It is read once, into a spool.
 
 mod cells;
-#[cfg(test)]
-mod fuzzing;
 mod layout;
+#[cfg(test)]
+mod properties;
 mod records;
 mod settings;
 mod text;

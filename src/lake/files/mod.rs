@@ -6,7 +6,6 @@ mod glob;
 mod listing;
 mod managed;
 mod overlap;
-#[cfg(feature = "warehouses")]
 mod parquet_set;
 mod partition;
 mod source;
@@ -29,7 +28,6 @@ use union::{Member, Union};
 
 pub(crate) use folder::folder;
 pub(crate) use overlap::takes_in;
-#[cfg(feature = "warehouses")]
 pub(crate) use parquet_set::ParquetSet;
 pub(crate) use source::FileOptions;
 

@@ -87,7 +87,6 @@ impl ParquetFile {
         }
     }
 
-    #[cfg(feature = "warehouses")]
     pub(crate) fn has_legacy_calendar(&self) -> bool {
         Legacy::of(self.metadata()).timestamps
     }

@@ -101,8 +101,8 @@ pub(crate) struct RunDetail {
     #[serde(default)]
     pub is_unverified: bool,
     pub cost: Cost,
-    /// What the comparison saw, before the ledger judged it. Older state has none.
-    pub report: Option<Report>,
+    /// What the comparison saw, before the ledger judged it.
+    pub report: Report,
 }
 
 impl RunDetail {
@@ -116,7 +116,7 @@ impl RunDetail {
             target_rows: report.rows.target,
             unchanged: report.rows.unchanged,
             cost: report.cost.clone(),
-            report: Some(kept),
+            report: kept,
             ..Self::default()
         }
     }

@@ -123,7 +123,7 @@ impl PairMonitor {
         let counts = status.runs.entry(kind).or_default();
         // Notes, such as a missing index, are the same at every run.
         if counts.of(RunOutcome::Ok) == 0 {
-            for note in run.detail.report.iter().flat_map(|report| &report.notes) {
+            for note in &run.detail.report.notes {
                 tracing::info!(pair = pair.name, run = kind.as_str(), note, "note");
             }
         }

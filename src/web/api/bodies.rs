@@ -205,7 +205,7 @@ pub(super) fn run(stored: StoredRun<RunRecord>) -> Run {
                 unverified: detail.unverified,
                 breached: detail.breached,
             };
-            (None, Some(confirmed), detail.report)
+            (None, Some(confirmed), Some(detail.report))
         }
     };
     Run {

@@ -47,7 +47,7 @@ pub(super) fn progress(status: &Status, now: Time) -> Markup {
 pub(super) fn latest_notes(runs: &[StoredRun<RunRecord>]) -> &[String] {
     let mut reports = runs.iter().filter_map(|run| match &run.detail {
         RunRecord::Succeeded(detail) if run.run != RunKind::KeySweep.as_str() => {
-            detail.report.as_ref()
+            Some(&detail.report)
         }
         _ => None,
     });

@@ -163,6 +163,6 @@ mod tests {
 
     #[test]
     fn no_input_makes_the_reader_panic() {
-        crate::fuzz::texts(&[WHOLE], |text| drop(read(text.as_bytes(), 16)));
+        crate::properties::check_texts(&[WHOLE], |text| drop(read(text.as_bytes(), 16)));
     }
 }

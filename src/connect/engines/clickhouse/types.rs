@@ -163,7 +163,7 @@ mod tests {
     #[test]
     fn no_name_of_a_type_makes_the_parser_panic() {
         let seeds = ["Map(LowCardinality(String), Tuple(`é b` Nullable(DateTime64(3, 'UTC'))))"];
-        crate::fuzz::texts(&seeds, |text| {
+        crate::properties::check_texts(&seeds, |text| {
             super::super::json::document("c", &Type::parse(text));
         });
     }

@@ -166,6 +166,7 @@ fn integer(bytes: &[u8]) -> Option<i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::properties::{check, damaged};
 
     #[test]
     fn numerics_are_read_whatever_their_weight() {
@@ -235,7 +236,8 @@ mod tests {
             sample.extend(bytes);
         }
         assert!(Decoder::new(&columns).row(&sample).unwrap().is_some());
-        crate::fuzz::bytes(&[sample], |message| {
+        check(damaged(&[sample]), |message| {
+            let message = &message[..];
             if let Ok(Some(row)) = Decoder::new(&columns).row(message) {
                 assert_eq!(row.iter().map(Value::shown).collect::<Vec<_>>().len(), 11);
                 for other in [&message[..message.len() - 1], &[message, &[0]].concat()] {
@@ -248,19 +250,23 @@ mod tests {
     #[test]
     fn a_numeric_is_the_sum_of_its_groups() {
         use bigdecimal::BigDecimal;
-        crate::fuzz::random(|rng| {
-            let (count, weight, is_negative) = (rng.i16(0..6), rng.i16(-9..9), rng.bool());
-            let mut words = vec![count, weight, if is_negative { 0x4000 } else { 0 }, 0];
-            let mut sum = BigDecimal::from(0);
-            for at in 0..count {
-                let group = [0, 1, 9_999, rng.i16(0..10_000)][rng.usize(..4)];
-                words.push(group);
-                sum += BigDecimal::new(group.into(), i64::from(4 * (at - weight)));
-            }
-            let sum = if is_negative { -sum } else { sum };
-            let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_be_bytes()));
-            let read = Decoder::new(&[]).numeric(&bytes).unwrap();
-            assert_eq!(read.to_string(), sum.normalized().to_plain_string());
-        });
+        use proptest::{collection::vec, prelude::*};
+        let group = prop_oneof![Just(0), Just(1), Just(9_999), 0..10_000_i16];
+        check(
+            (vec(group, 0..6), -9..9_i16, any::<bool>()),
+            |(groups, weight, is_negative)| {
+                let count = groups.len() as i16;
+                let mut words = vec![count, weight, if is_negative { 0x4000 } else { 0 }, 0];
+                let mut sum = BigDecimal::from(0);
+                for (at, group) in (0..).zip(groups) {
+                    words.push(group);
+                    sum += BigDecimal::new(group.into(), i64::from(4 * (at - weight)));
+                }
+                let sum = if is_negative { -sum } else { sum };
+                let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_be_bytes()));
+                let read = Decoder::new(&[]).numeric(&bytes).unwrap();
+                assert_eq!(read.to_string(), sum.normalized().to_plain_string());
+            },
+        );
     }
 }

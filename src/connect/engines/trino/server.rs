@@ -218,7 +218,7 @@ mod tests {
         for link in links {
             assert_eq!(server.own(link).unwrap().as_str(), "https://h:1/v1/a?b");
         }
-        crate::fuzz::texts(&links, |link| {
+        crate::properties::check_texts(&links, |link| {
             if let Some(own) = server.own(link) {
                 assert!(own.as_str().starts_with("https://h:1/"), "{own}");
             }

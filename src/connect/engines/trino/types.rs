@@ -161,7 +161,7 @@ mod tests {
 
     #[test]
     fn only_a_name_of_a_nested_type_has_parts() {
-        crate::fuzz::texts(&[ROW, "array(timestamp(12) with time zone)"], |name| {
+        crate::properties::check_texts(&[ROW, "array(timestamp(12) with time zone)"], |name| {
             assert!(nested(name).is_none() || kind(name) == ColumnType::Json);
         });
     }

@@ -1,17 +1,19 @@
 //! The sniffer on damaged files, and on tables that were written in a known dialect.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
 use fastrand::Rng;
+use proptest::prelude::any;
 use tokio_util::sync::CancellationToken;
 
 use super::text::Text;
 use super::{CsvSettings, read_text};
-use crate::fuzz;
 use crate::lake::spool::Spool;
 use crate::lake::{Dataset, FileOptions};
 use crate::model::Result;
+use crate::properties::{check, damaged};
 
 /// The header, and then the rows.
 type Rows = Vec<Vec<Option<String>>>;
@@ -163,8 +165,9 @@ fn random_table(rng: &mut Rng) -> Rows {
 
 #[test]
 fn a_table_reads_back_as_it_was_written_or_is_refused() {
-    let (mut tried, mut refused) = (0, 0);
-    fuzz::random(|rng| {
+    let (tried, refused) = (Cell::new(0), Cell::new(0));
+    check(any::<u64>(), |seed| {
+        let rng = &mut Rng::with_seed(seed);
         let (dialect, rows) = (Dialect::random(rng), random_table(rng));
         let text = dialect.write(&rows);
         let bytes = dialect.encode(&text);
@@ -188,15 +191,16 @@ fn a_table_reads_back_as_it_was_written_or_is_refused() {
         // The one name of a table, if it holds a delimiter, may as well be two.
         let is_plain = |name: &String| !name.contains([',', ';', '\t', '|']);
         if rows[0].len() > 1 || rows[0].iter().flatten().all(is_plain) {
-            tried += 1;
+            tried.update(|n| n + 1);
             match read(&bytes, &[escape, header]) {
                 // One column of text such as `a,b` looks just like a title and two columns.
-                Ok((_, true)) if rows[0].len() == 1 => refused += 1,
+                Ok((_, true)) if rows[0].len() == 1 => refused.update(|n| n + 1),
                 Ok((found, _)) => assert_eq!(found, rows, "{text:?}"),
-                Err(_) => refused += 1,
+                Err(_) => refused.update(|n| n + 1),
             }
         }
     });
+    let (tried, refused) = (tried.get(), refused.get());
     assert!(refused * 5 < tried, "{refused} of {tried} were refused");
 }
 
@@ -234,9 +238,8 @@ fn a_damaged_file_is_read_or_refused_without_a_panic() {
         ],
         &[("skip", "1"), ("quote", "none"), ("empty", "null")],
     ];
-    let mut turn = parameters.iter().cycle();
-    fuzz::bytes(&samples, |bytes| {
-        if let Ok((rows, _)) = read(bytes, turn.next().unwrap()) {
+    check((damaged(&samples), 0..parameters.len()), |(bytes, at)| {
+        if let Ok((rows, _)) = read(&bytes, parameters[at]) {
             assert!(rows.iter().all(|row| row.len() == rows[0].len()));
         }
     });

@@ -10,7 +10,7 @@ use sqlx::postgres::PgConnectOptions;
 use crate::config::variables::expand_from;
 use crate::config::{Config, Schedule, Share, StateLocation};
 use crate::connect::Database;
-use crate::fuzz;
+use crate::properties::{check, check_texts, damaged};
 
 const PASSWORDS: [&str; 4] = ["p@6/#$?b=c", "a?b=c&d", "5432/x#", "a b\\c'\""];
 
@@ -34,7 +34,7 @@ fn as_the_driver_reads(url: &str) -> Result<(String, String), String> {
 
 #[test]
 fn a_typed_password_is_taken_out_whole_or_the_url_is_refused_without_it() {
-    fuzz::texts(&PASSWORDS, |middle| {
+    check_texts(&PASSWORDS, |middle| {
         let password = format!("hunter2{middle}hunter2");
         for scheme in ["postgres", "mysql"] {
             let url = format!("{scheme}://ann:{password}@db:5/shop?sslmode=require");
@@ -61,7 +61,7 @@ fn a_redacted_url_holds_no_password() {
         "mysql://a%40b:x@[::1]:3306/shop?ssl-mode=required",
         "sqlite:///a b/c.db",
     ];
-    fuzz::texts(&samples, |url| {
+    check_texts(&samples, |url| {
         let Ok(database) = Database::new(url) else {
             return;
         };
@@ -76,7 +76,7 @@ fn a_redacted_url_holds_no_password() {
 
 #[test]
 fn a_password_from_a_variable_reaches_the_driver_as_it_is() {
-    fuzz::texts(&PASSWORDS, |password| {
+    check_texts(&PASSWORDS, |password| {
         // A percent sign starts an escape.
         let password = format!("x{}", password.replace('%', ""));
         let url = expand_from("postgres://ann:${P}@db:5/shop", &|_| Some(password.clone()));
@@ -99,7 +99,7 @@ fn a_password_typed_into_the_states_url_reaches_the_driver_as_it_is() {
 
 #[test]
 fn a_variables_value_is_not_expanded_again_and_any_text_can_be_escaped() {
-    fuzz::texts(&["a ${B} ${C:-d} $${e} $1", "$$${", "${A:-${B}}"], |text| {
+    check_texts(&["a ${B} ${C:-d} $${e} $1", "$$${", "${A:-${B}}"], |text| {
         let environment = |name: &str| (name == "B").then(|| text.to_owned());
         assert_eq!(expand_from("${B}", &environment).as_deref(), Ok(text));
         let escaped = text.replace("${", "$${");
@@ -112,7 +112,7 @@ fn a_variables_value_is_not_expanded_again_and_any_text_can_be_escaped() {
 
 #[test]
 fn a_percentage_has_its_value_and_reads_back() {
-    fuzz::texts(
+    check_texts(
         &["0.01 %", "100%", ".5%", "0", "99.999999999999%"],
         |text| {
             let Ok(share) = text.parse::<Share>() else {
@@ -135,7 +135,7 @@ fn a_schedules_turns_move_forward_also_when_the_clocks_change() {
         "0 12 15W * *",
         "0 0 * * 5#3",
     ];
-    fuzz::texts(&samples, |text| {
+    check_texts(&samples, |text| {
         let Ok(schedule) = Schedule::parse(text, Tz::Europe__Amsterdam) else {
             return;
         };
@@ -154,12 +154,12 @@ fn a_damaged_file_is_read_or_refused_without_its_password() {
         - {name: x, source: {connection: a, table: t}, target: {connection: b, table: '${T:-t}'}}\n";
     let parse = |bytes: &[u8]| Config::parse_with(Path::new("/r.yaml"), bytes, &|_| None);
     assert!(parse(sample.as_bytes()).is_ok());
-    fuzz::bytes(&[sample], |bytes| {
-        let text = String::from_utf8_lossy(bytes);
+    check(damaged(&[sample]), |bytes| {
+        let text = String::from_utf8_lossy(&bytes);
         // Once it has moved to another key, nothing says that it is a password.
         let is_in_place =
             text.matches("hunter2").count() == 1 && text.contains("/shop\n    password: hunter2");
-        if let Err(error) = parse(bytes) {
+        if let Err(error) = parse(&bytes) {
             assert!(
                 !(is_in_place && error.to_string().contains("hunter2")),
                 "{error}"

@@ -7,7 +7,7 @@ use chrono::DateTime;
 use chrono_tz::Tz;
 
 use super::*;
-use crate::fuzz;
+use crate::properties::check_texts;
 
 const NUMBERS: [&str; 8] = [
     "0",
@@ -23,7 +23,7 @@ const NUMBERS: [&str; 8] = [
 #[test]
 fn an_age_is_the_sum_of_its_parts() {
     let samples = ["90s", "1d12h", " 1.5 Hours ", "250ms", "1mon2w", "1.0y"];
-    fuzz::texts(&samples, |text| {
+    check_texts(&samples, |text| {
         let Ok(age) = parse_age(text) else { return };
         let (mut seconds, mut rest) = (0.0, text.trim());
         while let Some(unit_start) = rest.find(char::is_alphabetic) {
@@ -44,7 +44,7 @@ fn an_age_is_the_sum_of_its_parts() {
 #[test]
 fn a_tolerance_reads_back_from_how_it_is_shown() {
     let samples = ["0.01", "0.1 %", "1e-9", "2s", "1h30m", "300d1us"];
-    fuzz::texts(&samples, |text| {
+    check_texts(&samples, |text| {
         if let Ok(tolerance) = text.parse::<Tolerance>() {
             assert_eq!(tolerance.to_string().parse().ok(), Some(tolerance));
         }
@@ -53,7 +53,7 @@ fn a_tolerance_reads_back_from_how_it_is_shown() {
 
 #[test]
 fn a_number_keeps_its_value_and_has_one_spelling() {
-    fuzz::texts(&NUMBERS, |text| {
+    check_texts(&NUMBERS, |text| {
         for read in [Value::number, Value::spelt_number] {
             let exact = read(text).filter(|number| number.as_float().is_none());
             // Far longer ones take seconds to turn into binary.
@@ -76,7 +76,7 @@ fn an_instant_reads_back_and_agrees_with_chrono() {
         "0044-03-15 00:00:00+09 BC",
         "294276-12-31",
     ];
-    fuzz::texts(&samples, |text| {
+    check_texts(&samples, |text| {
         let Some(instant) = Timestamp::parse(text, Tz::Europe__Amsterdam) else {
             return;
         };
@@ -93,7 +93,7 @@ fn an_instant_reads_back_and_agrees_with_chrono() {
 
 #[test]
 fn a_time_of_day_reads_back() {
-    fuzz::texts(&["06:30", "-838:59:59", "24:00:00.000000001"], |text| {
+    check_texts(&["06:30", "-838:59:59", "24:00:00.000000001"], |text| {
         if let Some(nanos) = parse_time(text) {
             assert_eq!(parse_time(&format_time(nanos)), Some(nanos));
         }
@@ -107,7 +107,7 @@ fn a_document_keeps_its_content_and_has_one_spelling() {
         r#"["\ud83e\udd80", 9007199254740993, 100e9223372036854775807]"#,
         "100e9223372036854775807",
     ];
-    fuzz::texts(&samples, |text| {
+    check_texts(&samples, |text| {
         let Some(spelling) = json::canonical(text) else {
             return;
         };
