@@ -4,14 +4,20 @@ use std::cmp::Ordering;
 
 use bigdecimal::BigDecimal;
 
-use super::local::cells::Cells;
+use super::local::cells::RawCells;
 use super::local::codec::{Form, float_of, long_decimal};
-use crate::model::{Sides, Value};
+use crate::model::{ColumnType, Rule, Sides, Value};
+
+/// Whether a column's differences have a size. Two columns of CSV may well hold numbers.
+pub(super) fn has_gap(rule: &Rule) -> bool {
+    rule.common == ColumnType::Untyped
+        || (rule.common.is_number() && rule.common != ColumnType::Boolean)
+}
 
 /// The pair that lies furthest apart. Of pairs that tie, the highest stands, so that the answer
 /// does not depend on the order in which they come.
 #[derive(Default)]
-pub(crate) struct Gap(Option<(Size, Sides<Value>)>);
+pub(super) struct Gap(Option<(Size, Sides<Value>)>);
 
 enum Size {
     Whole(u64),
@@ -21,7 +27,7 @@ enum Size {
 
 impl Gap {
     /// Takes no notice of NULL, NaN, infinities, or text that is not a plain number.
-    pub(crate) fn offer(&mut self, source: &Value, target: &Value) {
+    pub(super) fn offer(&mut self, source: &Value, target: &Value) {
         let Some(size) = Size::between(source, target) else {
             return;
         };
@@ -34,14 +40,14 @@ impl Gap {
         }
     }
 
-    pub(crate) fn merge(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, other: Self) {
         if let Some((_, pair)) = other.0 {
             self.offer(&pair.source, &pair.target);
         }
     }
 
     /// The difference of the two numbers as they are shown: 0.3 and 0.1 lie 0.2 apart.
-    pub(crate) fn shown(&self) -> Option<String> {
+    pub(super) fn shown(&self) -> Option<String> {
         let (_, pair) = self.0.as_ref()?;
         let gap = (decimal(&pair.source)? - decimal(&pair.target)?).abs();
         let gap = gap.normalized();
@@ -96,7 +102,7 @@ fn decimal(value: &Value) -> Option<BigDecimal> {
 }
 
 /// Which of these pairs of numbers, all in one form and unit, [`Gap`] would keep.
-pub(crate) fn furthest(form: Form, cells: &Sides<Cells>) -> Option<usize> {
+pub(super) fn furthest(form: Form, cells: &Sides<RawCells>) -> Option<usize> {
     let Sides { source, target } = cells;
     let present = (0..source.len()).filter(|at| !source.is_null(*at) && !target.is_null(*at));
     let words = |at: usize| (source.words[at], target.words[at]);

@@ -1,16 +1,16 @@
 //! The comparison of two datasets, column by column and in bounded memory.
 //!
-//! Both ways to run it, [`local`] and on Spark, start from one [`plan`] and end in one [`tally`].
+//! Both ways to run it, [`local`] and on Spark, start from one [`plan`] and end in one [`report`].
 
 mod gap;
 mod local;
 mod plan;
 mod progress;
+mod report;
 mod retyped;
 mod samples;
 #[cfg(feature = "warehouses")]
 mod spark;
-mod tally;
 
 use std::sync::Arc;
 
@@ -31,16 +31,6 @@ pub(crate) struct Input {
     pub zone: Tz,
     /// SQL that says which rows exist at all.
     pub filter: Option<String>,
-}
-
-impl From<Arc<dyn Dataset>> for Input {
-    fn from(dataset: Arc<dyn Dataset>) -> Self {
-        Self {
-            dataset,
-            zone: Tz::UTC,
-            filter: None,
-        }
-    }
 }
 
 /// Takes each differing row, in the order of the keys. An error ends the run.

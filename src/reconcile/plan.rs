@@ -1,5 +1,6 @@
 //! All that is settled about a run before any row is read.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
@@ -14,7 +15,7 @@ use crate::connect::TableInfo;
 use crate::lake::{Dataset, Filter};
 use crate::model::{Error, ErrorKind, Result, Side, Sides};
 
-pub(crate) struct Plan {
+pub(super) struct Plan {
     pub layout: RowLayout,
     pub readers: Sides<Reader>,
     /// For each compared cell.
@@ -24,7 +25,7 @@ pub(crate) struct Plan {
 }
 
 /// One side's dataset, and how its cells are read.
-pub(crate) struct Reader {
+pub(super) struct Reader {
     side: Side,
     pub dataset: Arc<dyn Dataset>,
     /// For each compared cell.
@@ -35,7 +36,7 @@ pub(crate) struct Reader {
 }
 
 impl Plan {
-    pub(crate) fn new(inputs: Sides<Input>, options: &Options) -> Result<Self> {
+    pub(super) fn new(inputs: Sides<Input>, options: &Options) -> Result<Self> {
         let tables = Sides::from_fn(|side| Arc::new(describe(&inputs[side])));
         let layout = RowLayout::new(&tables, true, options)?;
         let (mut codecs, mut likeness) = (Sides::<Vec<Codec>>::default(), Vec::new());
@@ -93,20 +94,17 @@ impl Plan {
     }
 
     /// The compared cells outside the key.
-    pub(crate) fn values(&self) -> std::ops::Range<usize> {
+    pub(super) fn values(&self) -> Range<usize> {
         self.layout.key_width..self.layout.compared_width
     }
 
     /// The rows of both sides, if both know theirs.
-    pub(crate) fn rows(&self) -> Option<u64> {
-        (self
-            .readers
-            .iter()
-            .map(|reader| reader.dataset.total_rows()))
-        .sum()
+    pub(super) fn rows(&self) -> Option<u64> {
+        let readers = self.readers.iter();
+        readers.map(|reader| reader.dataset.total_rows()).sum()
     }
 
-    pub(crate) fn notes(&self) -> Vec<String> {
+    pub(super) fn notes(&self) -> Vec<String> {
         let mut notes = self.layout.notes.clone();
         for side in Side::BOTH {
             let own = self.readers[side].dataset.notes();
@@ -118,25 +116,21 @@ impl Plan {
 
 fn describe(input: &Input) -> TableInfo {
     let schema = input.dataset.schema();
+    let fields = schema.fields().iter();
     TableInfo {
         label: input.dataset.label().to_owned(),
-        columns: Vec::from_iter(
-            schema
-                .fields()
-                .iter()
-                .map(|field| column(field, input.zone)),
-        ),
+        columns: fields.map(|field| column(field, input.zone)).collect(),
         ..TableInfo::default()
     }
 }
 
 impl Reader {
-    pub(crate) fn key(&self) -> KeyCodec<'_> {
+    pub(super) fn key(&self) -> KeyCodec<'_> {
         KeyCodec(&self.codecs[..self.key_width])
     }
 
     /// Hands on each batch of these columns of one part, and returns how many rows it has.
-    pub(crate) fn read(
+    pub(super) fn read(
         &self,
         crew: &Crew,
         (part, expected): (usize, Option<u64>),
@@ -174,10 +168,8 @@ fn slices(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> {
             (_, Some(bytes)) => bytes.total_buffer_bytes_used(),
             _ => 0,
         };
-    let (rows, bytes) = (
-        batch.num_rows(),
-        batch.columns().iter().map(copied).sum::<usize>(),
-    );
+    let rows = batch.num_rows();
+    let bytes: usize = batch.columns().iter().map(copied).sum();
     let step = rows.div_ceil(bytes / COPIED_BYTES + 1).max(1);
     (0..rows)
         .step_by(step)

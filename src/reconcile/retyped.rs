@@ -8,7 +8,7 @@ use crate::arrow::column;
 use crate::model::{ColumnType, RetypedColumn, Sides};
 
 /// CSV and the names of folders declare no types, so they change none.
-pub(crate) fn columns(plan: &Plan) -> Vec<RetypedColumn> {
+pub(super) fn columns(plan: &Plan) -> Vec<RetypedColumn> {
     let schemas = Sides::from_fn(|side| plan.readers[side].dataset.schema());
     let retyped = |at: usize| {
         let Sides { source, target } = Sides::from_fn(|side| {

@@ -8,28 +8,28 @@ use super::plan::Plan;
 use crate::model::{Cells, ColumnCounts, Difference, Kind, Row, Side, Sides, Value};
 
 /// How many samples a column has of its own.
-pub(crate) const COLUMN_SAMPLES: usize = 3;
+pub(super) const COLUMN_SAMPLES: usize = 3;
 
 /// The items with the lowest keys.
-pub(crate) struct Firsts<T> {
+pub(super) struct Firsts<T> {
     most: usize,
     pub items: BTreeMap<Row, T>,
 }
 
 impl<T> Firsts<T> {
-    pub(crate) fn new(most: usize) -> Self {
+    pub(super) fn new(most: usize) -> Self {
         Self {
             most,
             items: BTreeMap::new(),
         }
     }
 
-    pub(crate) fn would_take(&self, key: &Row) -> bool {
+    pub(super) fn would_take(&self, key: &Row) -> bool {
         self.items.len() < self.most
             || (self.items.last_key_value()).is_some_and(|(last, _)| key < last)
     }
 
-    pub(crate) fn offer(&mut self, items: impl IntoIterator<Item = (Row, T)>) {
+    pub(super) fn offer(&mut self, items: impl IntoIterator<Item = (Row, T)>) {
         for (key, item) in items {
             if self.would_take(&key) {
                 self.items.insert(key, item);
@@ -43,7 +43,7 @@ impl<T> Firsts<T> {
 
 /// How one column differs.
 #[derive(Default)]
-pub(crate) struct ColumnFindings {
+pub(super) struct ColumnFindings {
     pub mismatching: u64,
     /// Those in which this side is NULL.
     pub nulls: Sides<u64>,
@@ -54,7 +54,7 @@ pub(crate) struct ColumnFindings {
 
 impl ColumnFindings {
     /// Counts one pair of values that differ.
-    pub(crate) fn add(&mut self, key: &[Value], values: Sides<&Value>, has_gap: bool) {
+    pub(super) fn add(&mut self, key: &[Value], values: Sides<&Value>, has_gap: bool) {
         self.mismatching += 1;
         for side in Side::BOTH {
             self.nulls[side] += u64::from(values[side].is_null());
@@ -66,20 +66,16 @@ impl ColumnFindings {
     }
 
     /// Adds what a report says of the compared cell `at` besides its counts.
-    pub(crate) fn describe(self, plan: &Plan, at: usize, counts: &mut ColumnCounts) {
+    pub(super) fn describe(self, plan: &Plan, at: usize, counts: &mut ColumnCounts) {
         counts.null_in_source = Some(self.nulls.source);
         counts.null_in_target = Some(self.nulls.target);
         counts.largest_gap = self.gap.shown();
         let sample = |(key, values): (Row, _)| changed(plan, &key, &[(at, values)]);
-        counts.samples = self
-            .samples
-            .into_iter()
-            .take(plan.samples)
-            .map(sample)
-            .collect();
+        let samples = self.samples.into_iter().take(plan.samples);
+        counts.samples = samples.map(sample).collect();
     }
 
-    pub(crate) fn add_sample(&mut self, key: &[Value], values: Sides<&Value>) {
+    pub(super) fn add_sample(&mut self, key: &[Value], values: Sides<&Value>) {
         let place = self.samples.partition_point(|(other, _)| other[..] <= *key);
         if place < COLUMN_SAMPLES {
             let sample = (key.to_vec(), values.map(Value::clone));
@@ -90,7 +86,7 @@ impl ColumnFindings {
 }
 
 /// The first differing rows among those whose key does not repeat.
-pub(crate) struct Samples {
+pub(super) struct Samples {
     /// The differing cells of each row. A row among the first overall is among the first of each
     /// column in which it differs, so it has them all.
     changed: Firsts<Vec<(usize, Sides<Value>)>>,
@@ -99,7 +95,7 @@ pub(crate) struct Samples {
 }
 
 impl Samples {
-    pub(crate) fn new(plan: &Plan, lone: Firsts<Place>) -> Self {
+    pub(super) fn new(plan: &Plan, lone: Firsts<Place>) -> Self {
         let lone = lone.items.into_iter();
         let mut lone = Vec::from_iter(lone.map(|(key, place)| (key, place, Cells::new())));
         lone.sort_by_key(|(_, place, _)| {
@@ -112,27 +108,27 @@ impl Samples {
     }
 
     /// The places of the missing and extra rows, by partition, side and position.
-    pub(crate) fn lone_places(&self) -> Vec<Place> {
+    pub(super) fn lone_places(&self) -> Vec<Place> {
         self.lone.iter().map(|(_, place, _)| *place).collect()
     }
 
     /// A cell of the row at this index of [`Samples::lone_places`].
-    pub(crate) fn add_lone(&mut self, index: usize, column: &str, value: &Value) {
+    pub(super) fn add_lone(&mut self, index: usize, column: &str, value: &Value) {
         self.lone[index].2.insert(column.to_owned(), value.shown());
     }
 
-    pub(crate) fn would_take(&self, key: &Row) -> bool {
+    pub(super) fn would_take(&self, key: &Row) -> bool {
         self.changed.would_take(key) || self.changed.items.contains_key(key)
     }
 
-    pub(crate) fn add_changed(&mut self, key: Row, column: usize, values: Sides<Value>) {
+    pub(super) fn add_changed(&mut self, key: Row, column: usize, values: Sides<Value>) {
         match self.changed.items.get_mut(&key) {
             Some(cells) => cells.push((column, values)),
             None => self.changed.offer([(key, vec![(column, values)])]),
         }
     }
 
-    pub(crate) fn into_differences(self, plan: &Plan) -> Vec<(Row, Difference)> {
+    pub(super) fn into_differences(self, plan: &Plan) -> Vec<(Row, Difference)> {
         let changed = self.changed.items.into_iter().map(|(key, mut cells)| {
             cells.sort_by_key(|(column, _)| *column);
             let difference = changed(plan, &key, &cells);

@@ -4,7 +4,7 @@ use arrow::datatypes::ToByteSlice;
 
 /// A run of cells. A NULL has one fixed word, or no bytes, besides its flag.
 #[derive(Default)]
-pub(crate) struct Cells {
+pub(crate) struct RawCells {
     /// Each cell, or where each ends in `bytes` if they vary in length.
     pub words: Vec<u64>,
     pub bytes: Vec<u8>,
@@ -13,7 +13,7 @@ pub(crate) struct Cells {
     pub varying: bool,
 }
 
-impl Cells {
+impl RawCells {
     pub(crate) fn new(varying: bool) -> Self {
         Self {
             varying,
@@ -120,7 +120,7 @@ pub(crate) struct Cell<'a> {
     pub bytes: &'a [u8],
 }
 
-/// What [`Cells::to_block`] wrote, read in place.
+/// What [`RawCells::to_block`] wrote, read in place.
 pub(crate) struct Block<'a> {
     words: &'a [[u8; 8]],
     nulls: &'a [u8],

@@ -1,19 +1,21 @@
 //! From Arrow arrays to cells that are cheap to move and compare, and from those to values.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayData, ArrayRef, AsArray, BinaryViewArray, BinaryViewBuilder, BooleanArray,
-    make_array,
+    LargeBinaryArray, make_array,
 };
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use chrono_tz::Tz;
 
-use super::cells::Cells;
+use super::cells::RawCells;
 use crate::arrow::cell;
-use crate::model::{Column, ColumnType, Conversion, Error, ErrorKind, Result, Rule, Sides, Value};
+use crate::lake::unreadable;
+use crate::model::{Column, ColumnType, Conversion, Error, Result, Rule, Sides, Value};
 
 const SIGN: u64 = 1 << 63;
 
@@ -52,7 +54,7 @@ pub(crate) struct Codec {
     pub index: usize,
     pub form: Form,
     column: Column,
-    data_type: DataType,
+    pub data_type: DataType,
     conversion: Option<Conversion>,
 }
 
@@ -79,10 +81,7 @@ impl Codec {
             | (T::Decimal32(..) | T::Decimal64(..), Some(width)) => Form::Signed(width),
             (signed, Some(width)) if signed.is_signed_integer() => Form::Signed(width),
             (unsigned, Some(width)) if unsigned.is_unsigned_integer() => Form::Unsigned(width),
-            (T::Utf8 | T::LargeUtf8 | T::Utf8View, _)
-            | (T::Binary | T::LargeBinary | T::BinaryView | T::FixedSizeBinary(_), _) => {
-                Form::Bytes
-            }
+            (bytes, _) if bytes.is_string() || bytes.is_binary() => Form::Bytes,
             _ => Form::Values,
         };
         Self {
@@ -232,7 +231,7 @@ impl Codec {
 
     /// The cells as the rule sees them. They become an array again, so that there is one reading
     /// of each Arrow type.
-    pub(crate) fn values(&self, cells: &Cells) -> Result<Vec<Value>> {
+    pub(crate) fn values(&self, cells: &RawCells) -> Result<Vec<Value>> {
         let array = match self.form {
             Form::Values => None,
             _ => Some(self.array(cells)?),
@@ -249,8 +248,8 @@ impl Codec {
         Ok(values)
     }
 
-    fn array(&self, cells: &Cells) -> Result<ArrayRef> {
-        fn buffer<T: ArrowNativeType>(cells: &Cells, native: impl Fn(u64) -> T) -> Buffer {
+    fn array(&self, cells: &RawCells) -> Result<ArrayRef> {
+        fn buffer<T: ArrowNativeType>(cells: &RawCells, native: impl Fn(u64) -> T) -> Buffer {
             Buffer::from_vec(cells.words.iter().map(|word| native(*word)).collect())
         }
         let all = 0..cells.len();
@@ -274,7 +273,7 @@ impl Codec {
                 let bytes = all.map(|at| (!cells.is_null(at)).then(|| cells.bytes(at)));
                 return match self.data_type {
                     DataType::FixedSizeBinary(_) => {
-                        let bytes = arrow::array::LargeBinaryArray::from_iter(bytes);
+                        let bytes = LargeBinaryArray::from_iter(bytes);
                         self.cast(&bytes, &self.data_type)
                     }
                     ref text if text.is_string() => {
@@ -295,9 +294,9 @@ impl Codec {
         cast(array, into).map_err(|error| self.fault(error))
     }
 
-    fn fault(&self, cause: impl std::fmt::Display) -> Error {
-        let message = format!("cannot read column {:?}: {cause}", self.column.name);
-        Error::new(ErrorKind::Query, message)
+    fn fault(&self, cause: impl Display) -> Error {
+        let name = &self.column.name;
+        unreadable(format!("cannot read column {name:?}: {cause}"))
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::sync::Mutex;
 
-use super::cells::Cells;
+use super::cells::RawCells;
 use super::codec::{Form, Likeness};
 use super::crew::Crew;
 use super::join::{Joined, Marked, Pair, Place};
 use super::partition::Partitioned;
 use super::shelf::Stock;
-use crate::model::{ColumnType, Result, Rule, Side, Sides, Value, lock};
-use crate::reconcile::gap::{Gap, furthest};
+use crate::model::{Result, Side, Sides, Value, lock};
+use crate::reconcile::gap::{Gap, furthest, has_gap};
 use crate::reconcile::plan::Plan;
 use crate::reconcile::progress::Stage;
 use crate::reconcile::samples::{COLUMN_SAMPLES, ColumnFindings, Samples};
@@ -18,22 +18,16 @@ use crate::reconcile::samples::{COLUMN_SAMPLES, ColumnFindings, Samples};
 const GROUP_BYTES: u64 = 128 << 20;
 const CELL_BYTES: u64 = 24;
 /// How many pairs of cells become values at once.
-const CHUNK: usize = 4096;
-
-/// Whether a column's differences have a size. Two columns of CSV may well hold numbers.
-pub(crate) fn has_gap(rule: &Rule) -> bool {
-    rule.common == ColumnType::Untyped
-        || (rule.common.is_number() && rule.common != ColumnType::Boolean)
-}
+const PAIRS_AT_ONCE: usize = 4096;
 
 /// What the columns have shown so far.
-pub(crate) struct Findings {
+pub(super) struct Findings {
     /// For each compared cell.
     pub columns: Vec<ColumnFindings>,
     pub samples: Samples,
 }
 
-pub(crate) fn compare(
+pub(super) fn compare(
     plan: &Plan,
     crew: &Crew,
     cut: &Partitioned,
@@ -51,7 +45,7 @@ pub(crate) fn compare(
             .enter(Stage::Columns(first - plan.layout.key_width));
         let cells = first..plan.values().end.min(first + together);
         let stocks = cut.columns(plan, crew, cells.clone())?;
-        let start = || (Cells::default(), Sides::<Cells>::default());
+        let start = || (RawCells::default(), Sides::<RawCells>::default());
         crew.share(cut.partitions, start, |(pairs, loaded), partition| {
             joined.pairs.load(partition, usize::MAX, pairs)?;
             let marked = &mut lock(&joined.marked[partition]);
@@ -88,7 +82,12 @@ struct ColumnPartition<'a> {
 }
 
 impl ColumnPartition<'_> {
-    fn compare(&self, pairs: &[u64], cells: &mut Sides<Cells>, marked: &mut Marked) -> Result<()> {
+    fn compare(
+        &self,
+        pairs: &[u64],
+        cells: &mut Sides<RawCells>,
+        marked: &mut Marked,
+    ) -> Result<()> {
         if pairs.is_empty() {
             return Ok(());
         }
@@ -129,15 +128,13 @@ impl ColumnPartition<'_> {
     /// `local` holds the same pairs as `pairs`, by their positions in `cells`.
     fn judge(
         &self,
-        cells: &Sides<Cells>,
+        cells: &Sides<RawCells>,
         local: &[u64],
         pairs: &[u64],
         marked: &mut Marked,
     ) -> Result<()> {
-        let (rule, likeness) = (
-            &self.plan.layout.rules[self.at],
-            self.plan.likeness[self.at],
-        );
+        let rule = &self.plan.layout.rules[self.at];
+        let likeness = self.plan.likeness[self.at];
         let suspects = match likeness {
             Likeness::Nothing => Vec::from_iter(0..local.len() as u32),
             _ => not_identical(cells, local),
@@ -152,7 +149,7 @@ impl ColumnPartition<'_> {
             || form == Form::Values
             || (form == Form::Bytes && has_gap(rule));
         let (mut differing, mut gap) = (Vec::new(), Gap::default());
-        for chunk in suspects.chunks(CHUNK) {
+        for chunk in suspects.chunks(PAIRS_AT_ONCE) {
             if needs_values {
                 for (pair, values) in chunk.iter().zip(self.values(&pick(chunk))?) {
                     if !rule.equal(&values.source, &values.target) {
@@ -208,7 +205,10 @@ impl ColumnPartition<'_> {
         Ok(())
     }
 
-    fn values(&self, cells: &Sides<Cells>) -> Result<impl Iterator<Item = Sides<Value>> + use<>> {
+    fn values(
+        &self,
+        cells: &Sides<RawCells>,
+    ) -> Result<impl Iterator<Item = Sides<Value>> + use<>> {
         let values = |side| self.plan.readers[side].codecs[self.at].values(&cells[side]);
         let pairs = values(Side::Source)?.into_iter().zip(values(Side::Target)?);
         Ok(pairs.map(|(source, target)| Sides::new(source, target)))
@@ -236,7 +236,7 @@ impl ColumnPartition<'_> {
 }
 
 /// The indexes of the pairs whose cells are not the same.
-fn not_identical(cells: &Sides<Cells>, pairs: &[u64]) -> Vec<u32> {
+fn not_identical(cells: &Sides<RawCells>, pairs: &[u64]) -> Vec<u32> {
     #[inline(always)]
     fn find(pairs: &[u64], differ: impl Fn(usize, usize) -> bool) -> Vec<u32> {
         let mut found = Vec::new();

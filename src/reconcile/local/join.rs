@@ -7,7 +7,7 @@ use foldhash::quality::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use super::cells::{Block, Cell, Cells, Marks};
+use super::cells::{Block, Cell, Marks, RawCells};
 use super::crew::Crew;
 use super::partition::Partitioned;
 use super::shelf::{Shelf, SpillFile, Stock};
@@ -19,15 +19,15 @@ const NO_ROW: u32 = u32::MAX;
 
 /// The positions of a key's only row on each side.
 #[derive(Clone, Copy)]
-pub(crate) struct Pair(pub u64);
+pub(super) struct Pair(pub u64);
 
 impl Pair {
-    pub(crate) fn new(source: u32, target: u32) -> Self {
+    pub(super) fn new(source: u32, target: u32) -> Self {
         Self(u64::from(source) << 32 | u64::from(target))
     }
 
     #[inline]
-    pub(crate) fn at(self, side: Side) -> usize {
+    pub(super) fn at(self, side: Side) -> usize {
         match side {
             Side::Source => (self.0 >> 32) as usize,
             Side::Target => self.0 as u32 as usize,
@@ -45,14 +45,14 @@ pub(crate) struct Place {
 
 /// What is known of one partition's rows, by their positions.
 #[derive(Default)]
-pub(crate) struct Marked {
+pub(super) struct Marked {
     /// The source's row of each pair in which a cell differs.
     pub changed: Marks,
     /// The rows to be read whole: those of repeated keys, and those to be listed.
     pub whole: Sides<Marks>,
 }
 
-pub(crate) struct Joined {
+pub(super) struct Joined {
     /// Each partition's pairs as words, in the source's order.
     pub pairs: Stock,
     pub paired: u64,
@@ -63,7 +63,7 @@ pub(crate) struct Joined {
 
 /// Also returns the first of the missing and extra rows. `listing` says that every
 /// differing row will be read whole.
-pub(crate) fn join(
+pub(super) fn join(
     plan: &Plan,
     crew: &Crew,
     cut: &Partitioned,
@@ -74,7 +74,7 @@ pub(crate) fn join(
     let start = || {
         let shelf = [Shelf::new(&crew.memory, cut.partitions)];
         let counts = (0, Sides::<u64>::default());
-        (Table::default(), shelf, SpillFile::default(), counts)
+        (KeyTable::default(), shelf, SpillFile::default(), counts)
     };
     let threads = crew.share(cut.partitions, start, |state, partition| {
         let (table, shelf, overflow, (paired, lone_rows)) = state;
@@ -85,23 +85,17 @@ pub(crate) fn join(
         } else {
             table.fill::<false>(crew, cut, partition, is_filtered, whole)?;
         }
-        let (mut pairs, mut lone) = (Cells::new(false), Sides::<Vec<u32>>::default());
+        let (mut pairs, mut lone) = (RawCells::new(false), Sides::<Vec<u32>>::default());
         pairs.words.reserve(table.groups.len());
         for group in table
             .groups
             .iter()
             .filter(|group| group.passes && !group.repeats)
         {
-            match group.first {
-                Sides {
-                    source,
-                    target: NO_ROW,
-                } => lone.source.push(source),
-                Sides {
-                    source: NO_ROW,
-                    target,
-                } => lone.target.push(target),
-                Sides { source, target } => pairs.words.push(Pair::new(source, target).0),
+            match (group.first.source, group.first.target) {
+                (source, NO_ROW) => lone.source.push(source),
+                (NO_ROW, target) => lone.target.push(target),
+                (source, target) => pairs.words.push(Pair::new(source, target).0),
             }
         }
         *paired += pairs.len() as u64;
@@ -109,23 +103,18 @@ pub(crate) fn join(
         for side in Side::BOTH {
             lone_rows[side] += lone[side].len() as u64;
             if listing {
-                lone[side]
-                    .iter()
-                    .for_each(|at| whole[side].set(*at as usize));
+                for at in &lone[side] {
+                    whole[side].set(*at as usize);
+                }
             }
             let keys = cut.keys[side].select(partition, &lone[side], usize::MAX)?;
             let lowest = plan.readers[side].key().lowest(&keys, plan.samples)?;
-            lock(&first_lone).offer(lowest.into_iter().map(|(key, at)| {
-                let position = lone[side][at];
-                (
-                    key,
-                    Place {
-                        side,
-                        partition,
-                        position,
-                    },
-                )
-            }));
+            let place = |at: usize| Place {
+                side,
+                partition,
+                position: lone[side][at],
+            };
+            lock(&first_lone).offer(lowest.into_iter().map(|(key, at)| (key, place(at))));
         }
         overflow.relieve(shelf, false)
     })?;
@@ -142,12 +131,8 @@ pub(crate) fn join(
         joined.lone.source += lone.source;
         joined.lone.target += lone.target;
     }
-    Ok((
-        joined,
-        first_lone
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner),
-    ))
+    let first_lone = first_lone.into_inner();
+    Ok((joined, first_lone.unwrap_or_else(PoisonError::into_inner)))
 }
 
 /// The rows under one key.
@@ -160,14 +145,14 @@ struct Group {
 
 /// The distinct keys of a partition. A key that repeats takes no more room than one that does not.
 #[derive(Default)]
-struct Table {
+struct KeyTable {
     hasher: RandomState,
     index: HashTable<u32>,
-    keys: Cells,
+    keys: RawCells,
     groups: Vec<Group>,
 }
 
-impl Table {
+impl KeyTable {
     /// Also marks the rows of repeated keys.
     fn fill<const VARYING: bool>(
         &mut self,

@@ -1,10 +1,8 @@
 //! A key as one cell. Two such cells are identical exactly when the keys are.
 
-use std::ops::Range;
-
 use arrow::array::{ArrayRef, BinaryViewBuilder};
 
-use super::cells::{Cell, Cells};
+use super::cells::{Cell, RawCells};
 use super::codec::{Codec, Content, Encoded, Form};
 use crate::model::{Error, Result, Row};
 
@@ -48,7 +46,7 @@ impl KeyCodec<'_> {
     }
 
     /// The `most` lowest of these keys, in order, each with its place among them.
-    pub(crate) fn lowest(&self, keys: &Cells, most: usize) -> Result<Vec<(Row, usize)>> {
+    pub(crate) fn lowest(&self, keys: &RawCells, most: usize) -> Result<Vec<(Row, usize)>> {
         let mut places = Vec::from_iter(0..keys.len());
         if places.len() > most && self.0.iter().all(|codec| codec.form != Form::Values) {
             if keys.varying || !keys.nulls.is_empty() {
@@ -68,12 +66,11 @@ impl KeyCodec<'_> {
         Ok(lowest)
     }
 
-    fn decode(&self, keys: Cells) -> Result<Vec<Row>> {
-        let all = 0..keys.len();
-        let mut rows = Vec::from_iter(all.clone().map(|_| Row::with_capacity(self.0.len())));
+    fn decode(&self, keys: RawCells) -> Result<Vec<Row>> {
+        let mut rows = Vec::from_iter((0..keys.len()).map(|_| Row::with_capacity(self.0.len())));
         let parts = match self.0 {
             [_] => vec![keys],
-            _ => self.split(&keys, all),
+            _ => self.split(&keys),
         };
         for (codec, part) in self.0.iter().zip(&parts) {
             for (row, value) in rows.iter_mut().zip(codec.values(part)?) {
@@ -83,10 +80,11 @@ impl KeyCodec<'_> {
         Ok(rows)
     }
 
-    fn split(&self, keys: &Cells, all: Range<usize>) -> Vec<Cells> {
-        let mut parts = Vec::from_iter(self.0.iter().map(|codec| Cells::new(codec.is_varying())));
+    fn split(&self, keys: &RawCells) -> Vec<RawCells> {
+        let mut parts =
+            Vec::from_iter(self.0.iter().map(|codec| RawCells::new(codec.is_varying())));
         let mut bytes = Vec::new();
-        for at in all {
+        for at in 0..keys.len() {
             let mut key = keys.bytes(at).iter().copied();
             for part in &mut parts {
                 let (present, mut word) = (key.next() == Some(1), 0);

@@ -7,7 +7,7 @@
 
 pub(super) mod cells;
 pub(super) mod codec;
-pub(super) mod compare;
+mod compare;
 pub(super) mod crew;
 pub(super) mod join;
 pub(super) mod keys;
@@ -22,8 +22,8 @@ use std::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::plan::Plan;
+use super::report::ReportBuilder;
 use super::samples::Samples;
-use super::tally::ReportBuilder;
 use super::{Listener, ReconcileProgress, Stage};
 use crate::model::{Algorithm, Cost, Report, Result, RowCounts, Sides, lock};
 use compare::{Findings, compare};
@@ -37,7 +37,7 @@ pub(super) fn run(
     memory_limit: Option<u64>,
     progress: &ReconcileProgress,
     stop: &CancellationToken,
-    mut listener: Option<Listener<'_>>,
+    listener: Option<Listener<'_>>,
 ) -> Result<Report> {
     let (started, listing) = (Instant::now(), listener.is_some());
     let limit = memory_limit.unwrap_or_else(memory::default_limit);
@@ -64,18 +64,11 @@ pub(super) fn run(
     };
     drop(joined);
     cut.keys = Sides::default();
-    let mut tally = ReportBuilder::new(plan, rows, columns, samples.into_differences(plan));
+    let mut report = ReportBuilder::new(plan, rows, columns, samples.into_differences(plan));
     crew.progress.enter(Stage::WholeRows);
     crew.progress.expect(None);
-    let repeats = whole::pair_up(plan, &crew, &cut, &marked, |pair, is_repeated| {
-        if is_repeated {
-            tally.add(pair);
-        }
-        listener.as_mut().map_or(Ok(()), |listener| listener(pair))
-    })?;
-    tally.rows.unchanged += repeats.unchanged;
-    tally.repeated_keys = repeats.differing_keys;
-    Ok(tally.into_report(Cost {
+    whole::pair_up(plan, &crew, &cut, &marked, &mut report, listener)?;
+    Ok(report.into_report(Cost {
         seconds: started.elapsed().as_secs_f64(),
         queries: 0,
         rows_fetched: cut.rows(),

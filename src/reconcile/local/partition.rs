@@ -28,7 +28,7 @@ const MOST: usize = 4096;
 const JOIN_BYTES: u64 = 24;
 
 /// The parts of a side that one thread reads in turn.
-pub(crate) struct Strand {
+pub(super) struct Strand {
     pub side: Side,
     /// Each part, and how many rows it has.
     pub parts: Vec<(usize, u64)>,
@@ -37,7 +37,7 @@ pub(crate) struct Strand {
     routes: Shelf,
 }
 
-pub(crate) struct Partitioned {
+pub(super) struct Partitioned {
     pub partitions: usize,
     pub strands: Vec<Strand>,
     pub keys: Sides<Stock>,
@@ -46,7 +46,7 @@ pub(crate) struct Partitioned {
 }
 
 impl Partitioned {
-    pub(crate) fn new(plan: &Plan, crew: &Crew) -> Result<Self> {
+    pub(super) fn new(plan: &Plan, crew: &Crew) -> Result<Self> {
         let needed = |rows: u64, bytes: u64| {
             let room = crew.memory.for_each_thread() as u64;
             let needed = (rows / PARTITION_ROWS).max((bytes + rows * JOIN_BYTES) / room);
@@ -107,17 +107,17 @@ impl Partitioned {
     }
 
     /// All rows of both sides, whatever the filters say.
-    pub(crate) fn rows(&self) -> u64 {
+    pub(super) fn rows(&self) -> u64 {
         self.strands.iter().flat_map(|strand| &strand.counts).sum()
     }
 
-    pub(crate) fn rows_in(&self, side: Side, partition: usize) -> u64 {
+    pub(super) fn rows_in(&self, side: Side, partition: usize) -> u64 {
         let strands = self.strands.iter().filter(|strand| strand.side == side);
         strands.map(|strand| strand.counts[partition]).sum()
     }
 
     /// Once joined, keys are needed only to name samples, so they yield their room to the columns.
-    pub(crate) fn put_keys_away(&mut self, crew: &Crew) -> Result<()> {
+    pub(super) fn put_keys_away(&mut self, crew: &Crew) -> Result<()> {
         self.passing = Sides::default();
         let (mut overflow, Sides { source, target }) = (SpillFile::default(), &mut self.keys);
         for shelf in target.shelves.iter_mut().chain(&mut source.shelves) {
@@ -129,7 +129,7 @@ impl Partitioned {
     }
 
     /// Reads these compared cells of both sides into partitions.
-    pub(crate) fn columns(
+    pub(super) fn columns(
         &self,
         plan: &Plan,
         crew: &Crew,
@@ -221,10 +221,8 @@ impl Partitioner<'_> {
         };
         let read = |&part: &usize| {
             let expected = reader.dataset.rows(part);
-            Ok((
-                part,
-                reader.read(crew, (part, expected), &columns, &mut take)?,
-            ))
+            let rows = reader.read(crew, (part, expected), &columns, &mut take)?;
+            Ok((part, rows))
         };
         let parts = parts.iter().map(read).collect::<Result<_>>()?;
         let shelves = spreader.finish()?;
@@ -276,14 +274,14 @@ fn test(
 }
 
 /// The recorded routes of a strand, row by row.
-pub(crate) struct Routes<'a> {
+pub(super) struct Routes<'a> {
     blocks: Box<dyn Iterator<Item = Result<Cow<'a, [u8]>>> + 'a>,
     routes: Vec<u16>,
     taken: usize,
 }
 
 impl Strand {
-    pub(crate) fn routes(&self) -> Routes<'_> {
+    pub(super) fn routes(&self) -> Routes<'_> {
         Routes {
             blocks: Box::new(self.routes.blocks(0)),
             routes: Vec::new(),
@@ -293,7 +291,7 @@ impl Strand {
 }
 
 impl Routes<'_> {
-    pub(crate) fn take(&mut self, rows: usize) -> Result<&[u16]> {
+    pub(super) fn take(&mut self, rows: usize) -> Result<&[u16]> {
         self.routes
             .drain(..std::mem::replace(&mut self.taken, rows));
         while self.routes.len() < rows

@@ -6,7 +6,7 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cells::{Block, Cells};
+use super::cells::{Block, RawCells};
 use super::memory::Memory;
 use crate::compare::disk_error;
 use crate::model::Result;
@@ -14,11 +14,11 @@ use crate::model::Result;
 const BUFFER: usize = 256 << 10;
 
 /// One writer's blocks. Those of a partition come back in the order in which they were put.
-pub(crate) struct Shelf {
+pub(super) struct Shelf {
     memory: Arc<Memory>,
     blocks: Vec<Vec<Vec<u8>>>,
     held: usize,
-    runs: Vec<Spill>,
+    spills: Vec<Spill>,
 }
 
 /// The blocks of one spill, partition by partition and each with its length in front.
@@ -31,12 +31,12 @@ struct Spill {
 
 /// A file that has no name, and so goes away however the process ends. It is made on first use.
 #[derive(Default)]
-pub(crate) struct SpillFile(Option<Arc<File>>);
+pub(super) struct SpillFile(Option<Arc<File>>);
 
 impl SpillFile {
     /// Moves the shelves to disk if memory is full. A writer that has more to come waits until it
-    /// has enough for a run that is worth reading back.
-    pub(crate) fn relieve(&mut self, shelves: &mut [Shelf], is_last: bool) -> Result<()> {
+    /// has enough for a spill that is worth reading back.
+    pub(super) fn relieve(&mut self, shelves: &mut [Shelf], is_last: bool) -> Result<()> {
         let Some(memory) = shelves.first().map(|shelf| &shelf.memory) else {
             return Ok(());
         };
@@ -47,10 +47,10 @@ impl SpillFile {
         Ok(())
     }
 
-    pub(crate) fn take(&mut self, shelf: &mut Shelf) -> Result<()> {
+    pub(super) fn take(&mut self, shelf: &mut Shelf) -> Result<()> {
         if shelf.held > 0 {
-            let run = self.write(&mut shelf.blocks).map_err(disk_error)?;
-            shelf.runs.push(run);
+            let spill = self.write(&mut shelf.blocks).map_err(disk_error)?;
+            shelf.spills.push(spill);
             shelf.memory.release(std::mem::take(&mut shelf.held));
         }
         Ok(())
@@ -82,16 +82,16 @@ impl SpillFile {
 }
 
 impl Shelf {
-    pub(crate) fn new(memory: &Arc<Memory>, partitions: usize) -> Self {
+    pub(super) fn new(memory: &Arc<Memory>, partitions: usize) -> Self {
         Self {
             memory: Arc::clone(memory),
             blocks: vec![Vec::new(); partitions],
             held: 0,
-            runs: Vec::new(),
+            spills: Vec::new(),
         }
     }
 
-    pub(crate) fn put(&mut self, partition: usize, block: Vec<u8>) {
+    pub(super) fn put(&mut self, partition: usize, block: Vec<u8>) {
         // The allocator rounds sizes up by as much as this.
         let weight = block.len() + block.len() / 8 + size_of::<Vec<u8>>();
         self.held += weight;
@@ -99,10 +99,10 @@ impl Shelf {
         self.blocks[partition].push(block);
     }
 
-    pub(crate) fn blocks(&self, partition: usize) -> impl Iterator<Item = Result<Cow<'_, [u8]>>> {
-        let on_disk = self.runs.iter().flat_map(move |run| {
+    pub(super) fn blocks(&self, partition: usize) -> impl Iterator<Item = Result<Cow<'_, [u8]>>> {
+        let on_disk = self.spills.iter().flat_map(move |spill| {
             let mut reader = None;
-            std::iter::from_fn(move || run.next_block(partition, &mut reader).transpose())
+            std::iter::from_fn(move || spill.next_block(partition, &mut reader).transpose())
         });
         let in_memory = self.blocks[partition].iter();
         (on_disk.map(|block| block.map(Cow::Owned).map_err(disk_error)))
@@ -163,25 +163,25 @@ impl Read for FileRange<'_> {
 
 /// A column of one side, cut into partitions. A cell's position counts on through the shelves.
 #[derive(Default)]
-pub(crate) struct Stock {
+pub(super) struct Stock {
     pub shelves: Vec<Shelf>,
     pub varying: bool,
 }
 
 impl Stock {
-    pub(crate) fn new(varying: bool) -> Self {
+    pub(super) fn new(varying: bool) -> Self {
         Self {
             shelves: Vec::new(),
             varying,
         }
     }
 
-    pub(crate) fn blocks(&self, partition: usize) -> impl Iterator<Item = Result<Cow<'_, [u8]>>> {
+    pub(super) fn blocks(&self, partition: usize) -> impl Iterator<Item = Result<Cow<'_, [u8]>>> {
         (self.shelves.iter()).flat_map(move |shelf| shelf.blocks(partition))
     }
 
     /// Loads a whole partition, unless it weighs more than `most`.
-    pub(crate) fn load(&self, partition: usize, most: usize, cells: &mut Cells) -> Result<bool> {
+    pub(super) fn load(&self, partition: usize, most: usize, cells: &mut RawCells) -> Result<bool> {
         cells.clear();
         cells.varying = self.varying;
         for block in self.blocks(partition) {
@@ -195,8 +195,13 @@ impl Stock {
     }
 
     /// The cells at these rising positions, from the first on, until they weigh more than `most`.
-    pub(crate) fn select(&self, partition: usize, positions: &[u32], most: usize) -> Result<Cells> {
-        let (mut cells, mut start) = (Cells::new(self.varying), 0);
+    pub(super) fn select(
+        &self,
+        partition: usize,
+        positions: &[u32],
+        most: usize,
+    ) -> Result<RawCells> {
+        let (mut cells, mut start) = (RawCells::new(self.varying), 0);
         let mut positions = positions.iter().map(|at| *at as usize).peekable();
         let mut blocks = self.blocks(partition);
         while positions.peek().is_some()

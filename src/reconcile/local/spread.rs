@@ -1,6 +1,6 @@
 //! Dealing batches of cells out to partitions.
 
-use super::cells::Cells;
+use super::cells::RawCells;
 use super::codec::{Content, Encoded};
 use super::crew::Crew;
 use super::shelf::{Shelf, SpillFile};
@@ -12,18 +12,19 @@ const BLOCK: usize = 8 << 10;
 /// Columns of the same rows on their way to shelves.
 ///
 /// A row's route is its partition. One route more takes the rows that a filter drops.
-pub(crate) struct Spreader<'a> {
+pub(super) struct Spreader<'a> {
     crew: &'a Crew,
     /// For each column and route, the cells that are not yet in a block.
-    open: Vec<Vec<Cells>>,
+    open: Vec<Vec<RawCells>>,
     shelves: Vec<Shelf>,
     overflow: SpillFile,
     partitions: usize,
 }
 
 impl<'a> Spreader<'a> {
-    pub(crate) fn new(crew: &'a Crew, partitions: usize, varying: &[bool]) -> Self {
-        let open = |varying: &bool| Vec::from_iter((0..=partitions).map(|_| Cells::new(*varying)));
+    pub(super) fn new(crew: &'a Crew, partitions: usize, varying: &[bool]) -> Self {
+        let open =
+            |varying: &bool| Vec::from_iter((0..=partitions).map(|_| RawCells::new(*varying)));
         let shelf = |_| Shelf::new(&crew.memory, partitions);
         Self {
             crew,
@@ -35,10 +36,10 @@ impl<'a> Spreader<'a> {
     }
 
     /// Returns about how many bytes the batch holds.
-    pub(crate) fn add(&mut self, column: usize, batch: &Encoded, routes: &[u16]) -> usize {
+    pub(super) fn add(&mut self, column: usize, batch: &Encoded, routes: &[u16]) -> usize {
         let open = &mut self.open[column][..];
         let routes = routes.iter().map(|route| usize::from(*route));
-        let weight = |open: &[Cells]| open.iter().map(Cells::weight).sum::<usize>();
+        let weight = |open: &[RawCells]| open.iter().map(RawCells::weight).sum::<usize>();
         let before = weight(open);
         match (&batch.content, &batch.nulls) {
             (Content::Words(words), None) => {
@@ -81,19 +82,19 @@ impl<'a> Spreader<'a> {
                 self.shelves[column].put(partition, cells.to_block());
                 // Sorted or skewed keys would leave each partition in turn with a large buffer.
                 if cells.weight() > 4 * BLOCK {
-                    *cells = Cells::new(cells.varying);
+                    *cells = RawCells::new(cells.varying);
                 }
                 cells.clear();
             }
         }
     }
 
-    pub(crate) fn end_batch(&mut self) -> Result<()> {
+    pub(super) fn end_batch(&mut self) -> Result<()> {
         self.overflow.relieve(&mut self.shelves, false)
     }
 
     /// A shelf for each column.
-    pub(crate) fn finish(mut self) -> Result<Vec<Shelf>> {
+    pub(super) fn finish(mut self) -> Result<Vec<Shelf>> {
         (0..self.shelves.len()).for_each(|column| self.seal(column));
         self.overflow.relieve(&mut self.shelves, true)?;
         Ok(self.shelves)

@@ -13,7 +13,9 @@ use super::join::Marked;
 use super::partition::Partitioned;
 use crate::compare::{Keyed, RowPair, Sorted, Sorter};
 use crate::model::{Kind, MOST_PAIRS_TRIED, Result, Row, Rule, Side, Sides, Value, rows_equal};
+use crate::reconcile::Listener;
 use crate::reconcile::plan::Plan;
+use crate::reconcile::report::ReportBuilder;
 
 const ROUTES_AT_ONCE: u64 = 8192;
 
@@ -31,23 +33,17 @@ impl Keyed for Whole {
     }
 }
 
-/// What the repeated keys came to, besides their differing rows.
-#[derive(Default)]
-pub(crate) struct Repeats {
-    pub unchanged: u64,
-    pub differing_keys: u64,
-}
-
-/// Hands on each differing row among those marked, by key, and says whether its key repeats.
-pub(crate) fn pair_up(
+/// Adds the rows of repeated keys to the report, and gives a listener each differing row, by key.
+pub(super) fn pair_up(
     plan: &Plan,
     crew: &Crew,
     cut: &Partitioned,
     marked: &[Marked],
-    mut take: impl FnMut(&RowPair<'_>, bool) -> Result<()>,
-) -> Result<Repeats> {
+    report: &mut ReportBuilder<'_>,
+    mut listener: Option<Listener<'_>>,
+) -> Result<()> {
     let (rules, width) = (plan.layout.compared_rules(), plan.layout.key_width);
-    let (mut rows, mut repeats) = (fetch(plan, crew, cut, marked)?, Repeats::default());
+    let mut rows = fetch(plan, crew, cut, marked)?;
     while let Some(key) = rows
         .iter()
         .filter_map(Sorted::peek)
@@ -80,10 +76,8 @@ pub(crate) fn pair_up(
         if (2..=MOST_PAIRS_TRIED as u64).contains(&tries) {
             equal += cancel_equal(rules, &mut left)?;
         }
-        let (mut left, mut differs) = (
-            Sides::new(left.source.sorted()?, left.target.sorted()?),
-            false,
-        );
+        let mut left = Sides::new(left.source.sorted()?, left.target.sorted()?);
+        let mut differs = false;
         while left.iter().any(|rows| rows.peek().is_some()) {
             crew.check()?;
             let rows = Sides::new(left.source.next()?, left.target.next()?);
@@ -108,14 +102,19 @@ pub(crate) fn pair_up(
                 target: rows.target.as_deref(),
                 differing: &columns,
             };
-            take(&pair, is_repeated)?;
+            if is_repeated {
+                report.add(&pair);
+            }
+            if let Some(listener) = &mut listener {
+                listener(&pair)?;
+            }
         }
         if is_repeated {
-            repeats.unchanged += equal;
-            repeats.differing_keys += u64::from(differs);
+            report.rows.unchanged += equal;
+            report.repeated_keys += u64::from(differs);
         }
     }
-    Ok(repeats)
+    Ok(())
 }
 
 /// Takes out the rows that agree without being identical, and counts those pairs.
@@ -156,10 +155,7 @@ fn fetch(
     let mut next = Sides::from_fn(|_| vec![0; cut.partitions + 1]);
     let mut tasks = Vec::new();
     for strand in &cut.strands {
-        if marked
-            .iter()
-            .any(|marked| !marked.whole[strand.side].is_empty())
-        {
+        if marked.iter().any(|it| !it.whole[strand.side].is_empty()) {
             tasks.push((strand, next[strand.side].clone()));
         }
         for (position, rows) in next[strand.side].iter_mut().zip(&strand.counts) {
@@ -191,11 +187,8 @@ fn fetch(
             reader.read(crew, (part, Some(rows)), &columns, |batch| {
                 for row in (0..batch.num_rows()).filter(|row| wanted.has(start + row)) {
                     let cells = reader.codecs.iter().zip(batch.columns());
-                    sorter.push(Whole(
-                        cells
-                            .map(|(codec, array)| codec.value(array, row))
-                            .collect(),
-                    ))?;
+                    let values = cells.map(|(codec, array)| codec.value(array, row));
+                    sorter.push(Whole(values.collect()))?;
                 }
                 start += batch.num_rows();
                 Ok(())

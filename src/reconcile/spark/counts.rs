@@ -7,7 +7,7 @@ use super::session::{Session, count, field, odd};
 use crate::model::{Result, RowCounts, Side, Sides};
 use crate::reconcile::samples::ColumnFindings;
 
-pub(crate) struct Counts {
+pub(super) struct Counts {
     pub rows: RowCounts,
     pub in_doubt: u64,
     pub repeated_keys: u64,
@@ -16,17 +16,17 @@ pub(crate) struct Counts {
 }
 
 /// Rows that Spark has found to differ.
-pub(crate) fn settled() -> String {
+pub(super) fn settled() -> String {
     format!("state IN ({CHANGED}, {MISSING}, {EXTRA})")
 }
 
 /// Those among them in which this cell differs.
-pub(crate) fn mismatch(at: usize) -> String {
+pub(super) fn mismatch(at: usize) -> String {
     format!("state = {CHANGED} AND v{at} = {CHANGED}")
 }
 
 impl Counts {
-    pub(crate) async fn fetch(session: &mut Session<'_>, pairs: &PairedRows) -> Result<Self> {
+    pub(super) async fn fetch(session: &mut Session<'_>, pairs: &PairedRows) -> Result<Self> {
         let answer = session.all(&query(pairs)).await?;
         let in_state = |state| count(&answer, &format!("state{state}"));
         let mut columns = Vec::new();

@@ -11,7 +11,7 @@ use crate::model::{Error, Result, Sides};
 use crate::reconcile::local::codec::Codec;
 
 /// A column that Spark cannot read is an error only among the `compared` ones.
-pub(crate) fn for_spark(set: &ParquetSet, compared: &[Codec]) -> Result<DataSource> {
+pub(super) fn for_spark(set: &ParquetSet, compared: &[Codec]) -> Result<DataSource> {
     let mut columns = Vec::new();
     for (index, field) in set.dataset.schema().fields().iter().enumerate() {
         match type_name(set, field) {
@@ -40,7 +40,7 @@ pub(crate) fn for_spark(set: &ParquetSet, compared: &[Codec]) -> Result<DataSour
 }
 
 /// Spark finds a bucket by its own options, and so could read one side twice.
-pub(crate) fn check_buckets(sets: &Sides<ParquetSet>) -> Result<()> {
+pub(super) fn check_buckets(sets: &Sides<ParquetSet>) -> Result<()> {
     let bucket = |set: &ParquetSet| {
         let url = url(&set.files.first()?.location).ok()?;
         Some(url.split_once("://")?.1.split('/').next()?.to_owned())
@@ -56,7 +56,7 @@ pub(crate) fn check_buckets(sets: &Sides<ParquetSet>) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn needs_case(set: &ParquetSet) -> bool {
+pub(super) fn needs_case(set: &ParquetSet) -> bool {
     let (schema, mut names) = (set.dataset.schema(), HashSet::new());
     !(schema.fields().iter()).all(|field| names.insert(field.name().to_lowercase()))
 }
@@ -103,14 +103,14 @@ fn url(location: &Location) -> Result<String> {
 }
 
 fn as_glob(url: &str) -> String {
-    let escaped = |c| {
-        r"\*?[]{}"
-            .contains(c)
-            .then_some('\\')
-            .into_iter()
-            .chain([c])
-    };
-    url.chars().flat_map(escaped).collect()
+    let mut glob = String::new();
+    for c in url.chars() {
+        if r"\*?[]{}".contains(c) {
+            glob.push('\\');
+        }
+        glob.push(c);
+    }
+    glob
 }
 
 /// The folder below which Spark is to take columns from the names of folders; `None` if there are none.
@@ -120,10 +120,7 @@ fn above_partitions(set: &ParquetSet, urls: &[String]) -> Result<Option<String>>
         .files
         .iter()
         .flat_map(|file| (file.partitions.iter()).map(|name| file.schema.index_of(name).is_ok()));
-    if stored
-        .clone()
-        .all(|is_stored| is_stored && set.trusts_files)
-    {
+    if stored.clone().all(|it| it && set.trusts_files) {
         return Ok(None);
     }
     if stored.clone().any(|is_stored| is_stored) {

@@ -6,15 +6,15 @@ use crate::compare::RowPair;
 use crate::model::{Error, ErrorKind, Result, Value, pair_rows};
 use crate::reconcile::Listener;
 use crate::reconcile::plan::Plan;
-use crate::reconcile::tally::ReportBuilder;
+use crate::reconcile::report::ReportBuilder;
 
 /// The rows in doubt under one key are held at once.
 const MOST_BYTES_OF_A_KEY: usize = 512 << 20;
 
 /// Counts the rows in doubt, and gives a listener every differing row.
-pub(crate) async fn go_through(
+pub(super) async fn go_through(
     session: &mut Session<'_>,
-    tally: &mut ReportBuilder<'_>,
+    report: &mut ReportBuilder<'_>,
     mut listener: Option<Listener<'_>>,
 ) -> Result<()> {
     let (plan, width) = (session.plan, session.plan.layout.key_width);
@@ -27,25 +27,21 @@ pub(crate) async fn go_through(
         judge(plan, &group, |pair| {
             (equal, differs) = (equal - u64::from(pair.source.is_some()), true);
             if group.in_doubt {
-                tally.add(pair);
+                report.add(pair);
             }
             listener.as_mut().map_or(Ok(()), |listener| listener(pair))
         })?;
         if group.in_doubt {
-            tally.rows.unchanged += equal;
-            tally.repeated_keys += u64::from(differs && group.is_repeated);
+            report.rows.unchanged += equal;
+            report.repeated_keys += u64::from(differs && group.is_repeated);
         }
         Ok(())
     };
     let (mut held, mut bytes) = (None::<Fetched>, 0);
     let all = session.each_pair(&condition, None, |next| match &mut held {
         Some(group) if next.in_doubt && key(group, width) == key(&next, width) => {
-            bytes += next
-                .rows
-                .iter()
-                .flatten()
-                .map(|row| Value::weight(row))
-                .sum::<usize>();
+            let rows = next.rows.iter().flatten();
+            bytes += rows.map(|row| Value::weight(row)).sum::<usize>();
             if bytes > MOST_BYTES_OF_A_KEY {
                 return Err(Error::invalid(
                     "too many differing rows share one key; choose a key that tells rows apart",
@@ -65,16 +61,12 @@ pub(crate) async fn go_through(
 }
 
 fn key(fetched: &Fetched, width: usize) -> Option<&[Value]> {
-    fetched
-        .rows
-        .iter()
-        .flatten()
-        .next()
-        .map(|row| &row[..width])
+    let row = fetched.rows.iter().flatten().next()?;
+    Some(&row[..width])
 }
 
 /// Hands on the rows that differ by the model's rules.
-pub(crate) fn judge(
+pub(super) fn judge(
     plan: &Plan,
     fetched: &Fetched,
     mut take: impl FnMut(&RowPair<'_>) -> Result<()>,

@@ -17,13 +17,14 @@ mod types;
 use std::sync::Arc;
 use std::time::Instant;
 
+use chrono_tz::Tz;
 use tokio_util::sync::CancellationToken;
 
 use self::counts::Counts;
 use self::pairs::{DIFFERING, PairedRows, view};
 use self::session::Session;
 use super::plan::Plan;
-use super::tally::ReportBuilder;
+use super::report::ReportBuilder;
 use super::{Input, Listener, Reconcile, ReconcileProgress, Stage};
 use crate::compare::Options;
 use crate::connect::engines::spark::{Client, DataSource, Server};
@@ -45,7 +46,7 @@ const SETTINGS: [(&str, &str); 6] = [
     ),
 ];
 
-pub(crate) struct Cluster {
+pub(super) struct Cluster {
     server: Server,
     files: Sides<DataSource>,
     /// Only where case alone tells two columns apart: filters ignore it otherwise.
@@ -62,7 +63,11 @@ impl Reconcile {
         options: &Options,
     ) -> Result<Self> {
         files::check_buckets(sets)?;
-        let inputs = Sides::from_fn(|side| Input::from(Arc::clone(&sets[side].dataset)));
+        let inputs = Sides::from_fn(|side| Input {
+            dataset: Arc::clone(&sets[side].dataset),
+            zone: Tz::UTC,
+            filter: None,
+        });
         let unfiltered = Options {
             filter: None,
             ..options.clone()
@@ -84,7 +89,7 @@ impl Reconcile {
 
 impl Cluster {
     /// Blocks until there is a report, or until the cluster has been told to stop.
-    pub(crate) fn run(
+    pub(super) fn run(
         &self,
         plan: &Plan,
         progress: &ReconcileProgress,
@@ -97,11 +102,11 @@ impl Cluster {
         let run = async {
             let client = stop.run_until_cancelled(Client::connect(&self.server, &options));
             let mut session = Session::new(client.await.ok_or_else(stopped)??, plan);
-            let tally = self.compare(&mut session, progress, listener);
-            let tally = stop.run_until_cancelled(tally).await;
+            let built = self.compare(&mut session, progress, listener);
+            let built = stop.run_until_cancelled(built).await;
             let cost = session.cost(started.elapsed());
-            session.end(!matches!(tally, Some(Ok(_)))).await;
-            Ok(tally.ok_or_else(stopped)??.into_report(cost))
+            session.end(!matches!(built, Some(Ok(_)))).await;
+            Ok(built.ok_or_else(stopped)??.into_report(cost))
         };
         let report: Result<Report> = tokio::runtime::Handle::current().block_on(run);
         report.map_err(|error| (self.server.scrubber.scrub_error(error)).at(self.server.label()))
@@ -118,26 +123,28 @@ impl Cluster {
             progress.enter(Stage::OnSpark(step));
         };
         enter("looking for repeated keys");
-        let keys_repeat = self.key_counts(session).await?;
+        let keys_repeat = self.open_files(session).await?;
         enter("comparing the rows");
         let differing = self.pairs.differing(keys_repeat);
         (session.all(&format!("CACHE TABLE {DIFFERING} AS {differing}"))).await?;
         enter("counting the differences");
         let mut counts = Counts::fetch(session, &self.pairs).await?;
         let differences = samples::fetch(session, &mut counts).await?;
-        let mut tally = ReportBuilder::new(session.plan, counts.rows, counts.columns, differences);
-        tally.repeated_keys = counts.repeated_keys;
+        let mut report = ReportBuilder::new(session.plan, counts.rows, counts.columns, differences);
+        report.repeated_keys = counts.repeated_keys;
         if counts.in_doubt > 0 || (listener.is_some() && counts.rows.different() > 0) {
             enter("sending whole rows");
-            listing::go_through(session, &mut tally, listener).await?;
+            listing::go_through(session, &mut report, listener).await?;
         }
-        Ok(tally)
+        Ok(report)
     }
 
     /// Makes sure that the cluster sees our files, and says whether a key repeats in them.
-    async fn key_counts(&self, session: &mut Session<'_>) -> Result<bool> {
+    async fn open_files(&self, session: &mut Session<'_>) -> Result<bool> {
         for side in Side::BOTH {
-            let created = session.create_view(view(side), self.files[side].clone());
+            let created = session
+                .client
+                .create_view(view(side), self.files[side].clone());
             created.await.map_err(|error| match error.kind() {
                 ErrorKind::NotFound => error.at("the cluster must see the same files").at(side),
                 ErrorKind::Query => error.at(side),

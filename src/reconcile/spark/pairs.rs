@@ -12,34 +12,34 @@ use crate::model::{Error, Result, Side, Sides};
 use crate::reconcile::plan::Plan;
 
 /// The pairs that are not equal, and one row whose `weight` counts the others.
-pub(crate) const DIFFERING: &str = "differing";
+pub(super) const DIFFERING: &str = "differing";
 
 /// A cell's verdict is one of the first three. A pair's `state` is the highest of its verdicts.
-pub(crate) const EQUAL: u8 = 0;
-pub(crate) const CHANGED: u8 = 1;
-pub(crate) const IN_DOUBT: u8 = 2;
-pub(crate) const MISSING: u8 = 3;
-pub(crate) const EXTRA: u8 = 4;
+pub(super) const EQUAL: u8 = 0;
+pub(super) const CHANGED: u8 = 1;
+pub(super) const IN_DOUBT: u8 = 2;
+pub(super) const MISSING: u8 = 3;
+pub(super) const EXTRA: u8 = 4;
 
-pub(crate) fn view(side: Side) -> &'static str {
+pub(super) fn view(side: Side) -> &'static str {
     Sides::new("old_rows", "new_rows")[side]
 }
 
-pub(crate) fn cell(side: Side, at: usize) -> String {
+pub(super) fn cell(side: Side, at: usize) -> String {
     format!("{}{at}", Sides::new('s', 't')[side])
 }
 
 /// The rows of one key, in the order in which the local comparison lists them.
-pub(crate) fn order(plan: &Plan) -> String {
+pub(super) fn order(plan: &Plan) -> String {
     let key = (0..plan.layout.key_width).map(|at| format!("k{at}"));
     list(key.chain(["place".to_owned()]))
 }
 
-pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
+pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
     Vec::from_iter(items).join(", ")
 }
 
-pub(crate) struct PairedRows {
+pub(super) struct PairedRows {
     /// Each side's compared cells, and whether the row `passes` the shared filter.
     rows: Sides<String>,
     key: Vec<Sides<String>>,
@@ -52,16 +52,15 @@ pub(crate) struct PairedRows {
 }
 
 impl PairedRows {
-    pub(crate) fn new(plan: &Plan, own: Sides<Option<&str>>, shared: Option<&str>) -> Result<Self> {
+    pub(super) fn new(plan: &Plan, own: Sides<Option<&str>>, shared: Option<&str>) -> Result<Self> {
         let (layout, mut key, mut values) = (&plan.layout, Vec::new(), Vec::new());
-        let schemas = Sides::from_fn(|side| plan.readers[side].dataset.schema());
         let (mut cells, mut maps) = (Sides::<Vec<String>>::default(), Vec::new());
         for (at, rule) in layout.compared_rules().iter().enumerate() {
             let columns = &layout.columns[at];
             let operands = Sides::from_fn(|side| Operand {
                 sql: cell(side, at),
                 kind: columns[side].kind,
-                stored: (schemas[side].field(plan.readers[side].codecs[at].index)).data_type(),
+                stored: &plan.readers[side].codecs[at].data_type,
             });
             for side in Side::BOTH {
                 let read = match operands[side].stored.is_null() {
@@ -107,21 +106,19 @@ impl PairedRows {
     }
 
     /// The rows in each [`view`], and the keys that are `repeated`. It reads only keys and filters.
-    pub(crate) fn key_counts(&self) -> String {
+    pub(super) fn key_counts(&self) -> String {
         let [old, new] =
             Side::BOTH.map(|side| format!("(SELECT count(*) FROM {0}) AS {0}", view(side)));
         let [source, target] = Side::BOTH.map(|side| {
-            let (key, rows) = (
-                list(self.key.iter().map(|it| it[side].clone())),
-                &self.rows[side],
-            );
+            let key = list(self.key.iter().map(|it| it[side].clone()));
+            let rows = &self.rows[side];
             format!("SELECT 1 FROM ({rows}) GROUP BY {key} HAVING count(*) > 1")
         });
         format!("SELECT {old}, {new}, count(*) AS repeated FROM (({source}) UNION ALL ({target}))")
     }
 
     /// The query of [`DIFFERING`]. One pass gives every count, so a filter on `now()` cannot skew them.
-    pub(crate) fn differing(&self, keys_repeat: bool) -> String {
+    pub(super) fn differing(&self, keys_repeat: bool) -> String {
         let pairs = if keys_repeat || self.has_own_filter {
             self.by_place()
         } else {
@@ -138,32 +135,23 @@ impl PairedRows {
         });
         let judged = list(["*".to_owned()].into_iter().chain(verdicts));
         let verdicts = Vec::from_iter(self.values.iter().map(|(at, _)| format!("v{at}")));
-        let worst = list(
-            [EQUAL; 2]
-                .map(|it| it.to_string())
-                .into_iter()
-                .chain(verdicts.clone()),
-        );
+        // `greatest` needs two arguments, and there may be no verdict.
+        let least = [EQUAL; 2].map(|it| it.to_string());
+        let worst = list(least.into_iter().chain(verdicts.clone()));
         let state = format!(
             "CASE WHEN unpaired THEN {IN_DOUBT} WHEN NOT in_target THEN {MISSING} \
              WHEN NOT in_source THEN {EXTRA} ELSE greatest({worst}) END"
         );
         let marks = ["place", "repeated", "in_source", "in_target"].map(str::to_owned);
-        let kept = self
-            .key_names()
-            .chain(self.cells())
-            .chain(verdicts)
-            .chain(marks);
-        let kept = Vec::from_iter(kept);
+        let kept = self.key_names().chain(self.cells());
+        let kept = Vec::from_iter(kept.chain(verdicts).chain(marks));
         let blanked = |name| format!("IF(state = {EQUAL}, NULL, {name}) AS {name}");
         let grouped = |name: &String| match self.maps.contains(name) {
             true => format!("first({name}) AS {name}"),
             false => name.clone(),
         };
-        let (blanked, grouped) = (
-            list(kept.iter().map(blanked)),
-            list(kept.iter().map(grouped)),
-        );
+        let blanked = list(kept.iter().map(blanked));
+        let grouped = list(kept.iter().map(grouped));
         // Spark's cache is shared, and would answer for files that have been rewritten since.
         let run = Uuid::new_v4();
         format!(
@@ -193,11 +181,8 @@ impl PairedRows {
     /// Where no key repeats, pairing is a join.
     fn by_key(&self) -> String {
         let [source, target] = Side::BOTH.map(|side| {
-            format!(
-                "SELECT *, {} FROM ({})",
-                self.key_forms(side),
-                self.rows[side]
-            )
+            let (forms, rows) = (self.key_forms(side), &self.rows[side]);
+            format!("SELECT *, {forms} FROM ({rows})")
         });
         let key = list(
             self.key_names()
@@ -243,10 +228,8 @@ impl PairedRows {
                 self.rows[side]
             )
         });
-        let (key, whole) = (
-            list(self.key_names()),
-            list(self.key_names().chain(names())),
-        );
+        let key = list(self.key_names());
+        let whole = list(self.key_names().chain(names()));
         let [in_source, in_target] =
             ["is_source", "NOT is_source"].map(|it| format!("count_if({it})"));
         let keyed = format!(

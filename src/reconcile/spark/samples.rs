@@ -8,7 +8,7 @@ use crate::model::{Difference, Result, Row, Side, Sides};
 use crate::reconcile::samples::COLUMN_SAMPLES;
 
 /// Also gives the columns their samples.
-pub(crate) async fn fetch(
+pub(super) async fn fetch(
     session: &mut Session<'_>,
     counts: &mut Counts,
 ) -> Result<Vec<(Row, Difference)>> {

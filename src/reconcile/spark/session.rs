@@ -8,21 +8,21 @@ use arrow::datatypes::{Int32Type, Int64Type};
 
 use super::pairs::{DIFFERING, IN_DOUBT, cell, list, order};
 use super::types::is_count;
-use crate::connect::engines::spark::{Client, DataSource};
+use crate::connect::engines::spark::Client;
 use crate::lake::{conform, unreadable};
 use crate::model::{Algorithm, Cost, Error, Result, Row, Side, Sides, Value};
 use crate::reconcile::plan::Plan;
 
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(crate) struct Session<'a> {
-    client: Client,
+pub(super) struct Session<'a> {
+    pub client: Client,
     pub plan: &'a Plan,
     cost: Cost,
 }
 
 /// A row of [`DIFFERING`].
-pub(crate) struct Fetched {
+pub(super) struct Fetched {
     /// At least one side has a row.
     pub rows: Sides<Vec<Row>>,
     pub in_doubt: bool,
@@ -30,12 +30,12 @@ pub(crate) struct Fetched {
 }
 
 impl<'a> Session<'a> {
-    pub(crate) fn new(client: Client, plan: &'a Plan) -> Self {
+    pub(super) fn new(client: Client, plan: &'a Plan) -> Self {
         let cost = Cost::default();
         Self { client, plan, cost }
     }
 
-    pub(crate) fn cost(&self, took: Duration) -> Cost {
+    pub(super) fn cost(&self, took: Duration) -> Cost {
         Cost {
             seconds: took.as_secs_f64(),
             algorithm: Algorithm::Joindiff,
@@ -43,19 +43,15 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub(crate) async fn create_view(&self, name: &str, files: DataSource) -> Result<()> {
-        self.client.create_view(name, files).await
-    }
-
     /// A small result.
-    pub(crate) async fn all(&mut self, sql: &str) -> Result<StructArray> {
+    pub(super) async fn all(&mut self, sql: &str) -> Result<StructArray> {
         self.begin(sql);
         let batch = self.client.all(sql).await?;
         Ok(self.received(batch))
     }
 
     /// Hands on the first rows of [`DIFFERING`] that meet a condition, in order.
-    pub(crate) async fn each_pair(
+    pub(super) async fn each_pair(
         &mut self,
         condition: &str,
         most: Option<usize>,
@@ -100,7 +96,7 @@ impl<'a> Session<'a> {
     }
 
     /// The first `width` compared cells of one side.
-    pub(crate) fn rows(&self, answer: &StructArray, side: Side, width: usize) -> Result<Vec<Row>> {
+    pub(super) fn rows(&self, answer: &StructArray, side: Side, width: usize) -> Result<Vec<Row>> {
         let mut rows = vec![Row::new(); answer.len()];
         for at in 0..width {
             for (row, value) in rows.iter_mut().zip(self.values(answer, side, at)?) {
@@ -111,7 +107,7 @@ impl<'a> Session<'a> {
     }
 
     /// Both sides of the compared cell `at`.
-    pub(crate) fn pairs(&self, answer: &StructArray, at: usize) -> Result<Vec<Sides<Value>>> {
+    pub(super) fn pairs(&self, answer: &StructArray, at: usize) -> Result<Vec<Sides<Value>>> {
         let source = self.values(answer, Side::Source, at)?.into_iter();
         let pairs = source.zip(self.values(answer, Side::Target, at)?);
         Ok(pairs
@@ -120,10 +116,9 @@ impl<'a> Session<'a> {
     }
 
     fn values(&self, answer: &StructArray, side: Side, at: usize) -> Result<Vec<Value>> {
-        let reader = &self.plan.readers[side];
-        let (codec, schema) = (&reader.codecs[at], reader.dataset.schema());
+        let codec = &self.plan.readers[side].codecs[at];
         let array = field(answer, &cell(side, at))?;
-        let array = match schema.field(codec.index).data_type() {
+        let array = match &codec.data_type {
             stored if is_count(stored) => conform(array, stored)?,
             _ => Arc::clone(array),
         };
@@ -147,7 +142,7 @@ impl<'a> Session<'a> {
     }
 
     /// Leaves nothing running or cached.
-    pub(crate) async fn end(self, may_be_running: bool) {
+    pub(super) async fn end(self, may_be_running: bool) {
         if may_be_running {
             self.client.interrupt().await;
         }
@@ -160,12 +155,12 @@ impl<'a> Session<'a> {
     }
 }
 
-pub(crate) fn field<'a>(answer: &'a StructArray, name: &str) -> Result<&'a ArrayRef> {
+pub(super) fn field<'a>(answer: &'a StructArray, name: &str) -> Result<&'a ArrayRef> {
     answer.column_by_name(name).ok_or_else(|| odd(name))
 }
 
 /// A number in an answer of one row.
-pub(crate) fn count(answer: &StructArray, name: &str) -> Result<u64> {
+pub(super) fn count(answer: &StructArray, name: &str) -> Result<u64> {
     let counts = field(answer, name)?.as_primitive_opt::<Int64Type>();
     let count = counts.and_then(|counts| counts.iter().next()?);
     count
@@ -174,18 +169,18 @@ pub(crate) fn count(answer: &StructArray, name: &str) -> Result<u64> {
 }
 
 /// The rows that a list holds in an answer of one row.
-pub(crate) fn listed(answer: &StructArray, name: &str) -> Result<StructArray> {
+pub(super) fn listed(answer: &StructArray, name: &str) -> Result<StructArray> {
     let lists = field(answer, name)?.as_list_opt::<i32>();
     let list = lists.and_then(|lists| lists.iter().next()?);
     list.and_then(|list| list.as_struct_opt().cloned())
         .ok_or_else(|| odd(name))
 }
 
-pub(crate) fn places(answer: &StructArray) -> Result<&[i32]> {
+pub(super) fn places(answer: &StructArray) -> Result<&[i32]> {
     let places = field(answer, "place")?.as_primitive_opt::<Int32Type>();
     Ok(&places.ok_or_else(|| odd("place"))?.values()[..])
 }
 
-pub(crate) fn odd(name: &str) -> Error {
+pub(super) fn odd(name: &str) -> Error {
     unreadable(format_args!("the server's answer has no usable {name}"))
 }

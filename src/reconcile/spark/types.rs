@@ -8,7 +8,7 @@ use crate::connect::engines::spark::quote;
 use crate::model::ColumnType;
 
 /// Spark's name for a column's type; `None` if it has none.
-pub(crate) fn name(stored: &DataType) -> Option<String> {
+pub(super) fn name(stored: &DataType) -> Option<String> {
     use DataType as T;
     let name = match stored {
         T::Boolean => "boolean",
@@ -18,8 +18,8 @@ pub(crate) fn name(stored: &DataType) -> Option<String> {
         T::Int64 | T::UInt32 | T::Time64(_) | T::Timestamp(TimeUnit::Nanosecond, _) => "bigint",
         T::Float32 => "float",
         T::Float64 => "double",
-        T::Utf8 | T::LargeUtf8 | T::Utf8View => "string",
-        T::Binary | T::LargeBinary | T::BinaryView | T::FixedSizeBinary(_) => "binary",
+        _ if stored.is_string() => "string",
+        _ if stored.is_binary() => "binary",
         T::Date32 => "date",
         T::Timestamp(TimeUnit::Millisecond | TimeUnit::Microsecond, Some(_)) => "timestamp",
         T::Timestamp(TimeUnit::Millisecond | TimeUnit::Microsecond, None) => "timestamp_ntz",
@@ -31,11 +31,8 @@ pub(crate) fn name(stored: &DataType) -> Option<String> {
         }
         T::Map(..) => {
             let (key, value) = entry(stored)?;
-            return Some(format!(
-                "map<{}, {}>",
-                nested_name(key)?,
-                nested_name(value)?
-            ));
+            let (key, value) = (nested_name(key)?, nested_name(value)?);
+            return Some(format!("map<{key}, {value}>"));
         }
         _ => return Digits::of(stored).map(Digits::name),
     };
@@ -54,7 +51,7 @@ fn nested_name(member: &Field) -> Option<String> {
 }
 
 /// The key and value of a map.
-pub(crate) fn entry(map: &DataType) -> Option<(&Field, &Field)> {
+pub(super) fn entry(map: &DataType) -> Option<(&Field, &Field)> {
     match map {
         DataType::Map(entries, _) if let DataType::Struct(parts) = entries.data_type() => {
             Some((parts.first()?.as_ref(), parts.get(1)?.as_ref()))
@@ -63,7 +60,7 @@ pub(crate) fn entry(map: &DataType) -> Option<(&Field, &Field)> {
     }
 }
 
-pub(crate) fn holds_map(stored: &DataType) -> bool {
+pub(super) fn holds_map(stored: &DataType) -> bool {
     match stored {
         DataType::List(item) => holds_map(item.data_type()),
         DataType::Struct(members) => members.iter().any(|it| holds_map(it.data_type())),
@@ -72,7 +69,7 @@ pub(crate) fn holds_map(stored: &DataType) -> bool {
 }
 
 /// Whether Spark has no type for this time, and reads the count of its unit.
-pub(crate) fn is_count(stored: &DataType) -> bool {
+pub(super) fn is_count(stored: &DataType) -> bool {
     use DataType::{Time32, Time64, Timestamp};
     matches!(
         stored,
@@ -82,15 +79,15 @@ pub(crate) fn is_count(stored: &DataType) -> bool {
 
 /// The digits that an exact number can have before and after its point.
 #[derive(Clone, Copy)]
-pub(crate) struct Digits {
+pub(super) struct Digits {
     pub whole: u8,
     pub scale: u8,
 }
 
 impl Digits {
-    pub(crate) const MOST: u8 = 38;
+    pub(super) const MOST: u8 = 38;
 
-    pub(crate) fn of(stored: &DataType) -> Option<Self> {
+    pub(super) fn of(stored: &DataType) -> Option<Self> {
         use DataType as T;
         let (precision, scale) = match *stored {
             T::Boolean => (1, 0),
@@ -107,23 +104,20 @@ impl Digits {
     }
 
     /// Enough for both, which may be more than Spark has.
-    pub(crate) fn with(self, other: Self) -> Self {
+    pub(super) fn with(self, other: Self) -> Self {
         Self {
             whole: self.whole.max(other.whole),
             scale: self.scale.max(other.scale),
         }
     }
 
-    pub(crate) fn precision(self) -> u8 {
+    pub(super) fn precision(self) -> u8 {
         self.whole + self.scale
     }
 
     /// Past Spark's limit it keeps the scale.
-    pub(crate) fn name(self) -> String {
-        format!(
-            "decimal({}, {})",
-            self.precision().min(Self::MOST),
-            self.scale
-        )
+    pub(super) fn name(self) -> String {
+        let precision = self.precision().min(Self::MOST);
+        format!("decimal({precision}, {})", self.scale)
     }
 }

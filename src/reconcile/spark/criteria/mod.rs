@@ -10,13 +10,13 @@ use arrow::datatypes::DataType;
 use self::spelt::Spelt;
 use crate::connect::engines::spark::text;
 use crate::model::{ColumnType, Rule, Sides};
-use crate::reconcile::local::compare::has_gap;
+use crate::reconcile::gap::has_gap;
 
 const ALWAYS: &str = "true";
 const NEVER: &str = "false";
 
 /// One side's cell.
-pub(crate) struct Operand<'a> {
+pub(super) struct Operand<'a> {
     pub sql: String,
     pub kind: ColumnType,
     pub stored: &'a DataType,
@@ -29,7 +29,7 @@ impl Operand<'_> {
 }
 
 /// Conditions on two cells, of which neither is NULL. If neither holds, the cells are in doubt.
-pub(crate) struct Criteria {
+pub(super) struct Criteria {
     /// They surely agree.
     pub same: String,
     /// Given that `same` does not hold, they surely differ, and `gap` knows by how much.
@@ -46,7 +46,7 @@ pub(crate) struct Criteria {
 
 impl Criteria {
     /// `None` if every pair would be in doubt.
-    pub(crate) fn new(rule: &Rule, cells: &Sides<Operand<'_>>) -> Option<Self> {
+    pub(super) fn new(rule: &Rule, cells: &Sides<Operand<'_>>) -> Option<Self> {
         use ColumnType::{Binary, Json, Time, Uuid};
         let (a, b) = (&cells.source, &cells.target);
         let as_stored = || Self::identical(Sides::from_fn(|side| cells[side].sql.clone()));
@@ -122,7 +122,7 @@ impl Criteria {
 }
 
 /// Forms of a part of the key that pair and sort as the model's values do; `None` if there are none.
-pub(crate) fn key(name: &str, rule: &Rule, cells: &Sides<Operand<'_>>) -> Option<Sides<String>> {
+pub(super) fn key(name: &str, rule: &Rule, cells: &Sides<Operand<'_>>) -> Option<Sides<String>> {
     if cells.iter().all(|cell| cell.kind.is_float()) {
         return Some(Sides::from_fn(|side| numbers::double(&cells[side])));
     }

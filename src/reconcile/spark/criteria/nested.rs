@@ -4,12 +4,11 @@ use arrow::datatypes::DataType;
 
 use super::Operand;
 use crate::connect::engines::spark::quote;
-use crate::model::Sides;
-use crate::reconcile::spark::types;
-use crate::reconcile::spark::types::Digits;
+use crate::model::{Side, Sides};
+use crate::reconcile::spark::types::{self, Digits};
 
 /// Forms that are equal exactly if the values' JSON is; `None` if the two types differ in shape.
-pub(crate) fn forms(cells: &Sides<Operand<'_>>) -> Option<Sides<String>> {
+pub(super) fn forms(cells: &Sides<Operand<'_>>) -> Option<Sides<String>> {
     let values = Sides::from_fn(|side| cells[side].sql.clone());
     common(values, Sides::from_fn(|side| cells[side].stored), 0)
 }
@@ -35,31 +34,21 @@ fn common(values: Sides<String>, stored: Sides<&DataType>, depth: usize) -> Opti
                     .clone()
                     .map(|value| format!("{value}.{}", quote(a.name())));
                 let forms = common(member, Sides::new(a.data_type(), b.data_type()), depth + 1)?;
-                members
-                    .source
-                    .push(format!("{} AS member{at}", forms.source));
-                members
-                    .target
-                    .push(format!("{} AS member{at}", forms.target));
+                for side in Side::BOTH {
+                    members[side].push(format!("{} AS member{at}", forms[side]));
+                }
             }
             Sides::from_fn(|side| {
-                format!(
-                    "IF({} IS NULL, NULL, struct({}))",
-                    values[side],
-                    members[side].join(", ")
-                )
+                let (value, members) = (&values[side], members[side].join(", "));
+                format!("IF({value} IS NULL, NULL, struct({members}))")
             })
         }
         (DataType::Map(..), DataType::Map(..)) => {
             let entries = stored.map(types::entry).both()?;
-            let keys = within(
-                format!("{item}.key"),
-                entries.map(|(key, _)| key.data_type()),
-            )?;
-            let held = within(
-                format!("{item}.value"),
-                entries.map(|(_, value)| value.data_type()),
-            )?;
+            let keys = entries.map(|(key, _)| key.data_type());
+            let keys = within(format!("{item}.key"), keys)?;
+            let held = entries.map(|(_, value)| value.data_type());
+            let held = within(format!("{item}.value"), held)?;
             Sides::from_fn(|side| {
                 let (map, key, value) = (&values[side], &keys[side], &held[side]);
                 let entries = format!(

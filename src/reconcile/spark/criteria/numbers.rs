@@ -5,7 +5,7 @@ use bigdecimal::{BigDecimal, RoundingMode};
 
 use super::{Criteria, Operand};
 use crate::model::{Amount, ColumnType, Rule, Sides};
-use crate::reconcile::local::compare::has_gap;
+use crate::reconcile::gap::has_gap;
 use crate::reconcile::spark::types::Digits;
 
 /// Holds each decimal of 15 significant digits from a thousandth up to 1e15.
@@ -14,7 +14,7 @@ const SHORT_FLOAT: Digits = Digits {
     scale: 18,
 };
 
-pub(crate) fn criteria(rule: &Rule, cells: &Sides<Operand<'_>>) -> Option<Criteria> {
+pub(super) fn criteria(rule: &Rule, cells: &Sides<Operand<'_>>) -> Option<Criteria> {
     let (a, b) = (&cells.source, &cells.target);
     let digits = digits(a)?.with(digits(b)?);
     let decimals = Sides::from_fn(|side| decimal(&cells[side], digits));
@@ -80,10 +80,8 @@ fn exact(
             format!("CAST({} AS bigint)", cells[side].sql)
         }));
     }
-    let (criteria, has_distance) = (
-        Criteria::identical(decimals),
-        format!("{distance} IS NOT NULL"),
-    );
+    let criteria = Criteria::identical(decimals);
+    let has_distance = format!("{distance} IS NOT NULL");
     match digits.precision() {
         ..Digits::MOST => criteria,
         Digits::MOST => criteria.apart_if(has_distance),
@@ -100,11 +98,8 @@ fn floats(cells: &Sides<Operand<'_>>) -> Criteria {
         (a, b) if a.kind == ColumnType::Float32 => (a, b),
         (a, b) => (b, a),
     };
-    let (widened, printed, wide) = (
-        double(narrow),
-        format!("CAST({} AS string)", narrow.sql),
-        &wide.sql,
-    );
+    let (widened, wide) = (double(narrow), &wide.sql);
+    let printed = format!("CAST({} AS string)", narrow.sql);
     let same = format!(
         "{widened} = {wide} OR (abs({widened}) > 1e-37 AND {} AND try_cast({printed} AS double) = {wide})",
         is_short(&printed, narrow)
@@ -137,10 +132,8 @@ fn not_finite(cells: &Sides<Operand<'_>>) -> String {
     // NaN is above all other numbers.
     let floats = cells.iter().filter(|cell| cell.kind.is_float());
     let tests = floats.map(|cell| format!("abs({}) > {:e}D", double(cell), f64::MAX));
-    format!(
-        "({})",
-        Vec::from_iter(tests.chain(["false".to_owned()])).join(" OR ")
-    )
+    let tests = Vec::from_iter(tests.chain(["false".to_owned()]));
+    format!("({})", tests.join(" OR "))
 }
 
 fn digits(cell: &Operand<'_>) -> Option<Digits> {
@@ -162,7 +155,7 @@ fn decimal(cell: &Operand<'_>, digits: Digits) -> String {
 
 /// Whether a number has so few digits that no other as short gives the same float.
 /// Java does not always print the shortest decimal, but one this short is it.
-pub(crate) fn is_short(printed: &str, float: &Operand<'_>) -> String {
+pub(super) fn is_short(printed: &str, float: &Operand<'_>) -> String {
     let most = if float.kind == ColumnType::Float32 {
         6
     } else {
@@ -173,7 +166,7 @@ pub(crate) fn is_short(printed: &str, float: &Operand<'_>) -> String {
     )
 }
 
-pub(crate) fn float_type(float: &Operand<'_>) -> &'static str {
+pub(super) fn float_type(float: &Operand<'_>) -> &'static str {
     if float.kind == ColumnType::Float32 {
         "float"
     } else {
@@ -181,7 +174,7 @@ pub(crate) fn float_type(float: &Operand<'_>) -> &'static str {
     }
 }
 
-pub(crate) fn double(cell: &Operand<'_>) -> String {
+pub(super) fn double(cell: &Operand<'_>) -> String {
     format!("CAST({} AS double)", cell.sql)
 }
 

@@ -10,7 +10,7 @@ use crate::reconcile::spark::types::Digits;
 const DATE: &str = r"[1-9]\d{3}-\d\d-\d\d";
 const TIME: &str = r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?";
 
-pub(crate) struct Spelt {
+pub(super) struct Spelt {
     /// The text is spelt so that Spark and the model read the same value.
     pub is_usual: String,
     /// The two cells in one type.
@@ -19,7 +19,7 @@ pub(crate) struct Spelt {
 
 impl Spelt {
     /// One of the cells is text. `None` if Spark reads no spelling of the other's type.
-    pub(crate) fn new(cells: &Sides<Operand<'_>>) -> Option<Self> {
+    pub(super) fn new(cells: &Sides<Operand<'_>>) -> Option<Self> {
         let (spelt, typed) = match (&cells.source, &cells.target) {
             (a, b) if a.is_text() => (&a.sql, b),
             (a, b) => (&b.sql, a),
@@ -43,10 +43,8 @@ impl Spelt {
             ColumnType::Float32 | ColumnType::Float64 => {
                 let is_plain = matches(r"-?(0|[1-9]\d{0,30})(\.\d{1,30})?");
                 let is_short = numbers::is_short(spelt, typed);
-                (
-                    format!("{is_plain} AND {is_short}"),
-                    cast(numbers::float_type(typed)),
-                )
+                let read = cast(numbers::float_type(typed));
+                (format!("{is_plain} AND {is_short}"), read)
             }
             ColumnType::Date => (matches(DATE), cast("date")),
             ColumnType::Timestamp { .. } => {

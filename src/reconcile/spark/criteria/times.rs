@@ -1,12 +1,13 @@
 //! Dates, timestamps and times of day. Those without a zone are in UTC.
 
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::DataType;
 
 use super::{Criteria, Operand};
+use crate::arrow::nanos_in;
 use crate::model::{Amount, Rule, Sides};
 use crate::reconcile::spark::types::is_count;
 
-pub(crate) fn criteria(rule: &Rule, cells: &Sides<Operand<'_>>) -> Option<Criteria> {
+pub(super) fn criteria(rule: &Rule, cells: &Sides<Operand<'_>>) -> Option<Criteria> {
     let nanos = Sides::from_fn(|side| nanos(&cells[side].sql, cells[side].stored)).both()?;
     let mut criteria = Criteria::identical(match cells.source.stored == cells.target.stored {
         true => Sides::from_fn(|side| cells[side].sql.clone()),
@@ -21,14 +22,11 @@ pub(crate) fn criteria(rule: &Rule, cells: &Sides<Operand<'_>>) -> Option<Criter
                 criteria.allowing(&format!("{ahead} BETWEEN -{} AND {}", step / 2, step - 1));
         }
     }
-    if let Some(Amount::Time(most)) = rule
-        .tolerance()
-        .filter(|it| !matches!(it, Amount::Time(most) if most.is_zero()))
+    if let Some(Amount::Time(most)) = rule.tolerance()
+        && !most.is_zero()
     {
-        let (ahead, most) = (
-            format!("{} - {}", nanos.source, nanos.target),
-            most.as_nanos(),
-        );
+        let ahead = format!("{} - {}", nanos.source, nanos.target);
+        let most = most.as_nanos();
         criteria = criteria.allowing(&format!("{ahead} BETWEEN -{most} AND {most}"));
     }
     Some(criteria)
@@ -39,18 +37,13 @@ fn unit(stored: &DataType) -> Option<i64> {
     use DataType::{Date32, Time32, Time64, Timestamp};
     Some(match stored {
         Date32 => 86_400_000_000_000,
-        Time32(unit) | Time64(unit) | Timestamp(unit, _) => match unit {
-            TimeUnit::Second => 1_000_000_000,
-            TimeUnit::Millisecond => 1_000_000,
-            TimeUnit::Microsecond => 1_000,
-            TimeUnit::Nanosecond => 1,
-        },
+        Time32(unit) | Time64(unit) | Timestamp(unit, _) => nanos_in(*unit),
         _ => return None,
     })
 }
 
 /// Since 1970 or since midnight. The infinities of dates and of timestamps become the same.
-pub(crate) fn nanos(sql: &str, stored: &DataType) -> Option<String> {
+pub(super) fn nanos(sql: &str, stored: &DataType) -> Option<String> {
     let scaled = |count: &str, unit: i64| {
         format!("CAST(CAST({count} AS decimal(19, 0)) * {unit}BD AS decimal(34, 0))")
     };

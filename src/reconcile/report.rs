@@ -1,6 +1,6 @@
 //! Putting a report together.
 
-use super::local::compare::has_gap;
+use super::gap::has_gap;
 use super::plan::Plan;
 use super::retyped;
 use super::samples::ColumnFindings;
@@ -8,7 +8,7 @@ use crate::compare::{RowPair, Totals};
 use crate::model::{Cost, Difference, Report, Row, RowCounts, Sides};
 
 /// What was found in bulk, and then row by row.
-pub(crate) struct ReportBuilder<'a> {
+pub(super) struct ReportBuilder<'a> {
     plan: &'a Plan,
     pub rows: RowCounts,
     /// The differing keys that have several rows on a side.
@@ -21,7 +21,7 @@ pub(crate) struct ReportBuilder<'a> {
 }
 
 impl<'a> ReportBuilder<'a> {
-    pub(crate) fn new(
+    pub(super) fn new(
         plan: &'a Plan,
         rows: RowCounts,
         columns: Vec<ColumnFindings>,
@@ -38,7 +38,7 @@ impl<'a> ReportBuilder<'a> {
     }
 
     /// Counts one more differing row. They must come in the order of their keys.
-    pub(crate) fn add(&mut self, pair: &RowPair<'_>) {
+    pub(super) fn add(&mut self, pair: &RowPair<'_>) {
         let layout = &self.plan.layout;
         let key = pair.key(layout.key_width);
         self.rows.count(pair.kind);
@@ -54,7 +54,7 @@ impl<'a> ReportBuilder<'a> {
         }
     }
 
-    pub(crate) fn into_report(mut self, cost: Cost) -> Report {
+    pub(super) fn into_report(mut self, cost: Cost) -> Report {
         let (plan, mut rows) = (self.plan, self.rows);
         rows.source = rows.unchanged + rows.changed + rows.missing;
         rows.target = rows.unchanged + rows.changed + rows.extra;
