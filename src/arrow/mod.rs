@@ -54,8 +54,8 @@ impl Meaning {
             .find(|meaning| meaning.name() == name)?;
         let stored = field.data_type();
         let fits = match meaning {
-            Self::Uuid => *stored == DataType::FixedSizeBinary(16) || is_text(stored),
-            Self::Json | Self::Untyped => is_text(stored),
+            Self::Uuid => *stored == DataType::FixedSizeBinary(16) || stored.is_string(),
+            Self::Json | Self::Untyped => stored.is_string(),
             Self::Interval => *stored == DataType::FixedSizeBinary(12),
             Self::Nanoseconds => matches!(stored, DataType::Timestamp(TimeUnit::Microsecond, _)),
         };
@@ -72,13 +72,6 @@ impl Meaning {
 
 pub(crate) fn untyped_field(name: &str) -> Field {
     Meaning::Untyped.mark(Field::new(name, DataType::Utf8View, true))
-}
-
-pub(crate) fn is_text(stored: &DataType) -> bool {
-    matches!(
-        stored,
-        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View
-    )
 }
 
 /// The column that a field is. Timestamps without a zone are read in `zone`.
@@ -138,7 +131,7 @@ fn describe(stored: &DataType) -> (ColumnType, String) {
         _ if stored.is_integer() => {
             return (ColumnType::Integer, stored.to_string().to_lowercase());
         }
-        _ if is_text(stored) => (ColumnType::TEXT, "string"),
+        _ if stored.is_string() => (ColumnType::TEXT, "string"),
         Arrow::Null => (ColumnType::Untyped, "null"),
         Arrow::Boolean => (ColumnType::Boolean, "boolean"),
         Arrow::Float16 | Arrow::Float32 => (ColumnType::Float32, "float"),

@@ -11,7 +11,7 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 
 use super::Properties;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result, nearest};
 use crate::secret::Secret;
 
 /// The most rows in a batch.
@@ -44,6 +44,11 @@ pub(crate) trait Dataset: Send + Sync {
     /// Limits that no value of an integer column passes in this part, if they are on record.
     fn bounds(&self, _part: usize, _column: usize) -> Option<(i64, i64)> {
         None
+    }
+
+    fn column_names(&self) -> Vec<String> {
+        let schema = self.schema();
+        schema.fields().iter().map(|it| it.name().clone()).collect()
     }
 
     fn total_rows(&self) -> Option<u64> {
@@ -108,6 +113,18 @@ pub(super) fn batch_lengths(rows: u64) -> impl Iterator<Item = usize> {
     (0..rows)
         .step_by(BATCH_ROWS)
         .map(move |start| (rows - start).min(BATCH_ROWS as u64) as usize)
+}
+
+/// Adds to `message` the one of the `known` names that `name` may be a misspelling of.
+pub(crate) fn not_found<'a>(
+    mut message: String,
+    name: &str,
+    known: impl Iterator<Item = &'a str>,
+) -> Error {
+    if let Some(near) = nearest(name, known) {
+        message += &format!("; did you mean {near}?");
+    }
+    Error::new(ErrorKind::NotFound, message)
 }
 
 pub(crate) fn stopped() -> Error {

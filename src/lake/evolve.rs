@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use arrow::error::ArrowError;
 
-use crate::arrow::{Meaning, is_text};
+use crate::arrow::Meaning;
 use crate::lake::dataset::unreadable;
 use crate::model::Result;
 
 /// A field that holds the values of both; `None` if there is none.
-pub(crate) fn merge_fields(a: &Field, b: &Field) -> Option<Field> {
+pub(super) fn merge_fields(a: &Field, b: &Field) -> Option<Field> {
     let merged = Field::new(
         a.name(),
         merge(a.data_type(), b.data_type())?,
@@ -31,12 +31,14 @@ pub(crate) fn merge_fields(a: &Field, b: &Field) -> Option<Field> {
 }
 
 fn merge(a: &DataType, b: &DataType) -> Option<DataType> {
-    use DataType::{Float32, Float64, Int64, List, Map, Null, Struct, Time32, Time64, Timestamp};
+    use DataType::{
+        Date32, Date64, Float32, Float64, Int64, List, Map, Null, Struct, Time32, Time64, Timestamp,
+    };
     Some(match (a, b) {
         _ if a == b => a.clone(),
         (Null, other) | (other, Null) => other.clone(),
-        _ if is_text(a) && is_text(b) => DataType::Utf8View,
-        _ if is_binary(a) && is_binary(b) => DataType::BinaryView,
+        _ if a.is_string() && b.is_string() => DataType::Utf8View,
+        _ if a.is_binary() && b.is_binary() => DataType::BinaryView,
         (Float32, DataType::Float16) | (DataType::Float16, Float32) => Float32,
         // pandas writes integers as doubles in the files where one is missing.
         _ if [a, b].iter().any(|one| one.is_floating()) => [a, b]
@@ -53,14 +55,12 @@ fn merge(a: &DataType, b: &DataType) -> Option<DataType> {
                 _ => return None,
             }
         }
-        (DataType::Date32 | DataType::Date64, DataType::Date32 | DataType::Date64) => {
-            DataType::Date64
-        }
+        (Date32 | Date64, Date32 | Date64) => Date64,
         (Timestamp(a, zone), Timestamp(b, other)) if zone.is_some() == other.is_some() => {
             Timestamp(*a.max(b), zone.clone())
         }
         (Time32(a) | Time64(a), Time32(b) | Time64(b)) => {
-            Time64(*a.max(b).max(&arrow::datatypes::TimeUnit::Microsecond))
+            Time64(*a.max(b).max(&TimeUnit::Microsecond))
         }
         (DataType::Duration(a), DataType::Duration(b)) => DataType::Duration(*a.max(b)),
         (Struct(a), Struct(b)) => Struct(merge_members(a, b)?),
@@ -69,14 +69,8 @@ fn merge(a: &DataType, b: &DataType) -> Option<DataType> {
                 return None;
             };
             let entry = ours.iter().zip(theirs).map(|(a, b)| merge_fields(a, b));
-            Map(
-                Arc::new(Field::new(
-                    a.name(),
-                    Struct(entry.collect::<Option<_>>()?),
-                    false,
-                )),
-                false,
-            )
+            let entry = Struct(entry.collect::<Option<_>>()?);
+            Map(Arc::new(Field::new(a.name(), entry, false)), false)
         }
         _ => List(Arc::new(merge_fields(item(a)?, item(b)?)?)),
     })
@@ -91,14 +85,6 @@ fn merge_members(a: &Fields, b: &Fields) -> Option<Fields> {
     let added = b.iter().filter(|field| a.find(field.name()).is_none());
     ours.chain(added.map(|field| Some(optional(field))))
         .collect()
-}
-
-fn is_binary(stored: &DataType) -> bool {
-    use DataType::{Binary, BinaryView, FixedSizeBinary, LargeBinary};
-    matches!(
-        stored,
-        Binary | LargeBinary | BinaryView | FixedSizeBinary(_)
-    )
 }
 
 fn item(list: &DataType) -> Option<&FieldRef> {
@@ -155,12 +141,8 @@ fn cast_exactly(array: &ArrayRef, into: &DataType) -> Result<ArrayRef, ArrowErro
             let array = cast_with_options(array, &DataType::List(Arc::clone(own)), &strict)?;
             let (_, offsets, values, nulls) = array.as_list::<i32>().clone().into_parts();
             let values = cast_exactly(&values, wanted.data_type())?;
-            Arc::new(ListArray::try_new(
-                Arc::clone(wanted),
-                offsets,
-                values,
-                nulls,
-            )?)
+            let item = Arc::clone(wanted);
+            Arc::new(ListArray::try_new(item, offsets, values, nulls)?)
         }
         (DataType::Map(..), DataType::Map(entry, sorted))
             if let DataType::Struct(fields) = entry.data_type() =>
@@ -170,13 +152,8 @@ fn cast_exactly(array: &ArrayRef, into: &DataType) -> Result<ArrayRef, ArrowErro
             let halves = halves.map(|(values, field)| cast_exactly(values, field.data_type()));
             let entries =
                 StructArray::try_new(fields.clone(), halves.collect::<Result<_, _>>()?, None)?;
-            Arc::new(MapArray::try_new(
-                Arc::clone(entry),
-                offsets,
-                entries,
-                nulls,
-                *sorted,
-            )?)
+            let entry = Arc::clone(entry);
+            Arc::new(MapArray::try_new(entry, offsets, entries, nulls, *sorted)?)
         }
         (from, _) => {
             let cast = cast_with_options(array, into, &strict)?;
@@ -198,7 +175,6 @@ fn cast_exactly(array: &ArrayRef, into: &DataType) -> Result<ArrayRef, ArrowErro
 #[cfg(test)]
 mod tests {
     use arrow::array::{Int64Array, TimestampMicrosecondArray};
-    use arrow::datatypes::TimeUnit;
 
     use super::*;
 

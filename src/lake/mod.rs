@@ -11,11 +11,12 @@ mod spool;
 mod sql;
 mod storage;
 
-pub(crate) use dataset::{BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, stopped, unreadable};
+pub(crate) use dataset::{
+    BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, not_found, stopped, unreadable,
+};
 pub(crate) use evolve::conform;
-pub(crate) use files::ParquetSet;
-pub(crate) use files::{FileOptions, files_of, folder, locate, open, takes_in};
+pub(crate) use files::{FileOptions, ParquetSet, files_of, folder, locate, open, takes_in};
 pub(crate) use parquet_file::ParquetFile;
-pub(crate) use runtime::{blocking, wait};
+pub(crate) use runtime::{blocking, stoppable};
 pub(crate) use sql::{Filter, query};
 pub(crate) use storage::{Location, Object, Properties, Stores};

@@ -5,6 +5,7 @@ use std::sync::{LazyLock, mpsc};
 
 use futures::FutureExt;
 use tokio::runtime::{Builder, Runtime};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::dataset::unreadable;
@@ -23,7 +24,7 @@ static REQUESTS: LazyLock<Runtime> = LazyLock::new(|| {
 });
 
 /// Blocks until a future is done. The future itself must not block.
-pub(crate) fn wait<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static) -> T {
+pub(super) fn wait<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static) -> T {
     let (sender, receiver) = mpsc::sync_channel(1);
     REQUESTS.spawn(async move { sender.send(AssertUnwindSafe(future).catch_unwind().await) });
     receiver
@@ -48,6 +49,15 @@ pub(crate) async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work)
         .await
         .map_err(unreadable)?
+}
+
+/// As [`blocking`], with a token that is cancelled if the caller stops waiting.
+pub(crate) async fn stoppable<T: Send + 'static>(
+    work: impl FnOnce(&CancellationToken) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let stop = CancellationToken::new();
+    let _stop_when_dropped = stop.clone().drop_guard();
+    blocking(move || work(&stop)).await
 }
 
 /// The Parquet decoder panics on some damaged files.

@@ -60,13 +60,9 @@ impl Spool {
 }
 
 fn failure(folder: &Path, error: &io::Error) -> Error {
-    Error::new(
-        ErrorKind::Io,
-        format!(
-            "cannot use a temporary file in {}: {error}",
-            folder.display()
-        ),
-    )
+    let folder = folder.display();
+    let message = format!("cannot use a temporary file in {folder}: {error}");
+    Error::new(ErrorKind::Io, message)
 }
 
 struct Part {
@@ -102,11 +98,8 @@ impl Spooled {
     pub(super) fn push(&mut self, rows: &RecordBatch) -> Result<()> {
         for start in (0..rows.num_rows()).step_by(BATCH_ROWS) {
             let rows = rows.slice(start, BATCH_ROWS.min(rows.num_rows() - start));
-            let rows = batch(
-                &self.schema,
-                rows.columns().iter().map(compacted).collect(),
-                rows.num_rows(),
-            )?;
+            let columns = rows.columns().iter().map(compacted).collect();
+            let rows = batch(&self.schema, columns, rows.num_rows())?;
             self.pending_bytes += rows.get_array_memory_size();
             self.pending.push(rows);
             if self.pending_bytes >= PART_BYTES {
@@ -128,10 +121,8 @@ impl Spooled {
             return Ok(());
         }
         let encode = |at: usize| -> Result<Vec<u8>, ArrowError> {
-            let mut stream = StreamWriter::try_new(
-                Vec::new(),
-                &Schema::new([Arc::clone(&self.schema.fields()[at])]),
-            )?;
+            let schema = Schema::new([Arc::clone(&self.schema.fields()[at])]);
+            let mut stream = StreamWriter::try_new(Vec::new(), &schema)?;
             for rows in &batches {
                 stream.write(&rows.project(&[at])?)?;
             }

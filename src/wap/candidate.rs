@@ -45,7 +45,7 @@ impl Candidate {
         was_held: bool,
     ) -> Result<Result<Self, String>> {
         let (metadata, main) = (&*table.metadata, table.metadata.main());
-        let published = table.state(main).await?;
+        let published = State::read(table, main).await?;
         let follows_main = match write {
             Write::Id(_) => staged.parent == main,
             Write::Branch(_) => main.is_none_or(|main| metadata.descends(Some(staged.id), main)),
@@ -61,7 +61,7 @@ impl Candidate {
                     "it would bring back snapshot {id}, which was rolled back"
                 )));
             }
-            (table.state(Some(staged.id)).await?, None)
+            (State::read(table, Some(staged.id)).await?, None)
         } else {
             if let Some(obstacle) = obstacle(metadata, write, staged, was_held) {
                 return Ok(Err(obstacle));
@@ -137,7 +137,7 @@ fn obstacle(
     was_held: bool,
 ) -> Option<String> {
     let has_left_main = |parent| {
-        let mut lineage = metadata.lineage(metadata.main());
+        let mut lineage = metadata.main_lineage();
         !lineage.any(|snapshot| snapshot.id == parent || snapshot.parent == Some(parent))
     };
     let is_held = (metadata.head(&hold_tag(write))).is_some_and(|held| held.id == staged.id);
@@ -160,17 +160,15 @@ fn obstacle(
 ///
 /// That a snapshot has no parent proves nothing: PyIceberg clears the link when the parent expires.
 fn history_reaches(metadata: &Metadata, staged: &Snapshot) -> bool {
-    let Some(oldest) = metadata.lineage(metadata.main()).last() else {
+    let Some(oldest) = metadata.main_lineage().last() else {
         return true;
     };
     let files = |name| oldest.number(name).unwrap_or(0);
     let began_empty = oldest.number("total-data-files") == Some(files("added-data-files"))
         && files("deleted-data-files") == 0;
     let none_is_gone = |(from, to): (i64, i64)| {
-        let numbers = metadata
-            .snapshots
-            .iter()
-            .filter_map(|it| it.sequence_number);
+        let snapshots = metadata.snapshots.iter();
+        let numbers = snapshots.filter_map(|it| it.sequence_number);
         from > 0 && numbers.filter(|n| (from..to).contains(n)).count() as i64 == to - from
     };
     oldest.order() < staged.order()

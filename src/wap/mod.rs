@@ -13,6 +13,8 @@ mod checks;
 #[cfg(feature = "lake")]
 mod cycle;
 #[cfg(feature = "lake")]
+mod history;
+#[cfg(feature = "lake")]
 mod process;
 mod record;
 #[cfg(feature = "lake")]

@@ -157,6 +157,15 @@ impl CheckResult {
 }
 
 impl Record {
+    pub(super) fn because(mut self, reason: impl Into<String>) -> Self {
+        self.reason = Some(reason.into());
+        self
+    }
+
+    pub(super) fn is_about(&self, write: &Write) -> bool {
+        self.write.as_ref() == Some(write)
+    }
+
     /// The record that follows this decision once it has been carried out.
     pub(super) fn published_as(self, snapshot: i64) -> Self {
         Self {

@@ -9,6 +9,7 @@ use super::{Auditor, Outcome, Record, Write};
 use crate::config::Audit;
 use crate::lake::iceberg::{Commit, MAIN, Metadata, Snapshot, Table};
 use crate::model::{self, Error};
+use crate::text::counted;
 
 /// How far a rollback goes.
 pub(crate) enum RollbackTo {
@@ -22,8 +23,7 @@ impl Auditor<'_> {
         if is_main(write) {
             bail!("main cannot be discarded");
         }
-        let table = self.table(audit).await?;
-        table.check_writable()?;
+        let table = self.writable_table(audit).await?;
         self.note_rollback(audit, &table, write).await?;
         let is_held = self.hold(audit, write).await?.is_some();
         let snapshot = match write_state(&table.metadata, write) {
@@ -47,8 +47,7 @@ impl Auditor<'_> {
         to: &RollbackTo,
         reason: Option<&str>,
     ) -> Result<()> {
-        let table = self.table(audit).await?;
-        table.check_writable()?;
+        let table = self.writable_table(audit).await?;
         let (metadata, main) = (&table.metadata, table.metadata.main());
         let mut record = self.record(audit, &table, None, Outcome::Unchanged);
         let target = match to {
@@ -70,12 +69,9 @@ impl Auditor<'_> {
         // Like the commit itself, this fails before anything has changed.
         self.holds(audit).await?;
         let plan = |now: Table| async move {
+            let back = Commit::default().set_branch(&now.metadata, MAIN, target);
             match now.metadata.main() {
-                head if head == main => Ok(Some(Commit::default().set_branch(
-                    &now.metadata,
-                    MAIN,
-                    target,
-                ))),
+                head if head == main => Ok(Some(back)),
                 head if head == Some(target) => Ok(None),
                 _ => Err(Error::invalid(
                     "main has moved during the rollback; see where it is now before trying again",
@@ -108,7 +104,7 @@ impl Auditor<'_> {
 
     /// Where main was before a write; `None` if the write has been rolled back already.
     async fn before(&self, audit: &Audit, table: &Table, write: &Write) -> Result<Option<i64>> {
-        let (metadata, main) = (&table.metadata, table.metadata.main());
+        let metadata = &table.metadata;
         let past = self.past(audit, write).await?;
         let id = |text: &Option<String>| text.as_ref().and_then(|text| text.parse::<i64>().ok());
         let published = match (write, write_state(metadata, write)) {
@@ -125,15 +121,12 @@ impl Auditor<'_> {
         let before = before.with_context(|| {
             format!("{table} has no snapshot from before {write} to go back to")
         })?;
-        match metadata
-            .lineage(main)
-            .position(|snapshot| snapshot.id == head)
-        {
+        match metadata.main_lineage().position(|it| it.id == head) {
             None => Ok(None),
             Some(0) => Ok(Some(before)),
             Some(later) => bail!(
                 "main has {} after {write}; to take back all of them too, use --to {before}",
-                crate::text::counted(later as u64, "snapshot", "snapshots")
+                counted(later as u64, "snapshot", "snapshots")
             ),
         }
     }
@@ -143,7 +136,7 @@ pub(super) fn discarding(metadata: &Metadata, write: &Write) -> model::Result<Op
     let tag = hold_tag(write);
     let commit = Commit::default().remove_ref(metadata, &tag);
     let id = match write {
-        Write::Branch(name) if metadata.refs.get(name).is_some_and(|it| it.is_branch()) => {
+        Write::Branch(name) if metadata.branch(name).is_some() => {
             // One with a wap.id would look staged once its branch is gone, and be published.
             let others = metadata
                 .refs

@@ -28,7 +28,7 @@ pub(crate) struct Pending {
 
 /// The writes that have never been on main, oldest first, each with its last snapshot.
 fn unpublished(metadata: &Metadata) -> IndexMap<Write, &Snapshot> {
-    let mut past = Vec::from_iter(metadata.lineage(metadata.main()));
+    let mut past = Vec::from_iter(metadata.main_lineage());
     let ids: HashSet<&str> = past.iter().filter_map(|it| it.write_id()).collect();
     past.extend(rolled_back(metadata));
     let snapshots = past.iter().flat_map(|it| [Some(it.id), it.source()]);
@@ -62,10 +62,7 @@ impl Auditor<'_> {
             snapshot: snapshot.id.to_string(),
             operation: snapshot.operation().to_owned(),
             staged_at: DateTime::from_timestamp_millis(snapshot.timestamp_ms).unwrap_or_default(),
-            hold: (holds
-                .iter()
-                .find(|hold| hold.write.as_ref() == Some(&write)))
-            .cloned(),
+            hold: holds.iter().find(|hold| hold.is_about(&write)).cloned(),
             write,
         };
         let writes = unpublished(&table.metadata).into_iter();
@@ -79,7 +76,7 @@ impl Auditor<'_> {
         let mut outcome = Ok(());
         for (write, snapshot) in unpublished(&table.metadata) {
             let is_ours = matches!(&write, Write::Id(id) if id.starts_with(prefix) && !id.starts_with(RUN_PREFIX));
-            let hold = holds.iter().find(|it| it.write.as_ref() == Some(&write));
+            let hold = holds.iter().find(|it| it.is_about(&write));
             // A check that could not run gets another chance. The rest is for a person to decide.
             let waits = |hold: &Record| {
                 hold.has(Status::Failed)
@@ -122,10 +119,8 @@ impl Auditor<'_> {
                 self.note_published(audit, &table, write, snapshot).await?;
             } else if self.hold(audit, write).await?.as_ref() == Some(hold) {
                 self.change(&table, untag).await?;
-                let record = Record {
-                    reason: Some("it is no longer staged in the table".to_owned()),
-                    ..self.record(audit, &table, Some(write), Outcome::Discarded)
-                };
+                let record = self.record(audit, &table, Some(write), Outcome::Discarded);
+                let record = record.because("it is no longer staged in the table");
                 self.keep(record, Some(false)).await?;
             }
         }

@@ -1,9 +1,11 @@
-//! Where a write stands, by the table's metadata alone.
+//! Where a write stands, by the table's metadata, and what that makes of the write's records.
 
 use std::collections::HashSet;
 
+use anyhow::anyhow;
+
 use super::{Outcome, Record, Write};
-use crate::lake::iceberg::{MAIN, Metadata, Snapshot};
+use crate::lake::iceberg::{MAIN, Metadata, Snapshot, Table};
 
 /// How the ids and branches of `wap run` begin.
 pub(super) const RUN_PREFIX: &str = "rowdrift_run_";
@@ -21,16 +23,13 @@ pub(super) enum WriteState<'a> {
 pub(super) fn write_state<'a>(metadata: &'a Metadata, write: &'a Write) -> WriteState<'a> {
     let mut staged = match write {
         Write::Id(id) => Vec::from_iter(metadata.staged_as(id)),
-        Write::Branch(name) => {
-            let branch = metadata.refs.get(name).filter(|found| found.is_branch());
-            Vec::from_iter(branch.and_then(|_| metadata.head(name)))
-        }
+        Write::Branch(name) => Vec::from_iter(metadata.branch(name)),
     };
     let is_it = |snapshot: &&Snapshot| match write {
         Write::Id(id) if snapshot.write_id() == Some(id) => true,
         _ => (staged.iter()).any(|own| own.id == snapshot.id || Some(own.id) == snapshot.source()),
     };
-    if let Some(published) = metadata.lineage(metadata.main()).find(is_it) {
+    if let Some(published) = metadata.main_lineage().find(is_it) {
         return WriteState::Published(published);
     }
     // A job that is run again after a rollback may well have its old id.
@@ -47,8 +46,7 @@ pub(super) fn write_state<'a>(metadata: &'a Metadata, write: &'a Write) -> Write
 
 /// The snapshots that were part of main, and are no longer.
 pub(super) fn rolled_back(metadata: &Metadata) -> Vec<&Snapshot> {
-    let on_main = metadata.lineage(metadata.main());
-    let mut seen: HashSet<i64> = on_main.map(|snapshot| snapshot.id).collect();
+    let mut seen: HashSet<i64> = metadata.main_lineage().map(|it| it.id).collect();
     let mut gone = Vec::new();
     for head in metadata.once_current() {
         let lineage = metadata.lineage(Some(head.id));
@@ -60,13 +58,13 @@ pub(super) fn rolled_back(metadata: &Metadata) -> Vec<&Snapshot> {
 /// The snapshot of a record, if main has it. The commit that publishes a run's branch removes it.
 pub(super) fn landed(metadata: &Metadata, record: &Record) -> Option<i64> {
     let snapshot = record.snapshot.as_ref()?.parse().ok()?;
-    (metadata.descends(metadata.main(), snapshot)).then_some(snapshot)
+    metadata.is_on_main(snapshot).then_some(snapshot)
 }
 
 /// Whether main has the snapshot of a record, or a copy of it. A name alone may have been used again.
 pub(super) fn reached_main(metadata: &Metadata, record: &Record) -> bool {
     let staged = record.snapshot.as_ref().and_then(|id| id.parse().ok());
-    let mut on_main = metadata.lineage(metadata.main());
+    let mut on_main = metadata.main_lineage();
     staged.is_some_and(|staged| on_main.any(|it| it.id == staged || it.source() == Some(staged)))
 }
 
@@ -93,11 +91,11 @@ pub(super) fn is_main(write: &Write) -> bool {
     matches!(write, Write::Branch(name) if name == MAIN)
 }
 
-pub(super) fn unknown(write: &Write, table: impl std::fmt::Display) -> anyhow::Error {
+pub(super) fn unknown(write: &Write, table: &Table) -> anyhow::Error {
     match write {
-        Write::Id(id) => anyhow::anyhow!(
+        Write::Id(id) => anyhow!(
             "{table} has no snapshot with the wap.id {id}; it was never staged, or has been discarded or has expired"
         ),
-        Write::Branch(name) => anyhow::anyhow!("{table} has no branch {name}"),
+        Write::Branch(name) => anyhow!("{table} has no branch {name}"),
     }
 }

@@ -1,11 +1,12 @@
 //! What a field stands for. No type is guessed: a field is its text, or NULL.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use super::CsvSettings;
 
 /// Reads fields, and remembers what in them could be meant otherwise.
-pub(super) struct Cells<'a> {
+pub(super) struct FieldReader<'a> {
     settings: &'a CsvSettings,
     has_bare_empty: bool,
     has_quoted_empty: bool,
@@ -14,7 +15,7 @@ pub(super) struct Cells<'a> {
     null_word: Option<&'static str>,
 }
 
-impl<'a> Cells<'a> {
+impl<'a> FieldReader<'a> {
     pub(super) fn new(settings: &'a CsvSettings) -> Self {
         Self {
             settings,
@@ -91,7 +92,7 @@ fn is_local_date(text: &str) -> bool {
     }
     let date = start.split(|byte| *byte == b' ').next().unwrap_or(start);
     let mut parts = date.split(is_mark);
-    let is_next = |digits: std::ops::RangeInclusive<usize>| {
+    let is_next = |digits: RangeInclusive<usize>| {
         let part = parts.next().unwrap_or_default();
         digits.contains(&part.len()) && part.iter().all(u8::is_ascii_digit)
     };

@@ -22,7 +22,7 @@ pub(super) struct CsvLayout {
 }
 
 /// What one delimiter makes of the sample.
-struct Reading {
+struct Guess {
     layout: CsvLayout,
     /// The rows below the header, and how many of them fit it.
     rows: usize,
@@ -47,42 +47,38 @@ impl CsvLayout {
                 has_escapes: settings.has_escapes,
                 is_spaced: false,
             };
-            Reading::new(sample, is_whole, syntax, u64::from(skip) + 1, seeks_title)
+            Guess::new(sample, is_whole, syntax, u64::from(skip) + 1, seeks_title)
         };
         let given = settings.delimiter.or(announced);
         let seeks_title = settings.has_header && settings.skip.is_none();
         let candidates = given.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
         let is_decimal = |mark| mark == b',' && settings.has_decimal_commas == Some(true);
         let fallback = given.unwrap_or(if is_decimal(b',') { b';' } else { b',' });
-        let mut readings = Vec::from_iter(
+        let mut guesses = Vec::from_iter(
             candidates
                 .iter()
                 .map(|delimiter| read(*delimiter, seeks_title && !is_decimal(*delimiter)))
-                .filter(Reading::is_plausible),
+                .filter(Guess::is_plausible),
         );
-        // With one reading refused for its title, the first line may still be a header.
-        if readings.is_empty() {
+        // With one guess refused for its title, the first line may still be a header.
+        if guesses.is_empty() {
             let untitled = candidates.iter().map(|delimiter| read(*delimiter, false));
-            readings.extend(untitled.filter(Reading::is_plausible));
+            guesses.extend(untitled.filter(Guess::is_plausible));
         }
-        readings.sort_by_key(|reading| (reading.rank(), usize::MAX - reading.layout.width));
-        if let [best, next, ..] = &readings[..]
+        guesses.sort_by_key(|guess| (guess.rank(), usize::MAX - guess.layout.width));
+        if let [best, next, ..] = &guesses[..]
             && best.rank() == next.rank()
             && best.fitting == best.rows
         {
-            let [one, other] = [best, next].map(|reading| spelt(reading.layout.syntax.delimiter));
+            let [one, other] = [best, next].map(|guess| spelt(guess.layout.syntax.delimiter));
             return Err(Error::invalid(format!(
                 "line {}: two characters could be the delimiter; add ?delimiter={one} or ?delimiter={other}",
                 best.layout.first_line
             )));
         }
-        let best = readings.into_iter().next();
+        let best = guesses.into_iter().next();
         // A writer quotes the commas in a table of one column, but no other delimiter.
-        if let Some(Reading {
-            layout,
-            has_long_title: true,
-            ..
-        }) = &best
+        if let Some(Guess { layout, .. }) = best.as_ref().filter(|best| best.has_long_title)
             && given.is_none()
             && layout.syntax.delimiter != b','
         {
@@ -92,7 +88,7 @@ impl CsvLayout {
                 layout.first_line - 1
             )));
         }
-        let Reading {
+        let Guess {
             mut layout, fields, ..
         } = best.unwrap_or_else(|| read(fallback, false));
         layout.is_delimiter_assumed = given.is_none() && fields == 1;
@@ -105,7 +101,7 @@ impl CsvLayout {
     }
 }
 
-impl Reading {
+impl Guess {
     fn new(
         sample: &[u8],
         is_whole: bool,
@@ -134,12 +130,8 @@ impl Reading {
             fields => fields > 2,
         });
         // As `1,5` is, in a column of numbers with decimal commas.
-        let is_number = |header: &Record| {
-            header
-                .bytes
-                .iter()
-                .all(|byte| b"0123456789.-".contains(byte))
-        };
+        let is_digit = |byte: &u8| b"0123456789.-".contains(byte);
+        let is_number = |header: &Record| header.bytes.iter().all(is_digit);
         let is_set_off = is_set_off && !(width == 2 && table.first().is_some_and(is_number));
         Self {
             rows: rows().count(),

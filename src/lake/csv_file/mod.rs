@@ -22,7 +22,7 @@ use super::spool::{Spool, Spooled};
 use super::{BATCH_ROWS, Dataset, Object};
 use crate::arrow::untyped_field;
 use crate::model::{Error, Result, Timestamp, Value};
-use cells::Cells;
+use cells::FieldReader;
 use layout::CsvLayout;
 use records::{Record, Records};
 use text::{Text, first_bytes};
@@ -64,7 +64,7 @@ fn read_text(
     }
     let layout = CsvLayout::find(&sample, sample.len() < SAMPLE_BYTES, settings)?;
     let input = BufReader::with_capacity(64 << 10, Cursor::new(sample).chain(text.input));
-    let table = Table {
+    let table = CsvTable {
         records: Records::new(input, layout.syntax),
         layout,
         settings,
@@ -74,14 +74,14 @@ fn read_text(
 }
 
 /// The header and rows of a file whose layout is known.
-struct Table<'a, R> {
+struct CsvTable<'a, R> {
     records: Records<R>,
     layout: CsvLayout,
     settings: &'a CsvSettings,
     decoded_from: Option<&'static Encoding>,
 }
 
-impl<R: BufRead> Table<'_, R> {
+impl<R: BufRead> CsvTable<'_, R> {
     fn copy(
         mut self,
         label: String,
@@ -97,7 +97,7 @@ impl<R: BufRead> Table<'_, R> {
         let width = schema.fields().len();
         let mut copy = Spooled::new(Arc::clone(spool), label, Arc::new(schema));
         let mut columns = Vec::from_iter((0..width).map(|_| StringViewBuilder::new()));
-        let mut cells = Cells::new(self.settings);
+        let mut cells = FieldReader::new(self.settings);
         // `,,` is how a row of NULLs is written, and so is a blank line in a table of one column.
         let keeps_blank_rows = self.settings.keeps_blank_rows.unwrap_or(true);
         let (mut rows, mut bytes, mut has_blank_rows) = (0, 0, false);

@@ -7,11 +7,11 @@ use async_trait::async_trait;
 use super::format::Format;
 use super::glob::is_glob;
 use super::listing::is_hidden;
+use super::options::{check_format_names, check_name, split_parameters};
 use super::partition::Trusted;
-use super::source::{check_format_names, check_name, split_parameters};
 use super::{FileOptions, open_below};
-use crate::lake::{Catalog, Dataset, Endpoint, Location, csv_file};
-use crate::model::{Error, ErrorKind, Match, Result, find_name, nearest};
+use crate::lake::{Catalog, Dataset, Endpoint, Location, csv_file, not_found};
+use crate::model::{Error, ErrorKind, Match, Result, find_name};
 
 /// The table that is all of what the URL names.
 const ITSELF: &str = ".";
@@ -93,14 +93,8 @@ fn resolve(name: &str, entries: &[Entry], root: &Location) -> Result<String> {
             Vec::from_iter(all.iter().map(|at| entries[*at].1.as_str())).join(" or ")
         ))),
         Match::None => {
-            let hint = nearest(name, tables()).map(|near| format!("; did you mean {near}?"));
-            Err(Error::new(
-                ErrorKind::NotFound,
-                format!(
-                    "there is no table {name:?} in {root}{}",
-                    hint.unwrap_or_default()
-                ),
-            ))
+            let message = format!("there is no table {name:?} in {root}");
+            Err(not_found(message, name, tables()))
         }
     }
 }

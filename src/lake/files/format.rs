@@ -49,6 +49,10 @@ impl Format {
         }
     }
 
+    fn of_file_name(file: &Object) -> Option<Self> {
+        Self::of_name(file.location.name()).map(|(format, _)| format)
+    }
+
     fn of_content(file: &Object) -> Result<Self> {
         let start = file
             .read(0..file.size.min(4))
@@ -64,13 +68,8 @@ impl Format {
 /// Fails if JSON or text is named as a part, or like the data files but for its number, as `day2.json` is beside
 /// `day1.csv`. What only describes a data file starts with that file's name.
 fn refuse_other_parts(listing: &Listing) -> Result<()> {
-    let names = || {
-        listing
-            .files
-            .iter()
-            .filter(|file| file.object.size > 0)
-            .map(|file| &file.object.location)
-    };
+    let filled = || listing.objects().filter(|file| file.size > 0);
+    let names = || filled().map(|file| &file.location);
     let stems = Vec::from_iter(names().filter_map(|file| Some(Format::of_name(file.name())?.1)));
     let series = |name: &str| {
         name.find(|c: char| c.is_ascii_digit())
@@ -98,19 +97,13 @@ fn refuse_other_parts(listing: &Listing) -> Result<()> {
 
 /// The format of the data files. The others are taken out of the listing, with a note. It blocks.
 pub(super) fn settle(listing: &mut Listing, label: &str, options: &FileOptions) -> Result<Format> {
-    let named = |file: &Object| Format::of_name(file.location.name()).map(|(format, _)| format);
+    let asked = Format::asked(options)?;
     let example = |format| {
         listing
-            .files
-            .iter()
-            .map(|file| &file.object)
-            .find(|file| named(file) == Some(format))
+            .objects()
+            .find(|file| Format::of_file_name(file) == Some(format))
     };
-    let known = match (
-        Format::asked(options)?,
-        example(Format::Parquet),
-        example(Format::Csv),
-    ) {
+    let known = match (asked, example(Format::Parquet), example(Format::Csv)) {
         (Some(format), ..) => Some(format),
         (None, Some(parquet), Some(csv)) => {
             return Err(Error::invalid(format!(
@@ -122,40 +115,10 @@ pub(super) fn settle(listing: &mut Listing, label: &str, options: &FileOptions) 
         (None, None, csv) => csv.filter(|_| !listing.is_single).map(|_| Format::Csv),
     };
     if !listing.is_single {
-        let has_named = listing
-            .files
-            .iter()
-            .any(|file| named(&file.object).is_some());
-        if Format::asked(options)?.is_none() {
+        if asked.is_none() {
             refuse_other_parts(listing)?;
         }
-        let mut left_out = Vec::new();
-        listing.files.retain(|file| {
-            let (file, name) = (&file.object, file.object.location.name());
-            let extension = split(name).1;
-            let is_aside = match named(file) {
-                Some(format) => Some(format) != known,
-                // Stores mark folders with empty objects, and Hive leaves empty files.
-                None if file.size == 0 => return false,
-                None => {
-                    ASIDES.contains(&extension.as_str())
-                        || (has_named && extension == "txt")
-                        || name == "manifest"
-                }
-            };
-            left_out.extend(is_aside.then(|| name.to_owned()));
-            !is_aside
-        });
-        match &left_out[..] {
-            [] => {}
-            [name] => listing
-                .notes
-                .push(format!("{name} is not a data file and was left out")),
-            [name, more @ ..] => listing.notes.push(format!(
-                "{name} and {} more are not data files and were left out",
-                more.len()
-            )),
-        }
+        keep_data_files(listing, known);
     }
     match (listing.files.first(), known) {
         (None, _) => Err(Error::new(
@@ -165,4 +128,35 @@ pub(super) fn settle(listing: &mut Listing, label: &str, options: &FileOptions) 
         (_, Some(format)) => Ok(format),
         (Some(first), None) => Format::of_content(&first.object),
     }
+}
+
+fn keep_data_files(listing: &mut Listing, known: Option<Format>) {
+    let has_named = listing
+        .objects()
+        .any(|it| Format::of_file_name(it).is_some());
+    let mut left_out = Vec::new();
+    listing.files.retain(|file| {
+        let (file, name) = (&file.object, file.object.location.name());
+        let extension = split(name).1;
+        let is_aside = match Format::of_file_name(file) {
+            Some(format) => Some(format) != known,
+            // Stores mark folders with empty objects, and Hive leaves empty files.
+            None if file.size == 0 => return false,
+            None => {
+                ASIDES.contains(&extension.as_str())
+                    || (has_named && extension == "txt")
+                    || name == "manifest"
+            }
+        };
+        left_out.extend(is_aside.then(|| name.to_owned()));
+        !is_aside
+    });
+    listing.notes.push(match &left_out[..] {
+        [] => return,
+        [name] => format!("{name} is not a data file and was left out"),
+        [name, more @ ..] => format!(
+            "{name} and {} more are not data files and were left out",
+            more.len()
+        ),
+    });
 }

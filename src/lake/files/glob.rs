@@ -8,6 +8,7 @@ pub(super) fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '[', '{'])
 }
 
+#[derive(Clone)]
 pub(super) struct Glob {
     whole: GlobMatcher,
     /// One for each part of the path before any `**`.

@@ -1,13 +1,13 @@
 //! Which files a path, folder or glob means.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::format::Format;
 use super::glob::{Glob, is_glob};
 use super::managed::{self, Managed};
 use super::partition::{Partition, partition};
 use crate::lake::{Location, Object};
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result, lock};
 
 /// A file, and what the names of its folders say of its rows.
 pub(super) struct Listed {
@@ -20,6 +20,12 @@ pub(super) struct Listing {
     /// The user named this one file, so it is read whatever it is called.
     pub is_single: bool,
     pub notes: Vec<String>,
+}
+
+impl Listing {
+    pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.files.iter().map(|file| &file.object)
+    }
 }
 
 /// Markers, checksums and drafts, by the rule of Hadoop and Spark.
@@ -42,7 +48,7 @@ pub(super) async fn list(root: &Location, pattern: &str) -> Result<Listing> {
         notes: Vec::new(),
     };
     let marker = match literal.object().await {
-        Ok(object) if object.size > 0 || literal.path().is_some() => return Ok(single(object)),
+        Ok(object) if object.size > 0 || literal.is_local() => return Ok(single(object)),
         // Some stores keep an empty object for each folder.
         Ok(object) => Some(object),
         // A store may also refuse to say that a key is absent.
@@ -63,68 +69,56 @@ pub(super) async fn list(root: &Location, pattern: &str) -> Result<Listing> {
 }
 
 async fn below(folder: &Location, glob: Option<Glob>) -> Result<Listing> {
-    let (glob, seen) = (
-        Arc::new(glob),
-        Arc::new(std::sync::Mutex::new(Marks::default())),
-    );
-    let (steps, marks) = (Arc::clone(&glob), Arc::clone(&seen));
+    let seen = Arc::new(Mutex::new(Clues::default()));
+    let (steps, clues) = (glob.clone(), Arc::clone(&seen));
     let wanted = move |path: &str| {
         let name = path.rsplit('/').next().unwrap_or(path);
         let is_on_the_way = steps
             .as_ref()
-            .as_ref()
             .is_none_or(|glob| glob.may_lead_to_match(path));
         // A table's log lies beside the files that a glob picks from it.
-        if let (true, Ok(mut marks)) = (is_on_the_way || managed::is_log(path), marks.lock()) {
-            marks.see(path, name);
+        if is_on_the_way || managed::is_log(path) {
+            lock(&clues).see(path, name);
         }
         (is_on_the_way || name == managed::ICEBERG_LOG) && !is_hidden(name)
     };
     let found = folder.find(Arc::new(wanted)).await?;
-    let marks = seen.lock().map(|marks| *marks).unwrap_or_default();
-    if let Some(table) = marks.table {
+    let clues = *lock(&seen);
+    if let Some(table) = clues.table {
         return Err(table.refusal(format!("{folder} holds {table}")));
     }
-    if !marks.has_entries && glob.is_none() && folder.path().is_none() {
+    if !clues.has_entries && glob.is_none() && !folder.is_local() {
         return Err(Error::new(ErrorKind::NotFound, "there is no such file or folder").at(folder));
     }
-    let matches = |path: &str| glob.as_ref().as_ref().is_none_or(|glob| glob.matches(path));
+    let matches = |path: &str| glob.as_ref().is_none_or(|glob| glob.matches(path));
     let files = Vec::from_iter(found.into_iter().filter(|(path, _)| matches(path)));
     managed::refuse_parts(folder, files.iter().map(|(_, file)| &file.location)).await?;
     let unfinished = "_temporary was left out: a job is still writing here, or one failed";
     let hidden = "data files whose names start with _ were left out, as Spark leaves them out";
-    let notes = [
-        (marks.is_unfinished, unfinished),
-        (marks.has_hidden_data, hidden),
-    ];
+    let mut notes = Vec::new();
+    notes.extend(clues.is_unfinished.then(|| unfinished.to_owned()));
+    notes.extend(clues.has_hidden_data.then(|| hidden.to_owned()));
+    let listed = |(path, object): (String, Object)| Listed {
+        partition: partition(&path),
+        object,
+    };
     Ok(Listing {
-        files: files
-            .into_iter()
-            .map(|(path, object)| Listed {
-                partition: partition(&path),
-                object,
-            })
-            .collect(),
+        files: files.into_iter().map(listed).collect(),
         is_single: false,
-        notes: Vec::from_iter(
-            notes
-                .iter()
-                .filter(|note| note.0)
-                .map(|note| note.1.to_owned()),
-        ),
+        notes,
     })
 }
 
 /// What the names in a folder give away, the hidden ones too.
 #[derive(Clone, Copy, Default)]
-struct Marks {
+struct Clues {
     has_entries: bool,
     is_unfinished: bool,
     has_hidden_data: bool,
     table: Option<Managed>,
 }
 
-impl Marks {
+impl Clues {
     fn see(&mut self, path: &str, name: &str) {
         self.has_entries = true;
         self.has_hidden_data |=

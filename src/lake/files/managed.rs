@@ -66,7 +66,7 @@ pub(super) async fn refuse_parts(
     folder: &Location,
     files: impl Iterator<Item = &Location>,
 ) -> Result<()> {
-    let starts = if folder.path().is_some() {
+    let starts = if folder.is_local() {
         // Any folder on the way may be a link into a table.
         let folders = files.filter_map(|file| file.path()?.parent());
         let folders = BTreeSet::from_iter(folders.map(|folder| Path::new(".").join(folder)));
@@ -101,7 +101,7 @@ async fn look(table: Location, log: &'static str, part: Location) -> Result<()> 
         Ok(entries) => entries,
         // An account may be confined to the folder that it reads.
         Err(error)
-            if table.path().is_some()
+            if table.is_local()
                 || matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Denied) =>
         {
             return Ok(());

@@ -5,31 +5,32 @@ mod format;
 mod glob;
 mod listing;
 mod managed;
+mod options;
 mod overlap;
 mod parquet_set;
 mod partition;
-mod source;
 mod union;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::thread;
 
 use tokio_util::sync::CancellationToken;
 
 use super::spool::Spool;
-use super::{Dataset, Location, ParquetFile, blocking, csv_file, stopped};
+use super::{Dataset, Location, ParquetFile, blocking, csv_file, stoppable, stopped};
 use crate::model::{Error, Result};
 use format::Format;
 use glob::is_glob;
 use listing::Listed;
+use options::without_secrets;
 use partition::Trusted;
-use source::without_secrets;
 use union::{Member, Union};
 
 pub(crate) use folder::folder;
+pub(crate) use options::FileOptions;
 pub(crate) use overlap::takes_in;
 pub(crate) use parquet_set::ParquetSet;
-pub(crate) use source::FileOptions;
 
 /// Footers in a store are waited for, not worked for.
 const REQUESTS_AT_ONCE: usize = 16;
@@ -46,9 +47,7 @@ pub(crate) async fn files_of(text: &str, options: &FileOptions) -> Result<Vec<Lo
     let mut listing = listing::list(&root, pattern).await?;
     blocking(move || {
         format::settle(&mut listing, &label, &options)?;
-        Ok(Vec::from_iter(
-            listing.files.into_iter().map(|file| file.object.location),
-        ))
+        Ok(listing.objects().map(|it| it.location.clone()).collect())
     })
     .await
 }
@@ -69,12 +68,8 @@ fn take_apart<'a>(
     } else {
         place.len()
     });
-    Ok((
-        options.locate(root)?,
-        pattern,
-        without_secrets(place),
-        options,
-    ))
+    let root = options.locate(root)?;
+    Ok((root, pattern, without_secrets(place), options))
 }
 
 /// The place that a path or URL names, which need not exist.
@@ -96,11 +91,9 @@ async fn open_below(
         Some(_) => return Err(Error::invalid("calendar can only be stored")),
     };
     let mut listing = listing::list(root, pattern).await?;
-    let stop = CancellationToken::new();
-    let _stop_when_dropped = stop.clone().drop_guard();
-    blocking(move || {
+    stoppable(move |stop| {
         let members = match format::settle(&mut listing, &label, &options)? {
-            Format::Parquet => open_each(&listing.files, &stop, |file| {
+            Format::Parquet => open_each(&listing.files, stop, |file| {
                 let file = ParquetFile::open(file.object.clone())?;
                 Ok(Some(Arc::new(if is_as_stored {
                     file
@@ -110,8 +103,8 @@ async fn open_below(
             })?,
             Format::Csv => {
                 let (settings, spool) = (csv_file::CsvSettings::new(&options)?, Spool::new()?);
-                open_each(&listing.files, &stop, |file| {
-                    let rows = csv_file::read(&file.object, &settings, &spool, &stop)?;
+                open_each(&listing.files, stop, |file| {
+                    let rows = csv_file::read(&file.object, &settings, &spool, stop)?;
                     Ok(rows.map(|rows| Arc::new(rows) as Arc<dyn Dataset>))
                 })
                 .and_then(with_headers)?
@@ -157,18 +150,16 @@ fn open_each(
     stop: &CancellationToken,
     open: impl Fn(&Listed) -> Result<Option<Arc<dyn Dataset>>> + Sync,
 ) -> Result<Vec<Member>> {
-    let is_local = files
-        .iter()
-        .all(|file| file.object.location.path().is_some());
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let is_local = files.iter().all(|file| file.object.location.is_local());
+    let cores = thread::available_parallelism().map_or(1, usize::from);
     let threads = if is_local {
         cores.min(REQUESTS_AT_ONCE)
     } else {
         REQUESTS_AT_ONCE
     };
     let next = AtomicUsize::new(0);
-    let opened = Vec::from_iter(files.iter().map(|_| std::sync::OnceLock::new()));
-    std::thread::scope(|scope| {
+    let opened = Vec::from_iter(files.iter().map(|_| OnceLock::new()));
+    thread::scope(|scope| {
         for _ in 0..threads.min(files.len()) {
             scope.spawn(|| {
                 while let at = next.fetch_add(1, Relaxed)
@@ -182,14 +173,13 @@ fn open_each(
             });
         }
     });
-    let member = |(file, opened): (&Listed, std::sync::OnceLock<Result<Option<_>>>)| {
-        let opened = opened
-            .into_inner()
-            .unwrap_or_else(|| Err(stopped()))
-            .transpose()?;
-        Some(opened.map(|dataset| (dataset, file.partition.clone())))
-    };
-    files.iter().zip(opened).filter_map(member).collect()
+    let mut members = Vec::new();
+    for (file, opened) in files.iter().zip(opened) {
+        if let Some(dataset) = opened.into_inner().ok_or_else(stopped)?? {
+            members.push((dataset, file.partition.clone()));
+        }
+    }
+    Ok(members)
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::format::Format;
 use super::glob::{Glob, is_glob};
-use super::source::split_parameters;
+use super::options::split_parameters;
 use crate::model::{Match, find_name};
 
 /// Whether a table in a local folder would take in this file. It may err toward yes.

@@ -46,18 +46,12 @@ pub(super) fn partition(path: &str) -> Partition {
             .map_or_else(|_| text.to_owned(), String::from)
     };
     let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);
-    let pairs = folders
-        .split('/')
-        .filter_map(|folder| folder.split_once('='));
-    pairs
-        .filter(|(name, _)| !name.is_empty())
-        .map(|(name, value)| {
-            (
-                unescape(name),
-                (value != NULL_PARTITION).then(|| unescape(value)),
-            )
-        })
-        .collect()
+    let column = |folder: &str| {
+        let (name, value) = folder.split_once('=')?;
+        let value = (value != NULL_PARTITION).then(|| unescape(value));
+        (!name.is_empty()).then(|| (unescape(name), value))
+    };
+    folders.split('/').filter_map(column).collect()
 }
 
 /// A partition's value as an array of one, in its column's type.

@@ -1,10 +1,11 @@
 //! Several files as one dataset, with the columns of all of them and of their folders' names.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array, new_null_array};
 use arrow::compute::take;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use indexmap::IndexMap;
 
 use super::partition::{self, Partition, Trusted};
@@ -42,6 +43,19 @@ struct Merged<'a> {
     /// The file that gave it its type.
     typed_by: &'a str,
     is_widened: bool,
+    /// The number of files that have no value for it.
+    lacking: usize,
+}
+
+impl<'a> Merged<'a> {
+    fn new(field: Field, typed_by: &'a str) -> Self {
+        Self {
+            field,
+            typed_by,
+            is_widened: false,
+            lacking: 0,
+        }
+    }
 }
 
 impl Union {
@@ -53,10 +67,9 @@ impl Union {
     ) -> Result<Self> {
         let mut columns = merge(members)?;
         let mut files = Vec::with_capacity(members.len());
-        let mut lacking = vec![0; columns.len()];
         for (file, partition) in members {
             let stored = file.schema();
-            let origin = |(at, Merged { field, .. }): (usize, &mut Merged)| {
+            let origin = |(at, Merged { field, lacking, .. }): (usize, &mut Merged)| {
                 // Most files have their columns in the same order.
                 let is_in_place = stored
                     .fields()
@@ -78,7 +91,7 @@ impl Union {
                             .map_err(|error| in_column(error, file.label(), field))?,
                     ),
                     (_, named) => {
-                        lacking[at] += usize::from(named.is_none());
+                        *lacking += usize::from(named.is_none());
                         field.set_nullable(true);
                         Origin::Null
                     }
@@ -96,23 +109,17 @@ impl Union {
                 }
             }
         }
-        for (
-            Merged {
-                field, is_widened, ..
-            },
-            lacking,
-        ) in columns.values().zip(lacking)
-        {
-            let (name, all) = (field.name(), members.len());
+        for column in columns.values() {
+            let (name, lacking, all) = (column.field.name(), column.lacking, members.len());
             if lacking > 0 {
                 notes.push(format!(
                     "{name} is absent from {lacking} of {all} files, and is NULL in their rows"
                 ));
             }
-            if *is_widened {
+            if column.is_widened {
                 notes.push(format!(
                     "{name} has different types in different files, and is read as {}",
-                    field.data_type()
+                    column.field.data_type()
                 ));
             }
         }
@@ -120,11 +127,10 @@ impl Union {
             .iter()
             .enumerate()
             .flat_map(|(at, (file, _))| (0..file.parts()).map(move |part| (at, part)));
+        let fields = Vec::from_iter(columns.into_values().map(|column| column.field));
         Ok(Self {
             label,
-            schema: Arc::new(Schema::new(Vec::from_iter(
-                columns.into_values().map(|column| column.field),
-            ))),
+            schema: Arc::new(Schema::new(fields)),
             notes,
             parts: parts.collect(),
             files,
@@ -137,39 +143,30 @@ fn merge(members: &[Member]) -> Result<IndexMap<String, Merged<'_>>> {
     let mut columns = IndexMap::<String, Merged>::new();
     for (file, _) in members {
         let (schema, label) = (file.schema(), file.label());
-        let mut names = std::collections::HashSet::new();
+        let mut names = HashSet::new();
         for field in schema.fields() {
-            if !names.insert(field.name()) {
+            let name = field.name();
+            if !names.insert(name) {
                 return Err(Error::invalid(format!(
-                    "{label}: two columns are called {}",
-                    field.name()
+                    "{label}: two columns are called {name}"
                 )));
             }
-            let Some(column) = columns.get_mut(field.name()) else {
+            let Some(column) = columns.get_mut(name) else {
                 let is_respelt = |other: &&String| {
-                    other.eq_ignore_ascii_case(field.name()) && schema.index_of(other).is_err()
+                    other.eq_ignore_ascii_case(name) && schema.index_of(other).is_err()
                 };
                 if let Some(other) = columns.keys().find(is_respelt) {
                     return Err(Error::invalid(format!(
-                        "{label}: column {} is called {other} in other files",
-                        field.name()
+                        "{label}: column {name} is called {other} in other files"
                     )));
                 }
-                columns.insert(
-                    field.name().clone(),
-                    Merged {
-                        field: Field::clone(field),
-                        typed_by: label,
-                        is_widened: false,
-                    },
-                );
+                columns.insert(name.clone(), Merged::new(Field::clone(field), label));
                 continue;
             };
             let (before, now) = (column.field.data_type(), field.data_type());
             let Some(merged) = merge_fields(&column.field, field) else {
                 return Err(Error::invalid(format!(
-                    "column {} is {before} in {} and {now} in {label}, and no type holds both",
-                    field.name(),
+                    "column {name} is {before} in {} and {now} in {label}, and no type holds both",
                     column.typed_by
                 )));
             };
@@ -183,14 +180,7 @@ fn merge(members: &[Member]) -> Result<IndexMap<String, Merged<'_>>> {
     }
     for (name, _) in members.iter().flat_map(|(_, partition)| partition) {
         if !columns.contains_key(name) {
-            columns.insert(
-                name.clone(),
-                Merged {
-                    field: untyped_field(name),
-                    typed_by: "",
-                    is_widened: false,
-                },
-            );
+            columns.insert(name.clone(), Merged::new(untyped_field(name), ""));
         }
     }
     Ok(columns)
@@ -236,23 +226,21 @@ impl Dataset for Union {
         Ok(Box::new(file.read(part, &stored)?.map(move |read| {
             let read = read?;
             let rows = read.num_rows();
-            let columns = origins
-                .iter()
-                .zip(schema.fields())
-                .map(|(origin, field)| match origin {
-                    Origin::Stored(at, named) => conform(read.column(*at), field.data_type())
-                        .and_then(|values| match named {
-                            Some(named) => {
-                                partition::verify(&values, field, named.as_deref()).map(|()| values)
-                            }
-                            None => Ok(values),
-                        })
-                        .map_err(|error| in_column(error, file.label(), field)),
-                    Origin::Partition(value) => {
-                        take(value, &UInt32Array::from_value(0, rows), None).map_err(unreadable)
+            let column = |(origin, field): (&Origin, &FieldRef)| match origin {
+                Origin::Stored(at, named) => {
+                    let failed = |error| in_column(error, file.label(), field);
+                    let values = conform(read.column(*at), field.data_type()).map_err(failed)?;
+                    if let Some(named) = named {
+                        partition::verify(&values, field, named.as_deref()).map_err(failed)?;
                     }
-                    Origin::Null => Ok(new_null_array(field.data_type(), rows)),
-                });
+                    Ok(values)
+                }
+                Origin::Partition(value) => {
+                    take(value, &UInt32Array::from_value(0, rows), None).map_err(unreadable)
+                }
+                Origin::Null => Ok(new_null_array(field.data_type(), rows)),
+            };
+            let columns = origins.iter().zip(schema.fields()).map(column);
             batch(&schema, columns.collect::<Result<_>>()?, rows)
         })))
     }

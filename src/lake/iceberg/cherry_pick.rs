@@ -26,7 +26,7 @@ pub(crate) async fn cherry_pick(
             )));
         }
     };
-    let state = table.state(Some(staged.id)).await?;
+    let state = State::read(table, Some(staged.id)).await?;
     let own = state.only(|manifest| manifest.listed.added_snapshot_id == staged.id);
     let mut own = own.entries(table).await?;
     own.retain(|entry| entry.snapshot == staged.id && entry.status() != ManifestStatus::Existing);
@@ -42,11 +42,8 @@ pub(crate) async fn cherry_pick(
             "its manifests do not hold what its summary says, so it cannot be repeated on a main that has moved".to_owned(),
         ));
     }
-    if let Err(cause) = added
-        .iter()
-        .chain(&removed_data)
-        .try_for_each(Entry::check_copyable)
-    {
+    let mut copied = added.iter().chain(&removed_data);
+    if let Err(cause) = copied.try_for_each(Entry::check_copyable) {
         return Ok(Err(format!("main has moved since it was staged: {cause}")));
     }
     if may_be_in_it {

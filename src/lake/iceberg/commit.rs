@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::metadata::{Kind, Reference};
 use super::{MAIN, Metadata, Snapshot};
 use crate::model::{Error, ErrorKind, Result};
+use crate::text::counted;
 
 /// Without an age of its own, a tag would take the table's `history.expire.max-ref-age-ms`.
 const CENTURY_MS: i64 = 100 * 365 * 86_400_000;
@@ -230,7 +231,7 @@ impl Retries {
         if self.spent <= self.allowed {
             return Ok(());
         }
-        let attempts = crate::text::counted(self.spent.into(), "attempt", "attempts");
+        let attempts = counted(self.spent.into(), "attempt", "attempts");
         let message = match &self.doubt {
             Some(cause) => format!(
                 "the table does not show the commit after {attempts}, though it may yet: {cause}"

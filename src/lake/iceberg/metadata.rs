@@ -174,6 +174,12 @@ impl Metadata {
         self.snapshot(self.refs.get(reference)?.snapshot)
     }
 
+    /// As [`Metadata::head`], but never of a tag.
+    pub(crate) fn branch(&self, name: &str) -> Option<&Snapshot> {
+        let branch = self.refs.get(name).filter(|found| found.is_branch())?;
+        self.snapshot(branch.snapshot)
+    }
+
     /// `None` until something is published.
     pub(crate) fn main(&self) -> Option<i64> {
         self.refs.get(MAIN).map(|main| main.snapshot)
@@ -185,6 +191,14 @@ impl Metadata {
         // The limit ends a cycle in damaged metadata.
         std::iter::successors(first, |child| self.snapshot(child.parent?))
             .take(self.snapshots.len())
+    }
+
+    pub(crate) fn main_lineage(&self) -> impl Iterator<Item = &Snapshot> {
+        self.lineage(self.main())
+    }
+
+    pub(crate) fn is_on_main(&self, snapshot: i64) -> bool {
+        self.descends(self.main(), snapshot)
     }
 
     pub(crate) fn descends(&self, from: Option<i64>, ancestor: i64) -> bool {

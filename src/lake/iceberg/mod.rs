@@ -29,8 +29,8 @@ pub(crate) use scan::Scan;
 pub(crate) use state::State;
 pub(crate) use table::Table;
 
-use super::{Catalog, Dataset, Endpoint, Stores};
-use crate::model::{Error, ErrorKind, Match, Result, find_name, nearest};
+use super::{Catalog, Dataset, Endpoint, Stores, not_found};
+use crate::model::{Error, Match, Result, find_name};
 use version::Version;
 
 /// A catalog, not yet connected.
@@ -65,7 +65,7 @@ struct Identifier {
 }
 
 struct Loaded {
-    metadata: Metadata,
+    metadata: Arc<Metadata>,
     /// The metadata as it is stored.
     json: String,
     location: Option<String>,
@@ -103,12 +103,8 @@ impl Iceberg {
                 Vec::from_iter(all.iter().map(|at| full[*at].as_str())).join(", ")
             ))),
             Match::None => {
-                let near = nearest(name, full.iter().map(String::as_str));
-                let hint = near.map(|near| format!("; did you mean {near}?"));
-                Err(Error::new(
-                    ErrorKind::NotFound,
-                    format!("there is no table {name}{}", hint.unwrap_or_default()),
-                ))
+                let message = format!("there is no table {name}");
+                Err(not_found(message, name, full.iter().map(String::as_str)))
             }
         }
     }
@@ -127,7 +123,7 @@ impl Catalog for Iceberg {
         let table = self.table(table).await?;
         let scan = async {
             let (snapshot, schema) = version.resolve(&table.metadata)?;
-            let state = table.state(snapshot).await?;
+            let state = State::read(&table, snapshot).await?;
             Scan::new(name, &table, &state, schema).await
         };
         Ok(Arc::new(scan.await.map_err(|error| error.at(&table))?))

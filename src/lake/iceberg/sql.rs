@@ -2,6 +2,7 @@
 //! metadata file. A commit writes the next file, and swaps the name if it is still the old one.
 
 use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -38,7 +39,7 @@ enum Database {
     Postgres(PgConnectOptions),
 }
 
-struct Listed {
+struct CatalogRow {
     catalog: String,
     table: Identifier,
     location: Option<String>,
@@ -57,7 +58,7 @@ macro_rules! fetch {
         connection.close().await.ok();
         let listed = rows.iter().map(|row| {
             let namespace: String = row.try_get("table_namespace")?;
-            Ok(Listed {
+            Ok(CatalogRow {
                 catalog: row.try_get("catalog_name")?,
                 table: Identifier {
                     namespace: namespace.split('.').map(str::to_owned).collect(),
@@ -99,14 +100,14 @@ impl Sql {
     }
 
     /// The tables of this catalog among the rows that a statement returns.
-    async fn run(&self, sql: &'static str, values: &[&str]) -> Result<Vec<Listed>> {
+    async fn run(&self, sql: &'static str, values: &[&str]) -> Result<Vec<CatalogRow>> {
         let password = self.endpoint.current_password().await?;
         let rows = async {
-            match (&self.database, &password) {
-                (Database::Sqlite(options), _) => fetch!(options, sql, values),
-                (Database::Postgres(options), password) => {
+            match &self.database {
+                Database::Sqlite(options) => fetch!(options, sql, values),
+                Database::Postgres(options) => {
                     let mut options = options.clone();
-                    if let Some(password) = password {
+                    if let Some(password) = &password {
                         options = options.password(password.expose());
                     }
                     fetch!(options, sql, values)
@@ -127,7 +128,7 @@ impl Sql {
         Err(Error::new(kind, message))
     }
 
-    async fn find(&self, table: &Identifier) -> Result<Option<Listed>> {
+    async fn find(&self, table: &Identifier) -> Result<Option<CatalogRow>> {
         let namespace = table.namespace.join(".");
         let mut rows = self.run(ONE, &[&namespace, &table.name]).await?;
         if rows.len() > 1 {
@@ -180,7 +181,7 @@ impl Registry for Sql {
         }
         .map_err(|error| unreadable(error).at(&location))?;
         Ok(Some(Loaded {
-            metadata: Metadata::parse(&json).map_err(|error| error.at(&location))?,
+            metadata: Arc::new(Metadata::parse(&json).map_err(|error| error.at(&location))?),
             json,
             location: Some(location),
             stores: self.stores.clone(),

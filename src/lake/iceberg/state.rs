@@ -167,7 +167,8 @@ fn decode(listed: &ManifestFile, content: &[u8]) -> Result<Vec<Entry>> {
 }
 
 impl State {
-    pub(super) async fn read(table: &Table, snapshot: Option<i64>) -> Result<Self> {
+    /// The files of a snapshot. Without one the table is empty.
+    pub(crate) async fn read(table: &Table, snapshot: Option<i64>) -> Result<Self> {
         let Some(id) = snapshot else {
             return Ok(Self::default());
         };

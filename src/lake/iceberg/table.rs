@@ -1,12 +1,12 @@
 //! A table as one load found it.
 
 use std::fmt;
-use std::ops::Deref;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Answer, Commit, Identifier, Loaded, Metadata, Registry, Retries, State};
+use super::{Answer, Commit, Identifier, Loaded, Metadata, Registry, Retries};
+use crate::lake::Stores;
 use crate::model::{Error, ErrorKind, Result};
 
 /// Later versions number their rows, which a commit of ours would get wrong.
@@ -16,19 +16,8 @@ const NEWEST_WRITABLE_FORMAT: u8 = 2;
 pub(crate) struct Table {
     registry: Arc<dyn Registry>,
     name: Identifier,
-    pub metadata: Shared,
-}
-
-/// One version of a table's metadata. Clones share it.
-#[derive(Clone)]
-pub(crate) struct Shared(Arc<Loaded>);
-
-impl Deref for Shared {
-    type Target = Metadata;
-
-    fn deref(&self) -> &Metadata {
-        &self.0.metadata
-    }
+    loaded: Arc<Loaded>,
+    pub metadata: Arc<Metadata>,
 }
 
 impl Table {
@@ -36,7 +25,8 @@ impl Table {
         Self {
             registry,
             name,
-            metadata: Shared(Arc::new(loaded)),
+            metadata: Arc::clone(&loaded.metadata),
+            loaded: Arc::new(loaded),
         }
     }
 
@@ -62,16 +52,11 @@ impl Table {
     }
 
     pub(crate) fn metadata_location(&self) -> Option<&str> {
-        self.metadata.0.location.as_deref()
+        self.loaded.location.as_deref()
     }
 
-    /// The files of a snapshot. Without one the table is empty.
-    pub(crate) async fn state(&self, snapshot: Option<i64>) -> Result<State> {
-        State::read(self, snapshot).await
-    }
-
-    pub(super) fn stores(&self) -> &crate::lake::Stores {
-        &self.metadata.0.stores
+    pub(super) fn stores(&self) -> &Stores {
+        &self.loaded.stores
     }
 
     pub(super) async fn get(&self, url: &str) -> Result<Bytes> {
@@ -94,7 +79,7 @@ impl Table {
     /// One attempt. An error means that nothing was changed.
     pub(crate) async fn commit(&self, commit: &Commit) -> Result<Answer> {
         self.check_writable()?;
-        let answer = self.registry.commit(&self.name, &self.metadata.0, commit);
+        let answer = self.registry.commit(&self.name, &self.loaded, commit);
         match answer.await {
             // Many servers call a sequence number that another commit has taken a bad request.
             Err(refusal) if refusal.kind() == ErrorKind::Query => match self.reload().await {

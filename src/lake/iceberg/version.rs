@@ -3,7 +3,6 @@
 use super::{MAIN, Metadata, Snapshot};
 use crate::model::{Error, ErrorKind, Result};
 
-#[derive(Debug, PartialEq, Eq)]
 pub(super) enum Version<'a> {
     /// A branch, a tag, or else a snapshot's id.
     Named(&'a str),
@@ -24,9 +23,9 @@ impl<'a> Version<'a> {
         let absent = |message: String| Error::new(ErrorKind::NotFound, message);
         match *self {
             Self::Named(MAIN) => Ok((metadata.main(), current)),
-            Self::Named(name) => match metadata.refs.get(name) {
-                Some(branch) if branch.is_branch() => Ok((Some(branch.snapshot), current)),
-                _ => (metadata.head(name))
+            Self::Named(name) => match metadata.branch(name) {
+                Some(head) => Ok((Some(head.id), current)),
+                None => (metadata.head(name))
                     .or_else(|| metadata.snapshot(name.parse().ok()?))
                     .map(as_written)
                     .ok_or_else(|| absent(format!("there is no branch, tag or snapshot {name}"))),

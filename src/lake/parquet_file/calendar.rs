@@ -16,26 +16,19 @@ const FIRST_SHARED_SECOND: i64 = -2_208_988_800;
 
 /// Which values of a file are in the legacy calendar.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Legacy {
+pub(super) struct Legacy {
     dates: bool,
     pub timestamps: bool,
 }
 
 impl Legacy {
-    pub(crate) fn of(file: &ParquetMetaData) -> Self {
-        let marks = || {
-            file.file_metadata()
-                .key_value_metadata()
-                .into_iter()
-                .flatten()
-        };
+    pub(super) fn of(file: &ParquetMetaData) -> Self {
+        let marks = file.file_metadata().key_value_metadata();
+        let marks = || marks.into_iter().flatten();
         let has = |key| marks().any(|mark| mark.key == key);
         let version = marks().find(|mark| mark.key == "org.apache.spark.version");
-        let is_before = |next| {
-            version
-                .and_then(|it| it.value.as_deref())
-                .is_some_and(|it| it < next)
-        };
+        let version = version.and_then(|mark| mark.value.as_deref());
+        let is_before = |next| version.is_some_and(|version| version < next);
         let dates = is_before("3.0") || has("org.apache.spark.legacyDateTime");
         Self {
             dates,

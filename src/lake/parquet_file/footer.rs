@@ -12,11 +12,13 @@ use parquet::file::metadata::{
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::corrupt;
-use crate::arrow::{Meaning, is_text};
+use crate::arrow::Meaning;
 use crate::lake::Object;
 use crate::lake::dataset::unreadable;
 use crate::model::Result;
 
+/// A key in the footer of every file that Spark writes.
+const SPARK: &str = "org.apache.spark.sql.parquet.row.metadata";
 /// Most footers are shorter than this, and then take one request.
 const USUAL_LENGTH: u64 = 64 << 10;
 
@@ -59,24 +61,17 @@ impl Footer {
         };
         let mut metadata = decode(ParquetMetaDataOptions::new())?;
         let declared = metadata.file_metadata().schema_descr_ptr();
-        if declared
-            .columns()
-            .iter()
-            .any(|leaf| leaf.converted_type() == ConvertedType::INTERVAL)
-        {
+        let is_interval = |leaf: &ColumnDescPtr| leaf.converted_type() == ConvertedType::INTERVAL;
+        if declared.columns().iter().any(is_interval) {
             let plain = intervals_as_bytes(&declared.root_schema_ptr()).map_err(corrupt)?;
             metadata = decode(
                 ParquetMetaDataOptions::new().with_schema(Arc::new(SchemaDescriptor::new(plain))),
             )?;
         }
-        let groups = || {
-            metadata
-                .row_groups()
-                .iter()
-                .map(|group| i128::from(group.num_rows()))
-        };
-        if groups().any(|rows| rows < 0)
-            || groups().sum::<i128>() != metadata.file_metadata().num_rows().into()
+        let groups = metadata.row_groups();
+        let counts = || groups.iter().map(|group| i128::from(group.num_rows()));
+        if counts().any(|rows| rows < 0)
+            || counts().sum::<i128>() != metadata.file_metadata().num_rows().into()
         {
             return Err(corrupt("its row counts do not add up"));
         }
@@ -88,34 +83,28 @@ impl Footer {
 
     /// Other writers keep Spark's key when they rewrite its files.
     pub(super) fn is_by_spark(&self) -> bool {
-        let writer = self.metadata.file_metadata().created_by();
-        self.has_key(super::SPARK) && writer.is_some_and(|name| name.starts_with("parquet-mr"))
+        let file = self.metadata.file_metadata();
+        let mut entries = file.key_value_metadata().into_iter().flatten();
+        let writer = file.created_by().unwrap_or_default();
+        entries.any(|entry| entry.key == SPARK) && writer.starts_with("parquet-mr")
     }
 
-    pub(super) fn has_key(&self, key: &str) -> bool {
-        let entries = self.metadata.file_metadata().key_value_metadata();
-        entries.into_iter().flatten().any(|entry| entry.key == key)
-    }
-
-    /// How to decode the file, given the unit for each leaf that is an INT96.
-    pub(super) fn decoding(
-        &self,
-        int96: &dyn Fn(usize) -> TimeUnit,
-    ) -> Result<ArrowReaderMetadata> {
+    /// How to decode the file. An INT96 leaf is read in microseconds unless it is among `in_nanos`.
+    pub(super) fn decoding(&self, in_nanos: &[usize]) -> Result<ArrowReaderMetadata> {
         let decoding = |options| ArrowReaderMetadata::try_new(Arc::clone(&self.metadata), options);
         // The writer's Arrow schema tells a duration from an integer, but not every one can be used.
         let written = decoding(ArrowReaderOptions::new())
             .or_else(|_| decoding(ArrowReaderOptions::new().with_skip_arrow_metadata(true)))
             .map_err(corrupt)?;
-        let schema = retyped(written.schema(), &mut |at, field, is_column| {
-            self.to_decode(at, field, is_column, int96)
+        let schema = retyped(written.schema(), &|at, field, is_column| {
+            self.to_decode(at, field, is_column, in_nanos)
         });
         decoding(ArrowReaderOptions::new().with_schema(Arc::new(schema))).map_err(corrupt)
     }
 
     /// The decoder gives an ENUM only as bytes.
     pub(super) fn with_enums_as_text(&self, decoded: &Schema) -> Schema {
-        retyped(decoded, &mut |at, field, _| {
+        retyped(decoded, &|at, field, _| {
             let is_enum = (self.leaves.get(at))
                 .is_some_and(|leaf| leaf.converted_type() == ConvertedType::ENUM);
             field.clone().with_data_type(match field.data_type() {
@@ -126,13 +115,7 @@ impl Footer {
         })
     }
 
-    fn to_decode(
-        &self,
-        at: usize,
-        field: &Field,
-        is_column: bool,
-        int96: &dyn Fn(usize) -> TimeUnit,
-    ) -> Field {
+    fn to_decode(&self, at: usize, field: &Field, is_column: bool, in_nanos: &[usize]) -> Field {
         let Some(leaf) = self.leaves.get(at) else {
             return field.clone();
         };
@@ -141,11 +124,13 @@ impl Footer {
             plain => plain,
         };
         let is_int96 = leaf.physical_type() == Physical::INT96 && !stored.is_null();
+        let in_utc = |unit| DataType::Timestamp(unit, Some("UTC".into()));
         let wanted = match stored {
-            _ if is_int96 => DataType::Timestamp(int96(at), Some("UTC".into())),
-            DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("UTC".into())),
+            _ if is_int96 && in_nanos.contains(&at) => in_utc(TimeUnit::Nanosecond),
+            _ if is_int96 => in_utc(TimeUnit::Microsecond),
+            DataType::Timestamp(unit, Some(_)) => in_utc(*unit),
             DataType::Binary | DataType::LargeBinary if is_column => DataType::BinaryView,
-            _ if is_text(stored) && is_column => DataType::Utf8View,
+            _ if stored.is_string() && is_column => DataType::Utf8View,
             _ => stored.clone(),
         };
         let field = field.clone().with_data_type(wanted);
@@ -182,36 +167,29 @@ fn intervals_as_bytes(node: &TypePtr) -> Result<TypePtr, ParquetError> {
 }
 
 /// Gives a leaf's new field, by its number, its field, and whether it is a column of its own.
-type Retype<'a> = &'a mut dyn FnMut(usize, &Field, bool) -> Field;
+type Retype<'a> = &'a dyn Fn(usize, &Field, bool) -> Field;
 
 fn retyped(schema: &Schema, leaf: Retype<'_>) -> Schema {
-    let mut retyper = Retyper { leaf, next_leaf: 0 };
-    let fields = schema.fields().iter().map(|it| retyper.field(it, true));
-    Schema::new(Vec::from_iter(fields))
+    let mut next = 0;
+    let column = |field: &FieldRef| retyped_field(field, true, &mut next, leaf);
+    Schema::new(Vec::from_iter(schema.fields().iter().map(column)))
 }
 
-/// Goes through Arrow's fields and Parquet's leaves side by side.
-struct Retyper<'a> {
-    leaf: Retype<'a>,
-    next_leaf: usize,
-}
-
-impl Retyper<'_> {
-    fn field(&mut self, field: &FieldRef, is_column: bool) -> FieldRef {
-        let mut below = |child| self.field(child, false);
-        let nested = match field.data_type() {
-            DataType::Struct(members) => DataType::Struct(members.iter().map(below).collect()),
-            DataType::Map(entries, sorted) => DataType::Map(below(entries), *sorted),
-            DataType::List(item)
-            | DataType::LargeList(item)
-            | DataType::ListView(item)
-            | DataType::LargeListView(item)
-            | DataType::FixedSizeList(item, _) => DataType::List(below(item)),
-            _ => {
-                self.next_leaf += 1;
-                return Arc::new((self.leaf)(self.next_leaf - 1, field, is_column));
-            }
-        };
-        Arc::new(Field::clone(field).with_data_type(nested))
-    }
+/// Goes through Arrow's fields and Parquet's leaves side by side. `next` counts the leaves.
+fn retyped_field(field: &Field, is_column: bool, next: &mut usize, leaf: Retype<'_>) -> FieldRef {
+    let mut below = |child: &FieldRef| retyped_field(child, false, next, leaf);
+    let nested = match field.data_type() {
+        DataType::Struct(members) => DataType::Struct(members.iter().map(below).collect()),
+        DataType::Map(entries, sorted) => DataType::Map(below(entries), *sorted),
+        DataType::List(item)
+        | DataType::LargeList(item)
+        | DataType::ListView(item)
+        | DataType::LargeListView(item)
+        | DataType::FixedSizeList(item, _) => DataType::List(below(item)),
+        _ => {
+            *next += 1;
+            return Arc::new(leaf(*next - 1, field, is_column));
+        }
+    };
+    Arc::new(field.clone().with_data_type(nested))
 }

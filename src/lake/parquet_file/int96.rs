@@ -5,9 +5,9 @@ use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::Int96Type;
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::byte_range;
 use super::footer::Footer;
 use super::pages::Pages;
-use super::{byte_range, corrupt};
 use crate::lake::dataset::unreadable;
 use crate::lake::{BATCH_ROWS, Object};
 use crate::model::Result;
@@ -20,22 +20,14 @@ pub(super) fn leaves_with_nanoseconds(object: &Object, footer: &Footer) -> Resul
             continue;
         }
         let (mut is_fine, mut is_far) = (false, false);
-        for group in footer
-            .metadata
-            .row_groups()
-            .iter()
-            .filter(|group| group.num_rows() > 0)
-        {
-            let pages = Pages::new(object, vec![byte_range(group.column(at))?])?;
-            let failed = |error| pages.failure().unwrap_or_else(|| corrupt(error));
-            let reader = SerializedPageReader::new(
-                pages.clone().into(),
-                group.column(at),
-                group.num_rows() as usize,
-                None,
-            );
-            let mut reader =
-                ColumnReaderImpl::<Int96Type>::new(leaf.clone(), Box::new(reader.map_err(failed)?));
+        let groups = footer.metadata.row_groups();
+        for group in groups.iter().filter(|group| group.num_rows() > 0) {
+            let (chunk, rows) = (group.column(at), group.num_rows() as usize);
+            let pages = Pages::new(object, vec![byte_range(chunk)?])?;
+            let failed = |error| pages.failure(error);
+            let reader = SerializedPageReader::new(pages.clone().into(), chunk, rows, None);
+            let reader = Box::new(reader.map_err(failed)?);
+            let mut reader = ColumnReaderImpl::<Int96Type>::new(leaf.clone(), reader);
             loop {
                 let (mut depths, mut repeats, mut values) = (Vec::new(), Vec::new(), Vec::new());
                 let read = reader.read_records(

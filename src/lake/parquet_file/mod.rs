@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{SchemaRef, TimeUnit};
+use arrow::datatypes::SchemaRef;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -26,8 +26,6 @@ use calendar::Legacy;
 use footer::Footer;
 use pages::Pages;
 
-/// A key in the footer of every file that Spark writes.
-const SPARK: &str = "org.apache.spark.sql.parquet.row.metadata";
 /// About the most that a batch of large values should hold.
 const BATCH_BYTES: u64 = 8 << 20;
 
@@ -53,14 +51,7 @@ impl ParquetFile {
 
     fn load(object: Object, label: Arc<str>) -> Result<Self> {
         let footer = Footer::read(&object)?;
-        let fine = int96::leaves_with_nanoseconds(&object, &footer)?;
-        let decoding = footer.decoding(&|leaf| {
-            if fine.contains(&leaf) {
-                TimeUnit::Nanosecond
-            } else {
-                TimeUnit::Microsecond
-            }
-        })?;
+        let decoding = footer.decoding(&int96::leaves_with_nanoseconds(&object, &footer)?)?;
         let stored = decoding.parquet_schema();
         let mut leaves = vec![Vec::new(); stored.root_schema().get_fields().len()];
         for leaf in 0..stored.num_columns() {
@@ -80,26 +71,24 @@ impl ParquetFile {
     }
 
     /// Makes an error of any value that Spark's legacy calendar has moved.
-    pub(crate) fn minding_calendar(self) -> Self {
+    pub(super) fn minding_calendar(self) -> Self {
         Self {
             legacy: Legacy::of(self.metadata()),
             ..self
         }
     }
 
-    pub(crate) fn has_legacy_calendar(&self) -> bool {
+    pub(super) fn has_legacy_calendar(&self) -> bool {
         Legacy::of(self.metadata()).timestamps
     }
 
-    pub(crate) fn metadata(&self) -> &ParquetMetaData {
+    fn metadata(&self) -> &ParquetMetaData {
         self.decoding.metadata()
     }
 
     fn start(&self, part: usize, columns: &[usize]) -> Result<Batches> {
-        let (group, schema) = (
-            self.metadata().row_group(part),
-            project(&self.schema, columns)?,
-        );
+        let group = self.metadata().row_group(part);
+        let schema = project(&self.schema, columns)?;
         let rows = group.num_rows() as u64;
         if columns.is_empty() || rows == 0 {
             return Ok(Box::new(
@@ -109,29 +98,21 @@ impl ParquetFile {
         let mut sorted = columns.to_vec();
         sorted.sort_unstable();
         sorted.dedup();
-        let leaves = || {
-            sorted
-                .iter()
-                .flat_map(|column| &self.leaves[*column])
-                .copied()
-        };
-        let ranges = leaves().map(|leaf| byte_range(group.column(leaf)));
-        let pages = Pages::new(&self.object, ranges.collect::<Result<_>>()?)?;
-        let row_bytes: u64 = leaves()
-            .map(|leaf| group.column(leaf).uncompressed_size().unsigned_abs() / rows)
+        let leaves = Vec::from_iter(sorted.iter().flat_map(|at| &self.leaves[*at]).copied());
+        let chunks = || leaves.iter().map(|leaf| group.column(*leaf));
+        let ranges = chunks().map(byte_range).collect::<Result<_>>()?;
+        let pages = Pages::new(&self.object, ranges)?;
+        let row_bytes: u64 = chunks()
+            .map(|chunk| chunk.uncompressed_size().unsigned_abs() / rows)
             .sum();
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            pages.clone(),
-            self.decoding.clone(),
-        )
-        .with_row_groups(vec![part])
-        .with_projection(ProjectionMask::leaves(
-            self.decoding.parquet_schema(),
-            leaves(),
-        ))
-        .with_batch_size((BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS as u64) as usize)
-        .build()
-        .map_err(corrupt)?;
+        let projection = ProjectionMask::leaves(self.decoding.parquet_schema(), leaves);
+        let decoding = self.decoding.clone();
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(pages.clone(), decoding)
+            .with_row_groups(vec![part])
+            .with_projection(projection)
+            .with_batch_size((BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS as u64) as usize)
+            .build()
+            .map_err(corrupt)?;
         Ok(Box::new(RowGroup {
             reader: Some(reader),
             pages,
@@ -172,12 +153,8 @@ impl Dataset for ParquetFile {
         if !self.schema.field(column).data_type().is_signed_integer() {
             return None;
         }
-        match self
-            .metadata()
-            .row_group(part)
-            .column(self.leaves[column][0])
-            .statistics()?
-        {
+        let group = self.metadata().row_group(part);
+        match group.column(self.leaves[column][0]).statistics()? {
             Statistics::Int32(known) => {
                 Some(((*known.min_opt()?).into(), (*known.max_opt()?).into()))
             }
@@ -206,9 +183,7 @@ impl RowGroup {
             return Ok(None);
         };
         let decoded = reader.next().transpose();
-        let decoded =
-            decoded.map_err(|error| self.pages.failure().unwrap_or_else(|| corrupt(error)))?;
-        let decoded = match decoded {
+        let decoded = match decoded.map_err(|error| self.pages.failure(error))? {
             None if self.rows_left == 0 => return Ok(None),
             Some(decoded) if decoded.num_rows() as u64 <= self.rows_left => decoded,
             _ => return Err(corrupt("a row group is not as long as the footer says")),
@@ -220,11 +195,8 @@ impl RowGroup {
                 .refuse_early(field.name(), decoded.column(*at))?;
             conform(decoded.column(*at), field.data_type())
         });
-        let rows = batch(
-            &self.schema,
-            columns.collect::<Result<_>>()?,
-            decoded.num_rows(),
-        )?;
+        let columns = columns.collect::<Result<_>>()?;
+        let rows = batch(&self.schema, columns, decoded.num_rows())?;
         self.reader = Some(reader);
         Ok(Some(rows))
     }

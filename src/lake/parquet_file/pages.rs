@@ -1,13 +1,15 @@
 //! The bytes of some columns of a row group, fetched a window at a time.
 
+use std::fmt::Display;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
+use super::corrupt;
 use crate::lake::Object;
 use crate::lake::dataset::unreadable;
 use crate::model::{Error, Result, lock};
@@ -39,7 +41,7 @@ struct ColumnChunk {
 impl Pages {
     pub(super) fn new(object: &Object, mut ranges: Vec<Range<u64>>) -> Result<Self> {
         ranges.sort_by_key(|range| (range.start, range.end));
-        let is_local = object.location.path().is_some();
+        let is_local = object.location.is_local();
         let all = if is_local { LOCAL_BYTES } else { REMOTE_BYTES };
         let window = (all / ranges.len().max(1) as u64).max(all / 16);
         let first = |range: &Range<u64>| range.start..range.end.min(range.start + window);
@@ -73,9 +75,10 @@ impl Pages {
         })))
     }
 
-    /// Why fetching failed, if it did.
-    pub(super) fn failure(&self) -> Option<Error> {
-        self.0.failure.get().cloned()
+    /// What an error of the decoder means: that fetching failed, or else that the file is corrupt.
+    pub(super) fn failure(&self, error: impl Display) -> Error {
+        let fetching = self.0.failure.get().cloned();
+        fetching.unwrap_or_else(|| corrupt(error))
     }
 
     /// At least `length` bytes from `start` on.
@@ -97,12 +100,9 @@ impl Pages {
         if start < held.0 || start + length > held.0 + held.1.len() as u64 {
             // The little extra is for the next page's header.
             let end = chunk.range.end.min(start + (length + 1024).max(*window));
-            *held = (
-                start,
-                object
-                    .read(start..end)
-                    .map_err(|error| failure.get_or_init(|| error).clone())?,
-            );
+            let fetched = object.read(start..end);
+            let fetched = fetched.map_err(|error| failure.get_or_init(|| error).clone())?;
+            *held = (start, fetched);
         }
         Ok(held.1.slice((start - held.0) as usize..))
     }
@@ -148,7 +148,7 @@ impl Read for Cursor {
             self.end += self.ahead.len() as u64;
         }
         let length = buffer.len().min(self.ahead.len());
-        bytes::Buf::copy_to_slice(&mut self.ahead, &mut buffer[..length]);
+        self.ahead.copy_to_slice(&mut buffer[..length]);
         Ok(length)
     }
 }

@@ -1,6 +1,6 @@
 //! Casts where DataFusion's own would refuse what people mean.
 
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::{DataType, FieldRef, TimeUnit};
 use chrono_tz::Tz;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
@@ -8,7 +8,7 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, cast};
 
 use super::instant::instant;
-use crate::arrow::{Meaning, is_text};
+use crate::arrow::Meaning;
 
 /// Exact for any key or amount.
 const NUMBER: DataType = DataType::Decimal256(60, 20);
@@ -72,13 +72,19 @@ fn unordered(column: &Expr) -> DataFusionError {
 }
 
 pub(super) fn as_condition(operand: &mut Expr, schema: &DFSchema) {
-    if is_untyped(operand, schema) {
-        cast_to(operand, &DataType::Boolean);
+    cast_untyped(&mut [operand], schema, &DataType::Boolean);
+}
+
+fn cast_untyped(operands: &mut [&mut Expr], schema: &DFSchema, into: &DataType) {
+    for operand in operands {
+        if is_untyped(operand, schema) {
+            cast_to(operand, into);
+        }
     }
 }
 
 fn is_untyped(operand: &Expr, schema: &DFSchema) -> bool {
-    let meaning = |(_, field): (_, arrow::datatypes::FieldRef)| Meaning::of(&field);
+    let meaning = |(_, field): (_, FieldRef)| Meaning::of(&field);
     matches!(operand, Expr::Column(_))
         && operand.to_field(schema).ok().and_then(meaning) == Some(Meaning::Untyped)
 }
@@ -101,7 +107,7 @@ fn as_instants(operands: &mut [&mut Expr], schema: &DFSchema, zone: Tz) {
     }
     for (operand, kind) in operands.iter_mut().zip(&types) {
         let is_reading =
-            is_text(kind) || matches!(kind, DataType::Timestamp(_, None) | DataType::Date32);
+            kind.is_string() || matches!(kind, DataType::Timestamp(_, None) | DataType::Date32);
         if is_reading && operand.any_column_refs() {
             **operand = instant(std::mem::take(*operand), kind, zone);
         }
@@ -116,26 +122,15 @@ fn as_numbers(operands: &mut [&mut Expr], schema: &DFSchema, zone: Tz) {
     } else {
         DataType::Decimal256(38, 12)
     };
-    for operand in operands
-        .iter_mut()
-        .filter(|operand| is_untyped(operand, schema))
-    {
-        cast_to(operand, &into);
-    }
+    cast_untyped(operands, schema, &into);
 }
 
 fn meet(operands: &mut [&mut Expr], schema: &DFSchema, zone: Tz) {
     as_instants(operands, schema, zone);
     let types = types(operands, schema);
-    let has_column = |operand: &&mut Expr| operand.any_column_refs();
-    let stored = || {
-        operands
-            .iter()
-            .zip(&types)
-            .filter(|(operand, _)| has_column(operand))
-    };
-    let has_nanos =
-        stored().any(|(_, kind)| matches!(kind, DataType::Timestamp(TimeUnit::Nanosecond, _)));
+    let has_nanos = operands.iter().zip(&types).any(|(operand, kind)| {
+        operand.any_column_refs() && matches!(kind, DataType::Timestamp(TimeUnit::Nanosecond, _))
+    });
     let time = types.iter().filter_map(|kind| match kind {
         DataType::Timestamp(_, zone) if !has_nanos => Some(zone.clone()),
         _ => None,
@@ -151,7 +146,7 @@ fn meet(operands: &mut [&mut Expr], schema: &DFSchema, zone: Tz) {
                 **operand = cast(Expr::clone(&typed.expr), micros);
             }
             if *kind != into
-                && (is_text(kind) || matches!(kind, DataType::Timestamp(..) | DataType::Date32))
+                && (kind.is_string() || matches!(kind, DataType::Timestamp(..) | DataType::Date32))
             {
                 cast_to(operand, &into);
             }
@@ -173,10 +168,5 @@ fn meet(operands: &mut [&mut Expr], schema: &DFSchema, zone: Tz) {
         Some(_) => NUMBER,
         None => return,
     };
-    for operand in operands
-        .iter_mut()
-        .filter(|operand| is_untyped(operand, schema))
-    {
-        cast_to(operand, &into);
-    }
+    cast_untyped(operands, schema, &into);
 }

@@ -41,10 +41,8 @@ impl Filter {
                 "{word} follows the end of the condition"
             )));
         }
-        match_case(
-            &mut parsed.expr,
-            &Vec::from_iter(schema.fields().iter().map(|field| field.name().as_str())),
-        );
+        let names = Vec::from_iter(schema.fields().iter().map(|field| field.name()));
+        match_case(&mut parsed.expr, &names);
         let whole = DFSchema::try_from(Arc::clone(schema)).map_err(failure)?;
         let condition = state
             .create_logical_expr_from_sql_expr(parsed, &whole)

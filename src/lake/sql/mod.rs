@@ -32,14 +32,12 @@ fn config(zone: Tz) -> SessionConfig {
 
 /// A schema as SQL sees it. SQL has no UUID, and people write one as text.
 fn sql_schema(schema: &Schema) -> SchemaRef {
-    let fields = schema
-        .fields()
-        .iter()
-        .map(|field| match Meaning::of(field) {
-            Some(Meaning::Uuid) => Field::clone(field).with_data_type(DataType::Utf8View),
-            _ => Field::clone(field),
-        });
-    Arc::new(Schema::new(Vec::from_iter(fields)))
+    let field = |field: &Arc<Field>| match Meaning::of(field) {
+        Some(Meaning::Uuid) => Field::clone(field).with_data_type(DataType::Utf8View),
+        _ => Field::clone(field),
+    };
+    let fields = Vec::from_iter(schema.fields().iter().map(field));
+    Arc::new(Schema::new(fields))
 }
 
 /// Rows in the types of an [`sql_schema`].
@@ -58,7 +56,7 @@ fn sql_rows(rows: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
 }
 
 /// SQL folds a bare name to lower case, while the columns of files are often in mixed case.
-fn match_case(tree: &mut impl VisitMut, columns: &[&str]) {
+fn match_case(tree: &mut impl VisitMut, columns: &[&String]) {
     let _ = visit_expressions_mut(tree, |expression| {
         let names = match expression {
             Expr::Identifier(name) => std::slice::from_mut(name),

@@ -18,7 +18,7 @@ use datafusion::sql::sqlparser::ast;
 use futures::TryStreamExt;
 
 use super::coerce::coerce;
-use super::table::Table;
+use super::table::DatasetTable;
 use super::{DIALECT, config, failure, match_case};
 use crate::lake::spool::{Spool, Spooled};
 use crate::lake::{Catalog, Dataset, blocking};
@@ -50,39 +50,25 @@ async fn plan(
     catalog: &dyn Catalog,
     zone: Tz,
 ) -> Result<(LogicalPlan, Vec<String>)> {
-    let mut statement = match session
-        .state()
-        .sql_to_statement(sql, &DIALECT)
-        .map_err(failure)?
-    {
+    let state = session.state();
+    let mut statement = match state.sql_to_statement(sql, &DIALECT).map_err(failure)? {
         Statement::Statement(statement) if matches!(*statement, ast::Statement::Query(_)) => {
             statement
         }
         _ => return Err(Error::invalid("a query must be one SELECT statement")),
     };
-    let references = session
-        .state()
-        .resolve_table_references(&Statement::Statement(statement.clone()));
+    let references = state.resolve_table_references(&Statement::Statement(statement.clone()));
     let (mut columns, mut notes) = (Vec::new(), Vec::new());
     for reference in references.map_err(failure)? {
         if session.table_function(reference.table()).is_ok() {
             continue;
         }
         let dataset = catalog.open(&reference.to_vec().join(".")).await?;
-        columns.extend(
-            dataset
-                .schema()
-                .fields()
-                .iter()
-                .map(|field| field.name().clone()),
-        );
+        columns.extend(dataset.column_names());
         notes.extend(dataset.notes());
         register(session, reference, dataset).map_err(failure)?;
     }
-    match_case(
-        &mut statement,
-        &Vec::from_iter(columns.iter().map(String::as_str)),
-    );
+    match_case(&mut statement, &Vec::from_iter(&columns));
     let plan = session
         .state()
         .statement_to_plan(Statement::Statement(statement))
@@ -119,7 +105,7 @@ fn register(
     let schema = catalog
         .schema(&full.schema)
         .unwrap_or_else(|| Arc::new(MemorySchemaProvider::new()));
-    schema.register_table(full.table.to_string(), Arc::new(Table(dataset)))?;
+    schema.register_table(full.table.to_string(), Arc::new(DatasetTable(dataset)))?;
     catalog.register_schema(&full.schema, schema)?;
     session.register_catalog(&*full.catalog, catalog);
     Ok(())

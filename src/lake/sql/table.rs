@@ -16,10 +16,10 @@ use super::{sql_rows, sql_schema};
 use crate::lake::Dataset;
 
 #[derive(Debug)]
-pub(super) struct Table(pub Arc<dyn Dataset>);
+pub(super) struct DatasetTable(pub Arc<dyn Dataset>);
 
 #[async_trait]
-impl TableProvider for Table {
+impl TableProvider for DatasetTable {
     fn schema(&self) -> SchemaRef {
         sql_schema(&self.0.schema())
     }
@@ -40,11 +40,8 @@ impl TableProvider for Table {
             .cloned()
             .unwrap_or_else(|| (0..whole.fields().len()).collect());
         let schema = Arc::new(whole.project(&columns)?);
-        let shares = state
-            .config()
-            .target_partitions()
-            .min(self.0.parts())
-            .max(1);
+        let threads = state.config().target_partitions();
+        let shares = threads.min(self.0.parts()).max(1);
         let share = |first| -> Arc<dyn PartitionStream> {
             Arc::new(ThreadParts {
                 dataset: Arc::clone(&self.0),
@@ -54,14 +51,8 @@ impl TableProvider for Table {
             })
         };
         let shares = (0..shares).map(share).collect();
-        Ok(Arc::new(StreamingTableExec::try_new(
-            schema,
-            shares,
-            None,
-            [],
-            false,
-            limit,
-        )?))
+        let plan = StreamingTableExec::try_new(schema, shares, None, [], false, limit)?;
+        Ok(Arc::new(plan))
     }
 }
 

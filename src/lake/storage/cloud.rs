@@ -1,17 +1,19 @@
 //! Clients for S3, Google Cloud Storage and Azure, from properties and the environment.
 
 use std::error::Error as _;
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
 use object_store::aws::{
-    AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as S3, AwsCredentialProvider,
+    AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as S3, AwsCredential, AwsCredentialProvider,
 };
 use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
-use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Gcs};
-use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
+use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder, GoogleConfigKey as Gcs};
+use object_store::{ClientConfigKey, ObjectStore, RetryConfig, StaticCredentialProvider};
 
 use super::Properties;
+use super::object::{absent, changed};
 use crate::model::{Error, ErrorKind, Result};
 use crate::secret::Secret;
 
@@ -140,14 +142,12 @@ fn s3(bucket: &str, properties: &Properties) -> Result<AmazonS3> {
                 "the access key or session token holds a line break",
             ));
         }
-        let credential = object_store::aws::AwsCredential {
+        let credential = AwsCredential {
             key_id,
             secret_key,
             token,
         };
-        builder = builder.with_credentials(Arc::new(object_store::StaticCredentialProvider::new(
-            credential,
-        )));
+        builder = builder.with_credentials(Arc::new(StaticCredentialProvider::new(credential)));
     }
     if let Some(endpoint) = endpoint {
         builder = builder.with_allow_http(checked(&endpoint)?.starts_with("http://"));
@@ -169,12 +169,10 @@ fn gcs(bucket: &str, properties: &Properties) -> Result<Arc<dyn ObjectStore>> {
         }
     }
     if let Some(token) = first(properties, &["gcs.oauth2.token"]) {
-        let credential = object_store::gcp::GcpCredential {
+        let credential = GcpCredential {
             bearer: token.to_owned(),
         };
-        builder = builder.with_credentials(Arc::new(object_store::StaticCredentialProvider::new(
-            credential,
-        )));
+        builder = builder.with_credentials(Arc::new(StaticCredentialProvider::new(credential)));
     }
     if let Some(endpoint) = first(
         properties,
@@ -225,23 +223,19 @@ fn unusable(error: object_store::Error) -> Error {
 pub(super) fn failure(error: object_store::Error) -> Error {
     use object_store::Error::{NotFound, PermissionDenied, Precondition, Unauthenticated};
     let mut text = error.to_string();
-    let mut cause = error.source();
-    while let Some(deeper) = cause.and_then(|cause| cause.source()) {
-        cause = Some(deeper);
-    }
-    if let Some(cause) = cause
-        .map(ToString::to_string)
-        .filter(|cause| !text.contains(cause))
+    let deepest = iter::successors(error.source(), |cause| (*cause).source()).last();
+    if let Some(cause) = deepest.map(ToString::to_string)
+        && !text.contains(&cause)
     {
         text = format!("{text}: {cause}");
     }
     // A failed listing is of no particular kind, but quotes the server.
     let (kind, meaning) = match error {
-        Precondition { .. } => return super::object::changed(),
+        Precondition { .. } => return changed(),
         _ if text.contains("NoSuchBucket") => {
             return Error::new(ErrorKind::NotFound, "there is no such bucket");
         }
-        NotFound { .. } => return super::object::absent(),
+        NotFound { .. } => return absent(),
         PermissionDenied { .. } | Unauthenticated { .. } => (ErrorKind::Denied, "access is denied"),
         _ if text.contains("403 Forbidden") => (ErrorKind::Denied, "access is denied"),
         _ => (ErrorKind::Connection, "the request failed"),

@@ -46,6 +46,10 @@ impl Location {
         }
     }
 
+    pub(crate) fn is_local(&self) -> bool {
+        self.path().is_some()
+    }
+
     /// The last part of the path.
     pub(crate) fn name(&self) -> &str {
         match &self.0 {
@@ -136,7 +140,7 @@ impl Location {
 
     /// The file that is here now. A folder counts as not found.
     pub(crate) async fn object(&self) -> Result<Object> {
-        if self.path().is_none() && self.name().is_empty() {
+        if !self.is_local() && self.name().is_empty() {
             return Err(absent().at(self));
         }
         let (here, same) = (self.clone(), self.clone());
@@ -179,11 +183,8 @@ impl Location {
         if let Place::Remote { store, key, .. } = self.0.clone() {
             let skipped = key.as_ref().len();
             let listing = request(async move {
-                store
-                    .list(Some(&key))
-                    .try_collect::<Vec<_>>()
-                    .await
-                    .map_err(cloud::failure)
+                let files = store.list(Some(&key)).try_collect::<Vec<_>>();
+                files.await.map_err(cloud::failure)
             });
             for file in listing.await.map_err(|error| error.at(self))? {
                 let path = file.location.as_ref().get(skipped..).unwrap_or_default();

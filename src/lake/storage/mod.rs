@@ -6,7 +6,6 @@ mod location;
 mod object;
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use object_store::ObjectStore;
@@ -23,7 +22,7 @@ pub(crate) use object::Object;
 pub(crate) type Properties = BTreeMap<String, Secret>;
 
 /// Finds files by their URLs. Clones share their connections.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Stores {
     properties: Arc<Properties>,
     buckets: Arc<Mutex<HashMap<String, Arc<dyn ObjectStore>>>>,
@@ -69,12 +68,6 @@ impl Stores {
             key: Default::default(),
         })
         .join(key)
-    }
-}
-
-impl fmt::Debug for Stores {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stores").finish_non_exhaustive()
     }
 }
 

@@ -1,5 +1,6 @@
 //! One version of a file.
 
+use std::fs::Metadata;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -9,7 +10,8 @@ use object_store::{GetOptions, ObjectMeta};
 use super::local::{self, Stamp};
 use super::location::Place;
 use super::{Location, cloud};
-use crate::lake::wait;
+use crate::lake::runtime::wait;
+use crate::lake::unreadable;
 use crate::model::{Error, ErrorKind, Result};
 
 const REQUESTS_AT_ONCE: usize = 8;
@@ -39,7 +41,7 @@ impl Object {
         }
     }
 
-    pub(super) fn on_disk(location: Location, file: &std::fs::Metadata) -> Self {
+    pub(super) fn on_disk(location: Location, file: &Metadata) -> Self {
         Self {
             location,
             size: file.len(),
@@ -62,14 +64,9 @@ impl Object {
 
     /// Blocks, and makes several requests at a time. Errors do not name the file.
     pub(crate) fn read_each(&self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
-        if ranges
-            .iter()
-            .any(|range| range.start > range.end || range.end > self.size)
-        {
-            return Err(Error::new(
-                ErrorKind::Query,
-                "the file is truncated or corrupt",
-            ));
+        let is_outside = |range: &Range<u64>| range.start > range.end || range.end > self.size;
+        if ranges.iter().any(is_outside) {
+            return Err(unreadable("the file is truncated or corrupt"));
         }
         let read = match &self.location.0 {
             Place::Local(path) => {
@@ -111,12 +108,8 @@ impl Object {
         // Not every server heeds If-Match, and some quote a tag in one answer and not in another.
         let is_other =
             |(asked, got): (&String, &String)| asked.trim_matches('"') != got.trim_matches('"');
-        if answer.meta.size != self.size
-            || tag
-                .as_ref()
-                .zip(answer.meta.e_tag.as_ref())
-                .is_some_and(is_other)
-        {
+        let tags = tag.as_ref().zip(answer.meta.e_tag.as_ref());
+        if answer.meta.size != self.size || tags.is_some_and(is_other) {
             return Err(changed());
         }
         answer.bytes().await.map_err(cloud::failure)

@@ -3,29 +3,27 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use arrow::array::{Array, AsArray, Int64Array, RecordBatch};
+use arrow::array::{Array, AsArray, Int64Array};
 use arrow::compute::{cast, max};
 use arrow::datatypes::{DataType, Int64Type};
 use chrono::Utc;
 use indicatif::HumanCount;
 
-use super::subject::{batches, column_names, find_column, in_background, shown};
+use super::rows::{batches, find_column, shown};
 use super::{CheckFinding, Subject};
-use crate::lake::Dataset;
+use crate::arrow::{cell, column};
+use crate::lake::{Dataset, stoppable};
 use crate::model::{Error, Result, Value, format_age};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
 pub(super) async fn not_null(names: &[String], subject: &Subject<'_>) -> Result<CheckFinding> {
-    let (scan, samples, zone) = (
-        subject.tables.staged().await?,
-        subject.audit.samples,
-        subject.zone(),
-    );
+    let scan = subject.tables.staged().await?;
+    let (samples, zone) = (subject.audit.samples, subject.zone());
     let columns = names.iter().map(|name| find_column(&scan, name));
     let columns = columns.collect::<Result<Vec<_>>>()?;
-    in_background(move |stop| {
-        let names = column_names(&scan);
+    stoppable(move |stop| {
+        let names = scan.column_names();
         let (mut nulls, mut rows) = (vec![0; columns.len()], Vec::new());
         for part in 0..scan.parts() {
             if columns.iter().all(|at| scan.has_no_null(part, *at)) {
@@ -41,7 +39,7 @@ pub(super) async fn not_null(names: &[String], subject: &Subject<'_>) -> Result<
                 continue;
             }
             for batch in batches(&scan, part, &Vec::from_iter(0..names.len()), stop)? {
-                let batch: RecordBatch = batch?;
+                let batch = batch?;
                 let offends =
                     |row: &usize| columns.iter().any(|at| batch.column(*at).is_null(*row));
                 let offending = (0..batch.num_rows()).filter(offends);
@@ -78,7 +76,7 @@ pub(super) async fn freshness(
         )));
     }
     let unconvertible = |error| Error::invalid(format!("{error}"));
-    let newest = in_background(move |stop| {
+    let newest = stoppable(move |stop| {
         // A bound need not be reached, and the row that reaches it may be deleted.
         let bound = |part| scan.upper_bound(part, at).unwrap_or(i64::MAX);
         let (mut parts, mut newest) = (Vec::from_iter(0..scan.parts()), None);
@@ -100,7 +98,7 @@ pub(super) async fn freshness(
     } else {
         Duration::ZERO
     };
-    let newest = match crate::arrow::cell(&crate::arrow::column(&field, zone), &newest, 0) {
+    let newest = match cell(&column(&field, zone), &newest, 0) {
         Value::Instant(time) => time,
         Value::Date(day) => day.read_in(zone).unwrap_or(day),
         Value::Null => return Ok(CheckFinding::new(false, format!("{name} has no value"))),

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use indicatif::HumanCount;
 
-use super::subject::{count, in_background};
+use super::rows::count;
 use super::{CheckFinding, Subject};
 use crate::compare::{Options, RowPair};
 use crate::config::audit::Changes;
 use crate::config::{Comparison, Share};
 use crate::diff::{Diff, YoungRows};
-use crate::lake::Dataset;
+use crate::lake::{Dataset, stoppable};
 use crate::model::{Cells, Difference, Error, ErrorKind, Kind, Outcome, Report, Result, Sides};
 use crate::reconcile::{Input, Reconcile};
 use crate::text::{cell, counted, percent};
@@ -34,10 +34,8 @@ pub(super) async fn matches(
 ) -> Result<CheckFinding> {
     let report = diff(comparison, subject).run().await?;
     // A staged write never catches up, so what was not seen right is wrong.
-    let (rows, different) = (
-        report.rows,
-        report.rows.different() + report.rows.unverified,
-    );
+    let rows = report.rows;
+    let different = rows.different() + rows.unverified;
     let total = rows.unchanged + different;
     let [changed, missing, extra] = [rows.changed, rows.missing, rows.extra].map(HumanCount);
     let mut detail = format!(
@@ -63,10 +61,8 @@ pub(super) async fn matches(
     if is_unseen {
         detail += ", but no row was seen equal";
     }
-    let finding = CheckFinding::new(
-        !differs && !is_unseen && report.absent_columns.is_empty(),
-        detail,
-    );
+    let passed = !differs && !is_unseen && report.absent_columns.is_empty();
+    let finding = CheckFinding::new(passed, detail);
     let kinds = [Kind::Changed, Kind::Missing, Kind::Extra].map(|kind| (kind, kind.to_string()));
     Ok(with_rows(finding, &report.key, &report.differences, &kinds))
 }
@@ -96,7 +92,7 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<C
         (Kind::Missing, "dropped", limits.max_dropped),
         (Kind::Changed, "changed", limits.max_changed),
     ];
-    in_background(move |stop| {
+    stoppable(move |stop| {
         let rows = complete(reconcile.run(stop, None)?)?.rows;
         let (mut facts, mut offending) = (Vec::new(), Vec::new());
         for ((kind, verb, limit), count) in judged.into_iter().zip([rows.missing, rows.changed]) {

@@ -5,6 +5,7 @@ mod command;
 mod comparisons;
 mod queries;
 mod row_count;
+mod rows;
 mod subject;
 
 use std::panic::AssertUnwindSafe;

@@ -2,9 +2,9 @@
 
 use futures::FutureExt;
 
-use super::subject::{batches, column_names, count, find_column, in_background, shown};
+use super::rows::{batches, count, find_column, shown};
 use super::{CheckFinding, Subject};
-use crate::lake;
+use crate::lake::{self, Dataset, stoppable};
 use crate::model::Result;
 use crate::text::counted;
 
@@ -18,7 +18,7 @@ pub(super) async fn sql(sql: &str, subject: &Subject<'_>) -> Result<CheckFinding
 /// A row that is NULL in all of the columns has no key. A NULL beside a value is part of one.
 pub(super) async fn unique(names: &[String], subject: &Subject<'_>) -> Result<CheckFinding> {
     let scan = subject.tables.staged().await?;
-    let all = column_names(&scan);
+    let all = scan.column_names();
     let quoted = |name: &String| {
         let name = &all[find_column(&scan, name)?];
         Ok(format!("\"{}\"", name.replace('"', "\"\"")))
@@ -44,9 +44,9 @@ async fn offenders(
     let (samples, zone) = (subject.audit.samples, subject.zone());
     // Boxed, or the compiler gives up on proving that its callers can be sent between threads.
     let result = lake::query(sql, &*subject.tables, zone).boxed().await?;
-    let (total, names) = (count(result.clone()).await?, column_names(&*result));
+    let (total, names) = (count(result.clone()).await?, result.column_names());
     let columns = Vec::from_iter(0..names.len());
-    let rows = in_background(move |stop| {
+    let rows = stoppable(move |stop| {
         let mut rows = Vec::new();
         for part in 0..result.parts() {
             for batch in batches(&*result, part, &columns, stop)? {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indicatif::HumanCount;
 
-use super::subject::count;
+use super::rows::count;
 use super::{CheckFinding, Subject};
 use crate::config::audit::RowCount;
 use crate::model::Result;

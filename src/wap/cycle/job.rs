@@ -67,16 +67,25 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn basis(&self) -> Option<Basis> {
-        match write_state(&self.table.metadata, self.write) {
-            WriteState::Staged(staged) => Some(Basis::of(&self.table.metadata, staged)),
-            _ => None,
+    /// This audit's records of a write, newest first.
+    pub(super) async fn past(&self, write: &Write) -> Result<Vec<Record>> {
+        self.auditor.past(self.audit, write).await
+    }
+
+    /// Whether the checks have run on the table as it was last loaded.
+    fn is_audited(&self) -> bool {
+        let (metadata, Some(audited)) = (&self.table.metadata, &self.audited) else {
+            return false;
+        };
+        match write_state(metadata, self.write) {
+            WriteState::Staged(staged) => audited.basis == Basis::of(metadata, staged),
+            _ => false,
         }
     }
 
     /// Runs the checks, unless they have run on just this state, and holds the write if they say so.
     pub(super) async fn audit(&mut self) -> Result<()> {
-        if (self.audited.as_ref()).is_some_and(|audited| Some(audited.basis) == self.basis()) {
+        if self.is_audited() {
             return Ok(());
         }
         self.forget_audit().await;
@@ -95,16 +104,11 @@ impl<'a> Job<'a> {
         };
         let mut record = self.record(Outcome::Passed, Some(staged.id));
         let settled = self.settled_checks(&mut record)?;
-        let was_held = self
-            .auditor
-            .past(self.audit, write)
-            .await?
-            .iter()
-            .any(|old| {
-                old.outcome == Outcome::Held
-                    && old.snapshot == record.snapshot
-                    && !old.checks.is_empty()
-            });
+        let was_held = self.past(write).await?.iter().any(|old| {
+            old.outcome == Outcome::Held
+                && old.snapshot == record.snapshot
+                && !old.checks.is_empty()
+        });
         if let Some(undone) = self.brings_back(staged).await? {
             let reason = format!("it would bring back snapshot {undone}, which was rolled back");
             return self.refuse(staged.id, reason).await;
@@ -166,10 +170,7 @@ impl<'a> Job<'a> {
 
     async fn refuse(&mut self, staged: i64, reason: String) -> Result<()> {
         let reason = format!("it cannot be published to {}: {reason}", self.table);
-        let record = Record {
-            reason: Some(reason.clone()),
-            ..self.record(Outcome::Failed, Some(staged))
-        };
+        let record = self.record(Outcome::Failed, Some(staged)).because(&reason);
         if matches!(self.goal, Goal::Unattended) {
             return self.hold(record, staged).await;
         }
@@ -242,7 +243,7 @@ impl<'a> Job<'a> {
         self.in_doubt.push(snapshot);
         if let Answer::Committed = answer {
             // Where a catalog's commits are not atomic, a writer's may have replaced ours.
-            let is_lost = |now: Table| !now.metadata.descends(now.metadata.main(), snapshot);
+            let is_lost = |now: Table| !now.metadata.is_on_main(snapshot);
             if table.reload().await.is_ok_and(is_lost) {
                 return Ok(Answer::Conflict);
             }
@@ -254,7 +255,7 @@ impl<'a> Job<'a> {
     /// Loads the table again, and says whether its audit no longer counts.
     pub(super) async fn has_moved(&mut self) -> Result<bool> {
         self.table = self.table.reload().await?;
-        Ok((self.audited.as_ref()).is_none_or(|it| Some(it.basis) != self.basis()))
+        Ok(!self.is_audited())
     }
 
     /// The answer and main's new snapshot; `None` if the table has moved since the audit.
@@ -264,10 +265,8 @@ impl<'a> Job<'a> {
             return Ok(None);
         };
         let commit = audited.publication(&self.table, self.write).await?;
-        Ok(Some((
-            self.table.commit(&commit).await?,
-            audited.snapshot(),
-        )))
+        let answer = self.table.commit(&commit).await?;
+        Ok(Some((answer, audited.snapshot())))
     }
 
     pub(super) async fn published_as(&mut self, snapshot: i64) -> Result<()> {

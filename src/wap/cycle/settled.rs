@@ -20,10 +20,7 @@ impl Job<'_> {
         self.auditor
             .note_rollback(self.audit, &table, write)
             .await?;
-        let (metadata, past) = (
-            &*table.metadata,
-            self.auditor.past(self.audit, write).await?,
-        );
+        let (metadata, past) = (&*table.metadata, self.past(write).await?);
         let fate = fate(metadata, &past);
         let is_same = |id: i64| fate.is_some_and(|it| it.snapshot == Some(id.to_string()));
         let is_on_record = fate.is_some_and(|fate| stands(metadata, fate));
@@ -53,23 +50,19 @@ impl Job<'_> {
                 self.accept_unaudited(snapshot).await?;
                 reason += ", with no audit on record";
             }
-            (self
-                .auditor
-                .note_published(self.audit, &table, write, snapshot.id))
-            .await?;
+            self.auditor
+                .note_published(self.audit, &table, write, snapshot.id)
+                .await?;
         }
         if let Write::Id(id) = write {
             let source = published.and_then(Snapshot::source);
             for other in metadata.staged_as(id).filter(|it| Some(it.id) != source) {
-                if !metadata.descends(metadata.main(), other.id) {
+                if !metadata.is_on_main(other.id) {
                     reason += &format!("; snapshot {} has the same id and stays staged", other.id);
                 }
             }
         }
-        let record = Record {
-            reason: Some(reason),
-            ..self.record(Outcome::Unchanged, None)
-        };
+        let record = self.record(Outcome::Unchanged, None).because(reason);
         (self.auditor.listener)(&record);
         self.last = Some(record);
         Ok(true)
@@ -90,14 +83,10 @@ impl Job<'_> {
                 continue;
             };
             let staged = Some(snapshot.source().unwrap_or(snapshot.id).to_string());
-            let past = self
-                .auditor
-                .past(self.audit, &Write::Id(id.to_owned()))
-                .await?;
-            if past
-                .iter()
-                .any(|it| it.outcome == Outcome::RolledBack && it.snapshot == staged)
-            {
+            let is_undone =
+                |it: &Record| it.outcome == Outcome::RolledBack && it.snapshot == staged;
+            let past = self.past(&Write::Id(id.to_owned())).await?;
+            if past.iter().any(is_undone) {
                 return Ok(Some(snapshot.id));
             }
         }
@@ -121,11 +110,8 @@ impl Job<'_> {
                     format!("nothing was written to it that is not on main of {table}")
                 }
             };
-            let record = Record {
-                reason: Some(reason.clone()),
-                ..self.record(Outcome::Failed, Some(snapshot.id))
-            };
-            self.auditor.store(&record, None).await?;
+            let record = self.record(Outcome::Failed, Some(snapshot.id));
+            self.auditor.store(&record.because(&reason), None).await?;
             bail!("{write}: {reason}");
         }
         if matches!(self.goal, Goal::Audit) {

@@ -156,11 +156,8 @@ impl OAuth2 {
         request.headers_mut().insert(CONTENT_TYPE, kind);
         *request.body_mut() = Some(form.into());
         let granted: Granted = client.send(request).await?.grant()?;
-        let seconds = granted
-            .expires_in
-            .to_string()
-            .trim_matches('"')
-            .parse::<u32>();
+        let seconds = granted.expires_in.to_string();
+        let seconds = seconds.trim_matches('"').parse::<u32>();
         let life = Duration::from_secs(seconds.unwrap_or(3_600).into());
         let token = Secret::from(granted.access_token);
         *kept = Some((token.clone(), Instant::now() + life * 9 / 10));
@@ -173,12 +170,10 @@ impl SigV4 {
         let named = parameters
             .get("signing_region")
             .or(parameters.get("region"));
-        let region = (named.map(str::to_owned))
-            .or_else(|| {
-                ["AWS_REGION", "AWS_DEFAULT_REGION"]
-                    .iter()
-                    .find_map(|name| env::var(name).ok())
-            })
+        let region = named
+            .map(str::to_owned)
+            .or_else(|| env::var("AWS_REGION").ok())
+            .or_else(|| env::var("AWS_DEFAULT_REGION").ok())
             .ok_or_else(|| Error::invalid("sigv4 needs ?signing_region=, or AWS_REGION"))?;
         let service = parameters.get("signing_name").unwrap_or("execute-api");
         Ok(Self {

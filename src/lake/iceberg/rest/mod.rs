@@ -4,7 +4,7 @@ mod client;
 mod credentials;
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use percent_encoding::percent_decode_str;
@@ -113,12 +113,8 @@ impl Rest {
                 url.query_pairs_mut().append_pair("warehouse", warehouse);
             }
             let config: Config = self.client.get(url).await?.json()?;
-            let settings = CatalogSettings::from_iter(
-                [config.defaults, config.overrides]
-                    .into_iter()
-                    .flatten()
-                    .flatten(),
-            );
+            let mut settings = config.defaults.unwrap_or_default();
+            settings.extend(config.overrides.unwrap_or_default());
             let offered = |name| settings.get(name).map(String::as_str);
             let prefix = self.parameters.get("prefix").or(offered("prefix"));
             // A prefix is a piece of a path as it stands, slashes and escapes included.
@@ -224,7 +220,7 @@ impl Registry for Rest {
             offered.extend(closest.config);
         }
         Ok(Some(Loaded {
-            metadata,
+            metadata: Arc::new(metadata),
             json: result.metadata.get().to_owned(),
             location: result.metadata_location,
             stores: self.stores(offered),

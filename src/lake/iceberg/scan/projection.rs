@@ -102,11 +102,8 @@ pub(super) fn origins(
     constants: Constants,
 ) -> Result<Vec<Origin>> {
     let own_id = |field: &Field| {
-        field
-            .metadata()
-            .get(PARQUET_FIELD_ID_META_KEY)?
-            .parse()
-            .ok()
+        let id = field.metadata().get(PARQUET_FIELD_ID_META_KEY)?;
+        id.parse().ok()
     };
     let has_ids = stored.iter().any(|field| own_id(field).is_some());
     if !has_ids && mapping.is_none() && !wanted.is_empty() {

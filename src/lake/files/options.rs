@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use crate::lake::storage::{PARAMETERS, split_scheme};
 use crate::lake::{Location, Properties, Stores, csv_file};
 use crate::model::{Error, Result, unknown_parameter};
-use crate::secret::{Secret, is_secret_parameter};
+use crate::secret::{Secret, is_secret_parameter, split_query};
 
 /// What goes with the text that names a dataset.
 #[derive(Clone, Debug, Default)]
@@ -50,12 +50,8 @@ impl FileOptions {
 }
 
 pub(super) fn check_name(name: &str) -> Result<()> {
-    let known = [
-        &["format", "partitions", "calendar"][..],
-        &csv_file::PARAMETERS,
-        &PARAMETERS,
-    ]
-    .concat();
+    let own = ["format", "partitions", "calendar"];
+    let known = [&own[..], &csv_file::PARAMETERS, &PARAMETERS].concat();
     if known.contains(&name) {
         return Ok(());
     }
@@ -74,7 +70,7 @@ pub(super) fn check_format_names(table: &str) -> Result<()> {
 }
 
 pub(super) fn split_parameters(text: &str) -> (&str, &str) {
-    crate::secret::split_query(text, false)
+    split_query(text, false)
 }
 
 /// The text as messages and reports may show it.
