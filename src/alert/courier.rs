@@ -103,8 +103,8 @@ impl Courier {
         let mut answered = Vec::new();
         while !stop.is_cancelled() {
             bell.mark_unchanged();
-            let progress = match self.deliver_oldest(&mut answered, repeats.as_mut()).await {
-                Ok(progress) => progress,
+            let delivery = match self.deliver_oldest(&mut answered, repeats.as_mut()).await {
+                Ok(delivery) => delivery,
                 Err(error) => {
                     tracing::error!(
                         receiver = self.receiver.name,
@@ -118,16 +118,16 @@ impl Courier {
                     }
                 }
             };
-            let pause = match progress {
+            let pause = match delivery {
                 Delivery::Moved if self.receiver.destination == Destination::Slack => slack::PAUSE,
                 Delivery::Moved | Delivery::QueueEmpty => Duration::ZERO,
                 Delivery::Stuck { retry_after } => retry_after.max(backoff),
             };
-            backoff = match progress {
+            backoff = match delivery {
                 Delivery::Stuck { .. } => (backoff * 2).min(LONGEST_RETRY),
                 _ => FIRST_RETRY,
             };
-            if !matches!(progress, Delivery::QueueEmpty) {
+            if !matches!(delivery, Delivery::QueueEmpty) {
                 stop.run_until_cancelled(tokio::time::sleep(pause)).await;
                 continue;
             }
@@ -164,17 +164,13 @@ impl Courier {
             Destination::Slack => slack::ALERTS_PER_MESSAGE,
             Destination::PagerDuty { .. } | Destination::Webhook => 1,
         };
-        self.deliveries
-            .queued
-            .store(store.queue_length(&receiver.id).await?, Relaxed);
+        let length = store.queue_length(&receiver.id).await?;
+        self.deliveries.queued.store(length, Relaxed);
         let mut ids = Vec::new();
         let mut alerts: Vec<Alert> = Vec::new();
         for Queued { id, message } in store.queued::<Alert>(&receiver.id, limit).await? {
             // Within one request, the order of an alert and its resolution would be up to the receiver.
-            if alerts
-                .iter()
-                .any(|earlier| earlier.identity() == message.identity())
-            {
+            if alerts.iter().any(|it| it.identity() == message.identity()) {
                 break;
             }
             ids.push(id);
@@ -227,40 +223,23 @@ impl Courier {
     }
 
     async fn send(&self, alerts: &[Alert]) -> Answer {
-        let Receiver {
-            name,
-            url,
-            headers,
-            destination,
-            ..
-        } = &self.receiver;
-        let (url, body) = match destination {
-            Destination::Alertmanager => (
-                alertmanager::endpoint(url.expose()),
-                alertmanager::body(alerts, Utc::now()),
-            ),
-            Destination::Slack => (url.expose().to_owned(), slack::body(alerts)),
-            Destination::PagerDuty { routing_key } => (
-                url.expose().to_owned(),
-                pagerduty::body(&alerts[0], routing_key),
-            ),
-            Destination::Webhook => (url.expose().to_owned(), webhook::body(&alerts[0], name)),
+        let (receiver, count) = (&self.receiver, alerts.len() as u64);
+        let (name, mut url) = (&receiver.name, receiver.url.expose().to_owned());
+        let body = match &receiver.destination {
+            Destination::Alertmanager => {
+                url = alertmanager::endpoint(&url);
+                alertmanager::body(alerts, Utc::now())
+            }
+            Destination::Slack => slack::body(alerts),
+            Destination::PagerDuty { routing_key } => pagerduty::body(&alerts[0], routing_key),
+            Destination::Webhook => webhook::body(&alerts[0], name),
         };
+        let request = self.post.client.post(url).json(&body);
         // Neither the URL nor the answer's body is logged: the one is a secret, and the other may repeat it.
-        let (cause, retry_after) = match self
-            .post
-            .client
-            .post(url)
-            .json(&body)
-            .headers(headers.clone())
-            .send()
-            .await
-        {
+        let (cause, retry_after) = match request.headers(receiver.headers.clone()).send().await {
             Ok(response) if response.status().is_success() => return Answer::Taken,
             Ok(response) if blames_the_message(response.status()) => {
-                self.deliveries
-                    .rejected
-                    .fetch_add(alerts.len() as u64, Relaxed);
+                self.deliveries.rejected.fetch_add(count, Relaxed);
                 tracing::error!(
                     receiver = name,
                     "alert dropped: the receiver answered {}",
@@ -272,16 +251,12 @@ impl Courier {
                 format!("the receiver answered {}", response.status()),
                 retry_after(response.headers()),
             ),
-            Err(error) => (
-                anyhow::Error::new(error.without_url())
-                    .root_cause()
-                    .to_string(),
-                Duration::ZERO,
-            ),
+            Err(error) => {
+                let error = anyhow::Error::new(error.without_url());
+                (error.root_cause().to_string(), Duration::ZERO)
+            }
         };
-        self.deliveries
-            .failed
-            .fetch_add(alerts.len() as u64, Relaxed);
+        self.deliveries.failed.fetch_add(count, Relaxed);
         tracing::warn!(
             receiver = name,
             "alert not delivered, and will be tried again: {cause}"

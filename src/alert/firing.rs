@@ -70,6 +70,11 @@ impl Firing {
         self.0.values().map(|raised| &raised.alert)
     }
 
+    /// The alerts that fire here, and not in `other`.
+    pub fn not_in(&self, other: &Self) -> impl Iterator<Item = &Alert> {
+        self.alerts().filter(|alert| !other.contains(&alert.name))
+    }
+
     /// The alerts that a receiver knows to be firing.
     pub fn told_to<'a>(&'a self, receiver: &'a str) -> impl Iterator<Item = &'a Alert> {
         self.0

@@ -71,11 +71,9 @@ impl Alert {
             ("description", self.description.as_str()),
             ("command", self.command.as_str()),
         ]);
-        annotations.extend(
-            self.resolution
-                .as_ref()
-                .map(|resolution| ("resolution", resolution.summary.as_str())),
-        );
+        if let Some(resolution) = &self.resolution {
+            annotations.insert("resolution", &resolution.summary);
+        }
         annotations
     }
 }

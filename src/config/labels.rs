@@ -29,13 +29,10 @@ pub(super) fn validate(labels: &Key<Map>, reader: &Reader) -> Result<Labels, Pro
             "`{name}` is not a valid label name; use letters, digits and `_`"
         )),
     };
-    let entries = labels.get().into_iter().flatten();
-    entries
-        .map(|(key, value)| {
-            Ok((
-                reader.read(key, name)?,
-                reader.read(value, text::non_empty)?,
-            ))
-        })
-        .collect()
+    let mut valid = Labels::new();
+    for (key, value) in labels.get().into_iter().flatten() {
+        let name = reader.read(key, name)?;
+        valid.insert(name, reader.read(value, text::non_empty)?);
+    }
+    Ok(valid)
 }

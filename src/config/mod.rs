@@ -32,6 +32,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::join_all;
+
 pub(crate) use audit::Audit;
 pub(crate) use comparison::{Comparison, NamedSide};
 pub(crate) use connection::Connection;
@@ -53,7 +55,6 @@ use variables::Environment;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:9757";
 const DEFAULT_STATE: &str = "sqlite://rowdrift.db";
-const DEFAULT_RETENTION: Duration = Duration::from_secs(30 * 86_400);
 
 /// A configuration that has passed every check that needs no database.
 #[derive(Clone)]
@@ -118,17 +119,14 @@ impl Config {
                 "has no `pairs`, `pipelines` or `audits`, so there is nothing to compare",
             ));
         }
-        let max_concurrent_runs = reader
-            .optional(&file.max_concurrent_runs, text::positive)?
-            .unwrap_or(4);
+        let max_concurrent_runs =
+            reader.or_default(&file.max_concurrent_runs, "4", text::positive)?;
         let state = |text: &str| StateLocation::parse(text, reader.folder);
         Ok(Self {
             path: path.to_owned(),
             listen: reader.or_default(&file.listen, DEFAULT_LISTEN, listen_address)?,
             state: reader.or_default(&file.state, DEFAULT_STATE, state)?,
-            retention: reader
-                .optional(&file.retention, text::positive_duration)?
-                .unwrap_or(DEFAULT_RETENTION),
+            retention: reader.or_default(&file.retention, "30d", text::positive_duration)?,
             api_token: reader.optional(&file.api_token, text::secret)?,
             max_concurrent_runs,
             max_concurrent_sweeps: reader
@@ -149,12 +147,8 @@ impl Config {
 
     /// Closes every connection, waiting for cancelled queries to end.
     pub async fn close(&self) {
-        futures::future::join_all(
-            self.connections
-                .values()
-                .map(|connection| connection.database.close()),
-        )
-        .await;
+        let connections = self.connections.values();
+        join_all(connections.map(|it| it.database.close())).await;
     }
 }
 

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_saphyr::Location;
 
+use crate::model::nearest;
+
 /// A complaint that does not yet know its file.
 #[derive(Debug)]
 pub(super) struct Problem {
@@ -53,7 +55,7 @@ impl fmt::Display for ConfigError {
 
 /// The end of a sentence about an unknown name: the nearest known one, or else all of them.
 pub(crate) fn suggestion(name: &str, known: &[&str]) -> String {
-    match crate::model::nearest(name, known.iter().copied()) {
+    match nearest(name, known.iter().copied()) {
         Some(nearest) => format!("; did you mean `{nearest}`?"),
         None if known.is_empty() || known.len() > 40 => String::new(),
         None => format!("; expected one of {}", known.join(", ")),

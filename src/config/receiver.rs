@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-use super::Labels;
 use super::file::{self, Text};
 use super::problem::{Problem, suggestion};
 use super::text::{self, Reader, blame};
+use super::{Labels, digest};
 use crate::secret::Secret;
 
 pub(super) const TYPES: [&str; 4] = ["alertmanager", "slack", "pagerduty", "webhook"];
@@ -48,11 +48,7 @@ pub(crate) enum Destination {
 
 impl Receiver {
     pub fn wants(&self, labels: &Labels) -> bool {
-        self.fits(|name, accepted| {
-            labels
-                .get(name)
-                .is_some_and(|value| accepted.contains(value))
-        })
+        self.fits(|name, accepted| has_one_of(labels, name, accepted))
     }
 
     /// Whether some alert about a `pair` or an `audit` could be wanted.
@@ -63,9 +59,7 @@ impl Receiver {
                 .iter()
                 .any(|it| it == "critical" || it == "warning"),
             _ if name == kind => accepted.contains(subject),
-            _ => labels
-                .get(name)
-                .is_some_and(|value| accepted.contains(value)),
+            _ => has_one_of(labels, name, accepted),
         })
     }
 
@@ -76,6 +70,10 @@ impl Receiver {
                 .all(|(name, accepted)| label_fits(name, accepted))
         })
     }
+}
+
+fn has_one_of(labels: &Labels, name: &str, accepted: &[String]) -> bool {
+    labels.get(name).is_some_and(|it| accepted.contains(it))
 }
 
 pub(super) fn validate_all(file: &file::File, reader: &Reader) -> Result<Vec<Receiver>, Problem> {
@@ -134,13 +132,8 @@ fn validate(section: &file::Receiver, reader: &Reader) -> Result<Vec<Receiver>, 
         (_, None) => Destination::Webhook,
     };
 
-    let listed = section
-        .url
-        .iter()
-        .chain(section.urls.iter().flat_map(|urls| &urls.0));
-    let mut urls = listed
-        .map(|url| reader.read(url, http_url))
-        .collect::<Result<Vec<_>, _>>()?;
+    let listed = section.urls.iter().flat_map(|urls| &urls.0);
+    let mut urls = reader.each(section.url.iter().chain(listed), http_url)?;
     match destination {
         _ if !urls.is_empty() => {}
         Destination::PagerDuty { .. } => urls.push(PAGERDUTY_EVENTS.into()),
@@ -153,19 +146,13 @@ fn validate(section: &file::Receiver, reader: &Reader) -> Result<Vec<Receiver>, 
     }
 
     let name = reader.or_default(&section.name, &kind, text::name)?;
-    let headers = section
-        .headers
-        .iter()
-        .flatten()
-        .map(|(name, value)| header(name, value, reader));
+    let headers = section.headers.iter().flatten();
+    let headers = headers.map(|(name, value)| header(name, value, reader));
     let headers = headers.collect::<Result<HeaderMap, _>>()?;
     let mut route = Route::new();
     for (label, values) in section.r#match.iter().flatten() {
-        let values = values
-            .0
-            .iter()
-            .map(|value| reader.read(value, text::non_empty));
-        route.insert(label.value.clone(), values.collect::<Result<_, _>>()?);
+        let values = reader.each(&values.0, text::non_empty)?;
+        route.insert(label.value.clone(), values);
     }
     let receivers = urls.into_iter().map(|url| Receiver {
         name: name.clone(),
@@ -183,7 +170,7 @@ fn identify(kind: &str, url: &Secret, destination: &Destination) -> String {
         Destination::PagerDuty { routing_key } => routing_key.expose(),
         _ => "",
     };
-    super::digest(&format!("{kind}\n{}\n{key}", url.expose()), 12)
+    digest(&format!("{kind}\n{}\n{key}", url.expose()), 12)
 }
 
 /// The URL is the credential of a Slack channel, so a complaint does not repeat it.

@@ -11,6 +11,7 @@ use super::file::Text;
 use super::problem::Problem;
 use super::typing;
 use super::variables::{Environment, expand_from};
+use crate::model::{parse_age, parse_zone};
 use crate::secret::Secret;
 
 /// Longer durations are typing errors, and would overflow date arithmetic.
@@ -56,6 +57,14 @@ impl<'a> Reader<'a> {
                 MOST_BYTES_READ >> 20
             )),
         }
+    }
+
+    pub fn each<'t, T>(
+        &self,
+        texts: impl IntoIterator<Item = &'t Text>,
+        parse: fn(&str) -> Result<T, String>,
+    ) -> Result<Vec<T>, Problem> {
+        texts.into_iter().map(|it| self.read(it, parse)).collect()
     }
 
     pub fn optional<'t, T>(
@@ -137,7 +146,7 @@ pub(super) fn boolean(text: &str) -> Result<bool, String> {
 }
 
 pub(super) fn duration(text: &str) -> Result<Duration, String> {
-    match crate::model::parse_age(text).map_err(|error| error.to_string())? {
+    match parse_age(text).map_err(|error| error.to_string())? {
         duration if duration > LONGEST_DURATION => {
             Err(format!("`{text}` is longer than 100 years"))
         }
@@ -153,7 +162,7 @@ pub(super) fn positive_duration(text: &str) -> Result<Duration, String> {
 }
 
 pub(super) fn timezone(text: &str) -> Result<Tz, String> {
-    crate::model::parse_zone(text).map_err(|error| error.to_string())
+    parse_zone(text).map_err(|error| error.to_string())
 }
 
 pub(super) fn parsed<T: FromStr<Err: ToString>>(text: &str) -> Result<T, String> {

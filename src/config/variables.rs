@@ -1,5 +1,7 @@
 //! `${NAME}` in a value.
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
 use super::text::is_identifier;
 
 pub(super) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -28,10 +30,7 @@ pub(super) fn expand_from(text: &str, environment: Environment) -> Result<String
             .ok_or("`${` is never closed; write `$${` for the characters themselves")?;
         let value = look_up(reference, environment)?;
         if is_url_password(&expanded, after) {
-            expanded.extend(percent_encoding::utf8_percent_encode(
-                &value,
-                URL_DELIMITERS,
-            ));
+            expanded.extend(utf8_percent_encode(&value, URL_DELIMITERS));
         } else {
             expanded.push_str(&value);
         }
@@ -57,7 +56,7 @@ fn look_up(reference: &str, environment: Environment) -> Result<String, String> 
 }
 
 /// What would end a URL's password early. `%` is not among them, so an encoded password stays as it is.
-const URL_DELIMITERS: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS
+const URL_DELIMITERS: &AsciiSet = &CONTROLS
     .add(b'/')
     .add(b'?')
     .add(b'#')

@@ -1,5 +1,7 @@
 //! Settings that are allowed, but unlikely to do what was meant.
 
+use chrono::Utc;
+
 use super::{Audit, Config, NamedSide, RunKind};
 
 impl Config {
@@ -16,16 +18,12 @@ impl Config {
                     "{name} has max_age and a key_sweep but no sweep, so the values of older rows are never compared"
                 ));
             }
-            let period = pair.schedules[&RunKind::Scheduled].period(chrono::Utc::now());
+            let period = pair.schedules[&RunKind::Scheduled].period(Utc::now());
             if pair.slo.stale_after.is_some_and(|limit| limit <= period) {
                 warnings.push(format!("{name} has a stale_after no longer than its schedule, so it goes stale between runs"));
             }
-            let single = |side: &NamedSide| {
-                self.connections[&side.connection]
-                    .database
-                    .max_connections()
-                    == 1
-            };
+            let database = |side: &NamedSide| &self.connections[&side.connection].database;
+            let single = |side| database(side).max_connections() == 1;
             if pair.has_sweeps() && pair.comparison.sides().into_iter().any(single) {
                 warnings.push(format!(
                     "{name} has sweeps on a connection with max_connections: 1, so its other runs wait for the sweep's queries"

@@ -1,7 +1,7 @@
 //! The only place that calls the YAML parser.
 
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{Error, Location, UserMessageFormatter};
+use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 
 use super::file::File;
 use super::problem::{Problem, suggestion};
@@ -112,7 +112,6 @@ fn is_a_key(text: &str, line: &str) -> bool {
 }
 
 fn parser_message(error: &Error) -> String {
-    use serde_saphyr::MessageFormatter;
     UserMessageFormatter
         .format_message(error)
         .replace("unexpected event: ", "")

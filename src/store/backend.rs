@@ -126,14 +126,10 @@ impl Backend {
         make_folder_of(path)?;
         let options = SqliteConnectOptions::new()
             .filename(path)
-            .create_if_missing(true);
-        let connection = options
-            .synchronous(SqliteSynchronous::Normal)
-            .connect()
-            .await
-            .map_err(plain)?;
+            .create_if_missing(true)
+            .synchronous(SqliteSynchronous::Normal);
         Ok(Self::Sqlite {
-            connection,
+            connection: options.connect().await.map_err(plain)?,
             _lock: lock,
         })
     }
@@ -155,19 +151,11 @@ impl Backend {
 
     async fn acquire_postgres(url: &Secret) -> Result<Option<Self>> {
         let mut backend = Self::connect_postgres(url, "rowdrift state").await?;
-        if !backend
-            .run(vec![Statement::new(LOCKS_ALREADY_HELD)])
-            .await?
-            .is_empty()
-        {
+        if backend.finds(Statement::new(LOCKS_ALREADY_HELD)).await? {
             bail!(NEEDS_OWN_SESSION);
         }
-        let rows = backend
-            .run(vec![
-                Statement::new(FREE_LOCK_WHEN_SILENT),
-                Statement::new(TAKE_LOCK),
-            ])
-            .await?;
+        let statements = [FREE_LOCK_WHEN_SILENT, TAKE_LOCK].map(Statement::new);
+        let rows = backend.run(statements.into()).await?;
         match (rows.first(), &mut backend) {
             (Some(row), Self::Postgres { session, .. }) if row.integer(0)? == 1 => {
                 *session = row.integer(1)?;
@@ -211,9 +199,8 @@ impl Backend {
             Self::Postgres { session, .. } => *session,
             Self::Closed => bail!("the connection is closed"),
         };
-        let rows = self
-            .run(vec![Statement::new("SELECT pg_backend_pid()::bigint")])
-            .await?;
+        let own = Statement::new("SELECT pg_backend_pid()::bigint");
+        let rows = self.run(vec![own]).await?;
         if rows.first().map(|row| row.integer(0)).transpose()? != Some(session) {
             bail!(NEEDS_OWN_SESSION);
         }
@@ -225,10 +212,11 @@ impl Backend {
             Self::Sqlite { .. } => "SELECT 1 FROM sqlite_master WHERE name = $1",
             _ => "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = $1",
         };
-        Ok(!self
-            .run(vec![Statement::new(sql).bind(name)])
-            .await?
-            .is_empty())
+        self.finds(Statement::new(sql).bind(name)).await
+    }
+
+    async fn finds(&mut self, query: Statement) -> Result<bool> {
+        Ok(!self.run(vec![query]).await?.is_empty())
     }
 
     /// Lets people read a SQLite file while the daemon writes. It changes the file, so it is a step of its own.

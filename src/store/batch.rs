@@ -51,25 +51,16 @@ impl Batch {
         &mut self,
         pair: &str,
         run: &str,
-        time: [DateTime<Utc>; 2],
+        [started, finished]: [DateTime<Utc>; 2],
         outcome: &str,
         detail: &impl Serialize,
     ) {
-        let [started, finished] = time;
         let earlier = "DELETE FROM rowdrift_runs WHERE pair = $1 AND started_at = $2 AND run = $3";
         (self.statements).push(Statement::new(earlier).bind(pair).bind(started).bind(run));
-        self.statements.push(Statement::insert(
-            "INSERT INTO rowdrift_runs (pair, run, started_at, finished_at, outcome, detail)",
-            vec![[
-                pair.into(),
-                run.into(),
-                started.into(),
-                finished.into(),
-                outcome.into(),
-                json(detail),
-            ]],
-            "",
-        ));
+        let sql = "INSERT INTO rowdrift_runs (pair, run, started_at, finished_at, outcome, detail) \
+                   VALUES ($1, $2, $3, $4, $5, $6)";
+        let insert = Statement::new(sql).bind(pair).bind(run).bind(started);
+        (self.statements).push(insert.bind(finished).bind(outcome).bind(json(detail)));
     }
 
     pub fn save_difference(&mut self, row: DifferenceRow, detail: &impl Serialize) {
@@ -127,14 +118,12 @@ impl Batch {
                  confirmed_at = excluded.confirmed_at, resolved_at = excluded.resolved_at, detail = excluded.detail",
             ));
         }
-        statements.extend(messages.into_iter().map(|[receiver, queued_at, message]| {
-            let row = [next_message_id().into(), receiver, queued_at, message];
-            Statement::insert(
-                "INSERT INTO rowdrift_outbox (id, receiver, queued_at, message)",
-                vec![row],
-                "",
-            )
-        }));
+        for [receiver, queued_at, message] in messages {
+            let sql = "INSERT INTO rowdrift_outbox (id, receiver, queued_at, message) \
+                       VALUES ($1, $2, $3, $4)";
+            let insert = Statement::new(sql).bind(next_message_id());
+            statements.push(insert.bind(receiver).bind(queued_at).bind(message));
+        }
         statements
     }
 }

@@ -49,11 +49,8 @@ impl Store {
         .bind(run.as_str())
         .bind(limit);
         let rows = self.run(vec![statement]).await?;
-        Ok(skip_damaged(
-            "rowdrift_runs",
-            pair,
-            rows.iter().map(stored_run),
-        ))
+        let runs = rows.iter().map(stored_run);
+        Ok(skip_damaged("rowdrift_runs", pair, runs))
     }
 }
 

@@ -11,8 +11,8 @@ use tokio::sync::Mutex;
 
 use super::backend::{Backend, Row, Statement};
 use super::batch::json;
-use super::damage::{Records, skip_damaged};
-use super::{Store, place, schema};
+use super::damage::skip_damaged;
+use super::{cannot_use, schema};
 use crate::config::StateLocation;
 
 /// A connection that has rested for longer may have been cut, by a firewall or a restart.
@@ -68,18 +68,13 @@ impl Journal {
                 .bind(subject)
         };
         let step = self.step.fetch_add(1, Relaxed);
-        let mut statements = vec![Statement::insert(
-            "INSERT INTO rowdrift_wap_events (audit, id, subject, recorded_at, step, detail)",
-            vec![[
-                audit.into(),
-                event.id.as_str().into(),
-                subject.into(),
-                time.into(),
-                step.into(),
-                json(record),
-            ]],
-            "",
-        )];
+        let sql = "INSERT INTO rowdrift_wap_events (audit, id, subject, recorded_at, step, detail) \
+                   VALUES ($1, $2, $3, $4, $5, $6)";
+        let insert = Statement::new(sql)
+            .bind(audit)
+            .bind(&*event.id)
+            .bind(subject);
+        let mut statements = vec![insert.bind(time).bind(step).bind(json(record))];
         statements.extend(event.holds.map(|holds| match holds {
             true => Statement::insert(
                 "INSERT INTO rowdrift_wap_holds (audit, subject, held_at, detail)",
@@ -144,11 +139,8 @@ impl Journal {
         let sql = "SELECT held_at, detail FROM rowdrift_wap_holds WHERE audit = $1 ORDER BY held_at, subject";
         let rows = self.run(vec![Statement::new(sql).bind(audit)]).await?;
         let hold = |row: &Row| Ok((row.time(0)?, row.json(1)?));
-        Ok(skip_damaged(
-            "rowdrift_wap_holds",
-            audit,
-            rows.iter().map(hold),
-        ))
+        let holds = rows.iter().map(hold);
+        Ok(skip_damaged("rowdrift_wap_holds", audit, holds))
     }
 
     /// Unlike [`Journal::holds`], it also knows of those whose record is damaged.
@@ -196,13 +188,6 @@ impl Journal {
             *idle = Some((backend, Instant::now()));
             anyhow::Ok(rows)
         };
-        run.await.with_context(|| place(&self.location))
-    }
-}
-
-impl Store {
-    /// What [`super::Batch::save_audit_alerts`] wrote, by the audit's name.
-    pub async fn audit_alerts<T: DeserializeOwned>(&self) -> Result<Records<T>> {
-        self.states("rowdrift_wap_alerts", "audit").await
+        run.await.with_context(|| cannot_use(&self.location))
     }
 }

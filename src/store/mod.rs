@@ -18,12 +18,12 @@ use anyhow::{Context, Result};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use batch::{Batch, DifferenceRow};
 pub(crate) use history::{RunSelection, StoredRun};
-pub(crate) use journal::Event;
-pub(crate) use journal::{Journal, Place, Total};
+pub(crate) use journal::{Event, Journal, Place, Total};
 pub(crate) use turn::in_turn;
 
 use crate::config::StateLocation;
@@ -52,38 +52,24 @@ pub(crate) struct Queued<T> {
 impl Store {
     /// Takes the store and brings its schema up to date, or returns `None` while another daemon has it.
     pub async fn acquire(location: &StateLocation) -> Result<Option<Self>> {
-        let place = || place(location);
-        let Some(mut backend) = Backend::acquire(location).await.with_context(place)? else {
+        let failed = || cannot_use(location);
+        let Some(mut backend) = Backend::acquire(location).await.with_context(failed)? else {
             return Ok(None);
         };
-        schema::migrate(&mut backend).await.with_context(place)?;
-        let newest = backend
-            .run(vec![Statement::new(
-                "SELECT COALESCE(MAX(id), 0) FROM rowdrift_outbox",
-            )])
-            .await?;
-        let last_message_id = AtomicI64::new(
-            newest
-                .first()
-                .context("the outbox has no count")?
-                .integer(0)?,
-        );
+        schema::migrate(&mut backend).await.with_context(failed)?;
+        let newest = Statement::new("SELECT COALESCE(MAX(id), 0) FROM rowdrift_outbox");
+        let newest = outbox_count(&backend.run(vec![newest]).await?)?;
         Ok(Some(Self {
             backend: Mutex::new(backend),
             lost: CancellationToken::new(),
-            last_message_id,
+            last_message_id: AtomicI64::new(newest),
             last_commit_failed: AtomicBool::new(false),
         }))
     }
 
     /// Returns when this daemon can no longer be sure that it is the only one.
     pub async fn until_lost(&self) {
-        while self
-            .lost
-            .run_until_cancelled(tokio::time::sleep(HEARTBEAT))
-            .await
-            .is_some()
-        {
+        while let Some(()) = self.lost.run_until_cancelled(sleep(HEARTBEAT)).await {
             let Some(mut backend) = self.lost.run_until_cancelled(self.backend.lock()).await else {
                 return;
             };
@@ -111,6 +97,11 @@ impl Store {
     /// The state of every pair.
     pub async fn pairs<T: DeserializeOwned>(&self) -> Result<Records<T>> {
         self.states("rowdrift_pairs", "pair").await
+    }
+
+    /// What [`Batch::save_audit_alerts`] wrote, by the audit's name.
+    pub async fn audit_alerts<T: DeserializeOwned>(&self) -> Result<Records<T>> {
+        self.states("rowdrift_wap_alerts", "audit").await
     }
 
     async fn states<T: DeserializeOwned>(
@@ -176,10 +167,7 @@ impl Store {
     pub async fn queue_length(&self, receiver: &str) -> Result<u64> {
         let sql = "SELECT COUNT(*) FROM rowdrift_outbox WHERE receiver = $1";
         let rows = self.run(vec![Statement::new(sql).bind(receiver)]).await?;
-        Ok(rows
-            .first()
-            .context("the outbox has no count")?
-            .integer(0)? as u64)
+        Ok(outbox_count(&rows)? as u64)
     }
 
     /// Deletes history from before `cutoff`, and all of any pair that is not `watched` and was last touched then.
@@ -189,12 +177,8 @@ impl Store {
         let before = cutoff.min(Utc::now() - MIN_QUEUE_LIFE);
         self.run(vec![expired.bind(before), damaged.bind(before)])
             .await?;
-        for row in self
-            .run(vec![Statement::new(
-                "SELECT pair, updated_at FROM rowdrift_pairs",
-            )])
-            .await?
-        {
+        let pairs = Statement::new("SELECT pair, updated_at FROM rowdrift_pairs");
+        for row in self.run(vec![pairs]).await? {
             let pair = row.text(0)?;
             let of_pair = |sql: &str| Statement::new(sql).bind(pair.as_str());
             // A transaction per pair, so that results can be written in between.
@@ -233,7 +217,11 @@ impl Store {
     }
 }
 
-fn place(location: &StateLocation) -> String {
+fn outbox_count(rows: &[Row]) -> Result<i64> {
+    rows.first().context("the outbox has no count")?.integer(0)
+}
+
+fn cannot_use(location: &StateLocation) -> String {
     match location {
         StateLocation::Sqlite(path) => format!("cannot use the state in {}", path.display()),
         StateLocation::Postgres(_) => "cannot use the state in PostgreSQL".to_owned(),

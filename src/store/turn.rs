@@ -16,7 +16,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 /// A turn ends with its process at the latest, however that ends.
-enum Turn {
+enum Lock {
     File { _locked: File },
     Session(Box<Backend>),
 }
@@ -34,13 +34,13 @@ pub(crate) async fn in_turn<T>(
         tracing::warn!("going ahead without a turn: {error:#}");
     }
     let outcome = work.await;
-    if let Ok(Turn::Session(mut backend)) = turn {
+    if let Ok(Lock::Session(mut backend)) = turn {
         backend.close().await;
     }
     outcome
 }
 
-async fn take(state: &StateLocation, key: i64) -> Result<Turn> {
+async fn take(state: &StateLocation, key: i64) -> Result<Lock> {
     let StateLocation::Sqlite(path) = state else {
         let mut backend = Backend::connect(state).await?;
         if let Backend::Postgres { connection, .. } = &mut backend {
@@ -50,13 +50,13 @@ async fn take(state: &StateLocation, key: i64) -> Result<Turn> {
                 .execute(connection)
                 .await?;
         }
-        return Ok(Turn::Session(Box::new(backend)));
+        return Ok(Lock::Session(Box::new(backend)));
     };
     let path = path.with_added_extension(format!("{key:016x}.lock"));
     let file = File::options().create(true).append(true).open(path)?;
     loop {
         match file.try_lock() {
-            Ok(()) => return Ok(Turn::File { _locked: file }),
+            Ok(()) => return Ok(Lock::File { _locked: file }),
             Err(TryLockError::WouldBlock) => sleep(LOOK_EVERY).await,
             Err(TryLockError::Error(error)) => return Err(error.into()),
         }

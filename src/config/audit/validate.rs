@@ -123,7 +123,7 @@ impl Checks<'_> {
         };
         let columns = |list: &List| match &list.0[..] {
             [] => Err(complain("has an empty list")),
-            _ => self.words(list, text::non_empty),
+            _ => reader.each(&list.0, text::non_empty),
         };
         let demands = [
             (section.row_count.as_ref()).map(|limits| self.row_count(limits, &complain)),
@@ -141,7 +141,7 @@ impl Checks<'_> {
                     return Err(complain("needs max_dropped or max_changed"));
                 }
                 let ignore = own.ignore.as_ref();
-                let ignore = ignore.map(|list| self.words(list, text::non_empty));
+                let ignore = ignore.map(|list| reader.each(&list.0, text::non_empty));
                 Ok(Demand::Changes(Changes {
                     key: columns(&own.key)?,
                     ignore: ignore.transpose()?.unwrap_or_default(),
@@ -153,7 +153,7 @@ impl Checks<'_> {
             section.command.as_ref().map(|list| {
                 let first = list.0.first().ok_or_else(|| complain("has no program"))?;
                 reader.read(first, program)?;
-                self.words(list, text::parsed).map(Demand::Command)
+                reader.each(&list.0, text::parsed).map(Demand::Command)
             }),
         ];
         let mut demands = demands.into_iter().flatten();
@@ -167,15 +167,6 @@ impl Checks<'_> {
             blocking: reader.or_default(&section.blocking, "true", text::boolean)?,
             demand,
         })
-    }
-
-    fn words(
-        &self,
-        list: &List,
-        parse: fn(&str) -> Result<String, String>,
-    ) -> Result<Vec<String>, Problem> {
-        let words = list.0.iter();
-        words.map(|word| self.reader.read(word, parse)).collect()
     }
 
     fn row_count(

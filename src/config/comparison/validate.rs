@@ -20,19 +20,15 @@ impl NamedSide {
         reader: &Reader,
     ) -> Result<Self, Problem> {
         let connection = reader.read(&side.connection, |name| {
-            match connections.contains_key(name) {
-                true => Ok(name.to_owned()),
-                false if name.contains("://") => {
-                    Err("give the name of an entry under `connections`, not a URL".into())
-                }
-                false => {
-                    let known: Vec<&str> = connections.keys().map(String::as_str).collect();
-                    Err(format!(
-                        "unknown connection `{name}`{}",
-                        suggestion(name, &known)
-                    ))
-                }
+            if connections.contains_key(name) {
+                return Ok(name.to_owned());
             }
+            if name.contains("://") {
+                return Err("give the name of an entry under `connections`, not a URL".into());
+            }
+            let known = Vec::from_iter(connections.keys().map(String::as_str));
+            let hint = suggestion(name, &known);
+            Err(format!("unknown connection `{name}`{hint}"))
         })?;
         let relation = match (&side.table, &side.query) {
             (Some(table), None) => Relation::Named(reader.read(table, table_name)?),
@@ -64,10 +60,12 @@ impl Comparison {
         reader: &Reader,
     ) -> Result<Self, Problem> {
         let positive = |key: &Key<Text>| reader.optional(key.get(), text::positive);
+        let names =
+            |key: &Key<List>| reader.each(key.get().iter().flat_map(|it| &it.0), text::non_empty);
         let options = Options {
-            key: names(reader, &keys.key)?,
-            columns: names(reader, &keys.columns)?,
-            ignore: names(reader, &keys.ignore)?,
+            key: names(&keys.key)?,
+            columns: names(&keys.columns)?,
+            ignore: names(&keys.ignore)?,
             rename: by_column(reader, &keys.rename, text::non_empty)?,
             tolerance: by_column(reader, &keys.tolerance, text::parsed)?,
             filter: reader.optional(keys.r#where.get(), text::non_empty)?,
@@ -114,14 +112,6 @@ fn table_name(text: &str) -> Result<String, String> {
         return Err("give a table's name here, and the URL under `connections`".into());
     }
     text::non_empty(text)
-}
-
-fn names(reader: &Reader, list: &Key<List>) -> Result<Vec<String>, Problem> {
-    list.get()
-        .iter()
-        .flat_map(|list| &list.0)
-        .map(|name| reader.read(name, text::non_empty))
-        .collect()
 }
 
 fn by_column<T>(

@@ -51,12 +51,9 @@ impl PairReader<'_> {
     fn add_pair(&mut self, section: &file::Pair) -> Result<(), Problem> {
         let name = self.names.read(&section.name, self.reader)?;
         let sides = [self.side(&section.source)?, self.side(&section.target)?];
-        self.valid.push(self.pair(
-            name,
-            &section.name,
-            sides,
-            &section.over(self.defaults.as_ref()),
-        )?);
+        let settings = section.over(self.defaults.as_ref());
+        let pair = self.pair(name, &section.name, sides, &settings)?;
+        self.valid.push(pair);
         Ok(())
     }
 
@@ -69,21 +66,16 @@ impl PairReader<'_> {
             ));
         }
         let first = &section.stages[0];
-        if !(PairKeys {
-            r#where: Key::Absent,
-            ..first.over(None)
-        })
-        .is_empty()
-        {
+        let mut own = first.over(None);
+        own.r#where = Key::Absent;
+        if !own.is_empty() {
             let cause = "a stage's settings apply to the hop that ends at it, so the first stage takes only `where`";
             return Err(blame(&first.name, cause));
         }
         let shared = section.over(self.defaults.as_ref());
         for [from, to] in section.stages.array_windows() {
-            let (from_name, to_name) = (
-                self.reader.read(&from.name, text::name)?,
-                self.reader.read(&to.name, text::name)?,
-            );
+            let from_name = self.reader.read(&from.name, text::name)?;
+            let to_name = self.reader.read(&to.name, text::name)?;
             let name = text::name(&format!("{pipeline}.{from_name}.{to_name}"))
                 .map_err(|cause| blame(&to.name, cause))?;
             let name = self.names.claim(name, &to.name)?;
@@ -92,12 +84,8 @@ impl PairReader<'_> {
                 r#where: shared.r#where.clone(),
                 ..to.over(Some(&shared))
             };
-            let mut hop = self.pair(
-                name,
-                &to.name,
-                [self.stage(from)?, self.stage(to)?],
-                &settings,
-            )?;
+            let sides = [self.stage(from)?, self.stage(to)?];
+            let mut hop = self.pair(name, &to.name, sides, &settings)?;
             hop.labels.insert("pipeline".into(), pipeline.clone());
             hop.pipeline = Some(pipeline.clone());
             self.valid.push(hop);
@@ -141,9 +129,7 @@ impl PairReader<'_> {
             sweep_timeout: reader
                 .optional(settings.sweep_timeout.get(), text::positive_duration)?
                 .unwrap_or(timeout),
-            keep_values: reader
-                .optional(settings.keep_values.get(), text::boolean)?
-                .unwrap_or(false),
+            keep_values: reader.or_default(settings.keep_values.get(), "false", text::boolean)?,
             max_tracked_keys: reader
                 .optional(settings.max_tracked_keys.get(), text::positive)?
                 .unwrap_or(DEFAULT_MAX_TRACKED_KEYS),
@@ -155,24 +141,18 @@ impl PairReader<'_> {
     }
 
     fn schedules(&self, settings: &PairKeys) -> Result<BTreeMap<RunKind, Schedule>, Problem> {
-        let timezone = self
-            .reader
-            .optional(settings.timezone.get(), text::timezone)?
-            .unwrap_or(Tz::UTC);
-        let parse = |text: &str| Schedule::parse(text, timezone);
-        let main = self
-            .reader
-            .or_default(settings.schedule.get(), DEFAULT_SCHEDULE, parse)?;
+        let reader = self.reader;
+        let timezone = reader.optional(settings.timezone.get(), text::timezone)?;
+        let parse = |text: &str| Schedule::parse(text, timezone.unwrap_or(Tz::UTC));
+        let main = reader.or_default(settings.schedule.get(), DEFAULT_SCHEDULE, parse)?;
         let mut schedules = BTreeMap::from([(RunKind::Scheduled, main)]);
         for (kind, setting) in [
             (RunKind::KeySweep, &settings.key_sweep),
             (RunKind::Sweep, &settings.sweep),
         ] {
-            schedules.extend(
-                self.reader
-                    .optional(setting.get(), parse)?
-                    .map(|schedule| (kind, schedule)),
-            );
+            if let Some(schedule) = reader.optional(setting.get(), parse)? {
+                schedules.insert(kind, schedule);
+            }
         }
         Ok(schedules)
     }
