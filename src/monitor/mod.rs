@@ -1,10 +1,16 @@
 //! The daemon: schedules, runs, the ledger of open differences, and the SLO.
 //!
-//! A `lane` wakes a pair for a run. `observe` turns the engine's findings into sightings, and the `ledger` watches
-//! each to its verdict. `figures` counts them, `slo` and `state` judge the counts, and `pair` commits it all.
-//! Those that decide take the time as an argument; only the ones that wait read a clock.
+//! - `daemon`: the life of the process, and the tasks that a configuration starts and stops.
+//! - `schedule`: when a pair's runs are due, and when it is stale.
+//! - `pair`: runs one pair, rechecks its rows, raises its alerts and commits the result.
+//! - `ledger`: a pair's differing keys, each followed to its verdict.
+//! - `slo`: counts the ledger's rows into figures, and judges them.
+//! - `audits`: alerts on held writes, and publishes staged ones on a schedule.
+//!
+//! Functions that decide take the time as an argument; only the ones that wait read a clock.
 
 mod audits;
+mod command;
 mod daemon;
 mod ledger;
 mod pair;
@@ -16,17 +22,20 @@ mod tests;
 use std::time::Duration;
 
 pub(crate) use audits::AuditStatus;
+pub(crate) use command::check_command;
 pub(crate) use daemon::Daemon;
 pub(crate) use daemon::fleet::Fleet;
 pub(crate) use ledger::{Listing, OpenDifference, OpenDifferences};
-pub(crate) use pair::history::{DURATION_BUCKETS, RunCounts, RunOutcome, RunRecord};
-pub(crate) use pair::message::{check_command, describe_key};
+pub(crate) use pair::history::{DURATION_BUCKETS, RunOutcome, RunRecord};
+pub(crate) use pair::message::describe_key;
 pub(crate) use pair::observe::within_timeout;
 pub(crate) use pair::state::TREND_LENGTH;
 pub(crate) use pair::status::{Activity, Health, Status};
 pub(crate) use slo::figures::{Counts, Differences, Figures, Scope};
 pub(crate) use slo::pipeline::Upstream;
 pub(crate) use slo::{Breach, Unverified, breaches, unverified};
+
+use crate::verdict::Moment;
 
 pub(crate) type Time = chrono::DateTime<chrono::Utc>;
 
@@ -35,7 +44,7 @@ pub(crate) fn elapsed(from: Time, to: Time) -> Duration {
     (to - from).to_std().unwrap_or_default()
 }
 
-fn moment(time: Time) -> crate::verdict::Moment {
+fn moment(time: Time) -> Moment {
     elapsed(Time::UNIX_EPOCH, time)
 }
 

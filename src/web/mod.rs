@@ -17,6 +17,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
+use chrono::Utc;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -79,23 +80,14 @@ async fn scrape(State(daemon): State<Arc<Daemon>>) -> Response {
     let turn = TURNS.acquire().await;
     let render = move || {
         let _turn = turn;
-        metrics::render(&daemon, chrono::Utc::now())
+        metrics::render(&daemon, Utc::now())
     };
-    match tokio::task::spawn_blocking(render).await {
-        Ok(Ok(text)) => (
-            [(
-                header::CONTENT_TYPE,
-                "text/plain; version=0.0.4; charset=utf-8",
-            )],
-            text,
-        )
-            .into_response(),
-        _ => (
-            StatusCode::INTERNAL_SERVER_ERROR,
-            "the metrics could not be written\n",
-        )
-            .into_response(),
-    }
+    let Ok(Ok(text)) = tokio::task::spawn_blocking(render).await else {
+        let message = "the metrics could not be written\n";
+        return (StatusCode::INTERNAL_SERVER_ERROR, message).into_response();
+    };
+    let format = "text/plain; version=0.0.4; charset=utf-8";
+    ([(header::CONTENT_TYPE, format)], text).into_response()
 }
 
 /// A standby is ready too, or a rolling update would wait for it while it waits for the old daemon.

@@ -24,6 +24,10 @@ impl Problem {
         Self { status, message }
     }
 
+    pub fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
     pub fn no_such_pair(name: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("there is no pair {name}"))
     }
@@ -68,11 +72,8 @@ pub(super) async fn present(request: Request, next: Next) -> Response {
         *response.body_mut() = body;
     }
 
-    let mut set = |name, value| {
-        response
-            .headers_mut()
-            .insert(name, HeaderValue::from_static(value))
-    };
+    let headers = response.headers_mut();
+    let mut set = |name, value| headers.insert(name, HeaderValue::from_static(value));
     set(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
     set(header::CACHE_CONTROL, "no-store");
     if status == StatusCode::UNAUTHORIZED {
@@ -84,13 +85,10 @@ pub(super) async fn present(request: Request, next: Next) -> Response {
 async fn take_message(response: &mut Response) -> String {
     let body = std::mem::replace(response.body_mut(), Body::empty());
     let bytes = to_bytes(body, LONGEST_MESSAGE).await.unwrap_or_default();
+    let status = response.status();
     match String::from_utf8_lossy(&bytes).trim_end() {
-        "" if response.status() == StatusCode::NOT_FOUND => "there is no such route".to_owned(),
-        "" => response
-            .status()
-            .canonical_reason()
-            .unwrap_or_default()
-            .to_lowercase(),
+        "" if status == StatusCode::NOT_FOUND => "there is no such route".to_owned(),
+        "" => status.canonical_reason().unwrap_or_default().to_lowercase(),
         message => message.to_owned(),
     }
 }

@@ -52,7 +52,7 @@ pub(super) async fn sign_in(
             let cookie = cookie(&uri, &headers, &pass, LIFETIME_SECONDS);
             (cookie, go_to(&root, &next)).into_response()
         }
-        Some(_) => (StatusCode::UNAUTHORIZED, pages::wrong_token(&root, &next)).into_response(),
+        Some(_) => (StatusCode::UNAUTHORIZED, pages::sign_in(&root, &next, true)).into_response(),
         None => go_to(&root, &next).into_response(),
     })
 }

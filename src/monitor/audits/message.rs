@@ -5,7 +5,7 @@ use std::path::Path;
 use super::AuditStatus;
 use crate::alert::Alert;
 use crate::config::HELD;
-use crate::monitor::pair::message::shell_word;
+use crate::monitor::command::shell_word;
 use crate::text::{counted, line};
 use crate::wap::Status;
 

@@ -65,7 +65,7 @@ impl AuditStatus {
 }
 
 impl Audits {
-    pub(crate) fn new(config: &Config) -> Self {
+    pub fn new(config: &Config) -> Self {
         Self {
             journal: Journal::new(&config.state),
             seen: tokio::sync::Mutex::default(),
@@ -93,7 +93,7 @@ impl Audits {
         self.journal.events(audit, None, before, limit).await
     }
 
-    pub(crate) async fn approve(
+    pub async fn approve(
         &self,
         config: &Config,
         audit: &Audit,
@@ -105,19 +105,14 @@ impl Audits {
         auditor.approve(&[audit], write, approval).await
     }
 
-    pub(crate) fn firing_for(&self, receiver_id: &str) -> Vec<Alert> {
+    pub(super) fn firing_for(&self, receiver_id: &str) -> Vec<Alert> {
         let firing = lock(&self.firing);
         let alerts = firing.values().flat_map(|one| one.told_to(receiver_id));
         alerts.cloned().collect()
     }
 
     /// Takes on a configuration, and resolves the alerts of the audits that have left it.
-    pub(crate) async fn configure(
-        &self,
-        config: &Config,
-        store: &Store,
-        post: &Post,
-    ) -> Result<()> {
+    pub async fn configure(&self, config: &Config, store: &Store, post: &Post) -> Result<()> {
         let mut seen = self.seen.lock().await;
         let stored = store.audit_alerts().await?;
         *lock(&self.firing) = stored.readable;
@@ -128,7 +123,7 @@ impl Audits {
     }
 
     /// Reads the holds again if anything has been recorded, and raises or resolves their alerts.
-    pub(crate) async fn refresh(&self, config: &Config, post: &Post) -> Result<()> {
+    pub async fn refresh(&self, config: &Config, post: &Post) -> Result<()> {
         let mut seen = self.seen.lock().await;
         let totals = match config.audits[..] {
             [] => Vec::new(),
@@ -174,12 +169,10 @@ impl Audits {
                 Some(None) => {
                     firing.resolve(HELD, format!("{name} holds no write"), &mut batch, now)
                 }
-                None => firing.resolve(
-                    HELD,
-                    format!("{name} is no longer audited"),
-                    &mut batch,
-                    now,
-                ),
+                None => {
+                    let summary = format!("{name} is no longer audited");
+                    firing.resolve(HELD, summary, &mut batch, now);
+                }
             }
             if *firing != before {
                 batch.save_audit_alerts(&name, firing);
@@ -193,7 +186,7 @@ impl Audits {
         Ok(())
     }
 
-    pub(crate) async fn close(&self) {
+    pub async fn close(&self) {
         self.journal.close().await;
     }
 }

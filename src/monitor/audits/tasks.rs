@@ -22,7 +22,7 @@ const RELEASE_EVERY: Duration = Duration::from_secs(60);
 /// Who acts, in the records.
 const DAEMON: &str = "the daemon";
 
-pub(crate) fn log(record: &Record) {
+pub(super) fn log(record: &Record) {
     let (audit, write, why) = (&record.audit, record.subject(), record.explanation());
     match record.outcome {
         Outcome::Held => tracing::warn!(audit, write, why, "write held"),

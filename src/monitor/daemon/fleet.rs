@@ -20,7 +20,7 @@ use crate::wap::{Approval, Outcome, Record, Write};
 
 pub(crate) struct Fleet {
     pub audits: Audits,
-    pub(crate) post: Arc<Post>,
+    pub post: Arc<Post>,
     store: Arc<Store>,
     settings: Mutex<Loaded>,
     /// In the configuration's order, which for a pipeline is the order of its hops.
@@ -36,11 +36,9 @@ struct Loaded {
 }
 
 impl Fleet {
-    pub(crate) fn new(config: Arc<Config>, store: Arc<Store>, post: Post) -> Self {
-        let (runs, sweeps) = (
-            Arc::new(Slots::new(config.max_concurrent_runs)),
-            Arc::new(Slots::new(config.max_concurrent_sweeps)),
-        );
+    pub fn new(config: Arc<Config>, store: Arc<Store>, post: Post) -> Self {
+        let runs = Arc::new(Slots::new(config.max_concurrent_runs));
+        let sweeps = Arc::new(Slots::new(config.max_concurrent_sweeps));
         Self {
             audits: Audits::new(&config),
             post: Arc::new(post),
@@ -82,7 +80,7 @@ impl Fleet {
         tokio::spawn(async move { store.runs(&pair, selection).await }).await?
     }
 
-    /// Approves a held write, and gives its audit's last record, or that of a partner that holds it.
+    /// Approves a held write. Returns the record of an audit that still holds it, or else its own audit's last.
     pub async fn approve(
         self: &Arc<Self>,
         audit: Arc<Audit>,
@@ -116,11 +114,11 @@ impl Fleet {
             .is_some_and(|monitor| monitor.request_run(kind))
     }
 
-    pub(crate) fn config(&self) -> Arc<Config> {
+    pub fn config(&self) -> Arc<Config> {
         lock(&self.settings).config.clone()
     }
 
-    pub(crate) fn set_config(&self, config: Arc<Config>) {
+    pub fn set_config(&self, config: Arc<Config>) {
         let mut settings = lock(&self.settings);
         let Loaded { runs, sweeps, .. } = &mut *settings;
         for (slots, size) in [
@@ -131,45 +129,40 @@ impl Fleet {
                 *slots = Arc::new(Slots::new(size));
             }
         }
-        lock(&self.deliveries).retain(|name, _| {
-            config
-                .receivers
-                .iter()
-                .any(|receiver| receiver.name == *name)
-        });
+        let receivers = &config.receivers;
+        lock(&self.deliveries).retain(|name, _| receivers.iter().any(|it| it.name == *name));
         settings.config = config;
     }
 
     /// Sweeps have slots of their own, so that however long they take, they hold up no other run.
-    pub(crate) fn slots(&self, kind: RunKind) -> Arc<Slots> {
+    pub fn slots(&self, kind: RunKind) -> Arc<Slots> {
         let settings = lock(&self.settings);
-        Arc::clone(if kind == RunKind::Scheduled {
-            &settings.runs
-        } else {
-            &settings.sweeps
-        })
+        match kind {
+            RunKind::Scheduled => settings.runs.clone(),
+            RunKind::KeySweep | RunKind::Sweep => settings.sweeps.clone(),
+        }
     }
 
-    pub(crate) fn monitor(&self, pair: &str) -> Option<Arc<PairMonitor>> {
+    pub fn monitor(&self, pair: &str) -> Option<Arc<PairMonitor>> {
         lock(&self.monitors).get(pair).cloned()
     }
 
-    pub(crate) fn monitors(&self) -> Vec<Arc<PairMonitor>> {
+    pub(super) fn monitors(&self) -> Vec<Arc<PairMonitor>> {
         lock(&self.monitors).values().cloned().collect()
     }
 
-    pub(crate) fn set_monitors(&self, monitors: IndexMap<String, Arc<PairMonitor>>) {
+    pub(super) fn set_monitors(&self, monitors: IndexMap<String, Arc<PairMonitor>>) {
         *lock(&self.monitors) = monitors;
     }
 
-    pub(crate) fn deliveries_of(&self, receiver: &str) -> Arc<Deliveries> {
+    pub(super) fn deliveries_of(&self, receiver: &str) -> Arc<Deliveries> {
         lock(&self.deliveries)
             .entry(receiver.to_owned())
             .or_default()
             .clone()
     }
 
-    pub(crate) fn firing_for(&self, receiver_id: &str) -> Vec<Alert> {
+    pub fn firing_for(&self, receiver_id: &str) -> Vec<Alert> {
         self.statuses()
             .iter()
             .flat_map(|status| status.state.firing.told_to(receiver_id))
@@ -179,7 +172,7 @@ impl Fleet {
     }
 
     /// The hops before this one in its pipeline, in order.
-    pub(crate) fn earlier_hops(&self, hop: &Pair) -> Vec<Status> {
+    pub fn earlier_hops(&self, hop: &Pair) -> Vec<Status> {
         let monitors = lock(&self.monitors);
         let place = hop.pipeline.as_ref().and(monitors.get_index_of(&hop.name));
         let before = monitors[..place.unwrap_or(0)]

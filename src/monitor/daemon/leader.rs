@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::Utc;
 use indexmap::IndexMap;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -20,7 +21,7 @@ use crate::monitor::pair::state::PairState;
 use crate::monitor::schedule::clock::ClockWatch;
 use crate::monitor::schedule::lane::{Lane, StartUp};
 use crate::monitor::schedule::timer::Timer;
-use crate::monitor::{Time, audits};
+use crate::monitor::{Status, Time, audits};
 use crate::store::{Batch, RunSelection, Store};
 
 const REVIEW_EVERY: Duration = Duration::from_millis(500);
@@ -67,13 +68,9 @@ impl Leader {
             .extract_if(|name, _| !unaffected.contains(name))
             .map(|(_, tasks)| tasks);
         let changed = (self.publishers).extract_if(.., |(audit, _)| !config.audits.contains(audit));
-        Tasks::stop_all(
-            affected
-                .chain(changed.map(|(_, tasks)| tasks))
-                .chain([std::mem::take(&mut self.reviews)])
-                .collect(),
-        )
-        .await;
+        let changed = changed.map(|(_, tasks)| tasks);
+        let reviews = std::mem::take(&mut self.reviews);
+        Tasks::stop_all(affected.chain(changed).chain([reviews]).collect()).await;
         self.fleet.set_config(config.clone());
 
         self.load_monitors(&config).await?;
@@ -88,16 +85,11 @@ impl Leader {
     }
 
     pub async fn stop(self) {
-        let couriers = self.couriers.into_iter().map(|(_, tasks)| tasks);
-        Tasks::stop_all(
-            self.lanes
-                .into_values()
-                .chain(couriers)
-                .chain(self.publishers.into_iter().map(|(_, tasks)| tasks))
-                .chain([self.reviews, self.pruning])
-                .collect(),
-        )
-        .await;
+        let mut all = Vec::from_iter(self.lanes.into_values());
+        all.extend(self.couriers.into_iter().map(|(_, tasks)| tasks));
+        all.extend(self.publishers.into_iter().map(|(_, tasks)| tasks));
+        all.extend([self.reviews, self.pruning]);
+        Tasks::stop_all(all).await;
         self.fleet.audits.close().await;
         self.store.close().await;
     }
@@ -117,19 +109,13 @@ impl Leader {
         self.fleet.set_monitors(monitors);
 
         let (mut batch, now) = (Batch::default(), Utc::now());
-        for (name, mut state) in (stored.readable)
-            .into_iter()
-            .filter(|(_, state)| !state.schedules.is_empty())
-        {
+        stored.readable.retain(|_, it| !it.schedules.is_empty());
+        for (name, mut state) in stored.readable {
             tracing::info!(pair = name, "the pair has left the configuration");
             state.retire(now);
             for alert in [BREACHED, STALE, UNVERIFIED] {
-                state.firing.resolve(
-                    alert,
-                    format!("{name} is no longer monitored"),
-                    &mut batch,
-                    now,
-                );
+                let summary = format!("{name} is no longer monitored");
+                state.firing.resolve(alert, summary, &mut batch, now);
             }
             batch.save_pair(&name, &state, now);
         }
@@ -168,30 +154,26 @@ impl Leader {
     fn start_lanes(&mut self) {
         let mut start_up = StartUp::at(Utc::now());
         for monitor in self.fleet.monitors() {
-            let status = monitor.status();
-            self.lanes
-                .entry(status.pair.name.clone())
-                .or_insert_with(|| {
-                    let tasks = Tasks::default();
-                    for (&kind, schedule) in &status.pair.schedules {
-                        let stored = status.state.next_turn(&status.pair, kind);
-                        let stored = stored.filter(|_| !status.state.has_unstored_keys(kind));
-                        let first_turn = start_up.first_turn(schedule, stored);
-                        let (monitor, fleet, timer) =
-                            (monitor.clone(), self.fleet.clone(), self.timer.clone());
-                        let lane = Lane {
-                            monitor,
-                            kind,
-                            schedule: schedule.clone(),
-                            fleet,
-                            timer,
-                        };
-                        tasks.spawn(|stop| lane.run(first_turn, stop));
-                    }
-                    let (monitor, fleet) = (monitor.clone(), self.fleet.clone());
-                    tasks.spawn(|stop| async move { monitor.watch(&fleet, &stop).await });
-                    tasks
-                });
+            let Status { pair, state, .. } = monitor.status();
+            if self.lanes.contains_key(&pair.name) {
+                continue;
+            }
+            let (tasks, fleet) = (Tasks::default(), self.fleet.clone());
+            for (&kind, schedule) in &pair.schedules {
+                let stored = state.next_turn(&pair, kind);
+                let stored = stored.filter(|_| !state.has_unstored_keys(kind));
+                let first_turn = start_up.first_turn(schedule, stored);
+                let lane = Lane {
+                    monitor: monitor.clone(),
+                    kind,
+                    schedule: schedule.clone(),
+                    fleet: fleet.clone(),
+                    timer: self.timer.clone(),
+                };
+                tasks.spawn(|stop| lane.run(first_turn, stop));
+            }
+            tasks.spawn(|stop| async move { monitor.watch(&fleet, &stop).await });
+            self.lanes.insert(pair.name.clone(), tasks);
         }
     }
 
@@ -239,42 +221,30 @@ impl Leader {
 
 /// The pairs whose runs would do just the same under either configuration.
 fn unaffected_pairs(old: &Config, new: &Config) -> HashSet<String> {
-    let before: HashMap<&str, &Pair> = old
-        .pairs
-        .iter()
-        .map(|pair| (pair.name.as_str(), &**pair))
-        .collect();
+    let before: HashMap<_, _> = old.pairs.iter().map(|it| (&it.name, it)).collect();
     let runs_alike = |pair: &&Arc<Pair>| {
         let same_connections = pair.comparison.sides().iter().all(|side| {
             old.connections.get(&side.connection) == new.connections.get(&side.connection)
         });
-        before.get(pair.name.as_str()).is_some_and(|before| {
+        before.get(&pair.name).is_some_and(|before| {
             same_connections
                 && before.comparison == pair.comparison
                 && before.schedules == pair.schedules
         })
     };
-    new.pairs
-        .iter()
-        .filter(runs_alike)
-        .map(|pair| pair.name.clone())
-        .collect()
+    let unaffected = new.pairs.iter().filter(runs_alike);
+    unaffected.map(|pair| pair.name.clone()).collect()
 }
 
 async fn review(fleet: Arc<Fleet>, stop: CancellationToken) {
     let mut clock = ClockWatch::new(Utc::now());
-    while stop
-        .run_until_cancelled(tokio::time::sleep(REVIEW_EVERY))
-        .await
-        .is_some()
-    {
+    while let Some(()) = stop.run_until_cancelled(sleep(REVIEW_EVERY)).await {
         let now = Utc::now();
         if let Some(direction) = clock.look(now) {
             tracing::warn!(?direction, "the clock has jumped");
-            fleet
-                .monitors()
-                .iter()
-                .for_each(|monitor| monitor.call_for_review());
+            for monitor in fleet.monitors() {
+                monitor.call_for_review();
+            }
         }
         // While the state is locked, each review takes seconds.
         for monitor in fleet.monitors().iter().take_while(|_| !stop.is_cancelled()) {
@@ -292,7 +262,7 @@ async fn prune(store: Arc<Store>, fleet: Arc<Fleet>, stop: CancellationToken) {
             tracing::warn!("cannot delete old history: {error:#}");
         }
         let pause = config.retention.clamp(Duration::from_secs(1), PRUNE_EVERY);
-        stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+        stop.run_until_cancelled(sleep(pause)).await;
     }
 }
 

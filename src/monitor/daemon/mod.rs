@@ -169,10 +169,8 @@ impl Daemon {
         lock(&self.content).clone_from(&content);
         let mut new = Config::parse(&old.path, &content)?;
         if new.listen != old.listen || new.state != old.state {
-            bail!(
-                "{}: a change to `listen` or `state` needs a restart",
-                old.path.display()
-            );
+            let path = old.path.display();
+            bail!("{path}: a change to `listen` or `state` needs a restart");
         }
         log_warnings(&new);
 
@@ -207,11 +205,8 @@ impl Daemon {
             sleep(POLL_EVERY).await;
             let content = tokio::fs::read(&path).await.ok();
             // A file that is half written can be valid and lack pairs, so it must hold still for a poll.
-            if content == previous
-                && content
-                    .as_ref()
-                    .is_some_and(|content| *content != *lock(&self.content))
-            {
+            let is_new = |content: &Vec<u8>| *content != *lock(&self.content);
+            if content == previous && content.as_ref().is_some_and(is_new) {
                 self.reload().await.ok();
             }
             previous = content;

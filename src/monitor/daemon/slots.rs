@@ -53,13 +53,13 @@ impl Slots {
     pub async fn take(&self, route: Route, kind: RunKind, failing: bool) -> Slot {
         // A sweep keeps its slot for hours without hanging, so it takes no spare.
         if failing || kind != RunKind::Scheduled {
+            let slots = if failing {
+                &self.failing
+            } else {
+                &self.healthy
+            };
             return Slot {
-                permit: acquire(if failing {
-                    &self.failing
-                } else {
-                    &self.healthy
-                })
-                .await,
+                permit: acquire(slots).await,
                 spare_turn: None,
             };
         }

@@ -25,7 +25,7 @@ pub(crate) enum RunOutcome {
 impl RunOutcome {
     pub const ALL: [Self; 4] = [Self::Ok, Self::Error, Self::Timeout, Self::Skipped];
 
-    pub(crate) fn of(error: &Error) -> Self {
+    pub fn of(error: &Error) -> Self {
         if error.kind() == ErrorKind::Timeout {
             Self::Timeout
         } else {
@@ -62,7 +62,7 @@ impl RunCounts {
         self.outcomes.iter().sum::<u64>() - self.of(RunOutcome::Skipped)
     }
 
-    pub(crate) fn add(&mut self, outcome: RunOutcome, duration: Duration) {
+    pub fn add(&mut self, outcome: RunOutcome, duration: Duration) {
         self.outcomes[outcome as usize] += 1;
         if outcome != RunOutcome::Skipped {
             self.seconds += duration.as_secs_f64();
@@ -106,7 +106,7 @@ pub(crate) struct RunDetail {
 }
 
 impl RunDetail {
-    pub(crate) fn new(windowed: bool, report: &Report) -> Self {
+    pub fn new(windowed: bool, report: &Report) -> Self {
         let mut kept = report.clone();
         // A wide table would otherwise repeat all of its columns in each of thousands of runs.
         kept.columns.retain(|column| column.mismatching > 0);
@@ -121,7 +121,7 @@ impl RunDetail {
         }
     }
 
-    pub(crate) fn follow(&mut self, state: &PairState, news: &News) {
+    pub fn follow(&mut self, state: &PairState, news: &News) {
         let Some(figures) = &state.figures else {
             return;
         };
@@ -135,7 +135,7 @@ impl RunDetail {
         self.resolved += news.resolved.len();
     }
 
-    pub(crate) fn log(&self, pair: &str, kind: RunKind, duration: Duration) {
+    pub fn log(&self, pair: &str, kind: RunKind, duration: Duration) {
         tracing::info!(
             pair,
             run = kind.as_str(),

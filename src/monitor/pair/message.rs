@@ -7,8 +7,9 @@ use super::state::PairState;
 use crate::alert::Alert;
 use crate::config::{BREACHED, Pair, RunKind, STALE, UNVERIFIED};
 use crate::model::{Kind, format_age};
-use crate::monitor::slo::figures::{Differences, Figures, Scope};
-use crate::monitor::{Breach, Time, Unverified, Upstream, breaches, elapsed};
+use crate::monitor::command::check_command;
+use crate::monitor::slo::figures::{Differences, Example, Figures, Scope};
+use crate::monitor::{Breach, Time, Unverified, Upstream, elapsed};
 use crate::text::{shorten, thousands};
 
 const COLUMNS_NAMED: usize = 10;
@@ -30,10 +31,8 @@ impl Message<'_> {
         since: Time,
     ) -> Alert {
         let Pair { name, pipeline, .. } = self.pair;
-        let mut lines: Vec<String> = breaches
-            .iter()
-            .map(|breach| format!("Breach: {breach}"))
-            .collect();
+        let reasons = Vec::from_iter(breaches.iter().map(Breach::to_string));
+        let mut lines = Vec::from_iter(reasons.iter().map(|it| format!("Breach: {it}")));
         lines.push(format!("Since: {}", self.moment(since)));
         if let Some((_, worst)) = figures
             .scopes()
@@ -50,31 +49,23 @@ impl Message<'_> {
             lines.push(format!("Observed lag: {}", format_age(lag)));
         }
         if let Some(oldest) = figures.oldest_difference {
-            lines.push(format!(
-                "Oldest difference: first seen {}",
-                self.moment(oldest)
-            ));
+            let seen = self.moment(oldest);
+            lines.push(format!("Oldest difference: first seen {seen}"));
         }
         lines.extend(pipeline.as_ref().map(|pipeline| match upstream {
             Upstream::Breached(hop) => format!("Pipeline: rows in {pipeline} first go wrong earlier, at {hop}"),
             Upstream::Unknown(hop) => format!("Pipeline: rows in {pipeline} go wrong here or earlier; {hop} has no verdict since this began"),
             Upstream::Clear => format!("Pipeline: this is the first hop of {pipeline} at which rows go wrong"),
         }));
-        lines.extend(figures.examples.iter().map(|example| {
-            let kind = if example.kind == Kind::Extra {
-                "hard delete".to_owned()
-            } else {
-                example.kind.to_string()
+        for Example { key, kind, since } in &figures.examples {
+            let kind = match kind {
+                Kind::Extra => "hard delete".to_owned(),
+                _ => kind.to_string(),
             };
-            format!(
-                "Key: {} ({kind}, for {})",
-                example.key,
-                self.age(example.since)
-            )
-        }));
+            lines.push(format!("Key: {key} ({kind}, for {})", self.age(*since)));
+        }
 
         let command = check_command(self.pair, Some(figures), self.config_path);
-        let reasons: Vec<String> = breaches.iter().map(Breach::to_string).collect();
         let summary = match reasons.is_empty() {
             true => format!(
                 "{name} breached its SLO when its stored state was damaged, and is being compared anew"
@@ -99,29 +90,22 @@ impl Message<'_> {
     pub fn stale(&self, kinds: &[RunKind], since: Time) -> Alert {
         let mut reasons = Vec::new();
         let mut lines = vec![format!("Since: {}", self.moment(since))];
-        for (kind, progress) in self
-            .state
-            .schedules
-            .iter()
-            .filter(|(kind, _)| kinds.contains(kind))
-        {
+        let schedules = self.state.schedules.iter();
+        for (kind, schedule) in schedules.filter(|(kind, _)| kinds.contains(kind)) {
             let run = if *kind == RunKind::Scheduled {
                 "run"
             } else {
                 kind.as_str()
             };
-            reasons.push(match &progress.last_success {
+            reasons.push(match &schedule.last_success {
                 Some(success) => {
                     format!("no {run} has succeeded for {}", self.age(success.finished))
                 }
                 None => format!("no {run} has succeeded yet"),
             });
-            lines.extend(
-                progress
-                    .last_error
-                    .as_ref()
-                    .map(|error| format!("Last {run} failed: {error}")),
-            );
+            if let Some(error) = &schedule.last_error {
+                lines.push(format!("Last {run} failed: {error}"));
+            }
         }
         let summary = format!("{} is stale: {}", self.pair.name, reasons.join("; "));
         let command = check_command(self.pair, None, self.config_path);
@@ -137,25 +121,12 @@ impl Message<'_> {
         command: String,
         since: Time,
     ) -> Alert {
-        let Pair {
-            name: pair,
-            comparison,
-            slo,
-            ..
-        } = self.pair;
-        lines.insert(
-            0,
-            format!(
-                "Pair: {pair}, from {} to {}",
-                comparison.source, comparison.target
-            ),
-        );
+        let (pair, slo) = (&self.pair.name, &self.pair.slo);
+        let [source, target] = self.pair.comparison.sides();
+        lines.insert(0, format!("Pair: {pair}, from {source} to {target}"));
         if let Some(remaining) = self.state.budget.remaining(slo, self.now) {
-            lines.push(format!(
-                "Error budget: {:.0}% left of {}",
-                remaining * 100.0,
-                format_age(slo.window)
-            ));
+            let (left, window) = (remaining * 100.0, format_age(slo.window));
+            lines.push(format!("Error budget: {left:.0}% left of {window}"));
         }
         let mut labels = self.pair.labels.clone();
         labels.insert("alertname".into(), name.into());
@@ -174,48 +145,13 @@ impl Message<'_> {
     }
 
     fn moment(&self, time: Time) -> String {
-        format!(
-            "{} ({} ago)",
-            time.format("%Y-%m-%d %H:%M:%S UTC"),
-            self.age(time)
-        )
+        let shown = time.format("%Y-%m-%d %H:%M:%S UTC");
+        format!("{shown} ({} ago)", self.age(time))
     }
 
     fn age(&self, time: Time) -> String {
         format_age(Duration::from_secs(elapsed(time, self.now).as_secs()))
     }
-}
-
-/// The command that compares a pair once, and shows the rows behind `figures`.
-pub(crate) fn check_command(pair: &Pair, figures: Option<&Figures>, config_path: &Path) -> String {
-    let mut options = String::new();
-    if let Some(figures) = figures {
-        let breaches = breaches(pair, figures);
-        let in_window = |breach: &Breach| {
-            matches!(
-                breach,
-                Breach::Difference {
-                    in_window: true,
-                    ..
-                }
-            )
-        };
-        // Without full figures, those of the window hold rows that have aged out of it.
-        if figures.full.is_some() && !breaches.is_empty() && breaches.iter().all(in_window) {
-            options.push_str(" --window");
-        }
-        // `check` has no memory, and would first watch the young rows for all of `min_age`.
-        if pair.comparison.options.min_age.is_some()
-            && pair.comparison.options.update_column.is_some()
-        {
-            options.push_str(" --min-age 0s");
-        }
-    }
-    let path = shell_word(&config_path.to_string_lossy());
-    format!(
-        "rowdrift check -c {path}{options} {}",
-        shell_word(&pair.name)
-    )
 }
 
 fn describe_scope(scope: &Scope) -> Vec<String> {
@@ -230,14 +166,14 @@ fn describe_scope(scope: &Scope) -> Vec<String> {
     lines
 }
 
-fn describe_columns(tally: &Differences) -> Option<String> {
-    let worst = tally.worst_columns(COLUMNS_NAMED);
+fn describe_columns(different: &Differences) -> Option<String> {
+    let worst = different.worst_columns(COLUMNS_NAMED);
     let mut columns: Vec<String> = worst
         .iter()
         .map(|(name, rows)| format!("{name} ({})", thousands(*rows)))
         .collect();
-    if tally.columns.len() > worst.len() {
-        columns.push(format!("and {} more", tally.columns.len() - worst.len()));
+    if let more @ 1.. = different.columns.len() - worst.len() {
+        columns.push(format!("and {more} more"));
     }
     (!columns.is_empty()).then(|| format!("Columns: {}", columns.join(", ")))
 }
@@ -251,25 +187,9 @@ pub(crate) fn describe_key(columns: &[String], parts: &[Option<String>]) -> Stri
     parts.collect::<Vec<_>>().join(", ")
 }
 
-pub(crate) fn shell_word(text: &str) -> String {
-    if text
-        .chars()
-        .all(|character| character.is_ascii_alphanumeric() || "_-./".contains(character))
-    {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_path_stays_one_word_in_a_shell() {
-        assert_eq!(shell_word("/etc/rowdrift.yaml"), "/etc/rowdrift.yaml");
-        assert_eq!(shell_word("/it's $(here)"), r"'/it'\''s $(here)'");
-    }
 
     #[test]
     fn a_key_cannot_add_lines_to_a_message() {

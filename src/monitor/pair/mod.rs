@@ -184,13 +184,8 @@ impl PairMonitor {
         let mut open_runs = working.open_runs.clone();
         for (kind, run) in &mut open_runs {
             run.detail.follow(&state, &working.ledger.news);
-            batch.save_run(
-                &pair.name,
-                kind.as_str(),
-                run.during,
-                RunOutcome::Ok.as_str(),
-                &run.detail,
-            );
+            let (kind, outcome) = (kind.as_str(), RunOutcome::Ok.as_str());
+            batch.save_run(&pair.name, kind, run.during, outcome, &run.detail);
         }
         batch.save_pair(&pair.name, &state, Utc::now());
         if let Err(error) = fleet.post.commit(batch).await {
@@ -224,11 +219,7 @@ impl PairMonitor {
                 "rows deleted from the source are still in the target"
             );
         }
-        for alert in state
-            .firing
-            .alerts()
-            .filter(|alert| !before.firing.contains(&alert.name))
-        {
+        for alert in state.firing.not_in(&before.firing) {
             tracing::warn!(
                 pair = pair.name,
                 alert = alert.name,
@@ -236,11 +227,7 @@ impl PairMonitor {
                 "alert firing"
             );
         }
-        for alert in before
-            .firing
-            .alerts()
-            .filter(|alert| !state.firing.contains(&alert.name))
-        {
+        for alert in before.firing.not_in(&state.firing) {
             tracing::info!(pair = pair.name, alert = alert.name, "alert resolved");
         }
         let stale_at = state
@@ -273,12 +260,7 @@ fn identity(pair: &Pair, config: &Config) -> String {
         json!(pair.comparison.options.key),
     ];
     // Open keys are read again whatever the shared filter, so those that a new one excludes would stay for ever.
-    parts.extend(
-        pair.comparison
-            .options
-            .filter
-            .as_ref()
-            .map(|filter| json!(filter)),
-    );
+    let filter = pair.comparison.options.filter.as_ref();
+    parts.extend(filter.map(|filter| json!(filter)));
     digest(&json!(parts).to_string(), 12)
 }

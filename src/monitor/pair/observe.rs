@@ -18,7 +18,7 @@ use crate::text::shorten;
 const KEPT_VALUE_LIMIT: usize = 1_000;
 
 /// The engine, set up for one of the daemon's runs.
-pub(crate) fn diff_for_run(pair: &Pair, kind: RunKind, config: &Config, watched: Vec<Key>) -> Diff {
+pub(super) fn diff_for_run(pair: &Pair, kind: RunKind, config: &Config, watched: Vec<Key>) -> Diff {
     let mut diff = pair.comparison.diff(config).samples(0);
     diff.purpose.watched = watched.into();
     diff.purpose.keys_only = kind == RunKind::KeySweep;

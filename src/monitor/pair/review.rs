@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::message::Message;
 use super::state::PairState;
 use crate::config::{BREACHED, Config, Pair, RunKind, STALE, UNVERIFIED};
-use crate::monitor::{Time, Upstream, after, breaches, unverified};
+use crate::monitor::{Time, Upstream, after, unverified};
 use crate::store::Batch;
 use crate::text::counted;
 
@@ -36,15 +36,12 @@ impl Review<'_> {
         moments.extend(self.review_breach(state, batch, now));
         moments.extend(self.review_unverified(state, batch, now));
         moments.extend(self.review_staleness(state, batch, now));
-        moments
-            .into_iter()
-            .filter(|&moment| moment > now)
-            .min()
-            .unwrap_or(Time::MAX_UTC)
+        let ahead = moments.into_iter().filter(|&moment| moment > now);
+        ahead.min().unwrap_or(Time::MAX_UTC)
     }
 
     fn review_breach(&self, state: &mut PairState, batch: &mut Batch, now: Time) -> Option<Time> {
-        let name = &self.pair.name;
+        let (name, receivers) = (&self.pair.name, &self.config.receivers);
         let Some(since) = state.breached_since else {
             // With no result there is no ground to resolve.
             let summary = match state.figures.as_ref()?.unverified {
@@ -58,25 +55,19 @@ impl Review<'_> {
             return None;
         };
         let figures = state.figures.clone().unwrap_or_default();
-        let breaches = Vec::from_iter(state.figures.iter().flat_map(|it| breaches(self.pair, it)));
+        let breaches = state.breaches(self.pair);
         let (upstream, is_firing) = ((self.upstream)(state), state.firing.contains(BREACHED));
         let mut due = after(since, self.pair.slo.alert_after);
         if matches!(upstream, Upstream::Unknown(_)) && !is_firing {
             due = due.max(after(since, WAIT_FOR_UPSTREAM).min(after(now, ASK_UPSTREAM_EVERY)));
         }
         // There are none while a ledger is rebuilt or a recovery is in doubt, and the alert then stands as it is.
-        let is_lost = !is_firing
-            && state
-                .rebuilding
-                .as_ref()
-                .is_some_and(|it| it.has_lost_its_alert);
+        let is_lost = !is_firing && state.has_lost_its_alert();
         if (is_lost || !breaches.is_empty()) && (due <= now || is_firing) {
             let alert = self
                 .message(state, now)
                 .breached(&breaches, &figures, &upstream, since);
-            state
-                .firing
-                .raise(alert, &self.config.receivers, batch, now);
+            state.firing.raise(alert, receivers, batch, now);
         }
         Some(due)
     }
@@ -87,13 +78,11 @@ impl Review<'_> {
         batch: &mut Batch,
         now: Time,
     ) -> Option<Time> {
+        let (name, receivers) = (&self.pair.name, &self.config.receivers);
         let figures = state.figures.as_ref()?;
         let Some((since, unverified)) = state.unverified_since.zip(unverified(self.pair, figures))
         else {
-            let summary = format!(
-                "{} has no more unverified rows than its SLO allows",
-                self.pair.name
-            );
+            let summary = format!("{name} has no more unverified rows than its SLO allows");
             state.firing.resolve(UNVERIFIED, summary, batch, now);
             return None;
         };
@@ -103,9 +92,7 @@ impl Review<'_> {
             let alert = self
                 .message(state, now)
                 .unverified(&unverified, figures, since);
-            state
-                .firing
-                .raise(alert, &self.config.receivers, batch, now);
+            state.firing.raise(alert, receivers, batch, now);
         }
         Some(due)
     }
@@ -116,20 +103,13 @@ impl Review<'_> {
         batch: &mut Batch,
         now: Time,
     ) -> Option<Time> {
-        let stale: Vec<(RunKind, Time)> = state
-            .stale_times(self.pair, Time::MIN_UTC)
-            .filter(|&(_, time)| time <= now)
-            .collect();
+        let (name, receivers) = (&self.pair.name, &self.config.receivers);
+        let stale = Vec::from_iter(state.overdue(self.pair, now));
         let Some(since) = stale.iter().map(|&(_, time)| time).min() else {
-            if !state.stale_runs.is_empty() {
-                return None;
+            if state.stale_runs.is_empty() {
+                let summary = format!("{name} has fresh results again");
+                state.firing.resolve(STALE, summary, batch, now);
             }
-            state.firing.resolve(
-                STALE,
-                format!("{} has fresh results again", self.pair.name),
-                batch,
-                now,
-            );
             return None;
         };
         // After the daemon's own downtime, the run that ends the staleness is seconds away. It gets its chance.
@@ -137,21 +117,13 @@ impl Review<'_> {
         let chances = state
             .stale_times(self.pair, self.watched_since)
             .filter(|(kind, _)| kinds.contains(kind));
-        let due = chances
-            .map(|(kind, time)| {
-                if self.attempted.contains(&kind) {
-                    now
-                } else {
-                    time
-                }
-            })
-            .min()?;
+        let has_tried = |kind| self.attempted.contains(&kind);
+        let chances = chances.map(|(kind, time)| if has_tried(kind) { now } else { time });
+        let due = chances.min()?;
         if due <= now || state.firing.contains(STALE) {
             state.stale_runs.extend(&kinds);
             let alert = self.message(state, now).stale(&kinds, since);
-            state
-                .firing
-                .raise(alert, &self.config.receivers, batch, now);
+            state.firing.raise(alert, receivers, batch, now);
         }
         Some(due)
     }

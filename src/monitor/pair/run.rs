@@ -14,8 +14,7 @@ use super::status::{Activity, Status};
 use super::{PairMonitor, Working};
 use crate::config::{Pair, RunKind};
 use crate::diff::Lookout;
-use crate::model;
-use crate::model::lock;
+use crate::model::{self, lock};
 use crate::monitor::Time;
 use crate::monitor::daemon::fleet::Fleet;
 use crate::monitor::daemon::slots::Slot;
@@ -49,12 +48,11 @@ impl PairMonitor {
         let Status { pair, state, .. } = self.status();
         let route = pair.comparison.sides().map(|side| side.connection.clone());
         let slots = fleet.slots(kind);
+        let slot = slots.take(route, kind, state.is_failing(kind));
         let Slot {
             permit: slot,
             spare_turn: _held,
-        } = stop
-            .run_until_cancelled(slots.take(route, kind, state.is_failing(kind)))
-            .await?;
+        } = stop.run_until_cancelled(slot).await?;
         let (started, since) = (Utc::now(), Instant::now());
         let result = stop
             .run_until_cancelled(self.compare(kind, started, slot, fleet))
@@ -158,11 +156,8 @@ impl PairMonitor {
         let progress = run.progress();
         let activity = Activity::Running { started, progress };
         lock(&self.status).active.insert(kind, activity);
-        within_timeout(
-            pair.timeout_of(kind),
-            observe(run, sightings, pair.keep_values),
-        )
-        .await
+        let observed = observe(run, sightings, pair.keep_values);
+        within_timeout(pair.timeout_of(kind), observed).await
     }
 
     async fn record_success(
@@ -174,9 +169,7 @@ impl PairMonitor {
         now: Time,
     ) -> Result<()> {
         let ((pair, mut state), mut batch) = (self.copy_state(), Batch::default());
-        let Observation {
-            sightings, report, ..
-        } = &observation;
+        let (sightings, report) = (&observation.sightings, &observation.report);
         if state.adopt_key(&report.key, &mut working.ledger) {
             tracing::warn!(
                 pair = pair.name,
@@ -206,15 +199,11 @@ impl PairMonitor {
     ) -> Result<()> {
         let ((pair, mut state), mut batch) = (self.copy_state(), Batch::default());
         state.record_failure(kind, error, now);
-        batch.save_run(
-            &pair.name,
-            kind.as_str(),
-            [started, now],
-            outcome.as_str(),
-            &RunRecord::Failed {
-                error: error.to_owned(),
-            },
-        );
+        let record = RunRecord::Failed {
+            error: error.to_owned(),
+        };
+        let (run, outcome) = (kind.as_str(), outcome.as_str());
+        batch.save_run(&pair.name, run, [started, now], outcome, &record);
         self.publish(&pair, state, working, batch, fleet, now).await
     }
 }

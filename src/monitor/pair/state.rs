@@ -13,7 +13,7 @@ use crate::monitor::schedule::state::ScheduleState;
 use crate::monitor::slo::budget::Budget;
 use crate::monitor::slo::figures::{Differences, Figures, Scope};
 use crate::monitor::slo::rebuilding::Rebuilding;
-use crate::monitor::{Time, breaches, unverified};
+use crate::monitor::{Breach, Time, breaches, unverified};
 
 pub(crate) const TREND_LENGTH: usize = 24;
 
@@ -25,25 +25,25 @@ pub(crate) struct PairState {
     identity: String,
     /// The key that the engine used, which it may have found by itself.
     pub key: Vec<String>,
-    pub(crate) whole_row_key: bool,
-    pub(crate) keeps_values: bool,
+    pub whole_row_key: bool,
+    pub(super) keeps_values: bool,
     pub schedules: BTreeMap<RunKind, ScheduleState>,
     /// `None` until a run has succeeded.
     pub figures: Option<Figures>,
     /// The worst ratio after each of the last runs, oldest first; `None` for one that failed.
     pub trend: VecDeque<Option<f32>>,
     /// A copy of the ledger's.
-    pub(crate) untracked: Untracked,
+    pub untracked: Untracked,
     pub hard_deletes_detected: u64,
     pub breached_since: Option<Time>,
     /// Set while a breach outlives the ledger that showed it.
-    pub(crate) rebuilding: Option<Rebuilding>,
+    pub rebuilding: Option<Rebuilding>,
     /// The figures have been clean since then, for the first time or after a breach, but rows that were
     /// in flight at that time could still breach. Without this wait, a slow pipeline would alert at every run.
     pub in_doubt_since: Option<Time>,
     pub unverified_since: Option<Time>,
     /// The schedules that a stale alert waits for. Only a success takes one out.
-    pub(crate) stale_runs: BTreeSet<RunKind>,
+    pub stale_runs: BTreeSet<RunKind>,
     pub budget: Budget,
     pub firing: Firing,
 }
@@ -57,7 +57,7 @@ pub(crate) struct Observation {
 
 impl PairState {
     /// Fits the state to a pair's settings. Returns whether its ledger must start afresh.
-    pub(crate) fn configure(&mut self, pair: &Pair, identity: String, now: Time) -> bool {
+    pub fn configure(&mut self, pair: &Pair, identity: String, now: Time) -> bool {
         let afresh = self.identity != identity;
         if afresh {
             self.identity = identity;
@@ -91,11 +91,8 @@ impl PairState {
     }
 
     /// The ledger is not to be believed until every schedule has run again.
-    pub(crate) fn rebuild(&mut self) {
-        let has_lost_its_alert = self
-            .rebuilding
-            .as_ref()
-            .is_some_and(|it| it.has_lost_its_alert);
+    pub fn rebuild(&mut self) {
+        let has_lost_its_alert = self.has_lost_its_alert();
         self.rebuilding = (self.breached_since).map(|_| Rebuilding::new(has_lost_its_alert));
         let runs = self
             .schedules
@@ -104,8 +101,12 @@ impl PairState {
         runs.for_each(|run| run.settings.clear());
     }
 
+    pub(super) fn has_lost_its_alert(&self) -> bool {
+        (self.rebuilding.as_ref()).is_some_and(|it| it.has_lost_its_alert)
+    }
+
     /// In place of one that is damaged, for a pair whose last run left it breached.
-    pub(crate) fn breached_and_lost(since: Time) -> Self {
+    pub fn breached_and_lost(since: Time) -> Self {
         Self {
             breached_since: Some(since),
             rebuilding: Some(Rebuilding::new(true)),
@@ -114,7 +115,7 @@ impl PairState {
     }
 
     /// Whether this run has keys without a verdict that a restart loses.
-    pub(crate) fn has_unstored_keys(&self, kind: RunKind) -> bool {
+    pub fn has_unstored_keys(&self, kind: RunKind) -> bool {
         let is_in_flight = self.figures.as_ref().is_some_and(|it| it.in_flight > 0);
         self.untracked.unjudged.contains_key(&kind)
             || kind == RunKind::Scheduled
@@ -124,7 +125,7 @@ impl PairState {
     }
 
     /// Starts afresh if the table's key is no longer the one that the ledger was kept by.
-    pub(crate) fn adopt_key(&mut self, key: &[String], ledger: &mut Ledger) -> bool {
+    pub fn adopt_key(&mut self, key: &[String], ledger: &mut Ledger) -> bool {
         let changed = !self.key.is_empty() && self.key != key;
         if changed {
             self.forget_results();
@@ -136,7 +137,7 @@ impl PairState {
     }
 
     /// [`PairState::follow`] must come next.
-    pub(crate) fn record_success(
+    pub fn record_success(
         &mut self,
         pair: &Pair,
         ledger: &mut Ledger,
@@ -169,7 +170,7 @@ impl PairState {
             .iter()
             .filter(|(other, _)| **other != kind && reads_columns(**other));
         let is_outdated = others
-            .flat_map(|(_, progress)| &progress.last_success)
+            .flat_map(|(_, schedule)| &schedule.last_success)
             .any(|run| started < run.started && run.started <= now);
         if reads_columns(kind) && !is_outdated {
             figures.absent_columns = report.absent_columns;
@@ -182,7 +183,7 @@ impl PairState {
     }
 
     /// Takes in what runs and looks have made of the ledger since it was last saved.
-    pub(crate) fn follow(&mut self, pair: &Pair, ledger: &mut Ledger, now: Time) {
+    pub fn follow(&mut self, pair: &Pair, ledger: &mut Ledger, now: Time) {
         self.note_decided_runs(pair, ledger);
         if let Some(time) = (self.schedules.get(&RunKind::Scheduled)).and_then(|it| it.decided_from)
         {
@@ -214,9 +215,9 @@ impl PairState {
     }
 
     /// A failed run changes no figure.
-    pub(crate) fn record_failure(&mut self, kind: RunKind, error: &str, now: Time) {
-        if let Some(progress) = self.schedules.get_mut(&kind) {
-            progress.last_error = Some(error.to_owned());
+    pub fn record_failure(&mut self, kind: RunKind, error: &str, now: Time) {
+        if let Some(schedule) = self.schedules.get_mut(&kind) {
+            schedule.last_error = Some(error.to_owned());
         }
         self.extend_trend(None);
         self.budget.note_run(now);
@@ -226,6 +227,11 @@ impl PairState {
         let excess = (self.trend.len() + 1).saturating_sub(TREND_LENGTH);
         self.trend.drain(..excess);
         self.trend.push_back(ratio);
+    }
+
+    /// Empty while there is no result.
+    pub fn breaches(&self, pair: &Pair) -> Vec<Breach> {
+        Vec::from_iter(self.figures.iter().flat_map(|it| breaches(pair, it)))
     }
 
     /// Whether differences were counted that the ledger had no room for.
@@ -248,7 +254,7 @@ impl PairState {
     }
 
     /// Decides whether the pair is breached, and charges the budget.
-    pub(crate) fn judge(&mut self, pair: &Pair, now: Time) {
+    pub fn judge(&mut self, pair: &Pair, now: Time) {
         self.bring_back_to(now);
         if let Some(figures) = &self.figures {
             let stands = self.rebuilding.is_some() || self.in_doubt_since.is_some();
@@ -259,25 +265,20 @@ impl PairState {
             self.unverified_since =
                 unverified(pair, figures).and(self.unverified_since.or(Some(now)));
         }
-        let stale_since = self
-            .stale_times(pair, Time::MIN_UTC)
-            .map(|(_, time)| time)
-            .filter(|&time| time <= now);
+        let stale_since = self.overdue(pair, now).map(|(_, time)| time);
         let bad_since = stale_since.chain(self.breached_since).min();
         self.budget.account(bad_since, pair.slo.window, now);
     }
 
     /// Stops the clocks of a pair that has left the configuration.
-    pub(crate) fn retire(&mut self, now: Time) {
+    pub fn retire(&mut self, now: Time) {
         self.schedules.clear();
         self.trend.clear();
         self.figures = None;
         self.untracked = Untracked::default();
-        (
-            self.breached_since,
-            self.in_doubt_since,
-            self.unverified_since,
-        ) = (None, None, None);
+        self.breached_since = None;
+        self.in_doubt_since = None;
+        self.unverified_since = None;
         self.rebuilding = None;
         self.budget.account(None, Duration::MAX, now);
     }

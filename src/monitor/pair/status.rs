@@ -10,8 +10,7 @@ use super::state::PairState;
 use crate::config::{Pair, RunKind};
 use crate::diff::Progress;
 use crate::model::format_age;
-use crate::monitor::Time;
-use crate::monitor::slo::figures::Scope;
+use crate::monitor::{Breach, Figures, Scope, Time};
 
 #[derive(Clone)]
 pub(crate) struct Status {
@@ -20,11 +19,11 @@ pub(crate) struct Status {
     pub runs: BTreeMap<RunKind, RunCounts>,
     pub active: BTreeMap<RunKind, Activity>,
     /// Failures that the store refused as well, so that `state` knows nothing of them.
-    pub(crate) unrecorded_errors: BTreeMap<RunKind, String>,
+    pub unrecorded_errors: BTreeMap<RunKind, String>,
     /// Whether the main schedule has succeeded under today's settings.
-    pub(crate) has_result: bool,
-    pub(crate) stale_at: Time,
-    pub(crate) next_review: Time,
+    pub has_result: bool,
+    pub stale_at: Time,
+    pub next_review: Time,
 }
 
 /// A run that is due or under way.
@@ -76,7 +75,7 @@ impl Health {
 }
 
 impl Status {
-    pub(crate) fn new(pair: Arc<Pair>, state: PairState) -> Self {
+    pub fn new(pair: Arc<Pair>, state: PairState) -> Self {
         Self {
             pair,
             state: Arc::new(state),
@@ -89,16 +88,26 @@ impl Status {
         }
     }
 
+    /// `None` until a run has succeeded.
+    pub fn figures(&self) -> Option<&Figures> {
+        self.state.figures.as_ref()
+    }
+
+    pub fn breaches(&self) -> Vec<Breach> {
+        self.state.breaches(&self.pair)
+    }
+
+    pub fn run_counts(&self, kind: RunKind) -> RunCounts {
+        self.runs.get(&kind).copied().unwrap_or_default()
+    }
+
     pub fn is_stale(&self, now: Time) -> bool {
         self.stale_at <= now
     }
 
     /// `None` while there is no result.
     pub fn is_breached(&self) -> Option<bool> {
-        self.state
-            .figures
-            .as_ref()
-            .map(|_| self.state.breached_since.is_some())
+        self.figures().map(|_| self.state.breached_since.is_some())
     }
 
     pub fn health(&self, now: Time) -> Health {
@@ -144,13 +153,12 @@ impl Status {
     }
 
     pub fn last_success(&self, kind: RunKind) -> Option<Time> {
-        let progress = self.state.schedules.get(&kind)?;
-        progress.last_success.as_ref().map(|run| run.finished)
+        let schedule = self.state.schedules.get(&kind)?;
+        schedule.last_success.as_ref().map(|run| run.finished)
     }
 
     /// The schedules that have gone too long without a success.
     pub fn stale_runs(&self, now: Time) -> impl Iterator<Item = RunKind> {
-        let times = self.state.stale_times(&self.pair, Time::MIN_UTC);
-        times.filter_map(move |(kind, time)| (time <= now).then_some(kind))
+        self.state.overdue(&self.pair, now).map(|(kind, _)| kind)
     }
 }

@@ -1,4 +1,4 @@
-//! The task that looks at a pair's undecided keys again, on their own clock.
+//! The task that rechecks a pair's undecided keys, apart from its runs.
 
 use std::time::Duration;
 
@@ -135,11 +135,8 @@ impl PairMonitor {
                         allowance: pair.comparison.allowance(),
                     };
                     let describe = || {
-                        sighting(
-                            &lookout.finding(key, rows.clone()),
-                            pair.keep_values,
-                            started,
-                        )
+                        let finding = lookout.finding(key, rows.clone());
+                        sighting(&finding, pair.keep_values, started)
                     };
                     working.ledger.see(&wanted.id, &look, describe);
                 }
@@ -169,10 +166,9 @@ fn next_batch<'a>(rest: &mut &'a [Wanted]) -> Option<&'a [Wanted]> {
     let mut weight = 0;
     let has_room = |wanted: &&Wanted| {
         let before = weight;
-        weight += if wanted.weight == 0 {
-            UNKNOWN_WEIGHT
-        } else {
-            wanted.weight
+        weight += match wanted.weight {
+            0 => UNKNOWN_WEIGHT,
+            known => known,
         };
         before < BATCH_WEIGHT
     };

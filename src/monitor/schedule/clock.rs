@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::monitor::{Time, after, elapsed};
 
 /// A smaller step is a correction that changes no judgement.
-pub(crate) const SMALLEST_JUMP: Duration = Duration::from_secs(5);
+pub(super) const SMALLEST_JUMP: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Jump {

@@ -25,7 +25,7 @@ pub(crate) struct ScheduleState {
     was_due_at_start: bool,
     /// The start of the last run whose rows all have their verdict, and the start and end of a later one.
     #[serde(default)]
-    pub(crate) decided_from: Option<Time>,
+    pub decided_from: Option<Time>,
     #[serde(default)]
     deciding: Option<[Time; 2]>,
 }
@@ -35,11 +35,11 @@ pub(crate) struct Success {
     pub started: Time,
     pub finished: Time,
     /// A digest of the settings that the result holds for.
-    pub(crate) settings: String,
+    pub settings: String,
 }
 
 impl ScheduleState {
-    pub(crate) fn times(&mut self) -> impl Iterator<Item = &mut Time> {
+    pub fn times(&mut self) -> impl Iterator<Item = &mut Time> {
         let last = self
             .last_success
             .iter_mut()
@@ -54,7 +54,7 @@ impl ScheduleState {
 }
 
 impl PairState {
-    pub(crate) fn configure_schedules(&mut self, pair: &Pair, now: Time) {
+    pub fn configure_schedules(&mut self, pair: &Pair, now: Time) {
         self.schedules
             .retain(|kind, _| pair.schedules.contains_key(kind));
         self.stale_runs
@@ -71,29 +71,29 @@ impl PairState {
                 decided_from: None,
                 deciding: None,
             };
-            let progress = self.schedules.entry(kind).or_insert(new);
+            let state = self.schedules.entry(kind).or_insert(new);
             // A faster schedule must not make the past stale, and an edit must not end a stale alert.
-            if progress.schedule != schedule && !self.firing.contains(STALE) {
-                progress.scheduled_since = now;
+            if state.schedule != schedule && !self.firing.contains(STALE) {
+                state.scheduled_since = now;
             }
-            progress.schedule = schedule;
+            state.schedule = schedule;
         }
     }
 
-    pub(crate) fn note_success(&mut self, pair: &Pair, kind: RunKind, [started, now]: [Time; 2]) {
+    pub fn note_success(&mut self, pair: &Pair, kind: RunKind, [started, now]: [Time; 2]) {
         self.stale_runs.remove(&kind);
-        if let Some(progress) = self.schedules.get_mut(&kind) {
-            progress.last_success = Some(Success {
+        if let Some(state) = self.schedules.get_mut(&kind) {
+            state.last_success = Some(Success {
                 started,
                 finished: now,
                 settings: settings_digest(pair),
             });
-            (progress.last_error, progress.was_due_at_start) = (None, false);
+            (state.last_error, state.was_due_at_start) = (None, false);
         }
     }
 
     /// Notes which runs are due, so that the next start can tell that they have had a chance.
-    pub(crate) fn note_due_runs(&mut self, pair: &Pair, now: Time) {
+    pub fn note_due_runs(&mut self, pair: &Pair, now: Time) {
         for &kind in pair.schedules.keys() {
             let is_due = self.next_turn(pair, kind).is_none_or(|turn| turn <= now);
             (self.schedules.entry(kind)).and_modify(|it| it.was_due_at_start |= is_due);
@@ -101,46 +101,50 @@ impl PairState {
     }
 
     /// These count as tried at a start. Otherwise a run that every restart ends would get its chance for ever.
-    pub(crate) fn runs_cut_short(&self) -> BTreeSet<RunKind> {
+    pub fn runs_cut_short(&self) -> BTreeSet<RunKind> {
         let due = self.schedules.iter().filter(|(_, it)| it.was_due_at_start);
         due.map(|(kind, _)| *kind).collect()
     }
 
-    pub(crate) fn note_decided_runs(&mut self, pair: &Pair, ledger: &Ledger) {
+    pub fn note_decided_runs(&mut self, pair: &Pair, ledger: &Ledger) {
         let is_decided =
             |[_, ended]: &mut [Time; 2]| ledger.in_flight_since(pair, *ended).rows.total() == 0;
-        for progress in self.schedules.values_mut() {
-            let mut last = progress
+        for state in self.schedules.values_mut() {
+            let mut last = state
                 .last_success
                 .as_ref()
                 .map(|run| [run.started, run.finished]);
             let decided = last
                 .take_if(is_decided)
-                .or_else(|| progress.deciding.take_if(is_decided));
-            progress.deciding = last.map(|last| progress.deciding.unwrap_or(last));
-            progress.decided_from = decided
-                .map(|[started, _]| started)
-                .or(progress.decided_from);
+                .or_else(|| state.deciding.take_if(is_decided));
+            state.deciding = last.map(|last| state.deciding.unwrap_or(last));
+            state.decided_from = decided.map(|[started, _]| started).or(state.decided_from);
         }
     }
 
-    pub(crate) fn is_failing(&self, kind: RunKind) -> bool {
+    pub fn is_failing(&self, kind: RunKind) -> bool {
         self.schedules
             .get(&kind)
-            .is_some_and(|progress| progress.last_error.is_some())
+            .is_some_and(|state| state.last_error.is_some())
+    }
+
+    /// The schedules that are stale, and since when.
+    pub fn overdue(&self, pair: &Pair, now: Time) -> impl Iterator<Item = (RunKind, Time)> {
+        let times = self.stale_times(pair, Time::MIN_UTC);
+        times.filter(move |&(_, time)| time <= now)
     }
 
     /// When each schedule goes stale without another success, counting from `not_before` at the earliest.
-    pub(crate) fn stale_times<'a>(
-        &'a self,
-        pair: &'a Pair,
+    pub fn stale_times(
+        &self,
+        pair: &Pair,
         not_before: Time,
-    ) -> impl Iterator<Item = (RunKind, Time)> + 'a {
-        self.schedules.iter().filter_map(move |(&kind, progress)| {
-            let (schedule, success) = (pair.schedules.get(&kind)?, progress.last_success.as_ref());
+    ) -> impl Iterator<Item = (RunKind, Time)> {
+        self.schedules.iter().filter_map(move |(&kind, state)| {
+            let (schedule, success) = (pair.schedules.get(&kind)?, state.last_success.as_ref());
             let from = success
                 .map_or(not_before, |run| run.finished.max(not_before))
-                .max(progress.scheduled_since);
+                .max(state.scheduled_since);
             let time = match pair.slo.stale_after {
                 Some(stale_after) if kind == RunKind::Scheduled => after(from, stale_after),
                 _ => {
@@ -159,12 +163,12 @@ impl PairState {
     }
 
     /// The turn that follows the stored result, if that result holds for today's settings.
-    pub(crate) fn next_turn(&self, pair: &Pair, kind: RunKind) -> Option<Time> {
-        let progress = self
+    pub fn next_turn(&self, pair: &Pair, kind: RunKind) -> Option<Time> {
+        let state = self
             .schedules
             .get(&kind)
-            .filter(|progress| progress.last_error.is_none())?;
-        let success = progress
+            .filter(|state| state.last_error.is_none())?;
+        let success = state
             .last_success
             .as_ref()
             .filter(|run| run.settings == settings_digest(pair))?;

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use chrono::Utc;
+use tokio::time::{sleep, timeout};
 use tokio_cron_scheduler::{Job, JobScheduler};
 use tokio_util::sync::CancellationToken;
 
@@ -64,7 +65,7 @@ impl Timer {
     /// Returns at the turn's time. If the clock is set back, it returns when that time would have come.
     pub async fn until(&self, turn: Turn) {
         let longest = (turn.wait + SMALLEST_JUMP).saturating_sub(turn.chosen.elapsed());
-        let _ = tokio::time::timeout(longest, self.until_time(turn.time)).await;
+        let _ = timeout(longest, self.until_time(turn.time)).await;
     }
 
     async fn until_time(&self, time: Time) {
@@ -72,13 +73,12 @@ impl Timer {
         if remaining() > RESOLUTION {
             let alarm = self.alarm(time);
             while !alarm.is_cancelled() && !remaining().is_zero() {
-                alarm
-                    .run_until_cancelled(tokio::time::sleep(remaining().min(LONGEST_SLEEP)))
-                    .await;
+                let pause = remaining().min(LONGEST_SLEEP);
+                alarm.run_until_cancelled(sleep(pause)).await;
             }
         }
         while !remaining().is_zero() {
-            tokio::time::sleep(remaining().min(RESOLUTION)).await;
+            sleep(remaining().min(RESOLUTION)).await;
         }
     }
 

@@ -19,12 +19,12 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    pub(crate) fn note_run(&mut self, now: Time) {
+    pub fn note_run(&mut self, now: Time) {
         self.first_run.get_or_insert(now);
     }
 
     /// Every time that it holds.
-    pub(crate) fn times(&mut self) -> impl Iterator<Item = &mut Time> {
+    pub fn times(&mut self) -> impl Iterator<Item = &mut Time> {
         let outages = self
             .outages
             .iter_mut()
@@ -35,7 +35,7 @@ impl Budget {
     }
 
     /// Records how the pair stands now. `bad_since` lies in the past when the daemon was down at the time.
-    pub(crate) fn account(&mut self, bad_since: Option<Time>, window: Duration, now: Time) {
+    pub fn account(&mut self, bad_since: Option<Time>, window: Duration, now: Time) {
         let Some(first_run) = self.first_run else {
             return;
         };

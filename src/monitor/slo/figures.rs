@@ -27,7 +27,7 @@ impl Counts {
         self.changed + self.missing + self.extra
     }
 
-    pub(crate) fn combine(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+    fn combine(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         Self {
             changed: combine(self.changed, other.changed),
             missing: combine(self.missing, other.missing),
@@ -37,18 +37,11 @@ impl Counts {
 }
 
 impl From<RowCounts> for Counts {
-    fn from(
-        RowCounts {
-            changed,
-            missing,
-            extra,
-            ..
-        }: RowCounts,
-    ) -> Self {
+    fn from(rows: RowCounts) -> Self {
         Self {
-            changed,
-            missing,
-            extra,
+            changed: rows.changed,
+            missing: rows.missing,
+            extra: rows.extra,
         }
     }
 }
@@ -71,34 +64,34 @@ impl Differences {
         }
     }
 
-    pub(crate) fn absorb(&mut self, other: &Self) {
+    pub fn absorb(&mut self, other: &Self) {
         self.combine(other, u64::saturating_add);
     }
 
-    pub(crate) fn deduct(&mut self, other: &Self) {
+    pub fn deduct(&mut self, other: &Self) {
         self.combine(other, u64::saturating_sub);
         self.columns.retain(|_, rows| *rows > 0);
     }
 
-    pub(crate) fn raise_to(&mut self, other: &Self) {
+    pub fn raise_to(&mut self, other: &Self) {
         self.combine(other, u64::max);
     }
 
-    pub(crate) fn lower_to(&mut self, other: &Self) {
+    pub fn lower_to(&mut self, other: &Self) {
         self.columns
             .retain(|name, _| other.columns.contains_key(name));
         self.combine(other, u64::min);
         self.columns.retain(|_, rows| *rows > 0);
     }
 
-    pub(crate) fn lower_keys_to(&mut self, other: &Self) {
+    pub fn lower_keys_to(&mut self, other: &Self) {
         let mut lower = self.clone();
         lower.lower_to(other);
         self.replace_keys(&lower);
     }
 
     /// Each count times `part / whole`, rounded up.
-    pub(crate) fn scaled(&self, part: u64, whole: u64) -> Self {
+    pub fn scaled(&self, part: u64, whole: u64) -> Self {
         let scale =
             |count, _| (u128::from(count) * u128::from(part)).div_ceil(whole.max(1).into()) as u64;
         let mut scaled = self.clone();
@@ -107,7 +100,7 @@ impl Differences {
     }
 
     /// Takes the missing and extra rows from `keys`, and leaves the changed ones.
-    pub(crate) fn replace_keys(&mut self, keys: &Self) {
+    pub fn replace_keys(&mut self, keys: &Self) {
         self.rows = Counts {
             changed: self.rows.changed,
             ..keys.rows
@@ -126,11 +119,7 @@ impl Differences {
 
     /// The columns in which most rows differ, worst first.
     pub fn worst_columns(&self, limit: usize) -> Vec<(&str, u64)> {
-        let mut columns: Vec<_> = self
-            .columns
-            .iter()
-            .map(|(name, &rows)| (name.as_str(), rows))
-            .collect();
+        let mut columns = Vec::from_iter(self.columns.iter().map(|(name, &rows)| (&**name, rows)));
         columns.sort_by_key(|&(_, rows)| Reverse(rows));
         columns.truncate(limit);
         columns
@@ -211,7 +200,7 @@ impl Figures {
     }
 
     /// What they would be if these rows were confirmed too.
-    pub(crate) fn assuming(&self, wrong: &Differences) -> Self {
+    pub fn assuming(&self, wrong: &Differences) -> Self {
         let mut figures = self.clone();
         figures.hard_deletes += wrong.hard_deletes;
         for scope in figures.window.iter_mut().chain(&mut figures.full) {
@@ -221,7 +210,7 @@ impl Figures {
     }
 
     /// Brings all but the tables' row counts up to date.
-    pub(crate) fn follow(&mut self, pair: &Pair, ledger: &Ledger, key: &[String], now: Time) {
+    pub fn follow(&mut self, pair: &Pair, ledger: &Ledger, key: &[String], now: Time) {
         let standings = |only_window, unverified_before: u64| {
             let mut standings = ledger.standings(pair, only_window, now);
             if ledger.has_lost_keys() {
@@ -242,21 +231,17 @@ impl Figures {
             (widest.different, widest.unverified) = (all.confirmed, all.unverified);
         }
         self.busy = Differences::default();
-        for (_, entry) in ledger
-            .entries()
-            .filter(|(_, it)| it.standing() == Standing::Unverified)
-        {
-            entry.add_to(&mut self.busy);
+        for (_, entry) in ledger.entries() {
+            if entry.standing() == Standing::Unverified {
+                entry.add_to(&mut self.busy);
+            }
         }
         self.pick_examples(ledger, key);
     }
 
     /// Hard deletes come first, and then the oldest.
     fn pick_examples(&mut self, ledger: &Ledger, key_columns: &[String]) {
-        let mut open: Vec<_> = ledger
-            .entries()
-            .filter(|(_, entry)| entry.is_open())
-            .collect();
+        let mut open = Vec::from_iter(ledger.entries().filter(|(_, entry)| entry.is_open()));
         open.sort_by_key(|(_, entry)| (!entry.is_hard_delete(), entry.since()));
         self.oldest_difference = open.iter().map(|(_, entry)| entry.first_seen).min();
         self.oldest_hard_delete = open

@@ -123,37 +123,20 @@ impl fmt::Display for Breach {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self::AbsentColumns(ref columns) => {
-                let noun = if columns.len() == 1 {
-                    "column"
-                } else {
-                    "columns"
-                };
-                write!(
-                    formatter,
-                    "the target lacks the {noun} {}",
-                    columns.join(", ")
-                )
+                let plural = if columns.len() == 1 { "" } else { "s" };
+                let columns = columns.join(", ");
+                write!(formatter, "the target lacks the column{plural} {columns}")
             }
             Self::TooFewRows { rows, required } => {
+                let [rows, required] = [rows, required].map(thousands);
                 write!(
                     formatter,
-                    "the source has {} of the {} rows required",
-                    thousands(rows),
-                    thousands(required)
+                    "the source has {rows} of the {required} rows required"
                 )
             }
             Self::HardDeletes { open, allowed } => {
-                let noun = if open == 1 {
-                    "hard delete"
-                } else {
-                    "hard deletes"
-                };
-                write!(
-                    formatter,
-                    "{} {noun}, with {} allowed",
-                    thousands(open),
-                    thousands(allowed)
-                )
+                let open = counted(open, "hard delete", "hard deletes");
+                write!(formatter, "{open}, with {} allowed", thousands(allowed))
             }
             Self::Difference {
                 in_window,

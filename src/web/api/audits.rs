@@ -32,9 +32,9 @@ impl Leading {
         limit: usize,
     ) -> Result<(Vec<Record>, Option<String>), Problem> {
         let before = paging::place(cursor)?;
-        let events = self.0.audits.history(audit, before, limit + 1).await?;
-        let next = (events.len() > limit).then(|| paging::cursor(&events[limit - 1].0));
-        let records = events.into_iter().take(limit).map(|(_, record)| record);
+        let mut events = self.0.audits.history(audit, before, limit + 1).await?;
+        let next = paging::cut(&mut events, limit, |(place, _)| *place);
+        let records = events.into_iter().map(|(_, record)| record);
         Ok((records.collect(), next))
     }
 }
@@ -125,8 +125,7 @@ pub(in crate::web) async fn approve(
         return Err(Problem::new(StatusCode::FORBIDDEN, reason));
     }
     let audit = fleet.audit(&name)?.audit;
-    let parsed = parse(&headers, &body);
-    let (write, by, approval) = parsed.map_err(|it| Problem::new(StatusCode::BAD_REQUEST, it))?;
+    let (write, by, approval) = parse(&headers, &body).map_err(Problem::bad_request)?;
     let conflict = |message| Problem::new(StatusCode::CONFLICT, message);
     let last = fleet.0.approve(audit, write, by, approval).await;
     let last = last.map_err(|error| conflict(format!("{error:#}")))?;

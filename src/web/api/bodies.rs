@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::config::{self, Labels, RunKind};
 use crate::model::Report;
 use crate::monitor::{
-    Activity, Counts, Figures, Health, OpenDifference, RunRecord, Status, Time, breaches,
+    Activity, Breach, Counts, Figures, Health, OpenDifference, RunRecord, Status, Time,
 };
 use crate::store::StoredRun;
 
@@ -119,10 +119,6 @@ struct Confirmed {
 
 pub(super) fn pair(status: &Status, now: Time) -> Pair<'_> {
     let Status { pair, state, .. } = status;
-    let breaches = state
-        .figures
-        .iter()
-        .flat_map(|figures| breaches(pair, figures));
     let schedules = pair.schedules.iter().map(|(&kind, schedule)| {
         let schedule = Schedule {
             schedule: schedule.to_string(),
@@ -140,14 +136,11 @@ pub(super) fn pair(status: &Status, now: Time) -> Pair<'_> {
         pipeline: pair.pipeline.as_deref(),
         labels: &pair.labels,
         breached_since: state.breached_since,
-        breaches: breaches.map(|breach| breach.to_string()).collect(),
+        breaches: status.breaches().iter().map(Breach::to_string).collect(),
         stale: status.is_stale(now),
         threshold_ratio: pair.slo.max_difference.ratio(),
         budget_remaining_ratio: state.budget.remaining(&pair.slo, now),
-        result: state
-            .figures
-            .as_ref()
-            .map(|figures| result(status, figures)),
+        result: status.figures().map(|figures| result(status, figures)),
         schedules: schedules.collect(),
     }
 }

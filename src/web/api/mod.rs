@@ -61,9 +61,7 @@ impl Leading {
             limit: Some(limit + 1),
         };
         let mut runs = self.0.runs(pair, selection).await?;
-        let next = (runs.len() > limit).then(|| &runs[limit - 1]);
-        let next = next.map(|last| paging::cursor(&(last.started, &last.run)));
-        runs.truncate(limit);
+        let next = paging::cut(&mut runs, limit, |run| (run.started, run.run.clone()));
         Ok((runs, next))
     }
 }
@@ -83,19 +81,13 @@ pub(super) async fn pairs(
     let (limit, now) = (paging::limit(query.limit)?, Utc::now());
     let after: Option<String> = paging::place(query.cursor.as_deref())?;
     let mut statuses = fleet.statuses();
-    statuses.retain(|status| {
-        Some(&status.pair.name) > after.as_ref()
-            && query
-                .status
-                .is_none_or(|wanted| status.health(now) == wanted)
-    });
+    statuses.retain(|status| Some(&status.pair.name) > after.as_ref());
+    if let Some(wanted) = query.status {
+        statuses.retain(|status| status.health(now) == wanted);
+    }
     statuses.sort_unstable_by(|a, b| a.pair.name.cmp(&b.pair.name));
-    let next = (statuses.len() > limit).then(|| paging::cursor(&statuses[limit - 1].pair.name));
-    let pairs = statuses
-        .iter()
-        .take(limit)
-        .map(|status| bodies::pair(status, now));
-    let pairs = pairs.collect();
+    let next = paging::cut(&mut statuses, limit, |status| status.pair.name.clone());
+    let pairs = Vec::from_iter(statuses.iter().map(|status| bodies::pair(status, now)));
     Ok(Json(bodies::PairList { pairs, next }).into_response())
 }
 
@@ -144,9 +136,7 @@ pub(super) async fn differences(
         key: status.state.key.clone(),
         total: open.total,
         truncated: status.state.has_untracked(),
-        next: open
-            .continues_after()
-            .map(|last| paging::cursor(&(last.since, &last.id))),
+        next: paging::after_differences(&open),
         differences: open.listed,
     }))
 }

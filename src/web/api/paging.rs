@@ -1,10 +1,10 @@
 //! A page's length, and the cursor that says where the next one starts.
 
-use axum::http::StatusCode;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::monitor::OpenDifferences;
 use crate::web::problem::Problem;
 
 const DEFAULT_LIMIT: usize = 100;
@@ -13,15 +13,14 @@ const MAX_LIMIT: usize = 1_000;
 pub(super) fn limit(asked: Option<usize>) -> Result<usize, Problem> {
     match asked.unwrap_or(DEFAULT_LIMIT) {
         limit @ 1..=MAX_LIMIT => Ok(limit),
-        _ => Err(Problem::new(
-            StatusCode::BAD_REQUEST,
-            format!("limit must be from 1 to {MAX_LIMIT}"),
-        )),
+        _ => Err(Problem::bad_request(format!(
+            "limit must be from 1 to {MAX_LIMIT}"
+        ))),
     }
 }
 
 /// A cursor holds the last item's place in the order, so items that come and go meanwhile shift nothing.
-pub(in crate::web) fn cursor(place: &impl Serialize) -> String {
+fn cursor(place: &impl Serialize) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(place).expect("a place is times and text"))
 }
 
@@ -29,13 +28,24 @@ pub(in crate::web) fn place<T: DeserializeOwned>(
     cursor: Option<&str>,
 ) -> Result<Option<T>, Problem> {
     let read = |cursor| serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
-    let invalid = || {
-        Problem::new(
-            StatusCode::BAD_REQUEST,
-            "the cursor is not one that this route gave",
-        )
-    };
+    let invalid = || Problem::bad_request("the cursor is not one that this route gave");
     cursor
         .map(|cursor| read(cursor).ok_or_else(invalid))
         .transpose()
+}
+
+/// Keeps the first `limit` items. If there were more, returns the cursor of the next page.
+pub(super) fn cut<T, P: Serialize>(
+    items: &mut Vec<T>,
+    limit: usize,
+    place: impl Fn(&T) -> P,
+) -> Option<String> {
+    let next = (items.len() > limit).then(|| cursor(&place(&items[limit - 1])));
+    items.truncate(limit);
+    next
+}
+
+pub(in crate::web) fn after_differences(open: &OpenDifferences) -> Option<String> {
+    let last = open.continues_after()?;
+    Some(cursor(&(last.since, &last.id)))
 }

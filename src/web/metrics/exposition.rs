@@ -9,78 +9,66 @@ use prometheus::proto::{
 };
 
 pub(super) struct Exposition {
-    families: String,
-    /// Empty between families, and kept for its room.
+    text: String,
+    /// The family that samples are added to, until the next one begins.
+    family: MetricFamily,
+    /// Its samples. The vector is reused from family to family.
     metrics: Vec<Metric>,
     error: Option<prometheus::Error>,
-}
-
-/// The samples of the family that is being written.
-pub(super) struct Samples {
-    kind: MetricType,
-    metrics: Vec<Metric>,
 }
 
 impl Exposition {
     /// With room for `bytes`, so that megabytes of text are not copied again and again as they grow.
     pub fn with_capacity(bytes: usize) -> Self {
         Self {
-            families: String::with_capacity(bytes),
+            text: String::with_capacity(bytes),
+            family: MetricFamily::default(),
             metrics: Vec::new(),
             error: None,
         }
     }
 
-    pub fn gauge(&mut self, name: &str, help: &str, fill: impl FnOnce(&mut Samples)) {
-        self.family(MetricType::GAUGE, name, help, fill);
+    pub fn gauge(&mut self, name: &str, help: &str) {
+        self.begin(MetricType::GAUGE, name, help);
     }
 
-    pub fn counter(&mut self, name: &str, help: &str, fill: impl FnOnce(&mut Samples)) {
-        self.family(MetricType::COUNTER, name, help, fill);
+    pub fn counter(&mut self, name: &str, help: &str) {
+        self.begin(MetricType::COUNTER, name, help);
     }
 
-    pub fn histogram(&mut self, name: &str, help: &str, fill: impl FnOnce(&mut Samples)) {
-        self.family(MetricType::HISTOGRAM, name, help, fill);
+    pub fn histogram(&mut self, name: &str, help: &str) {
+        self.begin(MetricType::HISTOGRAM, name, help);
     }
 
-    pub fn finish(self) -> prometheus::Result<String> {
-        self.error.map_or(Ok(self.families), Err)
+    pub fn finish(mut self) -> prometheus::Result<String> {
+        self.write_family();
+        self.error.map_or(Ok(self.text), Err)
     }
 
-    fn family(
-        &mut self,
-        kind: MetricType,
-        name: &str,
-        help: &str,
-        fill: impl FnOnce(&mut Samples),
-    ) {
-        let mut samples = Samples {
-            kind,
-            metrics: std::mem::take(&mut self.metrics),
-        };
-        fill(&mut samples);
-        if samples.metrics.is_empty() {
-            self.metrics = samples.metrics;
+    fn begin(&mut self, kind: MetricType, name: &str, help: &str) {
+        self.write_family();
+        self.family.set_name(format!("rowdrift_{name}"));
+        self.family.set_help(help.to_owned());
+        self.family.set_field_type(kind);
+    }
+
+    /// A family without samples is left out.
+    fn write_family(&mut self) {
+        if self.metrics.is_empty() {
             return;
         }
-        let mut family = MetricFamily::default();
-        family.set_name(format!("rowdrift_{name}"));
-        family.set_help(help.to_owned());
-        family.set_field_type(kind);
-        family.set_metric(samples.metrics);
-        let encoder = TextEncoder::new();
-        if let Err(error) = encoder.encode_utf8(std::slice::from_ref(&family), &mut self.families) {
+        self.family.set_metric(std::mem::take(&mut self.metrics));
+        let family = std::slice::from_ref(&self.family);
+        if let Err(error) = TextEncoder::new().encode_utf8(family, &mut self.text) {
             self.error = Some(error);
         }
-        self.metrics = family.take_metric();
+        self.metrics = self.family.take_metric();
         self.metrics.clear();
     }
-}
 
-impl Samples {
     pub fn add(&mut self, labels: &[(&str, &str)], value: f64) {
         let mut metric = labelled(labels);
-        if self.kind == MetricType::COUNTER {
+        if self.family.get_field_type() == MetricType::COUNTER {
             let mut counter = Counter::default();
             counter.set_value(value);
             metric.set_counter(counter);

@@ -19,27 +19,18 @@ const BYTES_PER_PAIR: usize = 3_000;
 pub(super) fn render(daemon: &Daemon, now: DateTime<Utc>) -> prometheus::Result<String> {
     let (fleet, config) = (daemon.fleet(), daemon.config());
     let mut out = Exposition::with_capacity(config.pairs.len() * BYTES_PER_PAIR);
-    out.gauge(
-        "build_info",
-        "Always 1; the label holds the version.",
-        |samples| {
-            samples.add(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
-        },
-    );
+    out.gauge("build_info", "Always 1; the label holds the version.");
+    out.add(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
     out.gauge(
         "leader",
         "1 if this daemon runs the pairs, 0 if it stands by.",
-        |samples| {
-            samples.add(&[], fleet.is_some().into());
-        },
     );
+    out.add(&[], fleet.is_some().into());
     out.gauge(
         "config_last_reload_successful",
         "0 if the last reload was refused.",
-        |samples| {
-            samples.add(&[], daemon.last_reload_succeeded().into());
-        },
     );
+    out.add(&[], daemon.last_reload_succeeded().into());
     if let Some(fleet) = fleet {
         pairs::render(&mut out, &fleet.statuses(), now);
         audits::render(&mut out, &fleet.audits.statuses());
@@ -51,11 +42,10 @@ pub(super) fn render(daemon: &Daemon, now: DateTime<Utc>) -> prometheus::Result<
 
 fn connections(out: &mut Exposition, config: &Config) {
     let mut counter = |name, help, value: fn(Usage) -> f64| {
-        out.counter(name, help, |samples| {
-            for (name, connection) in &config.connections {
-                samples.add(&[("connection", name)], value(connection.database.usage()));
-            }
-        });
+        out.counter(name, help);
+        for (name, connection) in &config.connections {
+            out.add(&[("connection", name)], value(connection.database.usage()));
+        }
     };
     counter("queries_total", "Queries sent.", |usage| {
         usage.queries as f64
@@ -75,30 +65,24 @@ fn receivers(out: &mut Exposition, fleet: &Fleet) {
     out.counter(
         "notifications_total",
         "Attempts to deliver an alert; those that failed are tried again.",
-        |samples| {
-            for (name, counts) in &receivers {
-                for (outcome, count) in [
-                    ("sent", &counts.sent),
-                    ("failed", &counts.failed),
-                    ("rejected", &counts.rejected),
-                ] {
-                    samples.add(
-                        &[("receiver", name), ("outcome", outcome)],
-                        count.load(Relaxed) as f64,
-                    );
-                }
-            }
-        },
     );
+    for (name, counts) in &receivers {
+        for (outcome, count) in [
+            ("sent", &counts.sent),
+            ("failed", &counts.failed),
+            ("rejected", &counts.rejected),
+        ] {
+            let labels = [("receiver", &**name), ("outcome", outcome)];
+            out.add(&labels, count.load(Relaxed) as f64);
+        }
+    }
     out.gauge(
         "notifications_queued",
         "Alerts and resolutions that wait for their receiver.",
-        |samples| {
-            for (name, counts) in &receivers {
-                samples.add(&[("receiver", name)], counts.queued.load(Relaxed) as f64);
-            }
-        },
     );
+    for (name, counts) in &receivers {
+        out.add(&[("receiver", name)], counts.queued.load(Relaxed) as f64);
+    }
 }
 
 fn seconds(time: DateTime<Utc>) -> f64 {

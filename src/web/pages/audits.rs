@@ -34,9 +34,9 @@ pub(super) fn headline(all: &[AuditStatus]) -> Option<(Tone, String)> {
     Some(match (all.len(), held as u64, failing as u64) {
         (0, ..) => return None,
         (_, 0, 0) => (Tone::Good, "No write is held".to_owned()),
-        (_, 0, _) => (
+        (_, 0, failing) => (
             Tone::Warning,
-            counted(failing as u64, "audit is failing", "audits are failing"),
+            counted(failing, "audit is failing", "audits are failing"),
         ),
         (_, held, _) => (Tone::Bad, counted(held, "write is held", "writes are held")),
     })
@@ -136,10 +136,8 @@ fn hold(record: &Record, held_for: Markup, can_approve: bool) -> Markup {
         }
     };
     // By its id, a refresh keeps what has been typed with the write that it was typed for.
-    let (id, title) = (
-        format!("hold-{snapshot}"),
-        format!("Held: {}", record.subject()),
-    );
+    let id = format!("hold-{snapshot}");
+    let title = format!("Held: {}", record.subject());
     let aside = html! { "snapshot " (snapshot) " · for " (held_for) };
     card(&id, &line(&title), aside, body)
 }

@@ -16,7 +16,7 @@ use crate::store::StoredRun;
 use crate::text::{counted, percent};
 
 /// Runs that fall into one interval are drawn as the worst of them, so that no spike is lost.
-const SLICES: usize = 200;
+const INTERVALS: usize = 200;
 /// A line is not drawn across a pause of more turns than this.
 const TURNS_BRIDGED: u32 = 3;
 const SHORTEST_SPAN: TimeDelta = TimeDelta::seconds(30);
@@ -61,7 +61,7 @@ pub(super) fn history(runs: &[StoredRun<Point>], pair: &Pair, now: Time) -> Mark
             .iter()
             .any(|interval| interval.ratios[scope].is_some())
     };
-    let bridged = |scope| longest_pause(pair, scope, now).div_duration_f64(span) * SLICES as f64;
+    let bridged = |scope| longest_pause(pair, scope, now).div_duration_f64(span) * INTERVALS as f64;
     html! {
         div.chart {
             svg role="img" aria-label="The share of differing rows over time, against the SLO" {
@@ -72,7 +72,7 @@ pub(super) fn history(runs: &[StoredRun<Point>], pair: &Pair, now: Time) -> Mark
                 @for (share, anchor) in [(0.0, "start"), (0.5, "middle"), (1.0, "end")] {
                     text x=(at(share * 100.0)) y="100%" dy="24" text-anchor=(anchor) { (moment(share)) }
                 }
-                svg viewBox={ "0 0 " (SLICES) " 100" } preserveAspectRatio="none" {
+                svg viewBox={ "0 0 " (INTERVALS) " 100" } preserveAspectRatio="none" {
                     @for (scope, (class, _)) in SCOPES.iter().enumerate().rev() {
                         @for results in lines(&intervals, scope, bridged(scope)) {
                             @let points: Vec<_> = results.iter().map(|&(x, ratio)| (x as f64 + 0.5, y(ratio))).collect();
@@ -80,14 +80,14 @@ pub(super) fn history(runs: &[StoredRun<Point>], pair: &Pair, now: Time) -> Mark
                             path.series.(class).lone[points.len() == 1] d=(line(&points)) {}
                         }
                     }
-                    path.limit d={ "M0 " (format!("{:.2}", y(threshold))) "H" (SLICES) } {}
+                    path.limit d={ "M0 " (format!("{:.2}", y(threshold))) "H" (INTERVALS) } {}
                     @for (x, interval) in intervals.iter().enumerate() {
                         @if interval.failures > 0 || interval.was_breached {
                             path.mark.failed[interval.failures > 0] d={ "M" (x) ".5 103.5h0" } {}
                         }
                         @if let Some(description) = describe(interval) {
                             rect.spot x=(x) width="1" height="106" {
-                                title { (moment(x as f64 / SLICES as f64)) (description) }
+                                title { (moment(x as f64 / INTERVALS as f64)) (description) }
                             }
                         }
                     }
@@ -104,10 +104,10 @@ pub(super) fn history(runs: &[StoredRun<Point>], pair: &Pair, now: Time) -> Mark
 }
 
 fn intervals(runs: &[StoredRun<Point>], start: Time, span: Duration) -> Vec<Interval> {
-    let mut intervals = vec![Interval::default(); SLICES];
+    let mut intervals = vec![Interval::default(); INTERVALS];
     for run in runs {
-        let place = elapsed(start, run.finished).div_duration_f64(span) * SLICES as f64;
-        let interval = &mut intervals[(place as usize).min(SLICES - 1)];
+        let place = elapsed(start, run.finished).div_duration_f64(span) * INTERVALS as f64;
+        let interval = &mut intervals[(place as usize).min(INTERVALS - 1)];
         let scope = usize::from(run.detail.scope.as_deref() != Some("window"));
         match run.detail.difference_ratio {
             Some(ratio) => {

@@ -12,26 +12,7 @@ use crate::web::api::paging;
 /// Of a row that only one side has, the rest of the columns are folded away.
 const CELLS_SHOWN: usize = 4;
 
-pub(super) fn rows(status: &Status, open: &OpenDifferences, view: &View, now: Time) -> Markup {
-    list(
-        ("rows", "Changed and missing rows"),
-        status,
-        open,
-        view,
-        now,
-    )
-}
-
-pub(super) fn hard_deletes(
-    status: &Status,
-    open: &OpenDifferences,
-    view: &View,
-    now: Time,
-) -> Markup {
-    list(("deletes", "Hard deletes"), status, open, view, now)
-}
-
-fn list(
+pub(super) fn list(
     (id, title): (&str, &str),
     status: &Status,
     open: &OpenDifferences,
@@ -49,9 +30,7 @@ fn list(
         @if is_partial { " · more differ than " code { "max_tracked_keys" } " keeps" }
     };
     let first = (open.skipped > 0).then(|| view.link(id, ""));
-    let next = open
-        .continues_after()
-        .map(|last| view.link(id, &paging::cursor(&(last.since, &last.id))));
+    let next = paging::after_differences(open).map(|cursor| view.link(id, &cursor));
     let position = html! {
         @if !open.listed.is_empty() {
             (open.skipped + 1) "–" (open.skipped + open.listed.len()) " of " (thousands(open.total as u64))

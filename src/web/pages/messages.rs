@@ -43,11 +43,7 @@ pub(in crate::web) fn problem(status: StatusCode, message: &str, uri: &Uri, is_f
     }
 }
 
-pub(in crate::web) fn wrong_token(root: &str, next: &str) -> Page {
-    sign_in(root, next, true)
-}
-
-fn sign_in(root: &str, next: &str, was_wrong: bool) -> Page {
+pub(in crate::web) fn sign_in(root: &str, next: &str, was_wrong: bool) -> Page {
     let body = html! {
         form.card.alone method="post" action={ (root) "sign-in" } {
             h1 { "Sign in" }

@@ -18,7 +18,7 @@ mod summary;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub(super) use audits::audit;
-pub(super) use messages::{problem, root_of, wrong_token};
+pub(super) use messages::{problem, root_of, sign_in};
 pub(super) use overview::overview;
 pub(super) use pair::pair;
 

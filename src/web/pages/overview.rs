@@ -13,7 +13,7 @@ use super::parts::{
 };
 use super::{audits, chart, link_with, path_of, pipeline};
 use crate::config::RunKind;
-use crate::monitor::{Daemon, Health, Status, Time, breaches, unverified};
+use crate::monitor::{Daemon, Health, Status, Time, unverified};
 use crate::text::{counted, line, percent, shorten, thousands};
 use crate::web::api::Leading;
 
@@ -47,11 +47,9 @@ impl Filter {
         }
         let [source, target] = pair.comparison.sides();
         let mut text = format!("{} {source} {target}", pair.name);
-        text.extend(
-            pair.labels
-                .iter()
-                .map(|(name, value)| format!(" {name}={value}")),
-        );
+        for (name, value) in &pair.labels {
+            text += &format!(" {name}={value}");
+        }
         let (text, words) = (text.to_lowercase(), self.q.to_lowercase());
         words.split_whitespace().all(|word| text.contains(word))
     }
@@ -65,11 +63,9 @@ pub(in crate::web) async fn overview(
     let (all, now) = (fleet.statuses(), Utc::now());
     let mut found: Vec<&Status> = all.iter().filter(|status| filter.matches(status)).collect();
     let tabs = tabs(&found, &filter, now);
-    found.retain(|status| {
-        filter
-            .status
-            .is_none_or(|wanted| status.health(now) == wanted)
-    });
+    if let Some(wanted) = filter.status {
+        found.retain(|status| status.health(now) == wanted);
+    }
     found.sort_by_cached_key(|status| rank(status, now));
 
     let pages = found.len().div_ceil(PAIRS_PER_PAGE).max(1);
@@ -113,7 +109,7 @@ pub(in crate::web) async fn overview(
 
 /// Among pairs of one health, the one furthest over its own threshold comes first.
 fn rank(status: &Status, now: Time) -> impl Ord + use<> {
-    let figures = status.state.figures.as_ref();
+    let figures = status.figures();
     let threshold = status.pair.slo.max_difference.ratio().max(1e-15);
     let load = figures.map_or(0.0, |figures| figures.worst_ratio() / threshold);
     let budget = status.state.budget.remaining(&status.pair.slo, now);
@@ -151,17 +147,13 @@ fn headline(all: &[Status], now: Time) -> (Tone, String) {
         total if total == count => format!("All {pairs}"),
         _ => format!("{} of {pairs}", thousands(count as u64)),
     };
-    (
-        worst.into(),
-        format!("{subject} {}", if count == 1 { one } else { many }),
-    )
+    let predicate = if count == 1 { one } else { many };
+    (worst.into(), format!("{subject} {predicate}"))
 }
 
 /// Until the allowance has passed, a copy that was wrong from the start has no confirmed difference either.
 fn in_flight(all: &[Status]) -> Markup {
-    let figures = all
-        .iter()
-        .filter_map(|status| status.state.figures.as_ref());
+    let figures = all.iter().filter_map(Status::figures);
     let rows: u64 = figures.map(|figures| figures.in_flight).sum();
     html! {
         @if rows > 0 {
@@ -272,8 +264,7 @@ fn row(status: &Status, now: Time) -> Markup {
 
 /// The first breach, and the first reason to doubt the figures.
 fn reasons(status: &Status, now: Time) -> impl Iterator<Item = (Tone, String)> {
-    let figures = status.state.figures.as_ref();
-    let breach = figures.and_then(|figures| breaches(&status.pair, figures).into_iter().next());
+    let breach = status.breaches().into_iter().next();
     let error = status.errors().next();
     let error = error.map(|(kind, error)| format!("the last {} failed: {error}", run_name(kind)));
     let overdue = || {
@@ -282,12 +273,9 @@ fn reasons(status: &Status, now: Time) -> impl Iterator<Item = (Tone, String)> {
             .then(|| status.stale_runs(now).next())??;
         Some(format!("a successful {} is overdue", run_name(kind)))
     };
-    let too_busy = || Some(unverified(&status.pair, figures?)?.to_string());
+    let too_busy = || Some(unverified(&status.pair, status.figures()?)?.to_string());
     let breach = breach.map(|breach| (Tone::Bad, breach.to_string()));
-    breach.into_iter().chain(
-        error
-            .or_else(overdue)
-            .or_else(too_busy)
-            .map(|doubt| (Tone::Warning, doubt)),
-    )
+    let doubt = error.or_else(overdue).or_else(too_busy);
+    let doubt = doubt.map(|doubt| (Tone::Warning, doubt));
+    breach.into_iter().chain(doubt)
 }

@@ -36,7 +36,7 @@ pub(in crate::web) struct View {
     range: Option<String>,
     rows: Option<String>,
     deletes: Option<String>,
-    runs: Option<String>,
+    pub(super) runs: Option<String>,
 }
 
 impl View {
@@ -48,15 +48,9 @@ impl View {
             ("deletes", &self.deletes),
             ("runs", &self.runs),
         ]
-        .map(|(name, old)| {
-            (
-                name,
-                if name == changed {
-                    value
-                } else {
-                    old.as_deref().unwrap_or_default()
-                },
-            )
+        .map(|(name, old)| match name == changed {
+            true => (name, value),
+            false => (name, old.as_deref().unwrap_or_default()),
         });
         format!("{}#{changed}", link_with(&parameters))
     }
@@ -85,18 +79,18 @@ pub(in crate::web) async fn pair(
         .await?;
     let history = history(&fleet, &status.pair, &view, now).await?;
 
-    let Status { pair, state, .. } = &status;
-    let command = check_command(pair, state.figures.as_ref(), &daemon.config().path);
+    let pair = &status.pair;
+    let command = check_command(pair, status.figures(), &daemon.config().path);
     let body = html! {
         (heading(&status, now))
         div.stack #notices { (summary::notices(&status, now)) (runs::progress(&status, now)) }
         (summary::tiles(&status, now))
         @if let Some(name) = &pair.pipeline { (pipeline::of_pair(name, &fleet.0.statuses(), now)) }
         div.split { (history) (summary::columns(&status)) }
-        (differences::rows(&status, &rows, &view, now))
-        (differences::hard_deletes(&status, &deletes, &view, now))
+        (differences::list(("rows", "Changed and missing rows"), &status, &rows, &view, now))
+        (differences::list(("deletes", "Hard deletes"), &status, &deletes, &view, now))
         (command_card(&command))
-        (runs::recent(&past, older, view.runs.is_some(), &view, now))
+        (runs::recent(&past, older, &view, now))
         (summary::settings(&status, runs::latest_notes(&past), now))
     };
     let title = format!("{name}: {}", health_name(status.health(now)));
@@ -157,22 +151,14 @@ async fn history(fleet: &Leading, pair: &Pair, view: &View, now: Time) -> Result
             }
         }
     };
-    Ok(card(
-        "range",
-        "Difference over time",
-        ranges,
-        chart::history(&runs, pair, now),
-    ))
+    let chart = chart::history(&runs, pair, now);
+    Ok(card("range", "Difference over time", ranges, chart))
 }
 
 fn command_card(command: &str) -> Markup {
     let body = html! {
         div.command { code #check { (command) } button type="button" data-copy="check" { "Copy" } }
     };
-    card(
-        "command",
-        "See the rows",
-        html! { "Compares the tables now, and prints the values" },
-        body,
-    )
+    let aside = html! { "Compares the tables now, and prints the values" };
+    card("command", "See the rows", aside, body)
 }

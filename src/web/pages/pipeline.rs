@@ -29,12 +29,8 @@ pub(super) fn of_pairs(shown: &[&Status], all: &[Status], now: Time) -> Markup {
 pub(super) fn of_pair(name: &str, all: &[Status], now: Time) -> Markup {
     let is_hop = |status: &&Status| status.pair.pipeline.as_deref() == Some(name);
     let hops: Vec<&Status> = all.iter().filter(is_hop).collect();
-    card(
-        "pipelines",
-        "Pipeline",
-        html! {},
-        pipeline(name, &hops, "../", now),
-    )
+    let body = pipeline(name, &hops, "../", now);
+    card("pipelines", "Pipeline", html! {}, body)
 }
 
 fn pipeline(name: &str, hops: &[&Status], root: &str, now: Time) -> Markup {

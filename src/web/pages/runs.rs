@@ -57,12 +57,11 @@ pub(super) fn latest_notes(runs: &[StoredRun<RunRecord>]) -> &[String] {
 pub(super) fn recent(
     runs: &[StoredRun<RunRecord>],
     older: Option<String>,
-    is_paged: bool,
     view: &View,
     now: Time,
 ) -> Markup {
     let links = [
-        ("Newest", is_paged.then(|| view.link("runs", ""))),
+        ("Newest", view.runs.as_ref().map(|_| view.link("runs", ""))),
         ("Older", older.map(|cursor| view.link("runs", &cursor))),
     ];
     let body = html! {
@@ -77,12 +76,8 @@ pub(super) fn recent(
         }
         (pager(html! {}, links))
     };
-    card(
-        "runs",
-        "Recent runs",
-        html! { @if runs.is_empty() { "None" } },
-        body,
-    )
+    let aside = html! { @if runs.is_empty() { "None" } };
+    card("runs", "Recent runs", aside, body)
 }
 
 fn row(run: &StoredRun<RunRecord>, now: Time) -> Markup {

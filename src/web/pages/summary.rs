@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::parts::{self, Tone, age, bar, card, nothing, notice, run_name};
 use crate::config::RunKind;
 use crate::model::format_age;
-use crate::monitor::{Breach, Health, Status, Time, Unverified, breaches, unverified};
+use crate::monitor::{Breach, Health, Status, Time, Unverified, unverified};
 use crate::text::{counted, line, lines, percent, thousands};
 
 const COLUMNS_SHOWN: usize = 8;
@@ -16,7 +16,7 @@ pub(super) fn notices(status: &Status, now: Time) -> Markup {
     let Status { pair, state, .. } = status;
     html! {
         @if let Some(since) = state.breached_since {
-            @let breaches = breaches_of(status);
+            @let breaches = status.breaches();
             div.notice.bad {
                 strong { "Breached for " (age(since, now)) }
                 @for breach in &breaches { p.sentence { (line(&breach.to_string())) "." } }
@@ -68,22 +68,11 @@ pub(super) fn notices(status: &Status, now: Time) -> Markup {
     }
 }
 
-fn breaches_of(Status { pair, state, .. }: &Status) -> Vec<Breach> {
-    state
-        .figures
-        .iter()
-        .flat_map(|figures| breaches(pair, figures))
-        .collect()
-}
-
 pub(super) fn tiles(status: &Status, now: Time) -> Markup {
     let Status { pair, state, .. } = status;
-    let (figures, breaches) = (state.figures.as_ref(), breaches_of(status));
-    let window = pair
-        .comparison
-        .options
-        .max_age
-        .map(|age| (true, format!("Last {}", format_age(age))));
+    let (figures, breaches) = (state.figures.as_ref(), status.breaches());
+    let max_age = pair.comparison.options.max_age;
+    let window = max_age.map(|age| (true, format!("Last {}", format_age(age))));
     let full = (window.is_none() || pair.has_sweeps()).then(|| (false, "Whole table".to_owned()));
     let too_many_deletes = breaches
         .iter()
@@ -140,13 +129,13 @@ fn tile(label: &str, figure: Option<String>, is_bad: bool, detail: Markup) -> Ma
 }
 
 pub(super) fn columns(status: &Status) -> Markup {
-    let figures = status.state.figures.as_ref();
+    let figures = status.figures();
     // The full scope holds every open difference.
-    let tally = figures.and_then(|figures| Some(&figures.scopes().last()?.1.different));
-    let worst = tally
-        .map(|tally| tally.worst_columns(COLUMNS_SHOWN))
+    let different = figures.and_then(|figures| Some(&figures.scopes().last()?.1.different));
+    let worst = different
+        .map(|different| different.worst_columns(COLUMNS_SHOWN))
         .unwrap_or_default();
-    let hidden = tally.map_or(0, |tally| tally.columns.len() - worst.len());
+    let hidden = different.map_or(0, |different| different.columns.len() - worst.len());
     let absent = figures.map_or(&[][..], |figures| &figures.absent_columns);
     let most = worst.first().map_or(1, |&(_, rows)| rows.max(1));
     let has_read_columns = [RunKind::Scheduled, RunKind::Sweep]
@@ -154,7 +143,7 @@ pub(super) fn columns(status: &Status) -> Markup {
         .any(|&kind| status.last_success(kind).is_some());
     let body = html! {
         @if worst.is_empty() && absent.is_empty() {
-            p.empty { @if tally.is_some() && has_read_columns { "No column has a confirmed difference." } @else { "No result yet." } }
+            p.empty { @if different.is_some() && has_read_columns { "No column has a confirmed difference." } @else { "No result yet." } }
         } @else {
             ul.columns {
                 @for name in absent { li { code { (line(name)) } span.bad.ink { "not in the target" } } }

@@ -177,7 +177,7 @@ async fn receive(
 async fn read(body: Body) -> Result<Vec<u8>, Problem> {
     let announced = body.size_hint().lower();
     let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    let broken = |_| Problem::new(StatusCode::BAD_REQUEST, "the body is broken off");
+    let broken = |_| Problem::bad_request("the body is broken off");
     while announced.max(bytes.len() as u64) <= LONGEST_BODY as u64 {
         match chunks.try_next().await.map_err(broken)? {
             Some(chunk) => bytes.extend_from_slice(&chunk),
