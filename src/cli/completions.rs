@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::stdout::Stdout;
+use super::stdout::print;
 use super::{Cli, Verdict};
 
 const EXAMPLES: &str = "\
@@ -23,6 +23,6 @@ pub(super) struct Args {
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "rowdrift", &mut script);
-    Stdout::default().print(String::from_utf8(script)?).await?;
+    print(String::from_utf8(script)?).await?;
     Ok(Verdict::Pass)
 }

@@ -12,6 +12,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::OWN_SECRETS;
+use crate::text::{json, line};
 
 #[derive(clap::Args)]
 pub(super) struct LogArgs {
@@ -88,9 +89,7 @@ fn write_field(out: &mut Writer, field: &Field, value: &dyn fmt::Debug) -> fmt::
     if field.name() != "message" {
         write!(out, "{field}=")?;
     }
-    out.write_str(&crate::text::line(
-        &OWN_SECRETS.scrub(&format!("{value:?}")),
-    ))
+    out.write_str(&line(&OWN_SECRETS.scrub(&format!("{value:?}"))))
 }
 
 /// Takes whole lines, and escapes the control characters that JSON lets through.
@@ -99,7 +98,7 @@ struct EscapedJson;
 impl Write for EscapedJson {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let text = String::from_utf8_lossy(line);
-        io::stderr().write_all(crate::text::json(&text).as_bytes())?;
+        io::stderr().write_all(json(&text).as_bytes())?;
         Ok(line.len())
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::cli::stdout::Stdout;
+use super::stdout::Stdout;
 
 /// How often the bar is updated, and the longest that a row waits to be printed.
 pub(super) const TICK: Duration = Duration::from_millis(200);

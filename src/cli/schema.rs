@@ -1,7 +1,7 @@
 //! `rowdrift schema`.
 
 use super::Verdict;
-use super::stdout::Stdout;
+use super::stdout::print;
 use crate::config::json_schema;
 
 /// Print the JSON Schema of the configuration file, for editors and linters
@@ -9,6 +9,6 @@ use crate::config::json_schema;
 pub(super) struct Args {}
 
 pub(super) async fn execute(_: Args) -> anyhow::Result<Verdict> {
-    Stdout::default().print(json_schema()).await?;
+    print(json_schema()).await?;
     Ok(Verdict::Pass)
 }

@@ -45,3 +45,8 @@ impl Stdout {
         Ok(())
     }
 }
+
+/// For a command that prints once.
+pub(super) async fn print(text: String) -> anyhow::Result<()> {
+    Stdout::default().print(text).await
+}

@@ -27,22 +27,17 @@ pub(super) struct Args {
 
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let config = &Config::load(&args.file.path)?;
-    config
-        .warnings()
-        .iter()
-        .for_each(|warning| tell(format!("warning: {warning}")));
+    for warning in config.warnings() {
+        tell(format!("warning: {warning}"));
+    }
 
     let mut inspections = stream::iter(&config.pairs)
         .map(async |pair| {
+            if !args.connect {
+                return (pair, None);
+            }
             let inspect = async { pair.comparison.diff(config).inspect().await };
-            (
-                pair,
-                if args.connect {
-                    Some(within_timeout(pair.timeout, inspect).await)
-                } else {
-                    None
-                },
-            )
+            (pair, Some(within_timeout(pair.timeout, inspect).await))
         })
         .buffered(config.max_concurrent_runs);
     let (mut stdout, mut failures) = (Stdout::default(), 0);
@@ -64,10 +59,8 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let unfit = audits(config, args.connect, &mut stdout).await?;
     config.close().await;
 
-    let (path, pairs) = (
-        args.file.path.display(),
-        counted(config.pairs.len() as u64, "pair", "pairs"),
-    );
+    let path = args.file.path.display();
+    let pairs = counted(config.pairs.len() as u64, "pair", "pairs");
     if failures > 0 {
         bail!("{path}: {failures} of {pairs} cannot be compared");
     }
@@ -82,12 +75,9 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     };
     let connections = counted(config.connections.len() as u64, "connection", "connections");
     let receivers = counted(config.receivers.len() as u64, "receiver", "receivers");
-    stdout
-        .print(format!(
-            "{path} is {}: {pairs}, {connections}, {receivers}\n",
-            style("valid").green()
-        ))
-        .await?;
+    let valid = style("valid").green();
+    let summary = format!("{path} is {valid}: {pairs}, {connections}, {receivers}\n");
+    stdout.print(summary).await?;
     Ok(Verdict::Pass)
 }
 
@@ -130,20 +120,14 @@ fn describe_tables(inspection: &Inspection) -> String {
     } else {
         inspection.key.join(", ")
     };
-    let key = format!(
-        "key: {key}; {} compared",
-        counted(inspection.columns.len() as u64, "column", "columns")
-    );
-    let notes = inspection
-        .notes
-        .iter()
-        .filter(|note| !inspection.warnings.contains(note))
-        .map(|note| format!("note: {note}"));
-    [key]
-        .into_iter()
-        .chain(notes)
-        .map(|line| format!("  {}\n", text::line(&line)))
-        .collect()
+    let columns = counted(inspection.columns.len() as u64, "column", "columns");
+    let mut out = format!("  key: {}; {columns} compared\n", text::line(&key));
+    for note in &inspection.notes {
+        if !inspection.warnings.contains(note) {
+            out += &format!("  note: {}\n", text::line(note));
+        }
+    }
+    out
 }
 
 fn warnings(inspection: &Inspection) -> impl Iterator<Item = String> {

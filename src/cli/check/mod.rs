@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::config_file::ConfigFile;
 use super::report::{is_stream, replaceable, start_of};
-use super::stdout::Stdout;
+use super::stdout::{Stdout, print};
 use super::{Verdict, signals, tell};
 use crate::config::{Config, Pair, suggestion};
 use crate::diff::{Progress, YoungRows};
@@ -29,8 +29,8 @@ use crate::verdict::Standing;
 const ROWS_PRINTED: usize = 20;
 const ROWS_REPORTED: usize = 1_000;
 /// How long rows are watched before that is said for the first time, and then again.
-const FIRST_WORD: Duration = Duration::from_secs(3);
-const NEXT_WORD: Duration = Duration::from_secs(30);
+const FIRST_NOTICE: Duration = Duration::from_secs(3);
+const NEXT_NOTICE: Duration = Duration::from_secs(30);
 
 /// Compare the configured pairs once, and judge each by its SLO
 ///
@@ -83,6 +83,8 @@ struct Checked {
     window: Option<Duration>,
 }
 
+type PairResult<'a> = (&'a Pair, Result<Checked>);
+
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let report_on_stdout = args.json || args.report.as_deref() == Some(Path::new("-"));
     let report_path = args.report.as_deref().filter(|_| !report_on_stdout);
@@ -98,17 +100,15 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     config.close().await;
     let results = results.context("interrupted before every pair was compared")??;
     if let Some(mut file) = report_file {
-        file.write_all(output::json(&results)?.as_bytes())
+        file.write_all(output::json(&results).as_bytes())
             .context("cannot write the report")?;
     }
     let ending = if report_on_stdout {
-        output::json(&results)?
+        output::json(&results)
     } else {
         output::summary(&config, &results)
     };
-    let printed = stop
-        .run_until_cancelled(Stdout::default().print(ending))
-        .await;
+    let printed = stop.run_until_cancelled(print(ending)).await;
     printed.context("interrupted while printing")??;
 
     let count = |is: fn(&Result<Checked>) -> bool| results.iter().filter(|(_, it)| is(it)).count();
@@ -160,37 +160,27 @@ fn select<'a>(config: &'a Config, names: &[String]) -> anyhow::Result<Vec<&'a Pa
             .into_iter()
             .flatten()
     };
-    let known: Vec<&str> = config
-        .pairs
-        .iter()
-        .flat_map(|pair| names_of(pair))
-        .collect();
+    let pairs = config.pairs.iter().map(Arc::as_ref);
+    let known = Vec::from_iter(pairs.clone().flat_map(names_of));
     if known.is_empty() {
         bail!("the configuration has no pair to check; `rowdrift wap` runs its audits");
     }
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        bail!(
-            "there is no pair named `{unknown}`{}",
-            suggestion(unknown, &known)
-        );
+        let hint = suggestion(unknown, &known);
+        bail!("there is no pair named `{unknown}`{hint}");
     }
     let is_wanted = |pair: &&'a Pair| {
         names.is_empty() || names_of(pair).any(|name| names.iter().any(|own| own == name))
     };
-    Ok(config
-        .pairs
-        .iter()
-        .map(Arc::as_ref)
-        .filter(is_wanted)
-        .collect())
+    Ok(pairs.filter(is_wanted).collect())
 }
 
 async fn check_all<'a>(
     pairs: &[&'a Pair],
     config: &Config,
     args: &Args,
-    print: bool,
-) -> anyhow::Result<Vec<(&'a Pair, Result<Checked>)>> {
+    prints_text: bool,
+) -> anyhow::Result<Vec<PairResult<'a>>> {
     let slots = &Arc::new(Semaphore::new(config.max_concurrent_runs));
     let checks = pairs.iter().map(async |&pair| {
         let is_sweep = pair.comparison.options.max_age.is_some() && !args.window;
@@ -199,32 +189,19 @@ async fn check_all<'a>(
         } else {
             pair.timeout
         };
-        let slot = slots
-            .clone()
-            .acquire_owned()
-            .await
-            .expect("the slots are never closed");
-        (
-            pair,
-            within_timeout(
-                timeout.saturating_add(args.wait),
-                check(pair, config, args, slot),
-            )
-            .await,
-        )
+        let slot = slots.clone().acquire_owned().await;
+        let slot = slot.expect("the slots are never closed");
+        let checked = check(pair, config, args, slot);
+        let timeout = timeout.saturating_add(args.wait);
+        (pair, within_timeout(timeout, checked).await)
     });
     let mut checks: FuturesOrdered<_> = checks.collect();
     let (mut stdout, mut results) = (Stdout::default(), Vec::new());
     while let Some((pair, result)) = checks.next().await {
         match &result {
-            Ok(checked) if print => {
-                stdout
-                    .print(output::pair(
-                        pair,
-                        checked,
-                        args.samples.unwrap_or(ROWS_PRINTED),
-                    ))
-                    .await?
+            Ok(checked) if prints_text => {
+                let samples = args.samples.unwrap_or(ROWS_PRINTED);
+                stdout.print(output::pair(pair, checked, samples)).await?;
             }
             Ok(_) => {}
             Err(error) => tell(format!("error: {}: {error}", pair.name)),
@@ -241,21 +218,21 @@ async fn check(
     slot: OwnedSemaphorePermit,
 ) -> Result<Checked> {
     let mut pair = pair.clone();
-    let comparison = &mut pair.comparison;
-    comparison.options.max_age.take_if(|_| !args.window);
-    comparison.options.min_age =
-        (args.min_age.or(comparison.options.min_age)).filter(|age| !age.is_zero());
-    comparison.options.recheck = args.recheck.unwrap_or(comparison.options.recheck);
+    let options = &mut pair.comparison.options;
+    options.max_age.take_if(|_| !args.window);
+    options.min_age = (args.min_age.or(options.min_age)).filter(|age| !age.is_zero());
+    options.recheck = args.recheck.unwrap_or(options.recheck);
+    let window = options.max_age;
 
-    let samples = args
-        .samples
-        .unwrap_or(if args.json || args.report.is_some() {
-            ROWS_REPORTED
-        } else {
-            ROWS_PRINTED
-        });
-    let mut diff =
-        (comparison.diff(config).samples(samples)).max_unverified(pair.slo.max_unverified.ratio());
+    let is_reported = args.json || args.report.is_some();
+    let samples = if is_reported {
+        ROWS_REPORTED
+    } else {
+        ROWS_PRINTED
+    };
+    let mut diff = (pair.comparison.diff(config))
+        .samples(args.samples.unwrap_or(samples))
+        .max_unverified(pair.slo.max_unverified.ratio());
     diff.purpose.young_rows = YoungRows::Watched { at_most: args.wait };
     let mut run = diff.start_in(slot);
     let (mut different, progress) = (Differences::default(), run.progress());
@@ -277,33 +254,31 @@ async fn check(
         absent_columns: report.absent_columns.clone(),
         ..Figures::default()
     };
-    let scope = if comparison.options.max_age.is_some() {
-        &mut figures.window
-    } else {
-        &mut figures.full
-    };
-    *scope = Some(Scope::new(report.rows, different));
+    let scope = Some(Scope::new(report.rows, different));
+    match window {
+        Some(_) => figures.window = scope,
+        None => figures.full = scope,
+    }
     Ok(Checked {
-        window: comparison.options.max_age,
+        window,
         breaches: breaches(&pair, &figures),
         unverified: unverified(&pair, &figures),
         report,
     })
 }
 
-/// In lines, since a gate mostly runs where there is no terminal. It never returns.
+/// Says how many rows are in flight, in plain lines, since CI has no terminal for a bar.
+/// It never returns.
 async fn tell_of_the_watch(pair: &str, progress: &Progress) {
     while progress.watched() == 0 {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
-    let (mut watched_for, mut pause) = (Duration::ZERO, FIRST_WORD);
+    let (mut watched_for, mut pause) = (Duration::ZERO, FIRST_NOTICE);
     loop {
         tokio::time::sleep(pause).await;
-        (watched_for, pause) = (watched_for + pause, NEXT_WORD);
+        (watched_for, pause) = (watched_for + pause, NEXT_NOTICE);
         let rows = counted(progress.watched(), "row", "rows");
-        tell(format!(
-            "{pair}: {rows} still in flight after {}",
-            format_age(watched_for)
-        ));
+        let age = format_age(watched_for);
+        tell(format!("{pair}: {rows} still in flight after {age}"));
     }
 }

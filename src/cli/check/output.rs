@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use console::style;
 use serde::Serialize;
 
-use super::{Checked, is_breached};
+use super::{Checked, PairResult, is_breached};
+use crate::cli::report::{self, cell};
 use crate::config::{Config, Pair};
-use crate::model::{Cells, Difference, Kind, Report, Result, RowCounts, format_age};
+use crate::model::{Difference, Kind, Report, Result, RowCounts, format_age};
 use crate::monitor::{Unverified, describe_key};
 use crate::text::{self, counted, percent, shorten, thousands};
 
@@ -29,23 +30,17 @@ pub(super) fn pair(pair: &Pair, checked: &Checked, samples: usize) -> String {
         .collect();
     if let Some(unverified) = unverified {
         details.push(format!("doubt:   {unverified}"));
-        details.push(format!(
-            "advice:  wait longer with --wait, {}",
-            Unverified::WAYS_OUT
-        ));
+        let ways_out = Unverified::WAYS_OUT;
+        details.push(format!("advice:  wait longer with --wait, {ways_out}"));
     }
     details.extend(shown.iter().map(|difference| {
-        let (kind, key) = (
-            difference.kind.to_string(),
-            describe_key(&report.key, &difference.key),
-        );
+        let kind = difference.kind.to_string();
+        let key = describe_key(&report.key, &difference.key);
         format!("{kind:8} {key}  {}", values(difference))
     }));
     if hidden > 0 && samples > 0 {
-        details.push(format!(
-            "and {} more; --samples N shows them",
-            thousands(hidden)
-        ));
+        let hidden = thousands(hidden);
+        details.push(format!("and {hidden} more; --samples N shows them"));
     }
     details.extend(report.notes.iter().map(|note| format!("note:    {note}")));
 
@@ -87,12 +82,6 @@ fn counts(rows: RowCounts) -> String {
 
 /// `amount: 1.5 -> 2` for a changed row, and `amount: 3` for one that a side lacks.
 fn values(difference: &Difference) -> String {
-    let cell = |cells: &Option<Cells>, column: &str| {
-        let value = cells
-            .as_ref()
-            .and_then(|cells| cells.get(column)?.as_deref());
-        text::cell(value)
-    };
     let short = |cell: String| shorten(&cell, VALUE_LIMIT);
     let Difference { source, target, .. } = difference;
     let cells: Vec<String> = if difference.kind == Kind::Changed {
@@ -112,19 +101,12 @@ fn values(difference: &Difference) -> String {
     cells.join(", ")
 }
 
-pub(super) fn summary(config: &Config, results: &[(&Pair, Result<Checked>)]) -> String {
-    let breached: Vec<&Pair> = results
-        .iter()
-        .filter(|(_, result)| is_breached(result))
-        .map(|(pair, _)| *pair)
-        .collect();
+pub(super) fn summary(config: &Config, results: &[PairResult]) -> String {
     let mut summary = String::new();
     let mut pipelines = HashSet::new();
-    for hop in &breached {
-        if let Some(pipeline) = hop
-            .pipeline
-            .as_ref()
-            .filter(|&pipeline| pipelines.insert(pipeline))
+    for (hop, _) in results.iter().filter(|(_, result)| is_breached(result)) {
+        if let Some(pipeline) = &hop.pipeline
+            && pipelines.insert(pipeline)
         {
             let doubt = match earlier_hops_were_compared(hop, config, results) {
                 true => "",
@@ -136,26 +118,16 @@ pub(super) fn summary(config: &Config, results: &[(&Pair, Result<Checked>)]) -> 
             );
         }
     }
-    let within = results
-        .iter()
-        .filter(|(_, result)| is_within_slo(result))
-        .count();
-    summary
-        + &format!(
-            "{within} of {} within the SLO\n",
-            counted(results.len() as u64, "pair", "pairs")
-        )
+    let within = results.iter().filter(|(_, it)| is_within_slo(it)).count();
+    let pairs = counted(results.len() as u64, "pair", "pairs");
+    summary + &format!("{within} of {pairs} within the SLO\n")
 }
 
 fn is_within_slo(result: &Result<Checked>) -> bool {
     (result.as_ref()).is_ok_and(|it| it.breaches.is_empty() && it.unverified.is_none())
 }
 
-fn earlier_hops_were_compared(
-    hop: &Pair,
-    config: &Config,
-    results: &[(&Pair, Result<Checked>)],
-) -> bool {
+fn earlier_hops_were_compared(hop: &Pair, config: &Config, results: &[PairResult]) -> bool {
     let was_compared = |earlier: &str| {
         (results.iter()).any(|(pair, result)| pair.name == earlier && is_within_slo(result))
     };
@@ -179,7 +151,7 @@ struct PairReport<'a> {
     report: &'a Report,
 }
 
-pub(super) fn json(results: &[(&Pair, Result<Checked>)]) -> serde_json::Result<String> {
+pub(super) fn json(results: &[PairResult]) -> String {
     let incomplete = Report {
         format: 1,
         ..Report::default()
@@ -199,6 +171,5 @@ pub(super) fn json(results: &[(&Pair, Result<Checked>)]) -> serde_json::Result<S
             report: checked.map_or(&incomplete, |checked| &checked.report),
         }
     });
-    let document = serde_json::to_string_pretty(&reports.collect::<Vec<_>>())?;
-    Ok(format!("{}\n", text::json(&document)))
+    report::json(&Vec::from_iter(reports))
 }

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
-use super::{Verdict, signals};
+use super::{Verdict, logging, signals};
 use crate::config::{Config, listen_address};
 use crate::monitor::Daemon;
 use crate::web;
@@ -41,14 +41,10 @@ pub(super) struct Args {
 }
 
 pub(super) async fn execute(args: Args) -> Result<Verdict> {
-    super::logging::text(tracing::Level::ERROR.into());
+    logging::text(tracing::Level::ERROR.into());
     let stop = signals::stop_token()?;
-    let listener = match web::listen(
-        args.listen
-            .unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into()),
-    )
-    .await
-    {
+    let usual = (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into();
+    let listener = match web::listen(args.listen.unwrap_or(usual)).await {
         Err(_) if args.listen.is_none() => web::listen((Ipv4Addr::LOCALHOST, 0).into()).await?,
         listener => listener?,
     };
@@ -71,18 +67,12 @@ pub(super) async fn execute(args: Args) -> Result<Verdict> {
         sign_in = format!(" (the token is {token})");
     }
     std::fs::write(&path, &content)?;
-    let daemon = Daemon::new(
-        Config::parse(&path, content.as_bytes())?,
-        content.into_bytes(),
-    );
+    let config = Config::parse(&path, content.as_bytes())?;
+    let daemon = Daemon::new(config, content.into_bytes());
 
     let mut out = std::io::stdout();
-    writeln!(
-        out,
-        "{}",
-        style("The rowdrift daemon is watching an orders table and its copy. Ctrl-C stops it.")
-            .bold()
-    )?;
+    let title = "The rowdrift daemon is watching an orders table and its copy. Ctrl-C stops it.";
+    writeln!(out, "{}", style(title).bold())?;
     let pages = style(format!("http://{address}/")).underlined();
     writeln!(out, "  status pages   {pages}{sign_in}")?;
     writeln!(out, "  metrics        http://{address}/metrics")?;

@@ -59,14 +59,9 @@ impl Story {
             )?;
             self.shop.copier_drops_cents = false;
             self.shop.delete_old_order().await?;
-            self.watch_until(|_, status| {
-                status
-                    .state
-                    .figures
-                    .as_ref()
-                    .is_some_and(|now| now.hard_deletes > 0)
-            })
-            .await?;
+            let has_deletes =
+                |status: &Status| status.figures().is_some_and(|it| it.hard_deletes > 0);
+            self.watch_until(|_, status| has_deletes(status)).await?;
             self.watch_runs(1).await?;
 
             say("The copy is repaired.")?;
@@ -92,10 +87,7 @@ impl Story {
             let Some(status) = self.daemon.fleet().and_then(|fleet| fleet.status("orders")) else {
                 continue;
             };
-            let runs = status
-                .runs
-                .get(&RunKind::Scheduled)
-                .map_or(0, |runs| runs.finished());
+            let runs = status.run_counts(RunKind::Scheduled).finished();
             let now = (runs, status.is_breached() == Some(true));
             if (self.runs_shown, self.breach_shown) != now {
                 (self.runs_shown, self.breach_shown) = now;
@@ -154,19 +146,11 @@ fn show_alert(webhook: &Value) -> std::io::Result<()> {
             .unwrap_or_default()
     };
     if webhook["status"] != "firing" {
-        return writeln!(
-            out,
-            "  {} {}",
-            style("webhook: resolved:").green().bold(),
-            text("resolution")
-        );
+        let label = style("webhook: resolved:").green().bold();
+        return writeln!(out, "  {label} {}", text("resolution"));
     }
-    writeln!(
-        out,
-        "  {} {}",
-        style("webhook: firing:").red().bold(),
-        text("summary")
-    )?;
+    let label = style("webhook: firing:").red().bold();
+    writeln!(out, "  {label} {}", text("summary"))?;
     let details = text("description")
         .lines()
         .filter(|line| !line.starts_with("Breach:"));

@@ -1,6 +1,8 @@
 //! The flags that `diff` and `reconcile` have in common.
 
-use crate::cli::report::Destination;
+use std::path::PathBuf;
+
+use crate::cli::report::{Destination, Format};
 use crate::compare::Options;
 use crate::model::Tolerance;
 
@@ -79,8 +81,20 @@ impl CommonFlags {
         }
     }
 
+    pub fn reports_to_stdout(&self) -> bool {
+        self.report.contains(&Destination::Stdout)
+    }
+
+    pub fn report_files(&self) -> Vec<(Format, PathBuf)> {
+        let files = self.report.iter().filter_map(|report| match report {
+            Destination::Stdout => None,
+            Destination::File(format, path) => Some((*format, path.clone())),
+        });
+        files.collect()
+    }
+
     /// All that these flags say of both sides alike.
-    pub(in crate::cli) fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         // People put a space after the comma in `-k "tenant, id"`.
         let names = |list: &[String]| list.iter().map(|name| name.trim_start().into()).collect();
         Options {

@@ -26,6 +26,7 @@ struct Column {
     essential: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Grid {
     screen_width: usize,
     columns: Vec<Column>,
@@ -37,9 +38,7 @@ impl Grid {
     pub(super) fn new(screen_width: usize) -> Self {
         Self {
             screen_width,
-            columns: Vec::new(),
-            waiting: Vec::new(),
-            last_header: String::new(),
+            ..Self::default()
         }
     }
 
@@ -143,13 +142,8 @@ impl Grid {
 
     fn aligned(&self, sign: &str, shown: &[usize], cell: impl Fn(usize) -> String) -> String {
         let padded = |&index: &usize| {
-            pad_str(
-                &cell(index),
-                self.columns[index].width,
-                Alignment::Left,
-                None,
-            )
-            .into_owned()
+            let width = self.columns[index].width;
+            pad_str(&cell(index), width, Alignment::Left, None).into_owned()
         };
         let cells: Vec<_> = shown.iter().map(padded).collect();
         format!("{sign} {}", cells.join(GAP))

@@ -7,10 +7,13 @@ use anyhow::{Context, bail, ensure};
 use super::args::{Args, Flags};
 use super::conf::Conf;
 use super::explain;
-use crate::cli::report::{Destination, Format, Subject, is_report, remove_stale, replaceable};
+use crate::cli::report::{Format, Subject, is_report, remove_stale, replaceable};
 use crate::connect::{Database, Table};
 use crate::diff::{Diff, Materialize, Purpose};
+#[cfg(feature = "lake")]
+use crate::lake::takes_in;
 use crate::model::{Side, Sides};
+use crate::secret::is_connection_string;
 
 const DEFAULT_TABLE_WRITE_LIMIT: u64 = 1000;
 
@@ -49,21 +52,21 @@ impl Job {
     /// fails from here on, no stale report says "equal".
     pub(super) fn prepare(args: Args) -> anyhow::Result<Self> {
         let conf = (args.conf.as_deref()).map(|path| Conf::read(path, args.run.as_deref()));
-        let clear_outputs = {
-            #[cfg(feature = "lake")]
-            let inputs = input_words(&args.places, conf.iter().flatten().next());
-            let conf_path = args.conf.as_deref();
-            move |flags: &Flags| {
-                output_paths(flags).try_for_each(|(path, is_csv)| {
-                    #[cfg(feature = "lake")]
-                    refuse_input(path, is_csv, &inputs)?;
-                    // It may be a table whose name was mistyped, so only a run that ends well replaces it.
-                    if is_csv && !is_report(Format::Csv, path) {
-                        return replaceable(path, conf_path.map(|conf| ("--conf", conf))).map(drop);
-                    }
-                    remove_stale(path, conf_path)
-                })
+        #[cfg(feature = "lake")]
+        let inputs = input_words(&args.places, conf.iter().flatten().next());
+        let conf_path = args.conf.as_deref();
+        let clear_outputs = |flags: &Flags| {
+            for (path, is_csv) in output_paths(flags) {
+                #[cfg(feature = "lake")]
+                refuse_input(&path, is_csv, &inputs)?;
+                // It may be a table whose name was mistyped, so only a run that ends well replaces it.
+                if is_csv && !is_report(Format::Csv, &path) {
+                    replaceable(&path, conf_path.map(|conf| ("--conf", conf)))?;
+                } else {
+                    remove_stale(&path, conf_path)?;
+                }
             }
+            anyhow::Ok(())
         };
         let mut flags = args.flags;
         clear_outputs(&flags)?;
@@ -80,7 +83,7 @@ impl Job {
         for side in Side::BOTH {
             // A table's name is sent to the server and logged.
             ensure!(
-                !crate::secret::is_connection_string(&places[side].table),
+                !is_connection_string(&places[side].table),
                 "the {side}'s table is a connection string; give the table's name there"
             );
         }
@@ -103,7 +106,7 @@ impl Job {
         }
         let print = if flags.explain {
             Print::Plans
-        } else if flags.common.report.contains(&Destination::Stdout) {
+        } else if flags.common.reports_to_stdout() {
             Print::Report
         } else if flags.stats {
             let exclusive_sample = flags.sample_exclusive_rows;
@@ -111,7 +114,6 @@ impl Job {
         } else {
             Print::Rows
         };
-        let files = flags.common.report.iter().filter_map(Destination::file);
         Ok(Self {
             diff,
             subject: Subject {
@@ -121,7 +123,7 @@ impl Job {
             databases,
             print,
             json: flags.json,
-            reports: files.map(|(format, path)| (format, path.clone())).collect(),
+            reports: flags.common.report_files(),
             repair_sql: flags.repair_sql,
             exit_zero: flags.common.exit_zero,
             log_level: match (flags.debug, flags.common.verbose) {
@@ -135,10 +137,10 @@ impl Job {
 }
 
 /// Each with whether it is CSV.
-fn output_paths(flags: &Flags) -> impl Iterator<Item = (&PathBuf, bool)> {
-    let reports = flags.common.report.iter().filter_map(Destination::file);
+fn output_paths(flags: &Flags) -> impl Iterator<Item = (PathBuf, bool)> {
+    let reports = flags.common.report_files().into_iter();
     let reports = reports.map(|(format, path)| (path, format == Format::Csv));
-    reports.chain(flags.repair_sql.iter().map(|path| (path, false)))
+    reports.chain(flags.repair_sql.iter().map(|path| (path.clone(), false)))
 }
 
 /// Every URL and table that was named, even if the command turns out to be malformed.
@@ -156,11 +158,7 @@ fn refuse_input(path: &std::path::Path, is_csv: bool, words: &[String]) -> anyho
     let folder = path.with_file_name(".");
     let is_new_data = is_csv && !path.exists();
     let place = if is_new_data { &folder } else { path };
-    let is_in = |url: &String| {
-        words
-            .iter()
-            .any(|table| crate::lake::takes_in(url, table, place))
-    };
+    let is_in = |url: &String| words.iter().any(|table| takes_in(url, table, place));
     ensure!(
         !words.iter().any(is_in),
         "{} is, or would be, among the files to compare; it was not replaced",
@@ -200,7 +198,7 @@ fn check(flags: &Flags) -> anyhow::Result<()> {
         "--stats counts every row, so it cannot be used with --limit"
     );
     ensure!(
-        !(flags.stats && flags.common.report.contains(&Destination::Stdout)),
+        !(flags.stats && flags.common.reports_to_stdout()),
         "--stats and --report - both print to standard output; give the report a path"
     );
     let writes = !flags.common.report.is_empty() || flags.repair_sql.is_some();

@@ -12,18 +12,15 @@ mod summary;
 use anyhow::{anyhow, ensure};
 use tokio::time::MissedTickBehavior;
 
-pub(super) use self::args::Args;
+pub(super) use self::args::{Args, threads};
+pub(super) use self::common::{CommonFlags, OUTPUT};
 use self::job::{Job, Print};
 use self::rows::Rows;
-pub(super) use self::{
-    args::threads,
-    common::{CommonFlags, OUTPUT},
-    summary::{stats, stats_json, verdict_with},
-};
+pub(super) use self::summary::{stats, stats_json, verdict_with};
 use super::progress::{Bar, TICK};
 use super::report::{Draft, Files, Subject};
 use super::signals::stop_token;
-use super::stdout::Stdout;
+use super::stdout::{Stdout, print};
 use super::{Verdict, logging, report, tell};
 use crate::diff::Progress;
 use crate::model::{Outcome, Report, RowCounts, Side};
@@ -40,12 +37,11 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     };
     // A query that was merely dropped would go on running in its server.
     tokio::join!(job.databases.source.close(), job.databases.target.close());
-    verdict.map(|verdict| {
-        if job.exit_zero {
-            Verdict::Pass
-        } else {
-            verdict
-        }
+    let verdict = verdict?;
+    Ok(if job.exit_zero {
+        Verdict::Pass
+    } else {
+        verdict
     })
 }
 
@@ -54,14 +50,17 @@ async fn carry_out(job: &Job) -> anyhow::Result<Verdict> {
         return compare(job).await;
     }
     let plans = explain::plans(&job.diff.explain().await?, job.json);
-    Stdout::default().print(plans).await?;
+    print(plans).await?;
     Ok(Verdict::Pass)
 }
 
 async fn compare(job: &Job) -> anyhow::Result<Verdict> {
     let (mut files, drafts) = Files::create(&job.reports, job.repair_sql.as_deref())?;
     let mut rows = Rows::new(job);
-    log_start(&job.subject);
+    let Subject { urls, tables } = &job.subject;
+    for side in Side::BOTH {
+        tracing::info!("the {side} is {} in {}", tables[side], urls[side]);
+    }
     let mut run = job.diff.start();
     let shares_stderr = job.interactive || job.log_level > tracing::Level::WARN;
     let bar = Bar::new(!shares_stderr);
@@ -162,15 +161,5 @@ pub(super) fn tell_remarks(report: &Report) {
     }
     for remark in report::remarks(report) {
         tell(format!("note: {remark}"));
-    }
-}
-
-fn log_start(subject: &Subject) {
-    for side in Side::BOTH {
-        tracing::info!(
-            "the {side} is {} in {}",
-            subject.tables[side],
-            subject.urls[side]
-        );
     }
 }

@@ -59,15 +59,10 @@ pub(in crate::cli) fn stats_json(report: &Report, exclusive_sample: bool) -> Str
 
 /// The verdict and what is behind it, for a terminal.
 pub(super) fn terminal(subject: &Subject, report: &Report) -> String {
+    let side = |side| report::describe_side(subject, report, side);
     let mut facts = vec![
-        (
-            "- source",
-            report::describe_side(subject, report, Side::Source),
-        ),
-        (
-            "+ target",
-            report::describe_side(subject, report, Side::Target),
-        ),
+        ("- source", side(Side::Source)),
+        ("+ target", side(Side::Target)),
         ("key", report.key.join(", ")),
     ];
     let rows = report.rows;

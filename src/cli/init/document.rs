@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::endpoint::NamedDatabase;
 use super::matching::LeftOut;
 use super::proposal::Proposal;
 use super::yaml::{comment, escaped, list, scalar};
-use crate::connect::Secrets;
+use crate::connect::{Database, Secrets};
 use crate::model::{Side, Sides};
 
 /// Leaves room for a number within the 200 bytes that a name may have.
@@ -50,13 +49,13 @@ const WINDOW: [&str; 4] = [
 ];
 
 pub(super) fn write(
-    endpoints: &Sides<NamedDatabase>,
+    databases: &Sides<Database>,
     pairs: &[Proposal],
     left_out: &[LeftOut],
 ) -> String {
     let mut text = HEAD.to_owned();
     for side in Side::BOTH {
-        let database = &endpoints[side].database;
+        let database = &databases[side];
         text += &connection(side, &database.secrets());
         if !database.connector().is_local() {
             text += LIMITS;
@@ -94,17 +93,14 @@ fn connection(side: Side, secrets: &Secrets) -> String {
 }
 
 /// The variables that must be set for the file to load.
-pub(super) fn variables(endpoints: &Sides<NamedDatabase>) -> Vec<String> {
+pub(super) fn variables(databases: &Sides<Database>) -> Vec<String> {
     let mut variables = Vec::new();
     for side in Side::BOTH {
-        let secrets = endpoints[side].database.secrets();
+        let secrets = databases[side].secrets();
         variables.extend(secrets.has_password.then(|| variable(side, "password")));
-        variables.extend(
-            secrets
-                .parameters
-                .iter()
-                .map(|(_, name)| variable(side, name)),
-        );
+        for (_, name) in &secrets.parameters {
+            variables.push(variable(side, name));
+        }
     }
     variables
 }
@@ -170,7 +166,6 @@ fn names(pairs: &[Proposal]) -> Vec<String> {
 #[cfg(all(test, feature = "warehouses"))]
 mod tests {
     use super::*;
-    use crate::connect::Database;
 
     #[test]
     fn a_warehouse_s_secrets_become_variables() {

@@ -1,7 +1,7 @@
 //! `rowdrift init`.
 
+mod database;
 mod document;
-mod endpoint;
 mod matching;
 mod proposal;
 mod yaml;
@@ -9,11 +9,11 @@ mod yaml;
 use anyhow::{Context, bail};
 use futures::{StreamExt, stream};
 
-use super::stdout::Stdout;
+use super::stdout::print;
 use super::{Verdict, tell};
+use crate::connect::Database;
 use crate::model::{ErrorKind, Side, Sides};
 use crate::text::{self, counted};
-use endpoint::NamedDatabase;
 use matching::{LeftOut, Matched};
 use proposal::Proposal;
 
@@ -37,13 +37,13 @@ pub(super) struct Args {
 }
 
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
-    let endpoints = Sides::new(
-        NamedDatabase::new(&args.source_url).context(Side::Source)?,
-        NamedDatabase::new(&args.target_url).context(Side::Target)?,
+    let databases = Sides::new(
+        database::open(&args.source_url).context(Side::Source)?,
+        database::open(&args.target_url).context(Side::Target)?,
     );
-    let discovered = discover(&endpoints).await;
-    for endpoint in endpoints.iter() {
-        endpoint.database.close().await;
+    let discovered = discover(&databases).await;
+    for database in databases.iter() {
+        database.close().await;
     }
     let (pairs, left_out) = discovered?;
 
@@ -56,10 +56,10 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
         let ignored = pair.ignored.iter();
         ignored.map(move |(column, why)| format!("{table}: ignored {column}, which {why}"))
     }));
-    let document = document::write(&endpoints, &pairs, &left_out);
-    Stdout::default().print(document).await?;
+    let document = document::write(&databases, &pairs, &left_out);
+    print(document).await?;
 
-    let variables = document::variables(&endpoints);
+    let variables = document::variables(&databases);
     let first = match variables.is_empty() {
         true => String::new(),
         false => format!("set {} and ", variables.join(" and ")),
@@ -72,16 +72,14 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     Ok(Verdict::Pass)
 }
 
-async fn discover(
-    endpoints: &Sides<NamedDatabase>,
-) -> anyhow::Result<(Vec<Proposal>, Vec<LeftOut>)> {
-    let Sides { source, target } = endpoints;
-    if source.database.is_same_as(&target.database) {
+async fn discover(databases: &Sides<Database>) -> anyhow::Result<(Vec<Proposal>, Vec<LeftOut>)> {
+    let Sides { source, target } = databases;
+    if source.is_same_as(target) {
         bail!("both URLs name the same database, so each table would be compared with itself");
     }
-    let shared = source.place() == target.place();
+    let shared = database::place(source) == database::place(target);
     let listed = Sides::try_join(async |side| {
-        let tables = endpoints[side].tables(side, shared).await;
+        let tables = database::tables(&databases[side], side, shared).await;
         tables.map_err(|error| error.at(side))
     });
     let Matched {
@@ -90,7 +88,7 @@ async fn discover(
     } = matching::pair_up(listed.await?);
 
     let mut proposals = stream::iter(&pairs)
-        .map(async |tables| (tables, Proposal::new(endpoints, tables, shared).await))
+        .map(async |tables| (tables, Proposal::new(databases, tables, shared).await))
         .buffered(TABLES_AT_ONCE);
     let mut pairs = Vec::new();
     while let Some((tables, proposal)) = proposals.next().await {

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::endpoint::NamedDatabase;
 use super::matching::OfferedTable;
-use crate::connect::{Context, Relation, TableInfo};
+use crate::connect::{Context, Database, Relation, TableInfo};
 use crate::diff::{Diff, Inspection};
 use crate::model::{Column, ColumnType, Error, Match, Result, Rule, Side, Sides, find_name};
 
@@ -27,12 +26,12 @@ pub(super) struct Proposal {
 impl Proposal {
     /// Fails if the tables cannot be compared under any settings that could be written down.
     pub async fn new(
-        endpoints: &Sides<NamedDatabase>,
+        databases: &Sides<Database>,
         candidates: &Sides<OfferedTable>,
         shared: bool,
     ) -> Result<Self> {
         let tables = Sides::from_fn(|side| candidates[side].written.clone());
-        let connector = |side: Side| endpoints[side].database.connector();
+        let connector = |side: Side| databases[side].connector();
         let described = Sides::try_join(async |side| {
             let relation = Relation::Named(tables[side].clone());
             let context = Context::new(side, None);
@@ -44,8 +43,7 @@ impl Proposal {
             return Err(Error::invalid("both URLs lead to this one table"));
         }
 
-        let same_engine =
-            endpoints.source.database.engine().name == endpoints.target.database.engine().name;
+        let same_engine = databases.source.engine().name == databases.target.engine().name;
         let (columns, ignored) = pair_columns(&described, same_engine);
         if ignored.iter().any(|(name, _)| name.trim().is_empty()) {
             let cause = "a column that cannot be compared has a blank name; use a query";
@@ -60,7 +58,7 @@ impl Proposal {
             .filter(|column| is_update_time(column))
             .min_by_key(|column| !indexed(column));
 
-        let side = |side: Side| endpoints[side].database.table(&tables[side]);
+        let side = |side: Side| databases[side].table(&tables[side]);
         let mut diff = Diff::new(side(Side::Source), side(Side::Target))
             .ignore(ignored.iter().map(|(name, _)| name));
         if let Some(column) = update {

@@ -3,7 +3,6 @@
 use anyhow::{bail, ensure};
 
 use crate::cli::diff::{CommonFlags, OUTPUT, threads};
-use crate::cli::report::Destination;
 use crate::compare::Options;
 use crate::model::Sides;
 
@@ -75,7 +74,7 @@ impl Args {
     /// OLD and NEW. Also refuses flags that contradict each other.
     pub(super) fn places(&self) -> anyhow::Result<Sides<&str>> {
         ensure!(
-            !(self.stats && self.common.report.contains(&Destination::Stdout)),
+            !(self.stats && self.common.reports_to_stdout()),
             "--stats and --report - both print to standard output; give the report a path"
         );
         let places = self

@@ -1,12 +1,12 @@
 //! `rowdrift reconcile`.
 
 mod args;
-#[cfg(feature = "warehouses")]
-mod engine;
 mod inputs;
 mod output;
+mod output_paths;
+#[cfg(feature = "warehouses")]
+mod spark;
 mod table;
-mod targets;
 
 use std::path::PathBuf;
 
@@ -17,11 +17,11 @@ use tracing::level_filters::LevelFilter;
 
 pub(super) use self::args::Args;
 use self::output::Output;
-use self::targets::OutputPath;
+use self::output_paths::OutputPath;
 use super::progress::{Bar, TICK};
-use super::report::{self, Destination, Draft, Files, Format, Subject};
+use super::report::{self, Draft, Files, Format, Subject};
 use super::signals::stop_token;
-use super::stdout::Stdout;
+use super::stdout::print;
 use super::{Verdict, diff, logging};
 use crate::model::{Error, ErrorKind, Report, Sides};
 use crate::reconcile::{Listener, Reconcile, ReconcileProgress, Stage};
@@ -55,8 +55,7 @@ async fn carry_out(
     stop: CancellationToken,
     remote_work: &TaskTracker,
 ) -> anyhow::Result<Verdict> {
-    let reports = args.common.report.iter().filter_map(Destination::file);
-    let reports = Vec::from_iter(reports.map(|(format, path)| (format, path.clone())));
+    let reports = args.common.report_files();
     let output = args.output.as_deref().map(Output::new);
     let output = output.transpose().context("--output")?;
     let bar = Bar::new(!args.common.verbose);
@@ -85,7 +84,7 @@ async fn carry_out(
     let report = report.context("the comparison broke off")??;
     drop(bar);
 
-    print(args, &subject, &report).await?;
+    print_answer(args, &subject, &report).await?;
     if let Some(output) = output {
         output.write(&subject, &report).await?;
     }
@@ -101,11 +100,11 @@ async fn open(
 ) -> anyhow::Result<Reconcile> {
     let places = args.places()?;
     let reports = (reports.iter()).map(|(format, path)| OutputPath::Report(*format, path));
-    let targets = Vec::from_iter(reports.chain(output.map(OutputPath::Output)));
-    targets::clear(&targets, &places).await?;
+    let paths = Vec::from_iter(reports.chain(output.map(OutputPath::Output)));
+    output_paths::clear(&paths, &places).await?;
     #[cfg(feature = "warehouses")]
     if let Some(url) = &args.engine {
-        return engine::open(url, &places, args).await;
+        return spark::open(url, &places, args).await;
     }
     let inputs = inputs::open(&places, &args.common).await?;
     Ok(Reconcile::new(inputs, &args.options())?.memory_limit(args.memory_limit))
@@ -150,18 +149,14 @@ fn show(progress: &ReconcileProgress, columns: usize, bar: &Bar) {
     bar.update(progress.cells_read(), progress.cells_expected(), message);
 }
 
-async fn print(args: &Args, subject: &Subject, report: &Report) -> anyhow::Result<()> {
+async fn print_answer(args: &Args, subject: &Subject, report: &Report) -> anyhow::Result<()> {
     let text = match (args.stats, args.json) {
         (true, true) => diff::stats_json(report, false),
         (true, false) => diff::stats(report),
-        _ if args.json || args.common.report.contains(&Destination::Stdout) => report::json(report),
-        _ => {
-            return Stdout::default()
-                .print(table::render(subject, report))
-                .await;
-        }
+        _ if args.json || args.common.reports_to_stdout() => report::json(report),
+        _ => return print(table::render(subject, report)).await,
     };
-    Stdout::default().print(text).await?;
+    print(text).await?;
     diff::tell_remarks(report);
     Ok(())
 }

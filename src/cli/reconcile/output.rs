@@ -124,24 +124,15 @@ fn lines(subject: &Subject, report: &Report) -> Vec<Line> {
     };
     let share =
         |name, matching, all| line(name, matching, all - matching, percentage(matching, all));
+    let lone = |name, count, all| line(name, count, 0, percentage(count, all));
     let compared =
         (report.columns.iter()).map(|column| share(&column.name, column.matching, paired));
     // Left out, a column that was removed would pass for one that matches.
     let removed = (report.absent_columns.iter()).map(|name| share(name, 0, paired));
     let totals = [
         share("matching_record_count", paired, rows.source),
-        line(
-            "dropped_records",
-            rows.missing,
-            0,
-            percentage(rows.missing, rows.source),
-        ),
-        line(
-            "new_records",
-            rows.extra,
-            0,
-            percentage(rows.extra, rows.target),
-        ),
+        lone("dropped_records", rows.missing, rows.source),
+        lone("new_records", rows.extra, rows.target),
         line(&subject.tables.source, rows.source, 0, Some(0.0)),
         line(&subject.tables.target, rows.target, 0, Some(0.0)),
     ];
@@ -169,20 +160,15 @@ fn as_csv(lines: &[Line]) -> anyhow::Result<Vec<u8>> {
 }
 
 fn as_parquet(lines: &[Line]) -> anyhow::Result<Vec<u8>> {
-    let counts = |count: fn(&Line) -> u64| {
-        Arc::new(Int64Array::from_iter_values(
-            lines.iter().map(|line| count(line) as i64),
-        ))
-    };
+    let names = StringArray::from_iter_values(lines.iter().map(|line| &line.name));
+    let matching = Int64Array::from_iter_values(lines.iter().map(|line| line.matching as i64));
+    let mismatching = Int64Array::from_iter_values(lines.iter().map(|it| it.mismatching as i64));
+    let percentages = Float64Array::from_iter(lines.iter().map(|line| line.percentage));
     let columns: [ArrayRef; 4] = [
-        Arc::new(StringArray::from_iter_values(
-            lines.iter().map(|line| &line.name),
-        )),
-        counts(|line| line.matching),
-        counts(|line| line.mismatching),
-        Arc::new(Float64Array::from_iter(
-            lines.iter().map(|line| line.percentage),
-        )),
+        Arc::new(names),
+        Arc::new(matching),
+        Arc::new(mismatching),
+        Arc::new(percentages),
     ];
     let columns = HEADER
         .into_iter()

@@ -1,13 +1,12 @@
 //! The answer for people: a table of the columns, worst first, and then the verdict.
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
-use indicatif::HumanCount;
 
 use crate::cli::diff::verdict_with;
 use crate::cli::report::{self, Subject};
 use crate::compare::not_compared;
 use crate::model::{ColumnCounts, Kind, Report, Side, Sides};
-use crate::text;
+use crate::text::{self, thousands};
 
 const HEADER: [&str; 7] = [
     "column",
@@ -32,12 +31,7 @@ pub(super) fn render(subject: &Subject, report: &Report) -> String {
 
 fn columns(report: &Report) -> String {
     let mut shown = report::differing_columns(report);
-    let equal = Vec::from_iter(
-        report
-            .columns
-            .iter()
-            .filter(|column| column.mismatching == 0),
-    );
+    let equal = Vec::from_iter(report.columns.iter().filter(|it| it.mismatching == 0));
     let is_folded = console::user_attended() && equal.len() > EQUAL_COLUMNS_ON_SCREEN;
     if !is_folded {
         shown.extend(&equal);
@@ -66,19 +60,13 @@ fn columns(report: &Report) -> String {
         out += &line(&HEADER.map(str::to_owned), Style::new().bold());
     }
     for (rank, (column, row)) in shown.iter().zip(&rows).enumerate() {
-        out += &line(
-            row,
-            if column.mismatching > 0 {
-                Style::new().red()
-            } else {
-                Style::new()
-            },
-        );
-        for sample in column
-            .samples
-            .iter()
-            .take(if rank < WORST_COLUMNS { usize::MAX } else { 1 })
-        {
+        let paint = match column.mismatching {
+            0 => Style::new(),
+            _ => Style::new().red(),
+        };
+        out += &line(row, paint);
+        let samples = if rank < WORST_COLUMNS { usize::MAX } else { 1 };
+        for sample in column.samples.iter().take(samples) {
             let Sides { source, target } = report::sample_values(column, sample);
             let key = style(format!("{}:", report::describe_key(sample))).dim();
             out += &format!("  {key} {source} → {target}\n");
@@ -95,14 +83,11 @@ fn columns(report: &Report) -> String {
 }
 
 fn cells(column: &ColumnCounts) -> [String; HEADER.len()] {
-    let nulls = |rows: Option<u64>| {
-        rows.filter(|rows| *rows > 0)
-            .map(|rows| HumanCount(rows).to_string())
-    };
+    let nulls = |rows: Option<u64>| rows.filter(|rows| *rows > 0).map(thousands);
     [
         text::line(&column.name).into_owned(),
-        HumanCount(column.matching).to_string(),
-        HumanCount(column.mismatching).to_string(),
+        thousands(column.matching),
+        thousands(column.mismatching),
         share(column.matching, column.matching + column.mismatching),
         nulls(column.null_in_source).unwrap_or_default(),
         nulls(column.null_in_target).unwrap_or_default(),
@@ -120,42 +105,28 @@ fn share(part: u64, all: u64) -> String {
 fn facts(subject: &Subject, report: &Report) -> Vec<(&'static str, String)> {
     let rows = report.rows;
     let paired = text::counted(rows.unchanged + rows.changed, "row", "rows");
+    let changed = thousands(rows.changed);
+    let dropped = lone_rows(report, Kind::Missing, rows.missing, rows.source);
+    let added = lone_rows(report, Kind::Extra, rows.extra, rows.target);
     let mut facts = vec![
         ("old", report::describe_side(subject, report, Side::Source)),
         ("new", report::describe_side(subject, report, Side::Target)),
         ("key", report.key.join(", ")),
-        (
-            "in both",
-            format!("{paired}, {} changed", HumanCount(rows.changed)),
-        ),
-        (
-            "dropped",
-            lone_rows(report, Kind::Missing, rows.missing, rows.source),
-        ),
-        (
-            "added",
-            lone_rows(report, Kind::Extra, rows.extra, rows.target),
-        ),
+        ("in both", format!("{paired}, {changed} changed")),
+        ("dropped", dropped),
+        ("added", added),
     ];
-    let removed = report.absent_columns.iter();
-    facts.extend(removed.map(|name| {
-        (
-            "column",
-            format!("{name} was removed; pair it with --rename, or leave it out with --ignore"),
-        )
-    }));
-    facts.extend(
-        (report.added_columns.iter())
-            .map(|name| ("column", format!("{name} was added, and not compared"))),
-    );
+    for name in &report.absent_columns {
+        let advice = "pair it with --rename, or leave it out with --ignore";
+        facts.push(("column", format!("{name} was removed; {advice}")));
+    }
+    let mut said = Vec::new();
+    for name in &report.added_columns {
+        facts.push(("column", format!("{name} was added, and not compared")));
+        said.push(not_compared(name, Side::Target));
+    }
     facts.extend(report::describe_retyped(report).map(|column| ("retyped", column)));
     facts.push(("cost", report::describe_cost(report)));
-    let said = Vec::from_iter(
-        report
-            .added_columns
-            .iter()
-            .map(|name| not_compared(name, Side::Target)),
-    );
     let notes = report.notes.iter().filter(|note| !said.contains(note));
     facts.extend(notes.map(|note| ("note", note.clone())));
     facts

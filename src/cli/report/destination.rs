@@ -20,7 +20,7 @@ pub(in crate::cli) enum Destination {
 }
 
 impl Destination {
-    pub(in crate::cli) fn parser() -> impl TypedValueParser<Value = Self> {
+    pub fn parser() -> impl TypedValueParser<Value = Self> {
         PathBufValueParser::new().try_map(|path| {
             let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
             let format = match extension.to_str() {
@@ -33,12 +33,5 @@ impl Destination {
             };
             Ok(Self::File(format, path))
         })
-    }
-
-    pub(in crate::cli) fn file(&self) -> Option<(Format, &PathBuf)> {
-        match self {
-            Self::Stdout => None,
-            Self::File(format, path) => Some((*format, path)),
-        }
     }
 }

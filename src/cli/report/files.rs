@@ -24,11 +24,8 @@ impl Draft {
     fn create(path: &Path) -> anyhow::Result<(Self, BufWriter<File>)> {
         let open = || -> std::io::Result<_> {
             if is_stream(path) {
-                return Ok((
-                    path.to_owned(),
-                    None,
-                    File::options().append(true).open(path)?,
-                ));
+                let stream = File::options().append(true).open(path)?;
+                return Ok((path.to_owned(), None, stream));
             }
             // Write through a link, and leave the link in place.
             let linked = fs::read_link(path).map(|to| path.with_file_name("").join(to));
@@ -44,7 +41,7 @@ impl Draft {
         Ok((Self { path, temporary }, BufWriter::new(file)))
     }
 
-    pub(in crate::cli) fn publish(self) -> anyhow::Result<()> {
+    pub fn publish(self) -> anyhow::Result<()> {
         let Some(temporary) = self.temporary else {
             return Ok(());
         };
@@ -84,7 +81,7 @@ pub(in crate::cli) struct Files(Vec<(PathBuf, Writer)>);
 impl Files {
     /// Called before the run, so that a bad path does not waste it. The drafts come apart from the
     /// writers, so that they can be dropped while a thread is stuck in a write.
-    pub(in crate::cli) fn create(
+    pub fn create(
         reports: &[(Format, PathBuf)],
         repair_sql: Option<&Path>,
     ) -> anyhow::Result<(Self, Vec<Draft>)> {
@@ -105,15 +102,11 @@ impl Files {
         Ok((Self(files), drafts))
     }
 
-    pub(in crate::cli) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(in crate::cli) fn add(
-        &mut self,
-        columns: &[String],
-        finding: &Finding,
-    ) -> anyhow::Result<()> {
+    pub fn add(&mut self, columns: &[String], finding: &Finding) -> anyhow::Result<()> {
         for (path, writer) in &mut self.0 {
             if let Writer::Repair(script) = writer {
                 script.add(finding).with_context(|| cannot_write(path))?;
@@ -123,7 +116,7 @@ impl Files {
     }
 
     /// Adds a row to the reports that list them all.
-    pub(in crate::cli) fn add_row(
+    pub fn add_row(
         &mut self,
         columns: &[String],
         key_width: usize,
@@ -137,7 +130,7 @@ impl Files {
         Ok(())
     }
 
-    pub(in crate::cli) fn finish(
+    pub fn finish(
         self,
         subject: &Subject,
         columns: &[String],

@@ -78,10 +78,7 @@ fn differences(report: &Report) -> Markup {
 }
 
 fn difference(report: &Report, row: &Difference) -> Markup {
-    let mut values = page::values(report, row);
-    if values.is_empty() {
-        values.push(Default::default());
-    }
+    let values = page::values(report, row);
     html! {
         tbody {
             @for (index, (column, sides)) in values.iter().enumerate() {

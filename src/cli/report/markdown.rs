@@ -37,11 +37,7 @@ pub(super) fn markdown(subject: &Subject, report: &Report) -> String {
     }
     for row in &report.differences {
         let mut lead = format!("{} | {}", row.kind, plain(&super::describe_key(row)));
-        let mut values = page::values(report, row);
-        if values.is_empty() {
-            values.push(Default::default());
-        }
-        for (column, sides) in values {
+        for (column, sides) in page::values(report, row) {
             let sides = sides.map(|value| plain(&value.unwrap_or_default()));
             let (column, source, target) = (plain(column), sides.source, sides.target);
             out += &format!("| {lead} | {column} | {source} | {target} |\n");

@@ -10,6 +10,7 @@ mod page;
 
 use console::truncate_str;
 use indicatif::{DecimalBytes, HumanCount};
+use serde::Serialize;
 
 pub(super) use self::csv::inert;
 pub(super) use self::destination::{Destination, Format};
@@ -28,8 +29,9 @@ pub(super) struct Subject {
     pub tables: Sides<String>,
 }
 
-pub(super) fn json(report: &Report) -> String {
-    let document = serde_json::to_string_pretty(report).expect("a report has only string keys");
+pub(super) fn json(value: &impl Serialize) -> String {
+    let document =
+        serde_json::to_string_pretty(value).expect("reports and records have only string keys");
     format!("{}\n", text::json(&document))
 }
 
@@ -55,19 +57,16 @@ pub(super) fn headline(report: &Report) -> String {
 }
 
 pub(super) fn why_incomplete(Report { rows, .. }: &Report) -> String {
-    let of_all = |some| {
-        format!(
-            "{} of {}",
-            HumanCount(some),
-            text::counted(rows.examined(), "row", "rows")
-        )
-    };
+    let examined = text::counted(rows.examined(), "row", "rows");
     match (rows.different(), rows.unverified, rows.in_flight) {
         (0, 0, 0) => "the comparison stopped early".to_owned(),
         (0, _, 1..) if rows.unchanged == 0 => {
             "rows are in flight, and none was seen equal".to_owned()
         }
-        (0, unverified @ 1.., _) => format!("{} could not be verified", of_all(unverified)),
+        (0, unverified @ 1.., _) => {
+            let unverified = HumanCount(unverified);
+            format!("{unverified} of {examined} could not be verified")
+        }
         (different, ..) => format!(
             "at least {}",
             text::counted(different, "row differs", "rows differ")
@@ -163,16 +162,14 @@ pub(super) fn describe_key(difference: &Difference) -> String {
     Vec::from_iter(parts).join(", ")
 }
 
+/// One side's value in a column, for people to read.
+pub(super) fn cell(cells: &Option<Cells>, column: &str) -> String {
+    text::cell(cells.as_ref().and_then(|it| it.get(column)?.as_deref()))
+}
+
 /// The two values of one of a column's samples, cut short around the place where they part.
 pub(super) fn sample_values(column: &ColumnCounts, row: &Difference) -> Sides<String> {
-    let value = |cells: &Option<Cells>| {
-        text::cell(
-            cells
-                .as_ref()
-                .and_then(|cells| cells.get(&column.name)?.as_deref()),
-        )
-    };
-    let (mut source, mut target) = (value(&row.source), value(&row.target));
+    let [mut source, mut target] = [&row.source, &row.target].map(|it| cell(it, &column.name));
     text::skip_common_start(&mut source, &mut target, WIDEST_CELL);
     Sides::new(source, target).map(|value| truncate_str(&value, WIDEST_CELL, "…").into_owned())
 }

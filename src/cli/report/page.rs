@@ -32,21 +32,24 @@ pub(super) fn truncation(report: &Report) -> Option<String> {
 }
 
 /// The columns that a difference has values for, in the table's order, with each side's value.
+/// If there are none, a blank one stands in, so that the row still gets its line.
 pub(super) fn values<'a>(
     report: &'a Report,
     row: &Difference,
 ) -> Vec<(&'a str, Sides<Option<String>>)> {
     let value =
         |cells: &Option<Cells>, name: &str| Some(text::cell(cells.as_ref()?.get(name)?.as_deref()));
-    (report.columns.iter().map(|column| column.name.as_str()))
-        .map(|name| {
-            (
-                name,
-                Sides::new(value(&row.source, name), value(&row.target, name)),
-            )
-        })
-        .filter(|(_, values)| values.iter().any(Option::is_some))
-        .collect()
+    let mut values = Vec::new();
+    for ColumnCounts { name, .. } in &report.columns {
+        let sides = Sides::new(value(&row.source, name), value(&row.target, name));
+        if sides.iter().any(Option::is_some) {
+            values.push((name.as_str(), sides));
+        }
+    }
+    if values.is_empty() {
+        values.push(Default::default());
+    }
+    values
 }
 
 /// The headings of a page's figures for each column. Only `reconcile` has more than the first two.

@@ -12,12 +12,12 @@ use tracing::level_filters::LevelFilter;
 
 pub(super) use args::Args;
 
-use super::stdout::Stdout;
+use super::report::json;
+use super::stdout::print;
 use super::{Verdict, logging, signals};
 use crate::config::{Audit, Config, suggestion};
 use crate::model::lock;
 use crate::store::Journal;
-use crate::text;
 use crate::wap::{Approval, Auditor, Goal, Outcome, Record, RollbackTo, Status, Writer};
 use args::Action;
 
@@ -34,8 +34,7 @@ pub(super) async fn execute(args: Args) -> Result<Verdict> {
             // A reader that has gone changes no verdict.
             write!(std::io::stdout(), "{}", output::record(record)).ok();
         }
-        let mut heard = lock(&heard);
-        heard.push(record.clone());
+        lock(&heard).push(record.clone());
     };
     let auditor = Auditor::new(&config, &journal, by, &listener);
 
@@ -49,7 +48,7 @@ pub(super) async fn execute(args: Args) -> Result<Verdict> {
             let result = act(action, args.json, &auditor, &config, &stop).await;
             if args.json {
                 let heard = lock(&heard).clone();
-                Stdout::default().print(json(&heard)?).await?;
+                print(json(&heard)).await?;
             }
             result.and_then(|records| verdict(&records))
         }
@@ -131,7 +130,7 @@ async fn list(
         events.sort_by_key(|(place, _)| std::cmp::Reverse(*place));
         let records: Vec<Record> = events.into_iter().take(*limit).map(|it| it.1).collect();
         match args.json {
-            true => json(&records)?,
+            true => json(&records),
             false => output::history(&records, subject.is_some()),
         }
     } else {
@@ -140,16 +139,12 @@ async fn list(
             pending.extend(auditor.pending(audit).await?);
         }
         match args.json {
-            true => json(&pending)?,
+            true => json(&pending),
             false => output::pending(&pending),
         }
     };
-    Stdout::default().print(text).await?;
+    print(text).await?;
     Ok(Verdict::Pass)
-}
-
-fn json(items: &impl serde::Serialize) -> Result<String> {
-    Ok(text::json(&serde_json::to_string_pretty(items)?).into_owned() + "\n")
 }
 
 /// All audits if none is named.

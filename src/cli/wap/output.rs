@@ -1,5 +1,7 @@
 //! Records and staged writes, for people.
 
+use std::iter::once;
+
 use chrono::{DateTime, Utc};
 use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
 
@@ -38,7 +40,7 @@ pub(super) fn record(record: &Record) -> String {
         let [name, detail] = [&check.name, &check.detail].map(|text| line(text).into_owned());
         vec![verdict.to_string(), name, detail]
     };
-    let summaries = aligned("  ", record.checks.iter().map(summary).collect());
+    let summaries = aligned("  ", record.checks.iter().map(summary));
     for (check, summary) in record.checks.iter().zip(summaries) {
         text += &summary;
         text.extend(offending(check));
@@ -55,22 +57,15 @@ fn offending(check: &CheckResult) -> Vec<String> {
     let heading = heading.map(|name| style(short(&line(name))).dim().to_string());
     let rows = check.rows.iter();
     let rows = rows.map(|row| row.iter().map(|it| short(&cell(it.as_deref()))).collect());
-    aligned(
-        "      ",
-        [heading.collect()].into_iter().chain(rows).collect(),
-    )
+    aligned("      ", once(heading.collect()).chain(rows))
 }
 
 pub(super) fn history(records: &[Record], in_detail: bool) -> String {
     if in_detail && !records.is_empty() {
         let dated = |one: &Record| {
             let by = one.by.as_deref().map(|by| format!(", {}", line(by)));
-            format!(
-                "{}{}\n{}",
-                moment(one.time),
-                by.unwrap_or_default(),
-                record(one)
-            )
+            let by = by.unwrap_or_default();
+            format!("{}{by}\n{}", moment(one.time), record(one))
         };
         return Vec::from_iter(records.iter().map(dated)).join("\n");
     }
@@ -122,15 +117,12 @@ fn table(heading: [&str; 6], rows: Vec<[String; 6]>, if_empty: &str) -> String {
     let heading = heading.map(|name| style(name).bold().to_string());
     let rows = rows.into_iter();
     let rows = rows.map(|row| row.map(|text| line(&text).into_owned()));
-    aligned(
-        "",
-        [heading].into_iter().chain(rows).map(Vec::from).collect(),
-    )
-    .concat()
+    aligned("", once(heading).chain(rows).map(Vec::from)).concat()
 }
 
 /// A line for each row, with its cells under those of the others.
-fn aligned(indent: &str, rows: Vec<Vec<String>>) -> Vec<String> {
+fn aligned(indent: &str, rows: impl Iterator<Item = Vec<String>>) -> Vec<String> {
+    let rows = Vec::from_iter(rows);
     let mut widths = Vec::new();
     for row in &rows {
         widths.resize(widths.len().max(row.len()), 0);

@@ -15,19 +15,19 @@ pub(super) enum OutputPath<'a> {
     Output(&'a Output),
 }
 
-/// Removes what is at the targets, so that whatever fails later, no stale report says "equal".
+/// Removes what is at these paths, so that whatever fails later, no stale report says "equal".
 ///
 /// A file goes only once both datasets have been listed without it. If one cannot be listed, its
-/// name may be a slip for the target, so only what an earlier run wrote goes.
-pub(super) async fn clear(targets: &[OutputPath<'_>], places: &Sides<&str>) -> anyhow::Result<()> {
-    if targets.is_empty() {
+/// name may be a slip for an output, so only what an earlier run wrote goes.
+pub(super) async fn clear(outputs: &[OutputPath<'_>], places: &Sides<&str>) -> anyhow::Result<()> {
+    if outputs.is_empty() {
         return Ok(());
     }
     let (mut roots, mut files, mut failure) = (Vec::new(), Vec::new(), None);
-    for side in Side::BOTH
-        .into_iter()
-        .filter(|side| !is_in_catalog(places[*side]))
-    {
+    for side in Side::BOTH {
+        if is_in_catalog(places[side]) {
+            continue;
+        }
         let (place, options) = (places[side], FileOptions::default());
         roots.extend(lake::locate(place, &options).iter().map(identity));
         match lake::files_of(place, &options).await.context(side) {
@@ -36,11 +36,11 @@ pub(super) async fn clear(targets: &[OutputPath<'_>], places: &Sides<&str>) -> a
         }
     }
     let mut seen = Vec::new();
-    for target in targets {
-        let location = target.location();
+    for output in outputs {
+        let location = output.location();
         let file = identity(&location);
         let is_below =
-            |root: &PathBuf| file == *root || (target.is_table() && file.starts_with(root));
+            |root: &PathBuf| file == *root || (output.is_table() && file.starts_with(root));
         ensure!(
             !files.contains(&file) && !roots.iter().any(is_below),
             "{location} is, or would become, part of a compared dataset; write it somewhere else"
@@ -48,9 +48,9 @@ pub(super) async fn clear(targets: &[OutputPath<'_>], places: &Sides<&str>) -> a
         ensure!(!seen.contains(&file), "two outputs go to {location}");
         seen.push(file);
     }
-    for target in targets {
-        if failure.is_none() || target.holds_an_answer().await {
-            target.clear().await?;
+    for output in outputs {
+        if failure.is_none() || output.holds_an_answer().await {
+            output.clear().await?;
         }
     }
     failure.map_or(Ok(()), Err)
