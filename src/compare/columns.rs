@@ -25,10 +25,8 @@ impl<'a> ColumnPairs<'a> {
             ignored: Sides::default(),
         };
         for (source, target) in &options.rename {
-            let (source, target) = (
-                pairs.find(Side::Source, source)?,
-                pairs.find(Side::Target, target)?,
-            );
+            let source = pairs.find(Side::Source, source)?;
+            let target = pairs.find(Side::Target, target)?;
             pairs.partners[source] = Match::One(target);
         }
         // Exact names first, so that a loose match cannot take another column's partner.
@@ -115,10 +113,7 @@ impl<'a> ColumnPairs<'a> {
     }
 
     fn ambiguous(&self, name: &str, side: Side, columns: &[usize]) -> Error {
-        let names: Vec<&str> = columns
-            .iter()
-            .map(|column| self.name(side, *column))
-            .collect();
+        let names = Vec::from_iter(columns.iter().map(|column| self.name(side, *column)));
         Error::invalid(format!(
             "{side}: column {name:?} could mean {}; write it exactly, or use a rename",
             names.join(" or ")
@@ -216,11 +211,7 @@ impl<'a> ColumnPairs<'a> {
 
     pub(crate) fn is_ignored(&self, source: usize) -> bool {
         self.ignored.source.contains(&source)
-            || self
-                .ignored
-                .target
-                .iter()
-                .any(|target| self.partners[source] == Match::One(*target))
+            || matches!(self.partners[source], Match::One(it) if self.ignored.target.contains(&it))
     }
 
     /// The source's columns that are asked for, in table order, whether or not the target has them.
@@ -284,18 +275,14 @@ fn find<'a>(name: &str, mut names: impl Iterator<Item = &'a str> + Clone, exactl
 /// Whether a name fits a pattern in which `%` stands for any text.
 fn fits(pattern: &str, name: &str) -> bool {
     let mut parts = pattern.split('%');
-    let (first, last) = (
-        parts.next().unwrap_or_default(),
-        parts.next_back().unwrap_or_default(),
-    );
+    let first = parts.next().unwrap_or_default();
+    let last = parts.next_back().unwrap_or_default();
     let middle = name
         .strip_prefix(first)
-        .and_then(|rest| rest.strip_suffix(last));
-    middle.is_some_and(|middle| {
-        parts
-            .try_fold(middle, |rest, part| Some(rest.split_once(part)?.1))
-            .is_some()
-    })
+        .and_then(|it| it.strip_suffix(last));
+    middle
+        .and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1)))
+        .is_some()
 }
 
 #[cfg(test)]

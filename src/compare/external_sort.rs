@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -103,14 +104,8 @@ impl<T: Keyed> Sorter<T> {
 
     pub(crate) fn sorted(mut self) -> Result<Sorted<T>> {
         let last = Cursor::in_memory(self.take_sorted());
-        Sorted::new(
-            self.tiers
-                .into_iter()
-                .flat_map(Tier::cursors)
-                .chain([last])
-                .collect(),
-        )
-        .map_err(disk_error)
+        let spilled = self.tiers.into_iter().flat_map(Tier::cursors);
+        Sorted::new(spilled.chain([last]).collect()).map_err(disk_error)
     }
 }
 
@@ -153,7 +148,7 @@ impl Tier {
 /// A position in one run.
 struct Cursor<T> {
     block: std::vec::IntoIter<T>,
-    rest: Option<(Arc<File>, std::ops::Range<u64>)>,
+    rest: Option<(Arc<File>, Range<u64>)>,
 }
 
 impl<T: Keyed> Cursor<T> {
@@ -166,10 +161,10 @@ impl<T: Keyed> Cursor<T> {
 
     /// Reads the next block if this one is used up, and says whether there is an item.
     fn refill(&mut self) -> io::Result<bool> {
-        if let (0, Some((file, rest))) = (
-            self.block.len(),
-            self.rest.as_mut().filter(|(_, rest)| !rest.is_empty()),
-        ) {
+        if self.block.len() == 0
+            && let Some((file, rest)) = &mut self.rest
+            && !rest.is_empty()
+        {
             let mut length = [0; 8];
             file.seek(SeekFrom::Start(rest.start))?;
             file.read_exact(&mut length)?;
@@ -247,7 +242,7 @@ impl<T: Keyed> Sorted<T> {
 
     /// The next item, if its key passes the test.
     pub(crate) fn next_if(&mut self, test: impl FnOnce(&[Value]) -> bool) -> Result<Option<T>> {
-        if self.0.peek().and_then(Cursor::key).is_some_and(test) {
+        if self.peek().is_some_and(test) {
             self.pop().map_err(disk_error)
         } else {
             Ok(None)
@@ -258,9 +253,7 @@ impl<T: Keyed> Sorted<T> {
     pub(crate) fn next_batch(&mut self, weight: usize) -> Result<Option<Vec<T>>> {
         Ok(Some(self.take_weighing(weight).map_err(disk_error)?).filter(|items| !items.is_empty()))
     }
-}
 
-impl<T: Keyed> Sorted<T> {
     /// The key of the next item.
     pub(crate) fn peek(&self) -> Option<&[Value]> {
         self.0.peek().and_then(Cursor::key)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Options;
 use super::columns::ColumnPairs;
 use crate::connect::{Field, Spelling, TableInfo};
-use crate::model::{Column, ColumnType, Error, Result, Rule, Side, Sides, caveats};
+use crate::model::{Column, ColumnType, Error, Result, Rule, Side, Sides};
 
 /// Rows hold the key, the update column, the other compared columns in table order, and then
 /// cells that are carried along but not compared.
@@ -34,15 +34,10 @@ impl RowLayout {
         options: &Options,
     ) -> Result<Self> {
         let pairs = ColumnPairs::new(tables, options)?;
-        let update = options
-            .update_column
-            .as_ref()
-            .map(|name| pairs.find_on_both(name))
-            .transpose()?;
-        let (mut values, mut absent) = (
-            Vec::from_iter(update.filter(|column| !pairs.is_ignored(*column))),
-            Vec::new(),
-        );
+        let update = options.update_column.as_ref();
+        let update = update.map(|name| pairs.find_on_both(name)).transpose()?;
+        let mut values = Vec::from_iter(update.filter(|column| !pairs.is_ignored(*column)));
+        let mut absent = Vec::new();
         for column in pairs.wanted()? {
             match pairs.partner(column)? {
                 Some(_) if Some(column) == update => {}
@@ -61,23 +56,16 @@ impl RowLayout {
         }
         values.retain(|column| !key.contains(column));
         let order = [&key[..], &values[..]].concat();
-        let columns: Vec<Sides<Column>> = order
-            .iter()
-            .map(|source| pairs.columns(*source))
-            .collect::<Result<_>>()?;
-        let rule = |(at, columns)| {
-            let rule = if at < key.len() {
-                Rule::for_key(columns, same_engine)
-            } else {
-                Rule::for_values(columns, same_engine)
+        let columns = order.iter().map(|source| pairs.columns(*source));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let mut rules = Vec::new();
+        for (at, pair) in columns.iter().enumerate() {
+            let rule = match at < key.len() {
+                true => Rule::for_key(pair, same_engine),
+                false => Rule::for_values(pair, same_engine),
             };
-            rule.ok_or_else(|| incomparable(columns))
-        };
-        let rules: Vec<Rule> = columns
-            .iter()
-            .enumerate()
-            .map(rule)
-            .collect::<Result<_>>()?;
+            rules.push(rule.ok_or_else(|| incomparable(pair))?);
+        }
         let mut layout = Self {
             unique: Sides::from_fn(|side| {
                 is_unique(&tables[side], &columns[..key.len()], &rules, side)
@@ -109,11 +97,8 @@ impl RowLayout {
         }
         layout.write_notes();
         if let Some(source) = update {
-            layout.carry_update(
-                pairs.columns(source)?,
-                order.iter().position(|column| *column == source),
-                options,
-            )?;
+            let compared_at = order.iter().position(|column| *column == source);
+            layout.carry_update(pairs.columns(source)?, compared_at, options)?;
         }
         Ok(layout)
     }
@@ -124,7 +109,15 @@ impl RowLayout {
         }
         let added = self.added.iter();
         (self.notes).extend(added.map(|name| not_compared(name, Side::Target)));
-        self.notes.extend(caveats(&self.columns));
+        for Sides { source, target } in &self.columns {
+            // Without this note, the rules for time zones and fractions would seem to apply.
+            if source.inner_times != target.inner_times {
+                self.notes.push(format!(
+                    "the times inside {} are compared as they are written, with no time zone applied and no allowance for fractions of a second",
+                    source.name
+                ));
+            }
+        }
         for (columns, rule) in self.columns.iter().zip(&self.rules) {
             if let Some((side, digits)) = rule.coarser {
                 let name = &columns.source.name;
@@ -270,11 +263,8 @@ fn key(
         )
     });
     let by_index = unique.iter().find_map(|(side, index)| {
-        index
-            .columns
-            .iter()
-            .map(|name| usable(*side, name))
-            .collect()
+        let names = index.columns.iter();
+        names.map(|name| usable(*side, name)).collect()
     });
     let declared = || {
         Side::BOTH.into_iter().find_map(|side| {
@@ -302,11 +292,8 @@ fn is_unique(table: &TableInfo, key: &[Sides<Column>], rules: &[Rule], side: Sid
 }
 
 fn incomparable(columns: &Sides<Column>) -> Error {
-    let (name, source, target) = (
-        &columns.source.name,
-        &columns.source.type_name,
-        &columns.target.type_name,
-    );
+    let name = &columns.source.name;
+    let (source, target) = (&columns.source.type_name, &columns.target.type_name);
     Error::invalid(format!(
         "column {name:?} is {source} in the source and {target} in the target, which cannot be compared; \
          leave it out with --ignore, or cast it in a view or query"

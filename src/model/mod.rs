@@ -1,7 +1,6 @@
 //! Values, column types, equality, keys and the report. No I/O.
 
 mod age;
-mod caveats;
 mod column;
 mod convert;
 mod error;
@@ -31,13 +30,11 @@ pub use report::{
 pub use tolerance::Tolerance;
 
 pub(crate) use age::format_age;
-pub(crate) use caveats::caveats;
 pub(crate) use column::{Column, ColumnType};
 pub(crate) use convert::Conversion;
 pub(crate) use key::Key;
 pub(crate) use names::{Match, find_name, nearest, parse_zone, unknown_parameter};
-pub(crate) use pairing::MOST_PAIRS_TRIED;
-pub(crate) use pairing::{Mismatch, pair_rows, rows_equal};
+pub(crate) use pairing::{MOST_PAIRS_TRIED, Mismatch, pair_rows, rows_equal};
 pub(crate) use rule::Rule;
 pub(crate) use sides::{Side, Sides};
 pub(crate) use time::{Civil, Timestamp, format_time, parse_time};

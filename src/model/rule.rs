@@ -5,7 +5,7 @@ use chrono_tz::Tz;
 use super::float_list::same_floats;
 use super::number::float_equals;
 use super::{
-    Column, ColumnType, Conversion, Error, Result, Side, Sides, Timestamp, Tolerance, Value,
+    Amount, Column, ColumnType, Conversion, Error, Result, Side, Sides, Timestamp, Tolerance, Value,
 };
 
 /// How one pair of columns is compared.
@@ -59,11 +59,8 @@ impl Rule {
 
     /// The rule for a part of the key, which pairs by identity after conversion.
     pub(crate) fn for_key(columns: &Sides<Column>, same_engine: bool) -> Option<Self> {
-        Some(Self::exact(
-            columns,
-            common_type(columns, same_engine)?,
-            true,
-        ))
+        let common = common_type(columns, same_engine)?;
+        Some(Self::exact(columns, common, true))
     }
 
     /// Reads both columns as `common`, with no allowance of any kind.
@@ -118,7 +115,7 @@ impl Rule {
     }
 
     /// How far apart two cells may be.
-    pub(crate) fn tolerance(&self) -> Option<&super::Amount> {
+    pub(crate) fn tolerance(&self) -> Option<&Amount> {
         self.tolerance.as_ref().map(|tolerance| &tolerance.0)
     }
 
