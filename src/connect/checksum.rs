@@ -5,7 +5,7 @@
 //! hashes. Equal rows that are spelt differently only cost a fetch, but different rows must
 //! never be spelt the same.
 //!
-//! Under [`Grouping::Joined`] the checksum is one digest of `salt,cell,cell,...,` with the cells of
+//! Under [`Grouping::Concatenated`] the checksum is one digest of `salt,cell,cell,...,` with the cells of
 //! all the bucket's rows in key order. Each cell ends in a comma, so a text that a server cut short
 //! never equals the whole text of as many rows.
 
@@ -13,7 +13,7 @@ use chrono_tz::Tz;
 
 use crate::model::{Column, ColumnType, Rule, Side, Sides};
 
-/// Longer text is spelt as `#` and its SHA-256, since MySQL cannot join long strings.
+/// Longer text is spelt as `#` and its SHA-256, since MySQL cannot concatenate long strings.
 pub(super) const LONGEST_SPELT_OUT: usize = 250;
 /// The text whose digest is a portable function's fingerprint.
 pub(super) const KNOWN_TEXT: &str = "rowdrift é🙂";
@@ -45,14 +45,14 @@ pub(crate) enum Grouping {
     /// stop after `most` buckets.
     Quotient { width: i128, most: usize },
     /// The same buckets with one digest each, which halves a server's work. These do not add up.
-    Joined { width: i128, most: usize },
+    Concatenated { width: i128, most: usize },
     /// By the bits of the key's hash that `mask` keeps.
     KeyHash { mask: u64 },
 }
 
-/// How an engine joins many rows into one text.
+/// How an engine concatenates many rows into one text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Joining {
+pub(crate) enum Concatenation {
     Never,
     /// It may cut long text short without an error, which only a side that does not can expose.
     Truncating,

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 
-use super::sql::Definition;
+use super::sql::{Definition, SqlConnector};
 use super::{
-    Bucket, Context, Edits, Grouping, HashFunction, Hashing, Joining, KeyRange, Lookup, RowSink,
-    Scan, Selection, Slice,
+    Bucket, Concatenation, Context, Grouping, HashFunction, Hashing, Lookup, RowSink, Scan,
+    Selection, Slice,
 };
 use crate::model::{Column, Result, Row, Timestamp};
 
@@ -134,6 +134,9 @@ pub(crate) trait Connector: Any + Send + Sync {
         false
     }
 
+    /// For what only a database with SQL can do. Any other fails, and names `purpose` as what needs one.
+    fn sql(&self, purpose: &str) -> Result<&SqlConnector>;
+
     /// The tables and views, each by the shortest name that means it.
     async fn tables(&self, context: &Context) -> Result<Vec<TableName>>;
 
@@ -148,9 +151,9 @@ pub(crate) trait Connector: Any + Send + Sync {
     /// Whether every column of the scan can be hashed with this function.
     fn can_hash(&self, scan: &Scan, function: HashFunction) -> bool;
 
-    /// Whether the scan can be checksummed under [`Grouping::Joined`].
-    fn joining(&self, _scan: &Scan) -> Joining {
-        Joining::Never
+    /// Whether the scan can be checksummed under [`Grouping::Concatenated`].
+    fn concatenation(&self, _scan: &Scan) -> Concatenation {
+        Concatenation::Never
     }
 
     /// The function's result for known values; `None` if the server lacks it, or gets it wrong for
@@ -162,25 +165,10 @@ pub(crate) trait Connector: Any + Send + Sync {
         function: HashFunction,
     ) -> Result<Option<String>>;
 
-    /// Whether [`Scan::range_column`] holds only integers, and a [`KeyRange`] of it can be read: through an
+    /// Whether [`Scan::range_column`] holds only integers, and a range of it can be read: through an
     /// index, or in a warehouse.
-    fn can_read_ranges(&self, scan: &Scan) -> bool;
-
-    /// The lowest and highest value of that column, whatever the filters.
-    async fn key_extent(&self, context: &Context, scan: &Scan) -> Result<Option<(i128, i128)>>;
-
-    /// That column's value `rows` rows into a range, if the range is that long.
-    async fn key_at(
-        &self,
-        context: &Context,
-        scan: &Scan,
-        range: KeyRange,
-        rows: u64,
-    ) -> Result<Option<i128>>;
-
-    /// Counts the scan's rows; `None` if the query was not run.
-    async fn row_stats(&self, _context: &Context, _scan: &Scan) -> Result<Option<RowStats>> {
-        Ok(None)
+    fn can_read_ranges(&self, _scan: &Scan) -> bool {
+        false
     }
 
     /// Fails if the scan's columns are no longer as described.
@@ -226,22 +214,6 @@ pub(crate) trait Connector: Any + Send + Sync {
         selection: &Selection<'_>,
         sink: RowSink,
     ) -> Result<()>;
-
-    /// How many rows are selected.
-    async fn count(&self, context: &Context, scan: &Scan, selection: &Selection<'_>)
-    -> Result<u64>;
-
-    /// Whether [`Selection::without_twin_in`] can be used between these two scans.
-    fn can_join(&self, scan: &Scan, other: &Scan) -> bool;
-
-    /// Whether any key occurs twice.
-    async fn repeats_keys(&self, context: &Context, scan: &Scan) -> Result<bool>;
-
-    /// Writes statements that change a table of this engine. Fails if it has no SQL.
-    fn edits(&self) -> Result<Edits<'_>>;
-
-    /// Runs statements that write. Only `--materialize-to-table` may call this.
-    async fn write(&self, context: &Context, statements: &[String]) -> Result<()>;
 
     /// Waits until abandoned queries are cancelled, and closes idle connections.
     async fn close(&self);

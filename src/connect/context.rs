@@ -39,6 +39,18 @@ pub(crate) struct Usage {
     pub slowest: Duration,
 }
 
+impl Usage {
+    pub(super) fn of_query(took: Duration, rows: u64, bytes: u64) -> Self {
+        Self {
+            queries: 1,
+            seconds: took.as_secs_f64(),
+            rows,
+            bytes,
+            slowest: took,
+        }
+    }
+}
+
 /// A running total of [`Usage`].
 #[derive(Debug, Default)]
 pub(super) struct Meter(Mutex<Usage>);
@@ -100,7 +112,7 @@ impl Context {
         part
     }
 
-    /// A context for queries that read no table, and so need no review.
+    /// A context for queries that read no table, and so need not pass the gate.
     pub(super) fn apart_from_tables(&self) -> Self {
         Self {
             gate: None,

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::address::{Address, Secrets};
 use super::context::Meter;
-use super::{Connector, Engine, Relation, Usage};
+use super::{Connector, Edits, Engine, Relation, Usage};
 use crate::model::{Error, Result, parse_zone};
 use crate::secret::{Scrubber, Secret};
 
@@ -75,27 +75,34 @@ impl ConnectionSettings {
         }
     }
 
-    /// Makes the files that these parameters name start at `base_dir`, and has an authority among them checked.
-    pub(super) fn anchor_files(&self, url: &mut Url, parameters: &[&str]) {
+    /// A server's URL with only these parameters. The paths in `files` start at `base_dir`, and a
+    /// certificate authority among them turns on its check.
+    pub(super) fn url_for_driver(&self, others: &[&str], files: &[&str]) -> Result<Url> {
+        let mut url = self.address.server_url(&[others, files].concat())?;
         let mut pairs: Vec<(String, String)> = url.query_pairs().into_owned().collect();
         let has = |names: &[&str]| pairs.iter().any(|(name, _)| names.contains(&name.as_str()));
         // The driver's default takes any certificate, or no TLS at all, whatever authority it is given.
         if has(&["sslrootcert", "sslca", "ssl-ca"]) && !has(&["sslmode", "ssl-mode"]) {
             pairs.push(("sslmode".to_owned(), "verify-full".to_owned()));
         }
-        url.query_pairs_mut()
-            .clear()
-            .extend_pairs(pairs.into_iter().map(|(name, value)| {
-                let is_file = parameters.contains(&name.as_str());
-                (
-                    name,
-                    if is_file {
-                        self.base_dir.join(value).to_string_lossy().into_owned()
-                    } else {
-                        value
-                    },
-                )
-            }));
+        for (name, value) in &mut pairs {
+            if files.contains(&name.as_str()) {
+                *value = self.base_dir.join(&value).to_string_lossy().into_owned();
+            }
+        }
+        url.query_pairs_mut().clear().extend_pairs(pairs);
+        Ok(url)
+    }
+
+    /// The absolute path that the URL names, or `None` for `:memory:`. `if_empty` is the error if it names none.
+    pub(super) fn local_path(&self, if_empty: &str) -> Result<Option<PathBuf>> {
+        match self.address.place() {
+            "" => Err(Error::invalid(if_empty)),
+            ":memory:" => Ok(None),
+            path => std::path::absolute(self.base_dir.join(path))
+                .map(Some)
+                .map_err(|error| Error::invalid(format!("{path}: {error}"))),
+        }
     }
 
     /// The file is read each time, so that a rotated password needs no restart.
@@ -184,6 +191,12 @@ impl Database {
         self.connector.as_ref()
     }
 
+    /// Writes statements that change its tables. Fails if it has no SQL for that.
+    pub(crate) fn edits(&self) -> Result<Edits<'_>> {
+        let purpose = "a repair script, or a table of differences,";
+        self.connector.sql(purpose)?.edits()
+    }
+
     pub(crate) fn max_connections(&self) -> usize {
         self.settings.max_connections
     }
@@ -227,25 +240,19 @@ impl fmt::Debug for Database {
 }
 
 impl DatabaseBuilder {
-    fn with(self, change: impl FnOnce(&mut ConnectionSettings)) -> Self {
-        self.checked(true, "", change)
+    fn with(mut self, change: impl FnOnce(&mut ConnectionSettings)) -> Self {
+        if let Ok(settings) = &mut self.settings {
+            change(settings);
+        }
+        self
     }
 
-    fn checked(
-        self,
-        valid: bool,
-        otherwise: &str,
-        change: impl FnOnce(&mut ConnectionSettings),
-    ) -> Self {
-        let settings = self.settings.and_then(|mut settings| {
-            change(&mut settings);
-            if valid {
-                Ok(settings)
-            } else {
-                Err(Error::invalid(otherwise))
-            }
-        });
-        Self { settings }
+    /// The first fault is the one that is reported.
+    fn require(mut self, is_valid: bool, otherwise: &str) -> Self {
+        if !is_valid && self.settings.is_ok() {
+            self.settings = Err(Error::invalid(otherwise));
+        }
+        self
     }
 
     /// What errors call this database, beside its URL.
@@ -267,36 +274,25 @@ impl DatabaseBuilder {
 
     /// The most connections that all comparisons together may open. The default is 4.
     pub fn max_connections(self, count: usize) -> Self {
-        self.checked(
-            (1..=1000).contains(&count),
-            "max_connections must be from 1 to 1000",
-            |settings| {
-                settings.max_connections = count;
-            },
-        )
+        let is_valid = (1..=1000).contains(&count);
+        self.require(is_valid, "max_connections must be from 1 to 1000")
+            .with(|settings| settings.max_connections = count)
     }
 
     /// How long one query may take. The default is 15 minutes.
     ///
     /// A chunk of rows that takes longer is split and tried again.
     pub fn statement_timeout(self, limit: Duration) -> Self {
-        let valid = (1..=24 * 86_400_000).contains(&limit.as_millis());
-        self.checked(
-            valid,
-            "statement_timeout must be from 1ms to 24d",
-            |settings| settings.statement_timeout = limit,
-        )
+        let is_valid = (1..=24 * 86_400_000).contains(&limit.as_millis());
+        self.require(is_valid, "statement_timeout must be from 1ms to 24d")
+            .with(|settings| settings.statement_timeout = limit)
     }
 
     /// The share of the time in which a connection may be busy: above 0, and at most 1, the default.
     pub fn max_load(self, share: f64) -> Self {
-        self.checked(
-            (0.0001..=1.0).contains(&share),
-            "max_load must be from 0.01% to 100%",
-            |settings| {
-                settings.max_load = share;
-            },
-        )
+        let is_valid = (0.0001..=1.0).contains(&share);
+        self.require(is_valid, "max_load must be from 0.01% to 100%")
+            .with(|settings| settings.max_load = share)
     }
 
     /// Pauses while this server, if it is a replica, lags more than this.

@@ -89,7 +89,7 @@ fn spell(value: &Value, spelling: &Spelling) -> Option<String> {
         }
         (Value::Instant(instant), ColumnType::Timestamp { .. }) => {
             let civil = instant.cut(digits).shown_in(spelling.zone).civil()?;
-            Some(format!("{} {}", civil.date(), civil.time()))
+            Some(civil.date_time())
         }
         _ => None,
     }
@@ -109,30 +109,17 @@ pub(super) async fn checksums(
     context: &Context,
     scan: &Scan,
     selection: &Selection<'_>,
-    mut checksums: Checksums<'_>,
+    hashing: &Hashing,
+    grouping: Grouping,
 ) -> Result<Vec<Bucket>> {
-    each_row(connector, context, scan, selection, |row| {
-        checksums.add(&row)
-    })
-    .await?;
-    Ok(checksums.into_buckets())
-}
-
-pub(super) async fn each_row(
-    connector: &dyn Connector,
-    context: &Context,
-    scan: &Scan,
-    selection: &Selection<'_>,
-    mut take: impl FnMut(Row),
-) -> Result<()> {
-    let (sink, mut batches) = RowSink::channel(scan);
-    let taking = async {
-        while let Some(batch) = batches.recv().await {
-            batch.into_iter().for_each(&mut take);
-        }
+    let mut checksums = Checksums::new(scan, hashing, grouping);
+    let add = |row: Row| {
+        checksums.add(&row);
         Ok(())
     };
-    futures::try_join!(connector.rows(context, scan, selection, sink), taking).map(drop)
+    let send = |sink| connector.rows(context, scan, selection, sink);
+    RowSink::receive(scan, send, add).await?;
+    Ok(checksums.into_buckets())
 }
 
 /// Adds up rows as a grouped checksum query would.
@@ -157,7 +144,7 @@ impl<'a> Checksums<'a> {
         let id = match (self.grouping, &row[self.scan.pinned.len()]) {
             (Grouping::Quotient { most, .. }, _) if self.buckets.len() >= most => return,
             (Grouping::Quotient { width, .. }, Value::Int(key)) => i128::from(*key) / width,
-            (Grouping::Quotient { .. } | Grouping::Joined { .. }, _) => 0,
+            (Grouping::Quotient { .. } | Grouping::Concatenated { .. }, _) => 0,
             (Grouping::KeyHash { mask }, _) => {
                 (key_hash(self.hashing, self.scan.key(), row) & mask).into()
             }

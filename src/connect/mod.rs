@@ -24,15 +24,22 @@ pub use context::ExplainedQuery;
 pub use database::{Database, DatabaseBuilder, Table};
 
 pub(crate) use address::Secrets;
-pub(crate) use checksum::{Bucket, Grouping, HashFunction, Hashing, Joining, KeyHashes, Spelling};
+pub(crate) use checksum::{
+    Bucket, Concatenation, Grouping, HashFunction, Hashing, KeyHashes, Spelling,
+};
 pub(crate) use connector::{
     Connector, Estimate, Index, Mark, Relation, RowStats, TableInfo, TableName,
 };
 pub(crate) use context::{Context, QueryGate, RunSlot, Usage};
 pub(crate) use driver_url::driver_url;
 pub(crate) use engine::Engine;
-use retry::Backoff;
 pub(crate) use retry::restarting;
 pub(crate) use scan::{Field, KeyRange, Lookup, Scan, Selection, Slice, Written};
 pub(crate) use sink::{Batch, RowSink};
-pub(crate) use sql::{Edits, Rows};
+pub(crate) use sql::{Edits, Rows, SqlConnector};
+
+use address::Address;
+use connector::Storage;
+use database::ConnectionSettings;
+use engine::UrlForm;
+use retry::Backoff;

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::connector::Storage;
-use super::{KeyHashes, Spelling, TableInfo};
+use super::{KeyHashes, Spelling, Storage, TableInfo};
 use crate::model::{Column, ColumnType, Conversion, Key, Row, Timestamp, Value};
 
 /// What a comparison reads of one side.
@@ -57,6 +56,11 @@ impl Scan {
         self.pinned.len() + 1 < self.key_width
     }
 
+    /// Whether its queries hold a user's SQL condition.
+    pub(super) fn has_filter(&self) -> bool {
+        self.own_filter.is_some() || self.shared_filter.is_some()
+    }
+
     /// Whether rows that exist may be left out.
     pub(crate) fn is_narrowed(&self) -> bool {
         self.shared_filter.is_some() || self.updated_since.is_some()
@@ -84,6 +88,15 @@ pub(crate) struct Selection<'a> {
     pub without_twin_in: Option<&'a Scan>,
     /// Any so many rows.
     pub limit: Option<u64>,
+}
+
+impl<'a> Selection<'a> {
+    pub(crate) fn of_ranges(ranges: &'a [KeyRange]) -> Self {
+        Self {
+            ranges,
+            ..Self::default()
+        }
+    }
 }
 
 /// Values of an integer column of the key, [`Scan::range_column`]. A range means the same rows in every engine.

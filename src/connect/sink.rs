@@ -49,19 +49,30 @@ impl Pulse {
 
 impl RowSink {
     pub(crate) fn channel(scan: &Scan) -> (Self, mpsc::Receiver<Batch>) {
-        let (sink, receiver) = Self::unconverted();
-        let conversions = scan
-            .fields
-            .iter()
-            .enumerate()
-            .filter_map(|(at, field)| Some((at, field.conversion?)));
-        (
-            Self {
-                conversions: conversions.collect(),
-                ..sink
-            },
-            receiver,
-        )
+        let (mut sink, receiver) = Self::unconverted();
+        let fields = scan.fields.iter().enumerate();
+        let conversions = fields.filter_map(|(at, field)| Some((at, field.conversion?)));
+        sink.conversions = conversions.collect();
+        (sink, receiver)
+    }
+
+    /// Hands each row that `send` puts into a sink to `take`.
+    pub(crate) async fn receive<F>(
+        scan: &Scan,
+        send: impl FnOnce(Self) -> F,
+        mut take: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()>
+    where
+        F: Future<Output = Result<()>>,
+    {
+        let (sink, mut batches) = Self::channel(scan);
+        let taking = async {
+            while let Some(batch) = batches.recv().await {
+                batch.into_iter().try_for_each(&mut take)?;
+            }
+            Ok(())
+        };
+        futures::try_join!(send(sink), taking).map(drop)
     }
 
     /// For rows that are wanted as they are stored.

@@ -69,10 +69,8 @@ pub(crate) async fn explain(mut diff: Diff) -> Result<Vec<ExplainedQuery>> {
     }
     let mut queries: Vec<ExplainedQuery> = Vec::new();
     for query in recorder.0.lock().await.drain(..) {
-        if !queries
-            .iter()
-            .any(|seen| seen.side == query.side && seen.sql == query.sql)
-        {
+        let is_same = |seen: &ExplainedQuery| seen.side == query.side && seen.sql == query.sql;
+        if !queries.iter().any(is_same) {
             queries.push(query);
         }
     }

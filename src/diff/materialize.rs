@@ -21,10 +21,11 @@ impl Materialize {
     /// Refuses a name that is taken before the search, rather than after it.
     pub(crate) async fn check(&self, plan: &Plan) -> Result<()> {
         let (source, name) = (&plan.readers.source, &self.table);
-        let reference = source.connector().edits()?.reference(name);
+        let reference = source.database.edits()?.reference(name);
+        let relation = Relation::Named(name.clone());
         let found = source
             .connector()
-            .describe(&source.context, &Relation::Named(name.clone()))
+            .describe(&source.context, &relation)
             .await;
         match found.is_ok_and(|table| table.reference.ends_with(&reference)) {
             true => Err(Error::invalid(format!(
@@ -69,22 +70,14 @@ impl Materialized {
         if self.into.all_rows && complete && self.room() > 0 {
             self.add_equal_rows(plan).await?;
         }
-        let name = self.into.table.replace(
-            "%t",
-            &chrono::Utc::now().format("%Y-%m-%d_%H_%M_%S").to_string(),
-        );
+        let now = chrono::Utc::now().format("%Y-%m-%d_%H_%M_%S").to_string();
+        let name = self.into.table.replace("%t", &now);
         let (source, width) = (&plan.readers.source, plan.layout.compared_width);
-        let (edits, columns) = (source.connector().edits()?, columns(plan));
+        let (edits, columns) = (source.database.edits()?, columns(plan));
         let reference = edits.reference(&name);
-        let shapes: Vec<_> = columns
-            .iter()
-            .map(|(column, like)| (column.name.as_str(), *like))
-            .collect();
-        let mut statements = vec![edits.create_like(
-            &reference,
-            [&source.scan.table, &plan.readers.target.scan.table],
-            &shapes,
-        )];
+        let shapes = Vec::from_iter(columns.iter().map(|(it, like)| (it.name.as_str(), *like)));
+        let tables = Side::BOTH.map(|side| &*plan.readers[side].scan.table);
+        let mut statements = vec![edits.create_like(&reference, tables, &shapes)];
         for (rows, differing) in &self.rows {
             let is_alone = rows.iter().any(Option::is_none);
             let flags = [rows.target.is_none(), rows.source.is_none()]
@@ -94,44 +87,26 @@ impl Materialized {
                 rows.iter()
                     .map(move |row| row.as_ref().map_or(Value::Null, |row| row[at].clone()))
             });
-            let values: Vec<Value> = flags
-                .map(|flag| Value::Int(flag.into()))
-                .chain(cells)
-                .collect();
-            statements.push(
-                edits.insert(
-                    &reference,
-                    &columns
-                        .iter()
-                        .map(|(column, _)| column)
-                        .zip(&values)
-                        .collect::<Vec<_>>(),
-                )?,
-            );
+            let values = Vec::from_iter(flags.map(|flag| Value::Int(flag.into())).chain(cells));
+            let cells = Vec::from_iter(columns.iter().map(|(column, _)| column).zip(&values));
+            statements.push(edits.insert(&reference, &cells)?);
         }
-        source
-            .write(&statements)
+        let database = source.connector().sql("writing")?;
+        database
+            .write(&source.context, &statements)
             .await
             .map_err(|error| error.at(format!("cannot write the table {name:?}")))?;
-        let full = if self.room() == 0 {
-            ", which is the limit"
-        } else {
-            ""
-        };
-        Ok(format!(
-            "{} rows were written to the table {name}{full}",
-            self.rows.len()
-        ))
+        let mut note = format!("{} rows were written to the table {name}", self.rows.len());
+        if self.room() == 0 {
+            note += ", which is the limit";
+        }
+        Ok(note)
     }
 
     async fn add_equal_rows(&mut self, plan: &Plan) -> Result<()> {
         let width = plan.layout.key_width;
-        let differing: HashSet<Row> = self
-            .rows
-            .iter()
-            .flat_map(|(rows, _)| rows.iter().flatten())
-            .map(|row| row[..width].to_vec())
-            .collect();
+        let rows = self.rows.iter().flat_map(|(rows, _)| rows.iter().flatten());
+        let differing: HashSet<Row> = rows.map(|row| row[..width].to_vec()).collect();
         let selection = Selection {
             limit: Some(self.into.limit.min(i64::MAX as u64)),
             ..Selection::default()
@@ -156,25 +131,17 @@ impl Materialized {
 /// The new table's columns as data-diff names them, each with the table and column whose type it takes.
 fn columns(plan: &Plan) -> Vec<(Column, Option<(usize, &str)>)> {
     let compared = &plan.layout.columns[..plan.layout.compared_width];
-    let flags = ["is_exclusive_a".to_owned(), "is_exclusive_b".to_owned()].into_iter();
-    let flags = flags.chain(
-        compared
-            .iter()
-            .map(|columns| format!("is_diff_{}", columns.source.name)),
-    );
-    let cells = compared.iter().flat_map(|columns| {
-        [(0, Side::Source, 'a'), (1, Side::Target, 'b')].map(|(table, side, letter)| {
-            (
-                Column {
-                    name: format!("{}_{letter}", columns.source.name),
-                    ..columns[side].clone()
-                },
-                Some((table, columns[side].name.as_str())),
-            )
-        })
-    });
-    flags
-        .map(|name| (Column::new(name, ColumnType::Boolean, "boolean"), None))
-        .chain(cells)
-        .collect()
+    let flag = |name: &str| (Column::new(name, ColumnType::Boolean, "boolean"), None);
+    let mut columns = vec![flag("is_exclusive_a"), flag("is_exclusive_b")];
+    for pair in compared {
+        columns.push(flag(&format!("is_diff_{}", pair.source.name)));
+    }
+    for pair in compared {
+        for (table, like, letter) in [(0, &pair.source, 'a'), (1, &pair.target, 'b')] {
+            let mut column = like.clone();
+            column.name = format!("{}_{letter}", pair.source.name);
+            columns.push((column, Some((table, like.name.as_str()))));
+        }
+    }
+    columns
 }

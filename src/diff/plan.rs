@@ -6,7 +6,7 @@ use super::reader::Reader;
 use super::window::AgeWindow;
 use super::{Diff, Purpose};
 use crate::compare::{Options, RowLayout};
-use crate::connect::{Context, Lookup, Scan, Table};
+use crate::connect::{Context, Scan, Table};
 use crate::model::{Algorithm, Error, Result, Rule, Side, Sides};
 
 pub(crate) struct Plan {
@@ -49,30 +49,26 @@ impl Plan {
             context.slot = purpose.slot.clone();
             context
         });
-        let connector = |side: Side| tables[side].database().connector();
+        let databases = Sides::from_fn(|side| tables[side].database());
+        let connector = |side: Side| databases[side].connector();
         let describe = async |side: Side| {
-            let table = connector(side)
-                .describe(&contexts[side], tables[side].relation())
-                .await;
-            table.map(Arc::new).map_err(|error| error.at(side))
+            let table = connector(side).describe(&contexts[side], tables[side].relation());
+            table.await.map(Arc::new).map_err(|error| error.at(side))
         };
         // Both are awaited, so that the same fault is reported each time when both sides have one.
         let (source, target) = futures::join!(describe(Side::Source), describe(Side::Target));
         let described = Sides::new(source?, target?);
-        let mut layout = RowLayout::new(
-            &described,
-            tables.source.database().engine().name == tables.target.database().engine().name,
-            &options,
-        )?;
+        let same_engine = databases.source.engine().name == databases.target.engine().name;
+        let mut layout = RowLayout::new(&described, same_engine, &options)?;
         if purpose.repairable {
             layout.carry_stored_cells();
-            let edits = connector(Side::Target).edits();
+            let edits = databases.target.edits();
             edits.map_err(|error| error.at(Side::Target))?;
-        }
-        if purpose.repairable && described.target.is_query {
-            return Err(Error::invalid(
-                "a repair script needs a table as the target, not a query",
-            ));
+            if described.target.is_query {
+                return Err(Error::invalid(
+                    "a repair script needs a table as the target, not a query",
+                ));
+            }
         }
         let clock = match options.min_age.or(options.max_age) {
             Some(_) => connector(Side::Source)
@@ -81,11 +77,8 @@ impl Plan {
                 .map_err(|error| error.at(Side::Source))?,
             None => None,
         };
-        let window = AgeWindow::new(
-            clock.unwrap_or_else(|| chrono::Utc::now().into()),
-            options.min_age,
-            options.max_age,
-        );
+        let clock = clock.unwrap_or_else(|| chrono::Utc::now().into());
+        let window = AgeWindow::new(clock, options.min_age, options.max_age);
         let readers = Sides::try_join(|side| {
             let filter =
                 |sql: Option<&str>| sql.filter(|sql| !sql.trim().is_empty()).map(str::to_owned);
@@ -102,33 +95,17 @@ impl Plan {
                     .zip(window.oldest()),
                 pinned: Vec::new(),
             };
-            Reader::new(
-                tables[side].database().clone(),
-                scan,
-                contexts[side].clone(),
-            )
+            Reader::new(databases[side].clone(), scan, contexts[side].clone())
         })
         .await?;
-        let searchers = Sides::from_fn(|side| {
-            if purpose.keys_only {
-                readers[side].keys_only()
-            } else {
-                readers[side].clone()
-            }
+        let searchers = Sides::from_fn(|side| match purpose.keys_only {
+            true => readers[side].keys_only(),
+            false => readers[side].clone(),
         });
         // A chunk reads both sides at once, so sides that share their connections get half each.
-        let sharers = if tables
-            .source
-            .database()
-            .shares_connections_with(tables.target.database())
-        {
-            2
-        } else {
-            1
-        };
-        let allowed = tables
-            .iter()
-            .map(|table| table.database().max_connections().div_ceil(sharers));
+        let is_shared = databases.source.shares_connections_with(databases.target);
+        let sharers = if is_shared { 2 } else { 1 };
+        let allowed = (databases.iter()).map(|it| it.max_connections().div_ceil(sharers));
         let threads = allowed.chain(options.threads).min().unwrap_or(1);
         Ok(Self {
             tables,
@@ -156,12 +133,6 @@ impl Plan {
         (self.readers.iter()).any(|reader| reader.connector().is_warehouse())
     }
 
-    /// The larger side's figure; `None` if either side has none.
-    pub(crate) fn expected(&self, figure: impl Fn(crate::connect::Estimate) -> u64) -> Option<u64> {
-        let figures = Sides::from_fn(|side| self.readers[side].estimate.map(&figure)).both()?;
-        Some(figures.source.max(figures.target))
-    }
-
     pub(crate) fn inspection(&self) -> Inspection {
         let layout = &self.layout;
         let (mut notes, mut warnings) = (layout.notes.clone(), Vec::new());
@@ -173,19 +144,13 @@ impl Plan {
             if table.is_derived || layout.whole_row_key || reader.connector().is_warehouse() {
                 continue;
             }
-            let has_index = reader
-                .scan
-                .key()
-                .iter()
-                .any(|field| table.is_indexed(&field.column.name));
-            if !has_index && reader.connector().lookup(&reader.scan) != Lookup::Indexed {
+            let mut key = reader.scan.key().iter();
+            let has_index = key.any(|field| table.is_indexed(&field.column.name));
+            if !has_index && !reader.has_indexed_key() {
                 warnings.push(format!("the key has no index in the {side}, so the table is scanned whole, and again to look rows up"));
             }
-            if let Some((column, _)) = reader
-                .scan
-                .updated_since
-                .as_ref()
-                .filter(|(column, _)| !table.is_indexed(&column.name))
+            if let Some((column, _)) = &reader.scan.updated_since
+                && !table.is_indexed(&column.name)
             {
                 warnings.push(format!(
                     "{} has no index in the {side}, so the window still scans the whole table",

@@ -64,7 +64,7 @@ impl<W: Write> RepairScript<W> {
                 target.scan.table.label,
                 target.database.redacted_url()
             );
-            let edits = target.connector().edits().map_err(io::Error::other)?;
+            let edits = target.database.edits().map_err(io::Error::other)?;
             self.in_transaction = !edits.begin().is_empty();
             writeln!(self.out, "{}{}", comment(&purpose), edits.begin())?;
         }
@@ -80,19 +80,9 @@ impl<W: Write> RepairScript<W> {
                 write(&mut self.inserts, &repair.inserts)
             }
             Err(error) => {
-                let key: Vec<String> = finding
-                    .suspect
-                    .key
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect();
-                self.inserts.write_all(
-                    comment(&format!(
-                        "Key ({}) is left as it is: {error}.",
-                        key.join(", ")
-                    ))
-                    .as_bytes(),
-                )
+                let key = Vec::from_iter(finding.suspect.key.iter().map(Value::to_string));
+                let note = format!("Key ({}) is left as it is: {error}.", key.join(", "));
+                self.inserts.write_all(comment(&note).as_bytes())
             }
         }
     }
@@ -127,36 +117,27 @@ impl<W: Write> RepairScript<W> {
 
 /// Touches only the rows that differ, so that the others keep the columns that were not compared.
 fn repair(finding: &Finding) -> Result<Repair> {
-    let (layout, target, rows) = (
-        &finding.plan.layout,
-        &finding.plan.readers.target,
-        &finding.suspect.rows,
-    );
-    let (edits, table) = (target.connector().edits()?, &target.scan.table);
+    let (layout, target) = (&finding.plan.layout, &finding.plan.readers.target);
+    let rows = &finding.suspect.rows;
+    let (edits, table) = (target.database.edits()?, &target.scan.table);
     let column = |at: usize| &layout.columns[at].target;
     let writable = (0..layout.compared_width).filter(|at| !column(*at).generated);
     let is_alone = rows.target.len() == 1 || layout.unique.target;
-    let stored = layout.stored
-        ..layout.stored
-            + if is_alone {
-                layout.key_width
-            } else {
-                layout.compared_width
-            };
+    let width = match is_alone {
+        true => layout.key_width,
+        false => layout.compared_width,
+    };
+    let stored = layout.stored..layout.stored + width;
     let mut copies = HashMap::<&[Value], usize>::new();
-    rows.target
-        .iter()
-        .for_each(|row| *copies.entry(&row[stored.clone()]).or_default() += 1);
+    for row in &rows.target {
+        *copies.entry(&row[stored.clone()]).or_default() += 1;
+    }
     let place = |old: usize| {
         let cells = &rows.target[old][stored.clone()];
         Rows {
             table,
             filter: target.scan.own_filter.as_deref(),
-            cells: cells
-                .iter()
-                .enumerate()
-                .map(|(at, cell)| (column(at), cell))
-                .collect(),
+            cells: (0..width).map(column).zip(cells).collect(),
             only_one: copies.get(cells) > Some(&1),
         }
     };
@@ -186,25 +167,15 @@ fn repair(finding: &Finding) -> Result<Repair> {
                     }
                     _ => None,
                 };
-                repair.updates.push(edits.update(
-                    &place(old),
-                    &writable.clone().filter_map(cell).collect::<Vec<_>>(),
-                )?);
+                let cells = Vec::from_iter(writable.clone().filter_map(cell));
+                repair.updates.push(edits.update(&place(old), &cells)?);
             }
             (Some(new), None) => {
-                repair.inserts.push(
-                    edits.insert(
-                        &table.reference,
-                        &writable
-                            .clone()
-                            .map(|at| (column(at), &new[at]))
-                            .collect::<Vec<_>>(),
-                    )?,
-                );
+                let cells = Vec::from_iter(writable.clone().map(|at| (column(at), &new[at])));
+                repair.inserts.push(edits.insert(&table.reference, &cells)?);
             }
-            (None, old) => repair
-                .deletes
-                .extend(old.map(|old| edits.delete(&place(old))).transpose()?),
+            (None, Some(old)) => repair.deletes.push(edits.delete(&place(old))?),
+            (None, None) => {}
         }
     }
     Ok(repair)

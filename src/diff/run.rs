@@ -87,36 +87,32 @@ impl Run {
 
     /// The compared columns, key first. Known from the first finding on, or at the end.
     pub(crate) fn columns(&self) -> Vec<String> {
-        self.progress
-            .0
-            .plan
-            .get()
-            .map(|plan| plan.layout.names(0..plan.layout.compared_width))
-            .unwrap_or_default()
+        let layout = self.progress.plan().map(|plan| &plan.layout);
+        layout.map_or_else(Vec::new, |it| it.names(0..it.compared_width))
     }
 
     /// Known from the first finding on, or at the end.
     pub(crate) fn whole_row_key(&self) -> bool {
-        self.progress
-            .0
-            .plan
-            .get()
-            .is_some_and(|plan| plan.layout.whole_row_key)
+        (self.progress.plan()).is_some_and(|plan| plan.layout.whole_row_key)
     }
 
     /// For later looks at the same tables. Known from the first finding on, or at the end.
     pub(crate) fn lookout(&self) -> Option<Lookout> {
-        self.progress.0.plan.get().cloned().map(Lookout::new)
+        self.progress.plan().cloned().map(Lookout::new)
     }
 
     /// Waits for the end. Differences that were not read are still counted.
     pub async fn finish(self) -> Result<Report> {
         drop(self.batches);
-        joined(self.task.await)
+        task_result(self.task.await)
     }
 }
 
 impl Progress {
+    fn plan(&self) -> Option<&Arc<Plan>> {
+        self.0.plan.get()
+    }
+
     /// About how many rows have been searched.
     pub fn rows_compared(&self) -> u64 {
         self.0.rows.load(Relaxed)
@@ -124,7 +120,7 @@ impl Progress {
 
     /// The databases' estimate of all rows, once there is one.
     pub fn rows_expected(&self) -> Option<u64> {
-        self.0.plan.get()?.expected(|estimate| estimate.matching)
+        self.plan()?.readers.expected(|estimate| estimate.matching)
     }
 
     /// How many differing rows have been found.
@@ -166,12 +162,10 @@ impl fmt::Debug for Progress {
 }
 
 /// A task that panicked or was cancelled has failed like any other.
-pub(crate) fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
+pub(crate) fn task_result<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
     outcome.unwrap_or_else(|error| {
-        Err(Error::new(
-            ErrorKind::Interrupted,
-            format!("the comparison broke off: {error}"),
-        ))
+        let message = format!("the comparison broke off: {error}");
+        Err(Error::new(ErrorKind::Interrupted, message))
     })
 }
 
@@ -193,11 +187,8 @@ async fn compare(
     let mut tally = Tally::new(Arc::clone(&plan), progress.clone(), listener);
     let examined = examine(&plan, &mut tally, progress).await;
     // What a server says of a query on an altered column seldom names the cause.
-    if examined
-        .as_ref()
-        .err()
-        .is_none_or(|error| error.kind() == ErrorKind::Query)
-    {
+    let failure = examined.as_ref().err().map(Error::kind);
+    if matches!(failure, None | Some(ErrorKind::Query)) {
         match Sides::try_join(|side| plan.readers[side].check_unaltered()).await {
             Err(error) if examined.is_ok() || error.kind() == ErrorKind::Query => {
                 return Err(error);
@@ -208,11 +199,8 @@ async fn compare(
     let (algorithm, note) = examined?;
     let mut notes = Vec::from_iter(note);
     if let Some(materialized) = tally.materialized.take() {
-        notes.push(
-            materialized
-                .write(&plan, !tally.has_reached_limit())
-                .await?,
-        );
+        let is_complete = !tally.has_reached_limit();
+        notes.push(materialized.write(&plan, is_complete).await?);
     }
     Ok(tally.into_report(algorithm, started.elapsed(), notes))
 }

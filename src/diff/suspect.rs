@@ -102,3 +102,10 @@ pub(crate) struct Examined {
     pub unchanged: u64,
     pub suspects: Sorter<Suspect>,
 }
+
+impl Examined {
+    /// The equal pairs of rows, and one for each suspect.
+    pub(crate) fn rows(&self) -> u64 {
+        self.unchanged + self.suspects.len()
+    }
+}

@@ -2,6 +2,8 @@
 
 use chrono_tz::Tz;
 
+use super::Timestamp;
+
 /// A column of one side.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Column {
@@ -115,6 +117,12 @@ impl Column {
     /// The zone that this column's values depend on; `None` if they are instants already.
     pub(crate) fn local_zone(&self) -> Option<Tz> {
         (!matches!(self.kind, ColumnType::Timestamp { zoned: true, .. })).then_some(self.zone)
+    }
+
+    /// An instant as this column would store it: on the clock of its zone, if it has one.
+    pub(crate) fn clock_reading(&self, instant: Timestamp) -> Timestamp {
+        self.local_zone()
+            .map_or(instant, |zone| instant.shown_in(zone))
     }
 }
 

@@ -200,6 +200,11 @@ impl Civil {
     pub(crate) fn time(&self) -> String {
         format_time(self.nanos_of_day)
     }
+
+    /// As SQL writes it: `2024-02-29 03:04:05.25`.
+    pub(crate) fn date_time(&self) -> String {
+        format!("{} {}", self.date(), self.time())
+    }
 }
 
 /// Reads a time of day as nanoseconds since midnight. MySQL's may be negative or above 24 hours.

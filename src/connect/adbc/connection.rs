@@ -16,6 +16,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::DriverDatabase;
 use super::errors::{Classify, translate};
+use crate::arrow::caught;
 use crate::model::{Error, ErrorKind, Result, lock};
 use crate::secret::Secret;
 
@@ -28,7 +29,7 @@ const CANCELLATIONS: u32 = 10;
 type Job = Box<dyn FnOnce(&mut ManagedConnection) + Send>;
 
 /// Dropping it cancels what it is doing.
-pub(in crate::connect) struct Connection {
+pub(crate) struct Connection {
     jobs: blocking::Sender<Job>,
     brake: Arc<Brake>,
     classify: Classify,
@@ -45,14 +46,14 @@ struct Brake {
 }
 
 /// The result of a query. The driver is asked for more only as it is read.
-pub(in crate::connect) struct Batches {
+pub(crate) struct Batches {
     pub schema: SchemaRef,
     /// `Ok(None)` is the end; a channel that closes without it was cut short.
     receiver: mpsc::Receiver<Result<Option<RecordBatch>>>,
 }
 
 impl Batches {
-    pub(in crate::connect) async fn next(&mut self) -> Result<Option<RecordBatch>> {
+    pub(crate) async fn next(&mut self) -> Result<Option<RecordBatch>> {
         self.receiver.recv().await.unwrap_or_else(|| Err(lost()))
     }
 }
@@ -101,7 +102,7 @@ impl Connection {
     }
 
     /// Makes any calls of the driver.
-    pub(in crate::connect) async fn call<T: Send + 'static>(
+    pub(crate) async fn call<T: Send + 'static>(
         &mut self,
         calls: impl FnOnce(&mut ManagedConnection) -> DriverResult<T> + Send + 'static,
     ) -> Result<T> {
@@ -111,7 +112,7 @@ impl Connection {
     }
 
     /// Runs a statement for its effect.
-    pub(in crate::connect) async fn execute(&mut self, sql: &str) -> Result<()> {
+    pub(crate) async fn execute(&mut self, sql: &str) -> Result<()> {
         let sql = sql.to_owned();
         self.call(move |connection| {
             let mut statement = connection.new_statement()?;
@@ -121,7 +122,7 @@ impl Connection {
         .await
     }
 
-    pub(in crate::connect) async fn query(&mut self, sql: &str) -> Result<Batches> {
+    pub(crate) async fn query(&mut self, sql: &str) -> Result<Batches> {
         let (sql, options) = (sql.to_owned(), self.query_options);
         let (announce, schema) = oneshot::channel();
         let (sender, mut receiver) = mpsc::channel(1);
@@ -134,7 +135,7 @@ impl Connection {
             statement.set_sql_query(sql)?;
             let mut reader = statement.execute()?;
             let _ = announce.send(reader.schema());
-            while let Some(batch) = crate::arrow::caught(|| reader.next()).ok_or_else(misaligned)? {
+            while let Some(batch) = caught(|| reader.next()).ok_or_else(misaligned)? {
                 if sender.blocking_send(Ok(Some(checked(batch?)?))).is_err() {
                     // Releasing a result may read it to its end.
                     let _ = connection.cancel();
@@ -151,7 +152,7 @@ impl Connection {
     }
 
     /// Returns when the driver has cancelled what it was doing, and closed it.
-    pub(in crate::connect) async fn close(mut self) {
+    pub(crate) async fn close(mut self) {
         let ended = std::mem::replace(&mut self.ended, oneshot::channel().1);
         drop(self);
         let _ = ended.await;

@@ -12,7 +12,7 @@ use crate::secret::Secret;
 
 /// Where connections come from. DuckDB allows a process only one instance of a file, so they share it.
 #[derive(Clone)]
-pub(in crate::connect) struct DriverDatabase(Arc<Shared>);
+pub(crate) struct DriverDatabase(Arc<Shared>);
 
 struct Shared {
     driver: Driver,
@@ -27,7 +27,7 @@ pub(super) struct Opened {
 
 /// What a connection is made with.
 #[derive(Default)]
-pub(in crate::connect) struct Login {
+pub(crate) struct Login {
     /// The driver's database options, in order.
     pub options: Vec<(String, Secret)>,
     /// Statements that run before any other.
@@ -38,7 +38,7 @@ pub(in crate::connect) struct Login {
 
 impl Login {
     #[must_use]
-    pub(in crate::connect) fn option(mut self, name: &str, value: &str) -> Self {
+    pub(crate) fn option(mut self, name: &str, value: &str) -> Self {
         self.options.push((name.to_owned(), value.into()));
         self
     }
@@ -46,7 +46,7 @@ impl Login {
 
 impl DriverDatabase {
     /// Loads and opens nothing yet. `classify` knows the engine's errors by their text.
-    pub(in crate::connect) fn new(driver: Driver, classify: Classify) -> Self {
+    pub(crate) fn new(driver: Driver, classify: Classify) -> Self {
         Self(Arc::new(Shared {
             driver,
             classify,
@@ -54,7 +54,7 @@ impl DriverDatabase {
         }))
     }
 
-    pub(in crate::connect) async fn connect(&self, login: Login) -> Result<Connection> {
+    pub(crate) async fn connect(&self, login: Login) -> Result<Connection> {
         let mut connection = Connection::open(self.clone(), login.options, self.0.classify).await?;
         connection.query_options = login.query_options;
         for statement in &login.setup {

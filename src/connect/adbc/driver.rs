@@ -16,7 +16,7 @@ use crate::model::{Error, Result, lock};
 
 /// What is known of a driver before it is found.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::connect) struct Driver {
+pub(crate) struct Driver {
     /// The name of its manifest, and the `NAME` of `libNAME.so` or `libadbc_driver_NAME.so`.
     name: String,
     /// Its library below `site-packages`. A `*` in the file's name stands for any text.
@@ -30,7 +30,7 @@ pub(in crate::connect) struct Driver {
 
 impl Driver {
     /// The driver of this name, such as `duckdb`, `chdb` or `snowflake`.
-    pub(in crate::connect) fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         let usual = Self {
             name: name.to_owned(),
             python_file: format!("adbc_driver_{name}/*adbc_driver_{name}.*"),
@@ -52,7 +52,7 @@ impl Driver {
     }
 
     /// Applies a URL's `driver=`: the path of a library or manifest, or the name of a manifest.
-    pub(in crate::connect) fn chosen(self, choice: Option<&str>, base_dir: &Path) -> Self {
+    pub(crate) fn chosen(self, choice: Option<&str>, base_dir: &Path) -> Self {
         match choice {
             None => self,
             Some(path) if path.contains(['/', '\\', '.']) => Self {
@@ -68,7 +68,7 @@ impl Driver {
     }
 
     /// Names the function that starts the driver.
-    pub(in crate::connect) fn entered_by(self, function: Option<&str>) -> Self {
+    pub(crate) fn entered_by(self, function: Option<&str>) -> Self {
         Self {
             entry_point: function.map(str::to_owned).or(self.entry_point),
             ..self

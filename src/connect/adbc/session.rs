@@ -7,12 +7,13 @@ use async_trait::async_trait;
 use chrono_tz::Tz;
 
 use super::Connection;
+use crate::arrow::column;
 use crate::connect::RowSink;
 use crate::connect::sql::{Session, Texts};
-use crate::connect::warehouse::{batches, within};
+use crate::connect::warehouse::{batches, with_timeout};
 use crate::model::{Column, Result};
 
-pub(in crate::connect) struct AdbcSession {
+pub(crate) struct AdbcSession {
     pub connection: Connection,
     /// The statement timeout, for an engine that does not keep it itself.
     pub timeout: Option<Duration>,
@@ -28,7 +29,7 @@ impl From<Connection> for AdbcSession {
             connection,
             timeout: None,
             cancel_statement: None,
-            column: |field| crate::arrow::column(field, Tz::UTC),
+            column: |field| column(field, Tz::UTC),
         }
     }
 }
@@ -36,7 +37,7 @@ impl From<Connection> for AdbcSession {
 #[async_trait]
 impl Session for AdbcSession {
     async fn texts(&mut self, sql: &str) -> Result<Texts> {
-        within(self.timeout, async {
+        with_timeout(self.timeout, async {
             let mut result = self.connection.query(sql).await?;
             let mut texts = Vec::new();
             while let Some(batch) = result.next().await? {
@@ -48,7 +49,7 @@ impl Session for AdbcSession {
     }
 
     async fn rows(&mut self, sql: &str, columns: &[&Column], sink: &mut RowSink) -> Result<()> {
-        within(self.timeout, async {
+        with_timeout(self.timeout, async {
             let mut result = self.connection.query(sql).await?;
             while let Some(batch) = result.next().await? {
                 batches::send(&batch, columns, sink).await?;
@@ -66,10 +67,6 @@ impl Session for AdbcSession {
         Ok(fields.map(|field| (self.column)(field)).collect())
     }
 
-    async fn replica_lag(&mut self) -> Result<Option<Duration>> {
-        Ok(None)
-    }
-
     async fn write(&mut self, statements: &[String]) -> Result<()> {
         for statement in statements {
             self.connection.execute(statement).await?;
@@ -79,10 +76,6 @@ impl Session for AdbcSession {
 
     fn cancel_statement(&self) -> Option<String> {
         self.cancel_statement.clone()
-    }
-
-    async fn abandon(self: Box<Self>) {
-        self.connection.close().await;
     }
 
     async fn close(self: Box<Self>) {

@@ -8,12 +8,12 @@ use chrono_tz::Tz;
 
 use super::opened::Opened;
 use super::reading::Reading;
+use crate::arrow::column;
 use crate::connect::context::Meter;
-use crate::connect::database::ConnectionSettings;
 use crate::connect::{
-    Bucket, Connector, Context, Edits, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing,
-    KeyRange, Lookup, Relation, RowSink, Scan, Selection, Slice, TableInfo, TableName, Usage,
-    local,
+    Bucket, ConnectionSettings, Connector, Context, Estimate, ExplainedQuery, Grouping,
+    HashFunction, Hashing, Lookup, Relation, RowSink, Scan, Selection, Slice, SqlConnector,
+    TableInfo, TableName, Usage, local,
 };
 use crate::lake::{self, Catalog};
 use crate::model::{Error, Result, Row, Timestamp, Value};
@@ -45,22 +45,15 @@ fn explained(context: &Context, scan: &Scan, reading: &Reading) -> Result<Explai
     let columns = Vec::from_iter(scan.fields.iter().map(|field| field.column.name.as_str()));
     let filters = scan.own_filter.iter().chain(&scan.shared_filter);
     let window = scan.updated_since.as_ref();
-    let steps = [format!(
-        "read {} of {} parts in this process",
-        reading.parts.len(),
-        Opened::of(scan)?.dataset.parts()
-    )]
-    .into_iter()
-    .chain(filters.map(|filter| format!("filter: {filter}")))
-    .chain(window.map(|(column, cutoff)| format!("window: {} from {cutoff}", column.name)));
+    let (read, all) = (reading.parts.len(), Opened::of(scan)?.dataset.parts());
+    let mut steps = vec![format!("read {read} of {all} parts in this process")];
+    steps.extend(filters.map(|filter| format!("filter: {filter}")));
+    steps.extend(window.map(|(column, cutoff)| format!("window: {} from {cutoff}", column.name)));
+    let (columns, table) = (columns.join(", "), &scan.table.reference);
     Ok(ExplainedQuery {
         side: context.side.to_string(),
-        sql: format!(
-            "SELECT {} FROM {}",
-            columns.join(", "),
-            scan.table.reference
-        ),
-        plan: Vec::from_iter(steps).join("\n"),
+        sql: format!("SELECT {columns} FROM {table}"),
+        plan: steps.join("\n"),
     })
 }
 
@@ -68,6 +61,10 @@ fn explained(context: &Context, scan: &Scan, reading: &Reading) -> Result<Explai
 impl Connector for LakeConnector {
     fn is_local(&self) -> bool {
         true
+    }
+
+    fn sql(&self, purpose: &str) -> Result<&SqlConnector> {
+        Err(self.cannot(purpose))
     }
 
     async fn tables(&self, _: &Context) -> Result<Vec<TableName>> {
@@ -92,7 +89,7 @@ impl Connector for LakeConnector {
             is_query: matches!(relation, Relation::Query(_)),
             // Nobody can add an index to a file, so its lack is not worth a warning.
             is_derived: true,
-            columns: Vec::from_iter(columns.map(|field| crate::arrow::column(field, self.zone))),
+            columns: Vec::from_iter(columns.map(|field| column(field, self.zone))),
             notes: dataset.notes(),
             opened: Some(Arc::new(Opened::new(dataset, self.zone))),
             ..TableInfo::default()
@@ -125,18 +122,6 @@ impl Connector for LakeConnector {
         Ok(local::fingerprint(function))
     }
 
-    fn can_read_ranges(&self, _: &Scan) -> bool {
-        false
-    }
-
-    async fn key_extent(&self, _: &Context, _: &Scan) -> Result<Option<(i128, i128)>> {
-        Err(self.cannot("reading a range of keys"))
-    }
-
-    async fn key_at(&self, _: &Context, _: &Scan, _: KeyRange, _: u64) -> Result<Option<i128>> {
-        Err(self.cannot("reading a range of keys"))
-    }
-
     fn can_cut(&self, _: &Scan) -> bool {
         true
     }
@@ -158,8 +143,7 @@ impl Connector for LakeConnector {
         hashing: &Hashing,
         grouping: Grouping,
     ) -> Result<Vec<Bucket>> {
-        let checksums = local::Checksums::new(scan, hashing, grouping);
-        local::checksums(self, context, scan, selection, checksums).await
+        local::checksums(self, context, scan, selection, hashing, grouping).await
     }
 
     async fn rows(
@@ -181,36 +165,10 @@ impl Connector for LakeConnector {
         let (started, _stop_when_dropped) = (Instant::now(), reading.stop.clone().drop_guard());
         let read = move || reading.send(&mut sink).map(|()| sink.received());
         let (rows, bytes) = lake::blocking(read).await?;
-        let usage = Usage {
-            queries: 1,
-            seconds: started.elapsed().as_secs_f64(),
-            rows,
-            bytes,
-            slowest: started.elapsed(),
-        };
+        let usage = Usage::of_query(started.elapsed(), rows, bytes);
         context.charge(usage);
         self.meter.add(usage);
         Ok(())
-    }
-
-    async fn count(&self, _: &Context, _: &Scan, _: &Selection<'_>) -> Result<u64> {
-        Err(self.cannot("a join"))
-    }
-
-    fn can_join(&self, _: &Scan, _: &Scan) -> bool {
-        false
-    }
-
-    async fn repeats_keys(&self, _: &Context, _: &Scan) -> Result<bool> {
-        Err(self.cannot("a join"))
-    }
-
-    fn edits(&self) -> Result<Edits<'_>> {
-        Err(self.cannot("a repair script, or a table of differences,"))
-    }
-
-    async fn write(&self, _: &Context, _: &[String]) -> Result<()> {
-        Err(self.cannot("writing"))
     }
 
     async fn close(&self) {}

@@ -167,10 +167,10 @@ impl Reading {
                     return Err(stopped());
                 }
                 let mut batch = batch?;
-                if let Some(exist) = verdicts(self.own_filter.as_ref(), &batch)? {
+                if let Some(exist) = passing_rows(self.own_filter.as_ref(), &batch)? {
                     batch = filter_record_batch(&batch, &exist).map_err(unreadable)?;
                 }
-                let passing = verdicts(self.shared_filter.as_ref(), &batch)?;
+                let passing = passing_rows(self.shared_filter.as_ref(), &batch)?;
                 for row in 0..batch.num_rows() {
                     let passes = passing.as_ref().is_none_or(|passing| passing.value(row))
                         && !self.is_too_old(&batch, row);
@@ -226,7 +226,7 @@ fn converted(conversion: Option<Conversion>, value: Value) -> Value {
     }
 }
 
-fn verdicts(
+fn passing_rows(
     filter: Option<&(Filter, Vec<usize>)>,
     batch: &RecordBatch,
 ) -> Result<Option<BooleanArray>> {

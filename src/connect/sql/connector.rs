@@ -8,33 +8,44 @@ use chrono_tz::Tz;
 use super::pool::Pool;
 use super::proof::{Proofs, is_refusal};
 use super::statements::Statements;
-use super::{Asker, Edits, SqlEngine, Texts, definition, hidden_rows, lookup, resolve, unreadable};
-use crate::connect::database::ConnectionSettings;
+use super::{
+    Asker, Dialect, Edits, SqlEngine, Texts, definition, hidden_rows, lookup, resolve, unreadable,
+};
 use crate::connect::{
-    Bucket, Connector, Context, Estimate, ExplainedQuery, Grouping, HashFunction, Hashing, Joining,
-    KeyRange, Lookup, Mark, Relation, RowSink, RowStats, Scan, Selection, Slice, TableInfo,
-    TableName, local,
+    Bucket, Concatenation, ConnectionSettings, Connector, Context, Estimate, ExplainedQuery,
+    Grouping, HashFunction, Hashing, KeyRange, Lookup, Mark, Relation, RowSink, RowStats, Scan,
+    Selection, Slice, TableInfo, TableName, local,
 };
 use crate::model::{Column, Error, ErrorKind, Result, Row, Timestamp};
 
 /// An [`SqlEngine`] behind a pool of connections.
-pub(in crate::connect) struct SqlConnector {
+pub(crate) struct SqlConnector {
     engine: Arc<dyn SqlEngine>,
+    dialect: Arc<dyn Dialect>,
     pool: Pool,
     proofs: Proofs,
 }
 
 impl SqlConnector {
     pub(in crate::connect) fn open(
-        engine: impl SqlEngine,
+        engine: impl SqlEngine + Dialect,
         settings: &ConnectionSettings,
     ) -> Arc<dyn Connector> {
-        let engine: Arc<dyn SqlEngine> = Arc::new(engine);
-        Arc::new(Self {
-            pool: Pool::new(Arc::clone(&engine), settings),
+        let engine = Arc::new(engine);
+        Arc::new(Self::new(engine.clone(), engine, settings))
+    }
+
+    pub(in crate::connect) fn new(
+        engine: Arc<dyn SqlEngine>,
+        dialect: Arc<dyn Dialect>,
+        settings: &ConnectionSettings,
+    ) -> Self {
+        Self {
+            pool: Pool::new(Arc::clone(&engine), Arc::clone(&dialect), settings),
             engine,
+            dialect,
             proofs: Proofs::default(),
-        })
+        }
     }
 
     pub(super) fn engine(&self) -> &'static str {
@@ -43,7 +54,7 @@ impl SqlConnector {
 
     fn statements<'a>(&'a self, scan: &'a Scan) -> Statements<'a> {
         Statements {
-            dialect: self.engine.as_ref(),
+            dialect: self.dialect.as_ref(),
             scan,
             hashes_locally: self.engine.is_local(),
         }
@@ -59,11 +70,8 @@ impl SqlConnector {
     /// Whether a query that reads the table may run now.
     async fn admit(&self, context: &Context, sql: &str) -> Result<bool> {
         if let Some(gate) = &context.gate {
-            let plan = self.pool.texts(context, &self.engine.explain(sql)).await?;
-            let lines: Vec<String> = plan
-                .iter()
-                .map(|step| self.engine.plan_line(step))
-                .collect();
+            let plan = self.pool.texts(context, &self.dialect.explain(sql)).await?;
+            let lines = Vec::from_iter(plan.iter().map(|step| self.dialect.plan_line(step)));
             let query = ExplainedQuery {
                 side: context.side.to_string(),
                 sql: sql.to_owned(),
@@ -80,9 +88,8 @@ impl SqlConnector {
     async fn read_texts(&self, context: &Context, scan: &Scan, sql: &str) -> Result<Texts> {
         if !self.admit(context, sql).await? {
             Ok(Vec::new())
-        } else if scan.table.is_derived || scan.own_filter.is_some() || scan.shared_filter.is_some()
-        {
-            let sql = self.engine.after_its_locks(sql);
+        } else if scan.table.is_derived || scan.has_filter() {
+            let sql = self.dialect.after_its_locks(sql);
             self.pool.texts(context, &sql).await
         } else {
             self.pool.texts(context, sql).await
@@ -103,35 +110,130 @@ impl SqlConnector {
         }
     }
 
-    async fn describe_query(&self, context: &Context, query: &str) -> Result<TableInfo> {
+    async fn describe_query(&self, asker: &Asker<'_>, query: &str) -> Result<TableInfo> {
+        let query = query.trim().trim_end_matches(';');
         // The line break ends a comment at the end of the user's text.
-        let reference = format!(
-            "({}\n) AS rowdrift_query",
-            query.trim().trim_end_matches(';')
-        );
-        let columns = self
-            .engine
-            .columns_of(&self.asker(context), &reference)
-            .await?;
+        let reference = format!("({query}\n) AS rowdrift_query");
         Ok(TableInfo {
             label: "the query".to_owned(),
+            columns: self.engine.columns_of(asker, &reference).await?,
             reference,
             is_query: true,
             is_derived: true,
-            columns,
             ..TableInfo::default()
         })
+    }
+
+    /// Whether the plan for a table or subquery shows row-level security.
+    async fn has_row_policy(&self, asker: &Asker<'_>, reference: &str) -> Result<bool> {
+        let Some((explain, signs)) = self.engine.row_policy_signs() else {
+            return Ok(false);
+        };
+        let query = format!("{explain} SELECT * FROM {reference}");
+        let plan = asker.ask(&query).await?;
+        let mut cells = plan.iter().flat_map(|step| step.0.iter().flatten());
+        Ok(cells.any(|cell| signs.iter().any(|sign| cell.contains(sign))))
+    }
+}
+
+/// What only a database with SQL can do.
+impl SqlConnector {
+    /// The lowest and highest value of [`Scan::range_column`], whatever the filters.
+    pub(crate) async fn key_extent(
+        &self,
+        context: &Context,
+        scan: &Scan,
+    ) -> Result<Option<(i128, i128)>> {
+        let query = self.statements(scan).key_extent();
+        let rows = self.read_texts(context, scan, &query).await?;
+        let ends = rows.first().filter(|row| row.get(0).is_some());
+        ends.map(|row| Ok((row.parse(0)?, row.parse(1)?)))
+            .transpose()
+    }
+
+    /// That column's value `rows` rows into a range, if the range is that long.
+    pub(crate) async fn key_at(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        range: KeyRange,
+        rows: u64,
+    ) -> Result<Option<i128>> {
+        let query = self.statements(scan).key_at(range, rows);
+        let rows = self.read_texts(context, scan, &query).await?;
+        rows.first().map(|row| row.parse(0)).transpose()
+    }
+
+    /// Counts the scan's rows; `None` if the query was not run.
+    pub(crate) async fn row_stats(
+        &self,
+        context: &Context,
+        scan: &Scan,
+    ) -> Result<Option<RowStats>> {
+        let with_ends = self.can_read_ranges(scan);
+        let query = self.statements(scan).row_stats(with_ends)?;
+        let rows = self.read_texts(context, scan, &query).await?;
+        let Some(row) = rows.first() else {
+            return Ok(None);
+        };
+        let extent = row.parse(2).ok().zip(row.parse(3).ok());
+        Ok(Some(RowStats {
+            rows: row.parse(0)?,
+            extent: extent.filter(|_| row.get(0) == row.get(1)),
+        }))
+    }
+
+    pub(crate) async fn count(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        selection: &Selection<'_>,
+    ) -> Result<u64> {
+        let query = self.statements(scan).select("count(*)", selection)?;
+        let rows = self.read_texts(context, scan, &query).await?;
+        rows.first().map_or(Ok(0), |row| row.parse(0))
+    }
+
+    /// Whether [`Selection::without_twin_in`] can be used between these two scans.
+    pub(crate) fn can_join(&self, scan: &Scan, other: &Scan) -> bool {
+        self.statements(scan).can_join(other)
+    }
+
+    /// Whether any key occurs twice.
+    pub(crate) async fn repeats_keys(&self, context: &Context, scan: &Scan) -> Result<bool> {
+        let query = self.statements(scan).repeated_key()?;
+        Ok(!self.read_texts(context, scan, &query).await?.is_empty())
+    }
+
+    /// Writes statements that change a table of this engine.
+    pub(crate) fn edits(&self) -> Result<Edits<'_>> {
+        if self.dialect.begin_edits().is_none() {
+            return Err(Error::invalid(format!(
+                "neither a repair script nor a table of differences can be written for {}",
+                self.engine()
+            )));
+        }
+        Ok(Edits(self.dialect.as_ref()))
+    }
+
+    /// Runs statements that write. Only `--materialize-to-table` may call this.
+    pub(crate) async fn write(&self, context: &Context, statements: &[String]) -> Result<()> {
+        self.pool.write(context, statements).await
     }
 }
 
 #[async_trait]
 impl Connector for SqlConnector {
+    fn sql(&self, _purpose: &str) -> Result<&SqlConnector> {
+        Ok(self)
+    }
+
     fn is_local(&self) -> bool {
         self.engine.is_local()
     }
 
     fn is_warehouse(&self) -> bool {
-        self.engine.is_warehouse()
+        self.dialect.is_warehouse()
     }
 
     async fn tables(&self, context: &Context) -> Result<Vec<TableName>> {
@@ -145,10 +247,10 @@ impl Connector for SqlConnector {
     }
 
     async fn describe(&self, context: &Context, relation: &Relation) -> Result<TableInfo> {
+        let asker = self.asker(context);
         let mut table = match relation {
-            Relation::Query(query) => self.describe_query(context, query).await?,
+            Relation::Query(query) => self.describe_query(&asker, query).await?,
             Relation::Named(name) => {
-                let asker = self.asker(context);
                 let listed = resolve::resolve(self.engine.as_ref(), &asker, name).await?;
                 let label = format!("table {:?}", resolve::label(&listed));
                 let mut table = match self.engine.describe(&asker, &listed).await {
@@ -156,7 +258,7 @@ impl Connector for SqlConnector {
                     table => table?,
                 };
                 if table.reference.is_empty() {
-                    table.reference = listed.reference(|part| self.engine.quote(part));
+                    table.reference = listed.reference(|part| self.dialect.quote(part));
                 }
                 TableInfo {
                     label,
@@ -165,17 +267,13 @@ impl Connector for SqlConnector {
                 }
             }
         };
-        let asker = self.asker(context);
-        if !context.visible_rows_only
-            && self.engine.has_row_policy(&asker, &table.reference).await?
-        {
+        if !context.visible_rows_only && self.has_row_policy(&asker, &table.reference).await? {
             let what = format!("a policy applies to {}", table.label);
             return Err(hidden_rows(&what, "use an account to which none applies"));
         }
-        table
-            .columns
-            .iter_mut()
-            .for_each(|column| column.zone = self.pool.settings().zone);
+        for column in &mut table.columns {
+            column.zone = self.pool.settings().zone;
+        }
         Ok(table)
     }
 
@@ -191,34 +289,26 @@ impl Connector for SqlConnector {
     }
 
     async fn estimate(&self, context: &Context, scan: &Scan) -> Result<Option<Estimate>> {
-        let query = self.statements(scan).select("1", &Selection::default())?;
-        let (asker, unfiltered) = (
-            self.asker(context),
-            format!("SELECT 1 FROM {}", self.statements(scan).unfiltered()),
-        );
+        let (asker, statements) = (self.asker(context), self.statements(scan));
+        let query = statements.select("1", &Selection::default())?;
+        let unfiltered = format!("SELECT 1 FROM {}", statements.unfiltered());
         // No planner is asked there, which would find the fault in a filter.
-        if self.is_warehouse() && (scan.own_filter.is_some() || scan.shared_filter.is_some()) {
+        if self.is_warehouse() && scan.has_filter() {
             let nothing = format!("{query} AND 1 = 0");
             self.pool.texts(context, &nothing).await?;
         }
-        let Some(planned) = self.engine.estimate(&asker, &scan.table, &query).await? else {
+        let estimate = |query| self.engine.estimate(&asker, &scan.table, query);
+        let Some(planned) = estimate(&query).await? else {
             return Ok(None);
         };
-        let whole = if query == unfiltered {
-            None
-        } else {
-            self.engine
-                .estimate(&asker, &scan.table, &unfiltered)
-                .await?
+        let whole = match query == unfiltered {
+            true => None,
+            false => estimate(&unfiltered).await?,
         };
-        let total = whole.unwrap_or(planned).rows;
+        let (matching, total) = (planned.rows, whole.unwrap_or(planned).rows);
         Ok(Some(Estimate {
-            matching: planned.rows,
-            examined: if planned.scans_table {
-                total
-            } else {
-                planned.rows
-            },
+            matching,
+            examined: if planned.scans_table { total } else { matching },
             total,
         }))
     }
@@ -227,13 +317,13 @@ impl Connector for SqlConnector {
         if self.engine.is_local() {
             return function != HashFunction::Native;
         }
-        self.engine
+        self.dialect
             .hash(scan.compared(), &Hashing { function, salt: 0 })
             .is_some()
     }
 
-    fn joining(&self, scan: &Scan) -> Joining {
-        self.engine.joining(scan)
+    fn concatenation(&self, scan: &Scan) -> Concatenation {
+        self.dialect.concatenation(scan)
     }
 
     async fn fingerprint(
@@ -242,15 +332,15 @@ impl Connector for SqlConnector {
         scan: &Scan,
         function: HashFunction,
     ) -> Result<Option<String>> {
-        if let Some(known) = self.engine.known_values(scan) {
+        if let Some(known) = self.dialect.known_values(scan) {
             let hashing = Hashing { function, salt: 0 };
-            let Some(hash) = self.engine.hash(known.compared(), &hashing) else {
+            let Some(hash) = self.dialect.hash(known.compared(), &hashing) else {
                 return Ok(None);
             };
             let holds = self.proofs.hold(self, context, &known, (function, &hash));
             return Ok(holds.await?.then(|| local::fingerprint(function)).flatten());
         }
-        let Some(query) = self.engine.fingerprint_query(function) else {
+        let Some(query) = self.dialect.fingerprint_query(function) else {
             return Ok(local::fingerprint(function).filter(|_| self.engine.is_local()));
         };
         let answer = match self.pool.texts(context, &query).await {
@@ -265,54 +355,16 @@ impl Connector for SqlConnector {
     fn can_read_ranges(&self, scan: &Scan) -> bool {
         let leading = scan.key()[..=scan.pinned.len()].iter();
         let names = Vec::from_iter(leading.map(|field| field.column.name.clone()));
-        self.engine.is_plain_integer(&scan.range_column().column)
+        self.dialect.is_plain_integer(&scan.range_column().column)
             && (self.is_warehouse()
                 || (scan.table.indexes.iter()).any(|index| index.columns.starts_with(&names)))
-    }
-
-    async fn key_extent(&self, context: &Context, scan: &Scan) -> Result<Option<(i128, i128)>> {
-        let rows = self
-            .read_texts(context, scan, &self.statements(scan).key_extent())
-            .await?;
-        rows.first()
-            .filter(|row| row.get(0).is_some())
-            .map(|row| Ok((row.parse(0)?, row.parse(1)?)))
-            .transpose()
-    }
-
-    async fn key_at(
-        &self,
-        context: &Context,
-        scan: &Scan,
-        range: KeyRange,
-        rows: u64,
-    ) -> Result<Option<i128>> {
-        let rows = self
-            .read_texts(context, scan, &self.statements(scan).key_at(range, rows))
-            .await?;
-        rows.first().map(|row| row.parse(0)).transpose()
-    }
-
-    async fn row_stats(&self, context: &Context, scan: &Scan) -> Result<Option<RowStats>> {
-        let query = self
-            .statements(scan)
-            .row_stats(self.can_read_ranges(scan))?;
-        let rows = self.read_texts(context, scan, &query).await?;
-        let row_stats = rows.first().map(|row| {
-            let extent = row.parse(2).ok().zip(row.parse(3).ok());
-            Ok(RowStats {
-                rows: row.parse(0)?,
-                extent: extent.filter(|_| row.get(0) == row.get(1)),
-            })
-        });
-        row_stats.transpose()
     }
 
     async fn check_unaltered(&self, context: &Context, scan: &Scan) -> Result<()> {
         let table = &scan.table;
         match &table.definition {
             Some(definition) => definition.check(&self.asker(context), scan).await,
-            None if table.is_query && !self.engine.is_warehouse() => {
+            None if table.is_query && !self.dialect.is_warehouse() => {
                 let now = self.pool.columns_of(context, &table.reference).await?;
                 definition::check_columns(scan, &table.columns, &now)
             }
@@ -326,7 +378,7 @@ impl Connector for SqlConnector {
 
     fn can_cut(&self, scan: &Scan) -> bool {
         let table = self.statements(scan).sliced_table();
-        table.storage.is_some() || !self.engine.slice_order(&table).is_empty()
+        table.storage.is_some() || !self.dialect.slice_order(&table).is_empty()
     }
 
     async fn cut(
@@ -337,27 +389,19 @@ impl Connector for SqlConnector {
         rows: u64,
     ) -> Result<Option<Row>> {
         let table = self.statements(scan).sliced_table();
-        let order = self.engine.slice_order(&table);
+        let order = self.dialect.slice_order(&table);
         if order.is_empty() {
-            return Ok(scan
-                .table
-                .storage
-                .and_then(|storage| slice.cut_storage(storage, rows)));
+            return Ok(table.storage.and_then(|it| slice.cut_storage(it, rows)));
         }
         let (sink, mut batches) = RowSink::unconverted();
-        self.read_rows(
-            context,
-            &self.statements(scan).cut(&order, slice, rows)?,
-            &order,
-            sink,
-        )
-        .await?;
+        let query = self.statements(scan).cut(&order, slice, rows)?;
+        self.read_rows(context, &query, &order, sink).await?;
         let bound = batches.recv().await.and_then(|mut batch| batch.pop());
         Ok(bound.filter(|bound| Some(bound) != slice.up_to.as_ref()))
     }
 
     fn lookup(&self, scan: &Scan) -> Lookup {
-        lookup::cost(self.engine.as_ref(), scan)
+        lookup::cost(self.dialect.as_ref(), scan)
     }
 
     async fn checksums(
@@ -369,8 +413,7 @@ impl Connector for SqlConnector {
         grouping: Grouping,
     ) -> Result<Vec<Bucket>> {
         if self.engine.is_local() {
-            let checksums = local::Checksums::new(scan, hashing, grouping);
-            return local::checksums(self, context, scan, selection, checksums).await;
+            return local::checksums(self, context, scan, selection, hashing, grouping).await;
         }
         let (query, groups) = self
             .statements(scan)
@@ -401,54 +444,8 @@ impl Connector for SqlConnector {
             sink.keep_only(move |row| local::is_among(&hashes, &key, row));
         }
         let columns: Vec<&Column> = scan.fields.iter().map(|field| &field.column).collect();
-        self.read_rows(
-            context,
-            &self.statements(scan).rows(selection)?,
-            &columns,
-            sink,
-        )
-        .await
-    }
-
-    async fn count(
-        &self,
-        context: &Context,
-        scan: &Scan,
-        selection: &Selection<'_>,
-    ) -> Result<u64> {
-        let rows = self
-            .read_texts(
-                context,
-                scan,
-                &self.statements(scan).select("count(*)", selection)?,
-            )
-            .await?;
-        rows.first().map_or(Ok(0), |row| row.parse(0))
-    }
-
-    fn can_join(&self, scan: &Scan, other: &Scan) -> bool {
-        self.statements(scan).can_join(other)
-    }
-
-    async fn repeats_keys(&self, context: &Context, scan: &Scan) -> Result<bool> {
-        Ok(!self
-            .read_texts(context, scan, &self.statements(scan).repeated_key()?)
-            .await?
-            .is_empty())
-    }
-
-    fn edits(&self) -> Result<Edits<'_>> {
-        if !self.engine.can_edit() {
-            return Err(Error::invalid(format!(
-                "neither a repair script nor a table of differences can be written for {}",
-                self.engine()
-            )));
-        }
-        Ok(Edits(self.engine.as_ref()))
-    }
-
-    async fn write(&self, context: &Context, statements: &[String]) -> Result<()> {
-        self.pool.write(context, statements).await
+        let query = self.statements(scan).rows(selection)?;
+        self.read_rows(context, &query, &columns, sink).await
     }
 
     async fn close(&self) {

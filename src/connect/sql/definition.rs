@@ -17,7 +17,7 @@ pub(crate) struct Definition {
 
 impl Definition {
     /// `rows` are what the query returned, and `read` makes a column of each.
-    pub(in crate::connect) fn new(
+    pub(crate) fn new(
         columns_query: String,
         rows: &[TextRow],
         read: fn(&TextRow) -> Result<Column>,
@@ -29,7 +29,7 @@ impl Definition {
         })
     }
 
-    pub(in crate::connect) fn columns(&self) -> Vec<Column> {
+    pub(crate) fn columns(&self) -> Vec<Column> {
         self.columns.clone()
     }
 

@@ -25,45 +25,33 @@ pub(crate) struct Edits<'a>(pub(super) &'a dyn Dialect);
 impl Edits<'_> {
     /// What opens a script: session settings and a transaction. It is empty if there are none.
     pub(crate) fn begin(&self) -> &'static str {
-        self.0.begin_edits()
+        self.0.begin_edits().unwrap_or_default()
     }
 
     pub(crate) fn delete(&self, rows: &Rows<'_>) -> Result<String> {
-        Ok(format!(
-            "DELETE FROM {} WHERE {}",
-            rows.table.reference,
-            self.condition(rows)?
-        ))
+        let (table, condition) = (&rows.table.reference, self.condition(rows)?);
+        Ok(format!("DELETE FROM {table} WHERE {condition}"))
     }
 
     pub(crate) fn update(&self, rows: &Rows<'_>, cells: &[Cell<'_>]) -> Result<String> {
-        let assign = |cell: &Cell<'_>| {
-            Ok(format!(
-                "{} = {}",
-                self.0.quote(&cell.0.name),
-                self.literal(cell)?
-            ))
-        };
-        let assignments = cells
-            .iter()
-            .map(assign)
-            .collect::<Result<Vec<_>>>()?
-            .join(", ");
+        let mut assignments = Vec::new();
+        for cell in cells {
+            let name = self.0.quote(&cell.0.name);
+            assignments.push(format!("{name} = {}", self.literal(cell)?));
+        }
         Ok(format!(
-            "UPDATE{} {} SET {assignments} WHERE {}",
+            "UPDATE{} {} SET {} WHERE {}",
             self.0.on_failure(),
             rows.table.reference,
+            assignments.join(", "),
             self.condition(rows)?
         ))
     }
 
     pub(crate) fn insert(&self, reference: &str, cells: &[Cell<'_>]) -> Result<String> {
         let names = list(cells.iter().map(|(column, _)| self.0.quote(&column.name)));
-        let values = cells
-            .iter()
-            .map(|cell| self.literal(cell))
-            .collect::<Result<Vec<_>>>()?
-            .join(", ");
+        let values = cells.iter().map(|cell| self.literal(cell));
+        let values = values.collect::<Result<Vec<_>>>()?.join(", ");
         Ok(format!(
             "INSERT{} INTO {reference} ({names}){} VALUES ({values})",
             self.0.on_failure(),
@@ -90,20 +78,15 @@ impl Edits<'_> {
         tables: [&TableInfo; 2],
         columns: &[(&str, Option<(usize, &str)>)],
     ) -> String {
+        let quote = |name: &str| self.0.quote(name);
         let typed = list(columns.iter().map(|(name, like)| match like {
-            Some((table, column)) => format!(
-                "t{table}.{} AS {}",
-                self.0.quote(column),
-                self.0.quote(name)
-            ),
-            None => format!("1 = 1 AS {}", self.0.quote(name)),
+            Some((table, column)) => format!("t{table}.{} AS {}", quote(column), quote(name)),
+            None => format!("1 = 1 AS {}", quote(name)),
         }));
         // The outer joins make every column nullable.
         let joins = tables.iter().enumerate().map(|(at, table)| {
-            format!(
-                " LEFT JOIN (SELECT * FROM {} LIMIT 0) AS t{at} ON 1 = 0",
-                table.reference
-            )
+            let table = &table.reference;
+            format!(" LEFT JOIN (SELECT * FROM {table} LIMIT 0) AS t{at} ON 1 = 0")
         });
         format!(
             "CREATE TABLE {reference} AS SELECT {typed} FROM (SELECT 1 AS one) AS one{} WHERE 1 = 0",
@@ -126,12 +109,9 @@ impl Edits<'_> {
                 .holds(column, value)
                 .ok_or_else(|| cannot_hold(column)),
         };
-        let tests = rows
-            .cells
-            .iter()
-            .map(test)
-            .chain(rows.filter.map(|filter| Ok(format!("({filter}\n)"))));
-        let condition = tests.collect::<Result<Vec<_>>>()?.join(" AND ");
+        let mut tests: Vec<String> = rows.cells.iter().map(test).collect::<Result<_>>()?;
+        tests.extend(rows.filter.map(|filter| format!("({filter}\n)")));
+        let condition = tests.join(" AND ");
         if !rows.only_one {
             return Ok(condition);
         }

@@ -2,10 +2,10 @@
 
 use sqlx::error::DatabaseError;
 
-use crate::model::{Error, ErrorKind};
+use crate::model::{Column, Error, ErrorKind};
 
 /// Quotes the server where it spoke; `classify` knows the engine's error codes.
-pub(in crate::connect) fn translate(
+pub(crate) fn translate(
     error: sqlx::Error,
     classify: fn(&dyn DatabaseError) -> ErrorKind,
 ) -> Error {
@@ -27,12 +27,12 @@ pub(in crate::connect) fn translate(
 }
 
 /// The wait for a lock on `what` has run out.
-pub(in crate::connect) fn locked(what: &str) -> Error {
+pub(crate) fn locked(what: &str) -> Error {
     Error::new(ErrorKind::Locked, format!("{what} is locked"))
 }
 
 /// Row-level security applies to `what`. `bypass` says how an account gets past it.
-pub(in crate::connect) fn hidden_rows(what: &str, bypass: &str) -> Error {
+pub(crate) fn hidden_rows(what: &str, bypass: &str) -> Error {
     let message = format!(
         "row-level security may hide rows ({what}); {bypass}, \
          or compare only what it shows with --visible-rows-only or `visible_rows_only: true`"
@@ -41,9 +41,14 @@ pub(in crate::connect) fn hidden_rows(what: &str, bypass: &str) -> Error {
 }
 
 /// The server sent something else than `expected`.
-pub(in crate::connect) fn unreadable(expected: impl std::fmt::Display) -> Error {
+pub(crate) fn unreadable(expected: impl std::fmt::Display) -> Error {
     Error::new(
         ErrorKind::Query,
         format!("the server's answer cannot be read as {expected}"),
     )
+}
+
+/// The server sent a cell that is no value of the column's type.
+pub(crate) fn unreadable_cell(column: &Column) -> Error {
+    unreadable(format!("{} in column {:?}", column.type_name, column.name))
 }

@@ -20,30 +20,18 @@ fn parts<'a>(dialect: &dyn Dialect, scan: &'a Scan) -> (Lookup, Vec<Part<'a>>) {
             .iter()
             .position(|(_, field, operand)| operand.indexable && field.column.name == *name)
     };
-    let served = scan
-        .table
-        .indexes
-        .iter()
-        .map(|index| index.columns.iter().map_while(position).collect::<Vec<_>>());
-    if let Some(served) = served
-        .filter(|served| !served.is_empty())
-        .max_by_key(Vec::len)
-    {
-        let parts = parts
-            .into_iter()
-            .enumerate()
-            .filter(|(at, _)| served.contains(at));
-        return (Lookup::Indexed, parts.map(|(_, part)| part).collect());
+    let indexes = scan.table.indexes.iter();
+    let served = indexes.map(|index| Vec::from_iter(index.columns.iter().map_while(position)));
+    if let Some(served) = served.filter(|it| !it.is_empty()).max_by_key(Vec::len) {
+        let parts = parts.into_iter().enumerate();
+        let parts = parts.filter_map(|(at, part)| served.contains(&at).then_some(part));
+        return (Lookup::Indexed, parts.collect());
     }
     parts.truncate(1);
-    (
-        if parts.is_empty() {
-            Lookup::Unfiltered
-        } else {
-            Lookup::Filtered
-        },
-        parts,
-    )
+    match parts.is_empty() {
+        true => (Lookup::Unfiltered, parts),
+        false => (Lookup::Filtered, parts),
+    }
 }
 
 pub(super) fn cost(dialect: &dyn Dialect, scan: &Scan) -> Lookup {
@@ -80,7 +68,7 @@ fn among(
     let (mut literals, mut tests) = (Vec::new(), Vec::new());
     for value in keys.iter().filter_map(|key| key.0.get(*at)) {
         if !value.is_null() {
-            literals.extend(dialect.spellings(field, operand, value)?);
+            literals.extend(dialect.lookup_literals(field, operand, value)?);
         } else if tests.is_empty() {
             tests.push(format!("{} IS NULL", dialect.quote(&field.column.name)));
         }

@@ -1,7 +1,8 @@
-//! What all SQL engines share. An engine adds a [`Dialect`], a [`Session`] and a catalog.
+//! What all SQL engines share. An engine adds an [`SqlEngine`], a [`Session`] and a [`Dialect`].
 
 mod connector;
 mod definition;
+mod dialect;
 mod edits;
 mod engine;
 mod errors;
@@ -10,17 +11,19 @@ mod masked;
 mod pool;
 mod proof;
 mod resolve;
+mod session;
 mod statements;
 mod stored;
 mod work;
 
-pub(super) use connector::SqlConnector;
+pub(crate) use connector::SqlConnector;
 pub(crate) use definition::Definition;
+pub(super) use dialect::{Clauses, Dialect, Operand};
 pub(crate) use edits::{Edits, Rows};
-pub(super) use engine::{
-    Asker, Clauses, Dialect, Listed, Operand, Planned, Session, SqlEngine, TextRow, Texts, Trace,
-};
-pub(super) use errors::{hidden_rows, locked, translate, unreadable};
+pub(super) use engine::{Asker, Listed, Planned, SqlEngine};
+pub(super) use errors::{hidden_rows, locked, translate, unreadable, unreadable_cell};
 pub(super) use pool::LOCK_WAIT;
 pub(super) use proof::KNOWN_KEYS;
+pub(super) use session::{Session, TextRow, Texts, Trace};
+pub(super) use statements::list;
 pub(super) use stored::{KeyForm, Stored};

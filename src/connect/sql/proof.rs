@@ -8,12 +8,13 @@ use hashbrown::{HashMap, HashSet};
 
 use super::SqlConnector;
 use crate::connect::{
-    Bucket, Connector, Context, Grouping, HashFunction, Hashing, KeyHashes, Scan, Selection, local,
+    Bucket, Connector, Context, Grouping, HashFunction, Hashing, KeyHashes, RowSink, Scan,
+    Selection, local,
 };
 use crate::model::{Error, ErrorKind, Result, Row, lock};
 
 /// The keys of a table of known values. The negative ones show which way a division rounds.
-pub(in crate::connect) const KNOWN_KEYS: Range<i32> = -40..40;
+pub(crate) const KNOWN_KEYS: Range<i32> = -40..40;
 /// The middle bucket's sum needs more than 64 bits.
 const GROUPING: Grouping = Grouping::Quotient {
     width: 32,
@@ -79,7 +80,12 @@ async fn test(
     let failed = |reason: &str| Err(Error::new(ErrorKind::Query, reason));
     let context = context.apart_from_tables();
     let (mut rows, all) = (Vec::new(), Selection::default());
-    local::each_row(connector, &context, known, &all, |row| rows.push(row)).await?;
+    let keep = |row| {
+        rows.push(row);
+        Ok(())
+    };
+    let send = |sink| connector.rows(&context, known, &all, sink);
+    RowSink::receive(known, send, keep).await?;
     // A cast may have changed a value, so Rust hashes what the server holds rather than what was sent.
     let varies = |at: usize| {
         let values = rows.iter().map(|row| &row[at]);

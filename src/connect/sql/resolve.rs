@@ -15,11 +15,8 @@ pub(super) struct Reading {
 
 fn unquote(part: &str) -> String {
     let inside = |quote: &str| {
-        Some(
-            part.strip_prefix(quote)?
-                .strip_suffix(quote)?
-                .replace(&quote.repeat(2), quote),
-        )
+        let inside = part.strip_prefix(quote)?.strip_suffix(quote)?;
+        Some(inside.replace(&quote.repeat(2), quote))
     };
     inside("\"")
         .or_else(|| inside("`"))
@@ -50,16 +47,12 @@ pub(super) fn in_catalog(text: &str) -> Option<(String, &str)> {
 
 /// The likeliest reading first. There is always one.
 pub(super) fn readings(text: &str) -> Vec<Reading> {
-    let qualified = dots(text).map(|at| Reading {
-        schema: Some(unquote(&text[..at])),
-        name: unquote(&text[at + 1..]),
-    });
-    qualified
-        .chain([Reading {
-            schema: None,
-            name: unquote(text),
-        }])
-        .collect()
+    let reading = |schema: Option<&str>, name| Reading {
+        schema: schema.map(unquote),
+        name: unquote(name),
+    };
+    let qualified = dots(text).map(|at| reading(Some(&text[..at]), &text[at + 1..]));
+    qualified.chain([reading(None, text)]).collect()
 }
 
 pub(super) async fn resolve(
@@ -68,7 +61,7 @@ pub(super) async fn resolve(
     text: &str,
 ) -> Result<Listed> {
     let (mut catalog, mut rest) = (None, text);
-    if let Some((first, others)) = in_catalog(text).filter(|_| engine.has_catalogs()) {
+    if let Some((first, others)) = in_catalog(text) {
         let mut catalogs = engine.catalogs(asker).await?;
         if let Match::One(at) = find_name(&first, catalogs.iter().map(String::as_str)) {
             (catalog, rest) = (Some(catalogs.swap_remove(at)), others);
@@ -88,41 +81,28 @@ pub(super) async fn resolve(
         .collect();
     let mut named = list(Some(&names)).await?;
     let exact = |reading: &Reading| {
-        let in_schema = |table: &Listed| {
-            reading
-                .schema
-                .as_ref()
-                .map_or(table.visible, |schema| *schema == table.schema)
-        };
-        named
-            .iter()
-            .position(|table| table.name == reading.name && in_schema(table))
+        let schema = reading.schema.as_ref();
+        named.iter().position(|table| {
+            table.name == reading.name && schema.map_or(table.visible, |it| *it == table.schema)
+        })
     };
     if let Some(at) = readings.iter().find_map(exact) {
         return Ok(named.swap_remove(at));
     }
     let mut tables = list(None).await?;
-    match loose_match(&readings, &tables)? {
-        Some(at) => Ok(tables.swap_remove(at)),
-        None => {
-            // A near name in the account's own schemas is likelier than the same name elsewhere.
-            let near = [true, false].into_iter().find_map(|visible| {
-                let mut tables = tables.iter().filter(move |table| table.visible == visible);
-                let name = nearest(names[0], tables.clone().map(|table| table.name.as_str()))?;
-                tables.find(|table| table.name == name)
-            });
-            let hint = near
-                .map(|table| format!("; did you mean {}?", label(table)))
-                .unwrap_or_default();
-            Err(Error::new(
-                ErrorKind::NotFound,
-                format!(
-                    "table {text:?} does not exist in {}{hint}",
-                    asker.pool.settings().label
-                ),
-            ))
-        }
+    if let Some(at) = loose_match(&readings, &tables)? {
+        return Ok(tables.swap_remove(at));
     }
+    // A near name in the account's own schemas is likelier than the same name elsewhere.
+    let near = [true, false].into_iter().find_map(|visible| {
+        let mut tables = tables.iter().filter(move |table| table.visible == visible);
+        let name = nearest(names[0], tables.clone().map(|table| table.name.as_str()))?;
+        tables.find(|table| table.name == name)
+    });
+    let hint = near.map_or(String::new(), |it| format!("; did you mean {}?", label(it)));
+    let database = &asker.pool.settings().label;
+    let message = format!("table {text:?} does not exist in {database}{hint}");
+    Err(Error::new(ErrorKind::NotFound, message))
 }
 
 fn loose_match(readings: &[Reading], tables: &[Listed]) -> Result<Option<usize>> {
@@ -130,28 +110,21 @@ fn loose_match(readings: &[Reading], tables: &[Listed]) -> Result<Option<usize>>
     schemas.sort_unstable();
     schemas.dedup();
     for reading in readings {
-        let schema = match reading
-            .schema
-            .as_ref()
-            .map(|schema| find_name(schema, schemas.iter().copied()))
-        {
-            Some(Match::One(at)) => Some(schemas[at]),
-            Some(_) => continue,
+        let schema = match &reading.schema {
+            Some(written) => match find_name(written, schemas.iter().copied()) {
+                Match::One(at) => Some(schemas[at]),
+                _ => continue,
+            },
             None => None,
         };
         let in_schema =
             |at: &usize| schema.map_or(tables[*at].visible, |schema| tables[*at].schema == schema);
         let candidates: Vec<usize> = (0..tables.len()).filter(in_schema).collect();
-        match find_name(
-            &reading.name,
-            candidates.iter().map(|at| tables[*at].name.as_str()),
-        ) {
+        let names = candidates.iter().map(|at| tables[*at].name.as_str());
+        match find_name(&reading.name, names) {
             Match::One(at) => return Ok(Some(candidates[at])),
             Match::Several(all) => {
-                let names: Vec<String> = all
-                    .iter()
-                    .map(|at| label(&tables[candidates[*at]]))
-                    .collect();
+                let names = Vec::from_iter(all.iter().map(|at| label(&tables[candidates[*at]])));
                 return Err(Error::invalid(format!(
                     "table {:?} could mean {}; write it exactly",
                     reading.name,

@@ -20,7 +20,7 @@ impl Statements<'_> {
     pub(super) fn rows(&self, selection: &Selection<'_>) -> Result<String> {
         let fields = self.scan.fields.iter();
         let reads = list(fields.map(|field| self.dialect.fetch(field)));
-        Ok(format!("SELECT {reads} FROM {}", self.selected(selection)?))
+        self.select(&reads, selection)
     }
 
     /// The query, and whether it groups.
@@ -31,15 +31,15 @@ impl Statements<'_> {
         grouping: Grouping,
     ) -> Result<(String, bool)> {
         let checksum = match grouping {
-            Grouping::Joined { .. } => self
+            Grouping::Concatenated { .. } => self
                 .dialect
-                .joined_hash(self.scan.compared(), &self.range_column(), hashing)
+                .concatenated_hash(self.scan.compared(), &self.range_column(), hashing)
                 .ok_or_else(unhashable)?,
             _ => self.dialect.sum(&self.hash(self.scan.compared(), hashing)?),
         };
         let sums = format!("count(*), {}", self.dialect.fetch_integer(checksum));
         let (bucket, most) = match grouping {
-            Grouping::Quotient { width, most } | Grouping::Joined { width, most } => {
+            Grouping::Quotient { width, most } | Grouping::Concatenated { width, most } => {
                 if let Some(query) = self.range_by_range(selection, &sums, width, most)? {
                     return Ok((query, false));
                 }
@@ -55,15 +55,12 @@ impl Statements<'_> {
         };
         let bucket = self.dialect.fetch_integer(bucket);
         let group_by = (self.dialect.clauses().group_by_first)(&bucket);
-        let query = format!(
-            "SELECT {bucket}, {sums} FROM {} {group_by}",
-            self.selected(selection)?
-        );
-        Ok((
-            most.iter()
-                .fold(query, |query, most| self.limit(&query, *most, 0)),
-            true,
-        ))
+        let rows = self.selected(selection)?;
+        let mut query = format!("SELECT {bucket}, {sums} FROM {rows} {group_by}");
+        if let Some(most) = most {
+            query = self.limit(&query, most, 0);
+        }
+        Ok((query, true))
     }
 
     fn limit(&self, query: &str, rows: u64, skipped: u64) -> String {
@@ -149,7 +146,7 @@ impl Statements<'_> {
 
     pub(super) fn cut(&self, order: &[&Column], slice: &Slice, rows: u64) -> Result<String> {
         let reads = list(order.iter().map(|column| self.dialect.read(column)));
-        let mut conditions = self.dialect.within(&self.sliced_table(), slice)?;
+        let mut conditions = self.dialect.slice_conditions(&self.sliced_table(), slice)?;
         // Pins shorten the walk only where the order starts with their columns.
         let shared = order.iter().zip(self.scan.key());
         let shared = shared.take_while(|(column, field)| column.name == field.column.name);
@@ -163,11 +160,8 @@ impl Statements<'_> {
     /// Whether the two tables can be joined exactly, and in less than quadratic time.
     pub(super) fn can_join(&self, other: &Scan) -> bool {
         let (ours, theirs) = (self.scan, other);
-        let is_exact = ours
-            .compared()
-            .iter()
-            .chain(theirs.compared())
-            .all(|field| self.dialect.identity(field).is_some());
+        let mut fields = ours.compared().iter().chain(theirs.compared());
+        let is_exact = fields.all(|field| self.dialect.identity(field).is_some());
         let is_indexed = ours.key().iter().zip(theirs.key()).any(|(a, b)| {
             can_equate(a, b)
                 && ours.table.is_indexed(&a.column.name)
@@ -180,18 +174,8 @@ impl Statements<'_> {
 
     /// Finds a row if two rows have keys that a join cannot tell apart.
     pub(super) fn repeated_key(&self) -> Result<String> {
-        let identity = |field| {
-            self.dialect
-                .identity(field)
-                .ok_or_else(|| cannot("joined", field))
-        };
-        let key = self
-            .scan
-            .key()
-            .iter()
-            .map(identity)
-            .collect::<Result<Vec<_>>>()?
-            .join(", ");
+        let key = self.scan.key().iter().map(|field| self.identity(field));
+        let key = key.collect::<Result<Vec<_>>>()?.join(", ");
         let rows = self.selected(&Selection {
             unnarrowed: true,
             ..Selection::default()
@@ -208,66 +192,37 @@ impl Statements<'_> {
             rows = format!("({}) AS sampled", self.limit(&query, limit, 0));
         }
         match selection.without_twin_in {
-            Some(other) => self.without_twin(
-                &rows,
-                Statements {
-                    scan: other,
-                    ..*self
-                },
-                selection,
-            ),
+            Some(other) => self.without_twin(&rows, other, selection.ranges),
             None => Ok(rows),
         }
     }
 
     /// An anti-join. Each side is a subquery, so that users' filters see only their own columns.
-    fn without_twin(
-        &self,
-        rows: &str,
-        other: Statements<'_>,
-        selection: &Selection<'_>,
-    ) -> Result<String> {
+    fn without_twin(&self, rows: &str, other: &Scan, ranges: &[KeyRange]) -> Result<String> {
         let (mut ours, mut theirs, mut tests) = (vec![self.column_names()], Vec::new(), Vec::new());
-        for (at, (field, twin)) in self
-            .scan
-            .compared()
-            .iter()
-            .zip(other.scan.compared())
-            .enumerate()
-        {
-            let identity = |field| {
-                self.dialect
-                    .identity(field)
-                    .ok_or_else(|| cannot("joined", field))
-            };
-            ours.push(format!("{} AS rowdrift_cell_{at}", identity(field)?));
-            theirs.push(format!("{} AS rowdrift_cell_{at}", identity(twin)?));
-            let (a, b) = (
-                format!("ours.rowdrift_cell_{at}"),
-                format!("theirs.rowdrift_cell_{at}"),
-            );
+        let pairs = self.scan.compared().iter().zip(other.compared());
+        for (at, (field, twin)) in pairs.enumerate() {
+            let cell = format!("rowdrift_cell_{at}");
+            ours.push(format!("{} AS {cell}", self.identity(field)?));
+            theirs.push(format!("{} AS {cell}", self.identity(twin)?));
+            let (a, b) = (format!("ours.{cell}"), format!("theirs.{cell}"));
+            if at >= self.scan.key_width {
+                tests.push(self.dialect.same(field, &a, &b));
+                continue;
+            }
             // Plain equality on the key lets the server hash it. A NULL key then has no twin, and Rust decides.
-            tests.push(if at < self.scan.key_width {
-                format!("{a} = {b}")
-            } else {
-                self.dialect.same(field, &a, &b)
-            });
-            if at < self.scan.key_width && !self.dialect.joins_by_hash() && can_equate(field, twin)
-            {
-                theirs.push(format!(
-                    "{} AS rowdrift_key_{at}",
-                    self.dialect.quote(&twin.column.name)
-                ));
-                tests.push(format!(
-                    "ours.{} = theirs.rowdrift_key_{at}",
-                    self.dialect.quote(&field.column.name)
-                ));
+            tests.push(format!("{a} = {b}"));
+            if !self.dialect.joins_by_hash() && can_equate(field, twin) {
+                let key = format!("rowdrift_key_{at}");
+                theirs.push(format!("{} AS {key}", self.name(twin)));
+                tests.push(format!("ours.{} = theirs.{key}", self.name(field)));
             }
         }
-        let twins = other.selected(&Selection {
-            ranges: selection.ranges,
-            ..Selection::default()
-        })?;
+        let other = Statements {
+            scan: other,
+            ..*self
+        };
+        let twins = other.selected(&Selection::of_ranges(ranges))?;
         Ok(format!(
             "(SELECT {} FROM {rows}) AS ours WHERE NOT EXISTS (SELECT 1 FROM (SELECT {} FROM {twins}) AS theirs WHERE {})",
             ours.join(", "),
@@ -284,12 +239,9 @@ impl Statements<'_> {
         let own = conditions.len();
         if selection.keys.is_none() && !selection.unnarrowed {
             conditions.extend(self.scan.shared_filter.as_ref().map(enclosed));
-            conditions.extend(
-                self.scan
-                    .updated_since
-                    .as_ref()
-                    .map(|(column, cutoff)| self.dialect.updated_since(column, *cutoff)),
-            );
+            if let Some((column, cutoff)) = &self.scan.updated_since {
+                conditions.push(self.dialect.updated_since(column, *cutoff));
+            }
         }
         if selection.left_out {
             let part = |field| {
@@ -307,29 +259,16 @@ impl Statements<'_> {
             ));
         }
         if selection.null_keys {
-            let is_null =
-                |field: &Field| format!("{} IS NULL", self.dialect.quote(&field.column.name));
-            conditions.push(any_of(
-                &self
-                    .scan
-                    .key()
-                    .iter()
-                    .filter(|field| field.column.nullable)
-                    .map(is_null)
-                    .collect::<Vec<_>>(),
-            ));
+            let nullable = self.scan.key().iter().filter(|field| field.column.nullable);
+            let tests = nullable.map(|field| format!("{} IS NULL", self.name(field)));
+            conditions.push(any_of(&Vec::from_iter(tests)));
         }
         if !selection.ranges.is_empty() {
-            conditions.push(any_of(
-                &selection
-                    .ranges
-                    .iter()
-                    .map(|range| self.range(*range))
-                    .collect::<Vec<_>>(),
-            ));
+            let tests = selection.ranges.iter().map(|range| self.range(*range));
+            conditions.push(any_of(&Vec::from_iter(tests)));
         }
         if let Some(slice) = selection.slice {
-            conditions.extend(self.dialect.within(&self.sliced_table(), slice)?);
+            conditions.extend(self.dialect.slice_conditions(&self.sliced_table(), slice)?);
         }
         if let Some(hashes) = selection.key_hashes.filter(|_| !self.hashes_locally) {
             let hash = self.key_hash(&hashes.hashing)?;
@@ -340,11 +279,9 @@ impl Statements<'_> {
             let bucket = self.dialect.quotient(&self.range_column(), width);
             conditions.push(is_among(&bucket, buckets));
         }
-        conditions.extend(
-            selection
-                .keys
-                .and_then(|keys| lookup::predicate(self.dialect, self.scan, keys)),
-        );
+        if let Some(keys) = selection.keys {
+            conditions.extend(lookup::predicate(self.dialect, self.scan, keys));
+        }
         Ok(conditions)
     }
 
@@ -365,13 +302,8 @@ impl Statements<'_> {
 
     /// Leaves out the parts that could send rows of one key to different buckets.
     fn key_hash(&self, hashing: &Hashing) -> Result<String> {
-        let parts: Vec<Field> = self
-            .scan
-            .key()
-            .iter()
-            .filter(|field| field.has_one_spelling())
-            .cloned()
-            .collect();
+        let mut parts = self.scan.key().to_vec();
+        parts.retain(Field::has_one_spelling);
         if parts.is_empty() {
             Ok("0".to_owned())
         } else {
@@ -379,13 +311,22 @@ impl Statements<'_> {
         }
     }
 
+    fn identity(&self, field: &Field) -> Result<String> {
+        let refusal = || Error::invalid(format!("column {:?} cannot be joined", field.column.name));
+        self.dialect.identity(field).ok_or_else(refusal)
+    }
+
+    fn name(&self, field: &Field) -> String {
+        self.dialect.quote(&field.column.name)
+    }
+
     fn range_column(&self) -> String {
-        self.dialect.quote(&self.scan.range_column().column.name)
+        self.name(self.scan.range_column())
     }
 
     fn pins(&self) -> Vec<String> {
         let pins = self.scan.key().iter().zip(&self.scan.pinned);
-        pins.map(|(field, value)| format!("{} = {value}", self.dialect.quote(&field.column.name)))
+        pins.map(|(field, value)| format!("{} = {value}", self.name(field)))
             .collect()
     }
 
@@ -396,20 +337,10 @@ impl Statements<'_> {
 
     /// The columns that the scan reads, each once.
     fn column_names(&self) -> String {
-        let is_read = |column: &&Column| {
-            self.scan
-                .fields
-                .iter()
-                .any(|field| field.column.name == column.name)
-        };
-        list(
-            self.scan
-                .table
-                .columns
-                .iter()
-                .filter(is_read)
-                .map(|column| self.dialect.quote(&column.name)),
-        )
+        let Scan { table, fields, .. } = self.scan;
+        let is_read = |column: &&Column| fields.iter().any(|it| it.column.name == column.name);
+        let read = table.columns.iter().filter(is_read);
+        list(read.map(|column| self.dialect.quote(&column.name)))
     }
 }
 
@@ -427,10 +358,6 @@ fn unhashable() -> Error {
     Error::invalid("these columns cannot be checksummed")
 }
 
-fn cannot(what: &str, field: &Field) -> Error {
-    Error::invalid(format!("column {:?} cannot be {what}", field.column.name))
-}
-
 fn filtered(table: &str, conditions: &[String]) -> String {
     if conditions.is_empty() {
         table.to_owned()
@@ -439,6 +366,6 @@ fn filtered(table: &str, conditions: &[String]) -> String {
     }
 }
 
-pub(super) fn list(items: impl Iterator<Item = String>) -> String {
+pub(crate) fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
 }

@@ -4,7 +4,7 @@ use crate::connect::Field;
 use crate::model::{Civil, Column, ColumnType, Timestamp, Value};
 
 /// What a literal must say.
-pub(in crate::connect) enum Stored {
+pub(crate) enum Stored {
     Null,
     /// Exact, or a finite float; in a form that every engine reads.
     Number(String),
@@ -20,13 +20,8 @@ pub(in crate::connect) enum Stored {
 
 impl Stored {
     /// `None` if no value of the column's type is equal to `value`.
-    pub(in crate::connect) fn new(column: &Column, value: &Value) -> Option<Self> {
+    pub(crate) fn new(column: &Column, value: &Value) -> Option<Self> {
         use ColumnType as Type;
-        let clock = |instant: &Timestamp| {
-            column
-                .local_zone()
-                .map_or(*instant, |zone| instant.shown_in(zone))
-        };
         Some(match (column.kind, value) {
             (_, Value::Null) => Self::Null,
             (Type::Binary | Type::Untyped, Value::Bytes(bytes)) => Self::Bytes(bytes.clone()),
@@ -57,13 +52,12 @@ impl Stored {
                 Value::Date(instant) | Value::Instant(instant),
             ) if !instant.is_finite() => Self::NotFinite(instant.to_string()),
             (Type::Date, Value::Date(midnight)) => Self::Date(midnight.civil()?),
-            (Type::Date, Value::Instant(instant)) => Self::Date(
-                Some(clock(instant))
-                    .filter(|day| day.is_midnight())?
-                    .civil()?,
-            ),
+            (Type::Date, Value::Instant(instant)) => {
+                let reading = column.clock_reading(*instant);
+                Self::Date(reading.civil().filter(|_| reading.is_midnight())?)
+            }
             (Type::Timestamp { .. }, Value::Instant(instant)) => {
-                Self::Timestamp(clock(instant).civil()?)
+                Self::Timestamp(column.clock_reading(*instant).civil()?)
             }
             (Type::Time { .. }, Value::Time(nanos)) => Self::Time(*nanos),
             (Type::Untyped, _) => Self::Text(value.to_string()),
@@ -72,20 +66,15 @@ impl Stored {
     }
 
     /// The cut-off of a window, as a timestamp on the column's clock.
-    pub(in crate::connect) fn cutoff(column: &Column, cutoff: Timestamp) -> String {
-        let reading = column
-            .local_zone()
-            .map_or(cutoff, |zone| cutoff.shown_in(zone))
-            .cut(6);
-        reading.civil().map_or_else(String::new, |civil| {
-            format!("{} {}", civil.date(), civil.time())
-        })
+    pub(crate) fn cutoff(column: &Column, cutoff: Timestamp) -> String {
+        let reading = column.clock_reading(cutoff).cut(6).civil();
+        reading.map_or_else(String::new, |civil| civil.date_time())
     }
 }
 
 /// How a key is found in a column of a strictly typed engine.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::connect) enum KeyForm {
+pub(crate) enum KeyForm {
     /// Each value is stored in one way.
     Single,
     /// A UUID as text, in either case and with or without dashes.
@@ -95,11 +84,9 @@ pub(in crate::connect) enum KeyForm {
 }
 
 impl KeyForm {
-    pub(in crate::connect) fn of(field: &Field) -> Self {
-        match (
-            field.column.kind,
-            field.conversion.map(|conversion| conversion.into),
-        ) {
+    pub(crate) fn of(field: &Field) -> Self {
+        let into = field.conversion.map(|conversion| conversion.into);
+        match (field.column.kind, into) {
             (ColumnType::Json | ColumnType::Float32 | ColumnType::Float64, _) => Self::Many,
             (ColumnType::Text { .. }, Some(ColumnType::Uuid)) => Self::UuidText,
             (ColumnType::Text { .. }, Some(into))
@@ -112,7 +99,7 @@ impl KeyForm {
     }
 
     /// Whether the value is a time that is on no calendar or clock, and so has no sure literal.
-    pub(in crate::connect) fn is_impossible_time(field: &Field, value: &Value) -> bool {
+    pub(crate) fn is_impossible_time(field: &Field, value: &Value) -> bool {
         let kind = field.column.kind;
         (kind.is_point_in_time() || matches!(kind, ColumnType::Time { .. }))
             && matches!(value, Value::Text(_))

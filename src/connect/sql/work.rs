@@ -48,15 +48,10 @@ impl Work<'_> {
     pub(super) fn received(&self) -> (u64, u64) {
         match self {
             Self::Rows(_, _, sink) => sink.received(),
-            Self::Texts(_, texts) => (
-                0,
-                texts
-                    .iter()
-                    .flat_map(|row| &row.0)
-                    .flatten()
-                    .map(|cell| cell.len() as u64)
-                    .sum(),
-            ),
+            Self::Texts(_, texts) => {
+                let cells = texts.iter().flat_map(|row| &row.0).flatten();
+                (0, cells.map(|cell| cell.len() as u64).sum())
+            }
             _ => (0, 0),
         }
     }

@@ -3,28 +3,27 @@
 use arrow::array::{Array, RecordBatch};
 use chrono_tz::Tz;
 
+use crate::arrow::{cell, column};
 use crate::connect::RowSink;
 use crate::connect::sql::{TextRow, Texts, unreadable};
 use crate::model::{Column, ColumnType, Conversion, Result, Value};
 
 /// Adds a batch's rows to a small result. Booleans become `0` and `1`.
-pub(in crate::connect) fn add_texts(batch: &RecordBatch, texts: &mut Texts) {
+pub(crate) fn add_texts(batch: &RecordBatch, texts: &mut Texts) {
     let fields = batch.schema_ref().fields().iter();
-    let columns = Vec::from_iter(fields.map(|field| crate::arrow::column(field, Tz::UTC)));
+    let columns = Vec::from_iter(fields.map(|field| column(field, Tz::UTC)));
     texts.extend((0..batch.num_rows()).map(|row| {
         let cells = columns.iter().zip(batch.columns());
-        let cells = cells.map(
-            |(column, array)| match crate::arrow::cell(column, array, row) {
-                Value::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
-                value => value.shown(),
-            },
-        );
+        let cells = cells.map(|(column, array)| match cell(column, array, row) {
+            Value::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
+            value => value.shown(),
+        });
         TextRow(cells.collect())
     }));
 }
 
 /// Sends a batch that holds these columns. Each may come in its own type, or as text.
-pub(in crate::connect) async fn send(
+pub(crate) async fn send(
     batch: &RecordBatch,
     columns: &[&Column],
     sink: &mut RowSink,
@@ -49,13 +48,13 @@ pub(in crate::connect) async fn send(
 }
 
 /// Makes a column's values of what a server sent for it.
-pub(in crate::connect) struct Decoder {
+pub(crate) struct Decoder {
     column: Column,
     from_text: Option<Conversion>,
 }
 
 impl Decoder {
-    pub(in crate::connect) fn new(column: &Column) -> Self {
+    pub(crate) fn new(column: &Column) -> Self {
         // An instant that comes without its zone is in UTC.
         let column = Column {
             zone: column.local_zone().unwrap_or(Tz::UTC),
@@ -72,7 +71,7 @@ impl Decoder {
     }
 
     /// Text that is no value of the column's type stays text.
-    pub(in crate::connect) fn text(&self, text: &str) -> Value {
+    pub(crate) fn text(&self, text: &str) -> Value {
         match (self.column.kind, self.from_text) {
             (ColumnType::Text { padded: true }, _) => {
                 Value::Text(text.trim_end_matches(' ').into())
@@ -86,10 +85,7 @@ impl Decoder {
     }
 
     fn cell(&self, array: &dyn Array, row: usize) -> Value {
-        match (
-            crate::arrow::cell(&self.column, array, row),
-            self.column.kind,
-        ) {
+        match (cell(&self.column, array, row), self.column.kind) {
             (Value::Bytes(bytes), ColumnType::Text { .. }) => match str::from_utf8(&bytes) {
                 Ok(text) => self.text(text),
                 Err(_) => Value::text(&bytes),

@@ -1,9 +1,11 @@
-//! A warehouse's [`Syntax`](super::Syntax) as a whole [`Dialect`].
+//! A warehouse's [`Syntax`] as a whole [`Dialect`].
 
-use super::{Adapter, digests};
+use std::sync::Arc;
+
+use super::{Syntax, digests, known};
 use crate::connect::sql::{Clauses, Dialect, KeyForm, Operand, Stored};
-use crate::connect::{Field, HashFunction, Hashing, Slice, TableInfo};
-use crate::model::{Column, ColumnType, Result, Timestamp, Value};
+use crate::connect::{Field, Hashing, Scan, TableInfo};
+use crate::model::{Column, ColumnType, Timestamp, Value};
 
 /// `None` if no value of the column's type is equal to `value`.
 fn stored(column: &Column, value: &Value) -> Option<Stored> {
@@ -30,7 +32,14 @@ fn fits(digits: &str, type_name: &str) -> bool {
     })
 }
 
-impl Dialect for Adapter {
+/// The dialect of every warehouse.
+pub(super) struct Warehouse(pub Arc<dyn Syntax>);
+
+impl Dialect for Warehouse {
+    fn is_warehouse(&self) -> bool {
+        true
+    }
+
     fn quote(&self, identifier: &str) -> String {
         self.0.quote(identifier)
     }
@@ -60,8 +69,7 @@ impl Dialect for Adapter {
     }
 
     fn updated_since(&self, column: &Column, cutoff: Timestamp) -> String {
-        let zone = column.local_zone();
-        let reading = zone.map_or(cutoff, |zone| cutoff.shown_in(zone)).cut(6);
+        let reading = column.clock_reading(cutoff).cut(6);
         let (test, bound) = match column.kind {
             ColumnType::Date if reading.is_midnight() => (">=", reading.civil().map(Stored::Date)),
             ColumnType::Date => (">", reading.civil().map(Stored::Date)),
@@ -79,8 +87,8 @@ impl Dialect for Adapter {
         digests::row(self.0.as_ref(), fields, hashing)
     }
 
-    fn fingerprint_query(&self, _: HashFunction) -> Option<String> {
-        None
+    fn known_values(&self, scan: &Scan) -> Option<Scan> {
+        known::scan_like(self.0.as_ref(), scan)
     }
 
     // Without digests no hash is written, and so none of these is asked for.
@@ -119,7 +127,7 @@ impl Dialect for Adapter {
         Some(Operand::computed(sql))
     }
 
-    fn spellings(&self, field: &Field, _: &Operand, value: &Value) -> Option<Vec<String>> {
+    fn lookup_literals(&self, field: &Field, _: &Operand, value: &Value) -> Option<Vec<String>> {
         // Some engines' text holds any bytes.
         let is_broken_text = field.column.kind.is_text()
             && matches!(value, Value::Bytes(bytes) if str::from_utf8(bytes).is_err());
@@ -140,20 +148,16 @@ impl Dialect for Adapter {
     }
 
     fn holds(&self, column: &Column, value: &Value) -> Option<String> {
-        Some(match column.kind {
+        let (stored, literal) = match column.kind {
             // Engines compare a document by its text, which is not kept here.
             ColumnType::Json => return None,
-            ColumnType::Text { .. } | ColumnType::Other => format!(
-                "{} = {}",
+            ColumnType::Text { .. } | ColumnType::Other => (
                 self.0.uncollated(&self.read(column)),
-                self.0.text(&value.to_string())
+                self.0.text(&value.to_string()),
             ),
-            _ => format!(
-                "{} = {}",
-                self.quote(&column.name),
-                self.literal(column, value)?
-            ),
-        })
+            _ => (self.quote(&column.name), self.literal(column, value)?),
+        };
+        Some(format!("{stored} = {literal}"))
     }
 
     fn identity(&self, field: &Field) -> Option<String> {
@@ -168,20 +172,12 @@ impl Dialect for Adapter {
         format!("{a} = {b}")
     }
 
-    fn within(&self, _: &TableInfo, _: &Slice) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-
     fn explain(&self, query: &str) -> String {
         self.0.explain(query)
     }
 
-    fn can_edit(&self) -> bool {
-        self.0.begin_edits().is_some()
-    }
-
-    fn begin_edits(&self) -> &'static str {
-        self.0.begin_edits().unwrap_or_default()
+    fn begin_edits(&self) -> Option<&'static str> {
+        self.0.begin_edits()
     }
 
     fn one_row_where(&self, table: &TableInfo, condition: &str) -> Option<String> {

@@ -11,7 +11,7 @@ const MOST_PARTS: usize = 100;
 /// The functions by which a warehouse takes the checksums of `connect/checksum.rs`.
 ///
 /// They are trusted only once they have given Rust's result for known values.
-pub(in crate::connect) trait Digests: Send + Sync {
+pub(crate) trait Digests: Send + Sync {
     /// The cell as its spelling asks, and NULL only for NULL; `None` if it cannot be spelt.
     /// Different values must never get the same text, but a rare value, such as a float with an
     /// exponent, may get another than Rust gives it.
@@ -36,7 +36,7 @@ pub(in crate::connect) trait Digests: Send + Sync {
     /// The first 60 bits of that digest or of the MD5, as an integer. Never asked for `Native`.
     fn first_bits(&self, function: HashFunction, text: &str) -> String;
 
-    /// Joins two or more texts, of which none is NULL.
+    /// Concatenates two or more texts, of which none is NULL.
     fn concat(&self, parts: &[String]) -> String {
         format!("concat({})", parts.join(", "))
     }
@@ -46,14 +46,16 @@ pub(in crate::connect) trait Digests: Send + Sync {
         format!("sum(CAST({hashes} AS DECIMAL(38, 0)))")
     }
 
-    fn bit_and(&self, hash: &str, mask: u64) -> String;
+    fn bit_and(&self, hash: &str, mask: u64) -> String {
+        format!("{hash} & {mask}")
+    }
 
     /// Integer division, toward zero.
     fn quotient(&self, dividend: &str, divisor: i128) -> String;
 }
 
 /// A number or time with a point in it, less the zeros that end its fraction and a bare point.
-pub(in crate::connect) fn without_zeros(text: &str) -> String {
+pub(crate) fn without_zeros(text: &str) -> String {
     format!("rtrim(rtrim({text}, '0'), '.')")
 }
 

@@ -8,10 +8,7 @@ use reqwest::{Certificate, Client, ClientBuilder, redirect};
 use crate::model::{Error, Result};
 
 /// A client that takes credentials to no other server. With `authorities`, a PEM file, it trusts only those.
-pub(in crate::connect) async fn client(
-    has_tls: bool,
-    authorities: Option<&Path>,
-) -> Result<ClientBuilder> {
+pub(crate) async fn client(has_tls: bool, authorities: Option<&Path>) -> Result<ClientBuilder> {
     let builder = Client::builder()
         .user_agent(concat!("rowdrift/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
@@ -30,7 +27,7 @@ pub(in crate::connect) async fn client(
 }
 
 /// The first cause of a failed request, which unlike the others says what happened.
-pub(in crate::connect) fn cause(error: reqwest::Error) -> String {
+pub(crate) fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let deepest = std::iter::successors(error.source(), |cause| (*cause).source()).last();
     deepest.map_or_else(|| error.to_string(), ToString::to_string)

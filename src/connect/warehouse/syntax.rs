@@ -1,12 +1,14 @@
 //! Names and values in a warehouse's SQL. The defaults are the standard's.
 
+use std::ops::Range;
+
 use super::Digests;
 use crate::connect::Field;
 use crate::connect::sql::{Clauses, Stored};
 use crate::model::{Column, ColumnType, format_time};
 
 /// The SQL text of one warehouse. All quoting and escaping happens here.
-pub(in crate::connect) trait Syntax: Send + Sync {
+pub(crate) trait Syntax: Send + Sync {
     fn quote(&self, identifier: &str) -> String {
         format!("\"{}\"", identifier.replace('"', "\"\""))
     }
@@ -45,7 +47,7 @@ pub(in crate::connect) trait Syntax: Send + Sync {
     }
 
     /// A relation whose integer column `n` has each of these values once.
-    fn numbers(&self, numbers: std::ops::Range<i32>) -> String {
+    fn numbers(&self, numbers: Range<i32>) -> String {
         let rows = Vec::from_iter(numbers.map(|n| format!("({n})")));
         format!("(VALUES {}) AS numbers (n)", rows.join(", "))
     }
@@ -101,7 +103,7 @@ pub(in crate::connect) trait Syntax: Send + Sync {
 }
 
 /// [`Syntax::literal`] by the standard. A zoned timestamp gets the offset `+00:00`.
-pub(in crate::connect) fn standard_literal(
+pub(crate) fn standard_literal(
     syntax: &(impl Syntax + ?Sized),
     column: &Column,
     value: &Stored,
@@ -140,7 +142,7 @@ pub(in crate::connect) fn standard_literal(
 }
 
 /// [`Syntax::known`] for an engine that has `TRY_CAST` from text.
-pub(in crate::connect) fn standard_known(
+pub(crate) fn standard_known(
     syntax: &(impl Syntax + ?Sized),
     column: &Column,
     value: &Stored,

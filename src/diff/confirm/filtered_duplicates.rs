@@ -18,14 +18,11 @@ pub(crate) async fn straddling_keys(plan: &Plan) -> Result<HashMap<Key, (Side, u
         if plan.layout.unique[side] || plan.layout.whole_row_key || !reader.scan.is_narrowed() {
             continue;
         }
-        let mut hidden = count_by_key(
-            &reader,
-            Selection {
-                left_out: true,
-                ..Selection::default()
-            },
-        )
-        .await?;
+        let left_out = Selection {
+            left_out: true,
+            ..Selection::default()
+        };
+        let mut hidden = count_by_key(&reader, left_out).await?;
         // No server matches a NULL with a NULL, so those keys are counted with and without the filter.
         let null_keys = Selection {
             null_keys: true,
@@ -33,14 +30,11 @@ pub(crate) async fn straddling_keys(plan: &Plan) -> Result<HashMap<Key, (Side, u
         };
         let passing = count_by_key(&reader, null_keys).await?;
         if !passing.is_empty() {
-            let all = count_by_key(
-                &reader,
-                Selection {
-                    unnarrowed: true,
-                    ..null_keys
-                },
-            )
-            .await?;
+            let unnarrowed = Selection {
+                unnarrowed: true,
+                ..null_keys
+            };
+            let all = count_by_key(&reader, unnarrowed).await?;
             hidden.extend(passing.into_iter().filter_map(|(key, rows)| {
                 let more = all.get(&key)?.checked_sub(rows).filter(|more| *more > 0)?;
                 Some((key, more))

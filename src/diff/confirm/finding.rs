@@ -1,5 +1,6 @@
 //! One key that differs, with all that is known of it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::compare::{Keyed, RowPair};
@@ -41,10 +42,8 @@ impl Finding {
 
     /// `Extra` or `Missing` only if the other side lacks the key; a surplus duplicate is `Changed`.
     pub(crate) fn kind(&self) -> Kind {
-        match (
-            self.suspect.rows.source.is_empty(),
-            self.suspect.rows.target.is_empty(),
-        ) {
+        let rows = &self.suspect.rows;
+        match (rows.source.is_empty(), rows.target.is_empty()) {
             (true, _) => Kind::Extra,
             (_, true) => Kind::Missing,
             _ => Kind::Changed,
@@ -62,14 +61,8 @@ impl Finding {
 
     /// The columns that differ in any of its rows.
     pub(crate) fn columns(&self) -> Vec<String> {
-        let mut cells: Vec<usize> = self
-            .mismatches
-            .iter()
-            .flat_map(|mismatch| mismatch.columns.iter().copied())
-            .collect();
-        cells.sort_unstable();
-        cells.dedup();
-        self.plan.layout.names(cells)
+        let cells = self.mismatches.iter().flat_map(|it| &it.columns);
+        self.plan.layout.names(BTreeSet::from_iter(cells.copied()))
     }
 
     pub(crate) fn rows(&self) -> impl Iterator<Item = RowPair<'_>> {

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use super::finding::Finding;
 use super::lookup::Rereader;
 use crate::compare::RowLayout;
-use crate::connect::Lookup;
 use crate::diff::Diff;
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
@@ -65,8 +64,7 @@ impl Lookout {
     pub(crate) fn costly(&self) -> Sides<bool> {
         Sides::from_fn(|side| {
             let reader = &self.plan.readers[side];
-            let is_slow = self.quickest[side] > Some(QUICK_SCAN)
-                && reader.connector().lookup(&reader.scan) != Lookup::Indexed;
+            let is_slow = self.quickest[side] > Some(QUICK_SCAN) && !reader.has_indexed_key();
             is_slow || reader.connector().is_warehouse() || reader.scan.table.opened.is_some()
         })
     }
@@ -93,12 +91,8 @@ impl Lookout {
             rows,
             ..Suspect::watched(key)
         };
-        Finding::new(
-            Arc::clone(&self.plan),
-            suspect,
-            mismatches,
-            Standing::InFlight,
-        )
+        let plan = Arc::clone(&self.plan);
+        Finding::new(plan, suspect, mismatches, Standing::InFlight)
     }
 
     /// Files and snapshots stand still once they are opened, so each look opens them anew.

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use crate::compare::{Sorted, Sorter};
-use crate::connect::{Lookup, Selection, restarting};
+use crate::connect::{RowSink, Selection, restarting};
 use crate::diff::reader::Reader;
 use crate::diff::split::Slices;
 use crate::diff::suspect::Loose;
@@ -26,7 +26,7 @@ pub(crate) struct Rereader {
 
 impl Rereader {
     pub(crate) fn new(reader: Reader, keys: u64, keys_are_unique: bool) -> Self {
-        let is_indexed = reader.connector().lookup(&reader.scan) == Lookup::Indexed;
+        let is_indexed = reader.has_indexed_key();
         let is_dense = reader
             .estimate
             .is_some_and(|estimate| keys > estimate.total / 4);
@@ -82,16 +82,16 @@ impl Rereader {
 
     async fn look_up(&self, keys: &[Key]) -> Result<Vec<Vec<Row>>> {
         let (reader, width) = (&self.reader, self.reader.scan.key_width);
-        let is_indexed = reader.connector().lookup(&reader.scan) == Lookup::Indexed;
-        let mut found = Vec::with_capacity(keys.len());
-        for keys in keys.chunks(if is_indexed {
+        let per_query = if reader.has_indexed_key() {
             KEYS_PER_INDEXED_QUERY
         } else if reader.connector().is_warehouse() {
             let heaviest = keys.iter().map(|key| Value::weight(&key.0)).max();
             (WEIGHT_PER_WAREHOUSE_QUERY / heaviest.unwrap_or(1)).max(1)
         } else {
             usize::MAX
-        }) {
+        };
+        let mut found = Vec::with_capacity(keys.len());
+        for keys in keys.chunks(per_query) {
             let mut rows: HashMap<&[Value], Vec<Row>> =
                 keys.iter().map(|key| (&key.0[..], Vec::new())).collect();
             // A lookup may bring more than was asked for.
@@ -101,19 +101,13 @@ impl Rereader {
                 }
                 Ok(())
             };
-            reader
-                .each_row(
-                    &Selection {
-                        keys: Some(keys),
-                        ..Selection::default()
-                    },
-                    keep,
-                )
-                .await?;
-            found.extend(
-                keys.iter()
-                    .map(|key| rows.remove(&key.0[..]).unwrap_or_default()),
-            );
+            let selection = Selection {
+                keys: Some(keys),
+                ..Selection::default()
+            };
+            reader.each_row(&selection, keep).await?;
+            let rows_of = |key: &Key| rows.remove(&key.0[..]).unwrap_or_default();
+            found.extend(keys.iter().map(rows_of));
         }
         Ok(found)
     }
@@ -130,11 +124,7 @@ async fn rescan(
         ..Selection::default()
     };
     let keep = |row| table.push(Loose::new(reader.context.side, row, reader.scan.key_width));
-    reader
-        .receive(
-            |sink| slices.send_rows(everything, keys_are_unique, sink, &|_| ()),
-            keep,
-        )
-        .await?;
+    let send = |sink| slices.send_rows(everything, keys_are_unique, sink, &|_| ());
+    RowSink::receive(&reader.scan, send, keep).await?;
     table.sorted()
 }

@@ -42,11 +42,8 @@ pub(crate) struct Confirmation<'a> {
 impl<'a> Confirmation<'a> {
     pub(crate) async fn new(plan: &'a Arc<Plan>, tally: &'a mut Tally) -> Result<Self> {
         // A stored key of another width dates from before the table's key was changed.
-        let watched = plan
-            .purpose
-            .watched
-            .iter()
-            .filter(|key| key.0.len() == plan.layout.key_width);
+        let is_current = |key: &&Key| key.0.len() == plan.layout.key_width;
+        let watched = plan.purpose.watched.iter().filter(is_current);
         Ok(Self {
             plan,
             tally,
@@ -95,11 +92,8 @@ impl<'a> Confirmation<'a> {
             && let Some(mut batch) = suspects.next_batch(BATCH_WEIGHT)?
         {
             let in_doubt = Sides::from_fn(|side| {
-                Vec::from_iter(
-                    batch
-                        .iter()
-                        .map(|it| is_unread || self.is_partial(it, side)),
-                )
+                let is_in_doubt = |suspect| is_unread || self.is_partial(suspect, side);
+                Vec::from_iter(batch.iter().map(is_in_doubt))
             });
             for side in TARGET_FIRST {
                 // The source may have been read just before a write that the target already shows.

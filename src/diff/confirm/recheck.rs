@@ -151,7 +151,7 @@ impl Recheck<'_> {
             let found = lookups.rows_of(&batch_keys).await?;
             let during = [started, self.start.elapsed()];
             for (mut watched, rows) in batch.into_iter().zip(found) {
-                match self.confirmation(&mut watched, rows, step, during) {
+                match self.judge(&mut watched, rows, step, during) {
                     Some(verdict) => self.count(watched.suspect, verdict),
                     None => {
                         let is_sampled = !step.takes_all || is_sampled(hash(watched.key()), keys);
@@ -172,7 +172,7 @@ impl Recheck<'_> {
         })
     }
 
-    fn confirmation(
+    fn judge(
         &mut self,
         watched: &mut Watched,
         rows: Sides<Vec<Row>>,
@@ -212,11 +212,7 @@ impl Recheck<'_> {
             Standing::Right => Vec::new(),
             _ => pair_rows(self.plan.layout.compared_rules(), &suspect.rows),
         };
-        (self.tally).add(Finding::new(
-            Arc::clone(self.plan),
-            suspect,
-            mismatches,
-            verdict,
-        ));
+        let finding = Finding::new(Arc::clone(self.plan), suspect, mismatches, verdict);
+        self.tally.add(finding);
     }
 }

@@ -11,7 +11,7 @@ use crate::compare::Totals;
 use crate::diff::materialize::Materialized;
 use crate::diff::plan::Plan;
 use crate::diff::run::Progress;
-use crate::model::{Algorithm, Cost, Outcome, Report};
+use crate::model::{Algorithm, Cost, Outcome, Report, Sides};
 use crate::verdict::Standing;
 
 pub(crate) struct Tally {
@@ -67,11 +67,8 @@ impl Tally {
             return;
         }
         if finding.in_scan() {
-            let differing = finding
-                .mismatches
-                .iter()
-                .filter(|mismatch| mismatch.rows.source.is_some())
-                .count();
+            let mismatches = finding.mismatches.iter();
+            let differing = mismatches.filter(|it| it.rows.source.is_some()).count();
             let equal = finding.suspect.rows.source.len() - differing;
             self.add_unchanged(equal.saturating_sub(finding.suspect.counted()) as u64);
             if finding.standing() == Standing::Confirmed {
@@ -93,10 +90,9 @@ impl Tally {
             self.totals.rows.target += u64::from(mismatch.rows.target.is_some());
             if is_confirmed {
                 self.totals.rows.count(mismatch.kind());
-                mismatch
-                    .columns
-                    .iter()
-                    .for_each(|at| self.totals.mismatching[*at] += 1);
+                for at in &mismatch.columns {
+                    self.totals.mismatching[*at] += 1;
+                }
             } else if finding.standing() == Standing::Unverified {
                 self.totals.rows.unverified += 1;
                 self.busy_cells.extend(&mismatch.columns);
@@ -107,14 +103,11 @@ impl Tally {
         if is_confirmed && !finding.mismatches.is_empty() {
             self.totals.repeated_keys +=
                 u64::from(finding.suspect.rows.iter().any(|rows| rows.len() > 1));
-            self.totals.samples.extend(
-                finding
-                    .differences()
-                    .take(self.plan.options.samples() - self.totals.samples.len()),
-            );
-            self.materialized
-                .iter_mut()
-                .for_each(|materialized| materialized.add(finding));
+            let room = self.plan.options.samples() - self.totals.samples.len();
+            self.totals.samples.extend(finding.differences().take(room));
+            if let Some(materialized) = &mut self.materialized {
+                materialized.add(finding);
+            }
         }
     }
 
@@ -122,10 +115,8 @@ impl Tally {
     pub(crate) async fn publish(&mut self) {
         self.progress.set_differences(self.totals.rows.different());
         if !self.unpublished.is_empty() {
-            let _ = self
-                .listener
-                .send(std::mem::take(&mut self.unpublished))
-                .await;
+            let findings = std::mem::take(&mut self.unpublished);
+            let _ = self.listener.send(findings).await;
         }
         tokio::task::yield_now().await;
     }
@@ -138,12 +129,7 @@ impl Tally {
     ) -> Report {
         let inspection = self.plan.inspection();
         let notes = [inspection.notes, inspection.warnings, more_notes].concat();
-        let usage = Vec::from_iter(
-            self.plan
-                .readers
-                .iter()
-                .map(|reader| reader.context.usage()),
-        );
+        let usage = Sides::from_fn(|side| self.plan.readers[side].context.usage());
         let cost = Cost {
             seconds: took.as_secs_f64(),
             queries: usage.iter().map(|usage| usage.queries).sum(),

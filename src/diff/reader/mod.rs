@@ -3,13 +3,17 @@
 mod motion;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::connect::{
     Bucket, Connector, Context, Database, Estimate, Grouping, HashFunction, Hashing, KeyRange,
-    RowSink, RowStats, Scan, Selection, Slice, restarting,
+    Lookup, RowSink, RowStats, Scan, Selection, Slice, SqlConnector, restarting,
 };
-use crate::model::{Result, Row};
+use crate::model::{Result, Row, Side, Sides};
 use motion::Motion;
+
+const RANGES: &str = "reading a range of keys";
+const JOIN: &str = "a join";
 
 #[derive(Clone)]
 pub(crate) struct Reader {
@@ -69,6 +73,11 @@ impl Reader {
         self.database.connector()
     }
 
+    fn sql(&self, purpose: &str) -> Result<&SqlConnector> {
+        self.placed(self.connector().sql(purpose))
+    }
+
+    /// Puts the side and the table in front of an error.
     pub(crate) fn placed<T>(&self, result: Result<T>) -> Result<T> {
         result
             .map_err(|error| error.at(format!("{} ({})", self.context.side, self.scan.table.label)))
@@ -80,15 +89,15 @@ impl Reader {
     }
 
     pub(crate) async fn fingerprint(&self, function: HashFunction) -> Result<Option<String>> {
-        self.placed(
-            self.connector()
-                .fingerprint(&self.context, &self.scan, function)
-                .await,
-        )
+        let asking = self
+            .connector()
+            .fingerprint(&self.context, &self.scan, function);
+        self.placed(asking.await)
     }
 
     pub(crate) async fn row_stats(&self) -> Result<Option<RowStats>> {
-        self.placed(self.connector().row_stats(&self.context, &self.scan).await)
+        let asking = self.sql("counting")?.row_stats(&self.context, &self.scan);
+        self.placed(asking.await)
     }
 
     pub(crate) async fn check_unaltered(&self) -> Result<()> {
@@ -97,15 +106,15 @@ impl Reader {
     }
 
     pub(crate) async fn key_extent(&self) -> Result<Option<(i128, i128)>> {
-        self.placed(self.connector().key_extent(&self.context, &self.scan).await)
+        let asking = self.sql(RANGES)?.key_extent(&self.context, &self.scan);
+        self.placed(asking.await)
     }
 
     pub(crate) async fn key_at(&self, range: KeyRange, rows: u64) -> Result<Option<i128>> {
-        self.placed(
-            self.connector()
-                .key_at(&self.context, &self.scan, range, rows)
-                .await,
-        )
+        let asking = self
+            .sql(RANGES)?
+            .key_at(&self.context, &self.scan, range, rows);
+        self.placed(asking.await)
     }
 
     pub(crate) async fn cut(&self, slice: &Slice, rows: u64) -> Result<Option<Row>> {
@@ -119,19 +128,17 @@ impl Reader {
         hashing: &Hashing,
         grouping: Grouping,
     ) -> Result<Vec<Bucket>> {
-        self.placed(
+        let asking =
             self.connector()
-                .checksums(&self.context, &self.scan, selection, hashing, grouping)
-                .await,
-        )
+                .checksums(&self.context, &self.scan, selection, hashing, grouping);
+        self.placed(asking.await)
     }
 
     pub(crate) async fn send_rows(&self, selection: &Selection<'_>, sink: RowSink) -> Result<()> {
-        self.placed(
-            self.connector()
-                .rows(&self.context, &self.scan, selection, sink)
-                .await,
-        )
+        let asking = self
+            .connector()
+            .rows(&self.context, &self.scan, selection, sink);
+        self.placed(asking.await)
     }
 
     /// Hands each selected row to `take`.
@@ -140,46 +147,43 @@ impl Reader {
         selection: &Selection<'_>,
         take: impl FnMut(Row) -> Result<()>,
     ) -> Result<()> {
-        self.receive(|sink| self.send_rows(selection, sink), take)
-            .await
+        RowSink::receive(&self.scan, |sink| self.send_rows(selection, sink), take).await
     }
 
-    /// Hands each row that `send` puts into the sink to `take`.
-    pub(crate) async fn receive<F>(
-        &self,
-        send: impl FnOnce(RowSink) -> F,
-        mut take: impl FnMut(Row) -> Result<()>,
-    ) -> Result<()>
-    where
-        F: Future<Output = Result<()>>,
-    {
-        let (sink, mut batches) = RowSink::channel(&self.scan);
-        let taking = async {
-            while let Some(batch) = batches.recv().await {
-                batch.into_iter().try_for_each(&mut take)?;
-            }
-            Ok(())
-        };
-        futures::try_join!(send(sink), taking).map(drop)
+    pub(crate) fn can_read_ranges(&self) -> bool {
+        self.connector().can_read_ranges(&self.scan)
+    }
+
+    /// Whether an index finds rows by key.
+    pub(crate) fn has_indexed_key(&self) -> bool {
+        self.connector().lookup(&self.scan) == Lookup::Indexed
+    }
+
+    pub(crate) fn can_join(&self, other: &Self) -> bool {
+        self.sql(JOIN)
+            .is_ok_and(|sql| sql.can_join(&self.scan, &other.scan))
     }
 
     pub(crate) async fn count(&self, selection: &Selection<'_>) -> Result<u64> {
-        self.placed(
-            self.connector()
-                .count(&self.context, &self.scan, selection)
-                .await,
-        )
+        let asking = self.sql(JOIN)?.count(&self.context, &self.scan, selection);
+        self.placed(asking.await)
     }
 
     pub(crate) async fn repeats_keys(&self) -> Result<bool> {
-        self.placed(
-            self.connector()
-                .repeats_keys(&self.context, &self.scan)
-                .await,
-        )
+        let asking = self.sql(JOIN)?.repeats_keys(&self.context, &self.scan);
+        self.placed(asking.await)
+    }
+}
+
+impl Sides<Reader> {
+    /// The time of the slowest query so far, on either side.
+    pub(crate) fn slowest(&self) -> Duration {
+        let [source, target] = Side::BOTH.map(|side| self[side].context.usage().slowest);
+        source.max(target)
     }
 
-    pub(crate) async fn write(&self, statements: &[String]) -> Result<()> {
-        self.connector().write(&self.context, statements).await
+    /// The larger side's figure; `None` if either side has no estimate.
+    pub(crate) fn expected(&self, figure: impl Fn(Estimate) -> u64) -> Option<u64> {
+        Some(figure(self.source.estimate?).max(figure(self.target.estimate?)))
     }
 }

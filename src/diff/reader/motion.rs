@@ -2,12 +2,12 @@
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use foldhash::quality::FixedState;
 use hashbrown::HashSet;
 
-use crate::model::Value;
+use crate::model::{Value, lock};
 
 /// Bounds the memory. Keys that share a hash only cost a lookup.
 const HASHES: u64 = 1 << 20;
@@ -25,7 +25,7 @@ fn hash(key: &[Value]) -> u32 {
 
 impl Motion {
     fn late_keys(&self) -> MutexGuard<'_, HashSet<u32>> {
-        (self.late_keys.lock()).unwrap_or_else(PoisonError::into_inner)
+        lock(&self.late_keys)
     }
 
     pub(crate) fn note_late<'a>(&self, keys: impl Iterator<Item = &'a [Value]>) {

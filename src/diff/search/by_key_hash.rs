@@ -2,8 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use super::bisection::{Bisection, MOST_BUCKETS};
 use super::buckets::Buckets;
-use super::by_range::{Bisection, MOST_BUCKETS};
 use super::stream;
 use crate::connect::{Grouping, KeyHashes, KeyRange, Selection, Slice, restarting};
 use crate::diff::reader::Reader;

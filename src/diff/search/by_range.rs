@@ -1,113 +1,35 @@
-//! Checksum bisection. One query per side gives a whole level of buckets, and only the buckets
-//! that differ are looked into.
+//! Bisection by ranges of an integer key.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::bisection::{Bisection, MOST_BUCKETS};
 use super::buckets::Buckets;
 use super::stream;
-use crate::connect::{Bucket, Grouping, HashFunction, Hashing, Joining, KeyRange, Selection};
+use crate::connect::{Bucket, Concatenation, Grouping, HashFunction, KeyRange, Selection};
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
 use crate::diff::split::RangeChunk;
 use crate::diff::suspect::Examined;
 use crate::model::{ErrorKind, Result, Side, Sides};
 
-/// The difference rate to size buckets for until one is measured: a typical SLO.
-const USUAL_RATE: f64 = 1e-4;
-/// For how many measured rows that guess counts.
-const GUESS_ROWS: f64 = 100_000.0;
-const BUCKET_ROWS: (f64, f64) = (64.0, 8192.0);
-const DEFAULT_FACTOR: u32 = 32;
-/// A bucket of about this many cells is fetched, which is cheaper than another level.
-const FETCHED_CELLS: u64 = 1500;
-/// More buckets than this would strain the server's memory, and ours.
-pub(crate) const MOST_BUCKETS: u64 = 1 << 16;
-/// The most cells that a server is asked to join into one text.
-const JOINED_CELLS: usize = 100_000;
+/// The most cells that a server is asked to concatenate into one text.
+const CONCATENATED_CELLS: usize = 100_000;
 const WIDEST: i128 = 1 << 62;
 
-/// The checksum search of one run.
-pub(crate) struct Bisection<'a> {
-    pub plan: &'a Plan,
-    pub hashing: Hashing,
-    experience: &'a Experience,
-}
-
-/// What a search has learnt so far, above all how often rows turn out to be suspects.
-#[derive(Default)]
-pub(crate) struct Experience {
-    rows: AtomicU64,
-    suspects: AtomicU64,
-    joining_failed: AtomicBool,
-}
-
-impl Experience {
-    pub(crate) fn record(&self, examined: &Examined) {
-        self.rows
-            .fetch_add(examined.unchanged + examined.suspects.len(), Relaxed);
-        self.suspects.fetch_add(examined.suspects.len(), Relaxed);
-    }
-
-    /// About 1/√p rows moves the least data when a share p of rows differs.
-    pub(crate) fn bucket_rows(&self, expected: Option<f64>) -> u64 {
-        let suspects =
-            self.suspects.load(Relaxed) as f64 + expected.unwrap_or(USUAL_RATE) * GUESS_ROWS;
-        let rows = self.rows.load(Relaxed) as f64 + GUESS_ROWS;
-        (rows / suspects).sqrt().clamp(BUCKET_ROWS.0, BUCKET_ROWS.1) as u64
-    }
-}
-
-impl<'a> Bisection<'a> {
-    pub(crate) fn new(plan: &'a Plan, hashing: Hashing, experience: &'a Experience) -> Self {
-        Self {
-            plan,
-            hashing,
-            experience,
-        }
-    }
-
-    pub(crate) fn factor(&self) -> u64 {
-        u64::from(self.plan.options.bisection_factor.unwrap_or(DEFAULT_FACTOR)).min(MOST_BUCKETS)
-    }
-
-    pub(crate) fn threshold(&self) -> u64 {
-        let adaptive =
-            (FETCHED_CELLS / self.plan.search_rules().len() as u64).max(2 * BUCKET_ROWS.0 as u64);
-        self.plan.options.bisection_threshold.unwrap_or(adaptive)
-    }
-
-    /// Into how many buckets so many rows of the table go at first.
-    pub(crate) fn first_parts(&self, rows: u64, scale: u64) -> u64 {
-        // A warehouse has counted the rows that pass the filters.
-        let estimate = (self.plan.readers.source.estimate).filter(|_| !self.plan.has_warehouse());
-        let share = estimate.map_or(1.0, |estimate| {
-            estimate.matching as f64 / estimate.total.max(1) as f64
-        });
-        let adaptive = (rows as f64 * share.min(1.0)) as u64
-            / (scale * self.experience.bucket_rows(self.plan.purpose.expected_rate));
-        self.plan
-            .options
-            .bisection_factor
-            .map_or(adaptive, u64::from)
-            .clamp(1, MOST_BUCKETS)
-    }
-
+impl Bisection<'_> {
     /// Whether the chunk's values have so many rows each that most of them will hold a difference.
     fn is_coarse(&self, chunk: RangeChunk) -> bool {
-        let rows_per_difference = self
-            .experience
-            .bucket_rows(self.plan.purpose.expected_rate)
-            .pow(2);
+        let rows_per_difference = self.bucket_rows().pow(2);
         chunk.values == 1 || i128::from(2 * chunk.rows / rows_per_difference) > chunk.values
     }
 
     /// The widest bucket that may have one digest, if any may.
-    fn widest_joined(&self, readers: &Sides<Reader>) -> Option<i128> {
+    fn widest_concatenated(&self, readers: &Sides<Reader>) -> Option<i128> {
         let is_portable = self.hashing.function != HashFunction::Native;
         (is_portable
-            && !self.experience.joining_failed.load(Relaxed)
-            && can_join_rows(self.plan, readers))
-        .then(|| (JOINED_CELLS / self.plan.search_rules().len()).max(1) as i128)
+            && !self.experience.concatenation_failed.load(Relaxed)
+            && can_concatenate(self.plan, readers))
+        .then(|| (CONCATENATED_CELLS / self.plan.search_rules().len()).max(1) as i128)
     }
 
     async fn buckets(
@@ -117,20 +39,17 @@ impl<'a> Bisection<'a> {
         width: i128,
         most: usize,
     ) -> Result<Sides<Vec<Bucket>>> {
-        let selection = Selection {
-            ranges,
-            ..Selection::default()
-        };
+        let selection = Selection::of_ranges(ranges);
         let ask = |grouping| {
             let selection = &selection;
             Sides::try_join(move |side| readers[side].checksums(selection, &self.hashing, grouping))
         };
-        if self.widest_joined(readers) >= Some(width) {
-            match ask(Grouping::Joined { width, most }).await {
+        if self.widest_concatenated(readers) >= Some(width) {
+            match ask(Grouping::Concatenated { width, most }).await {
                 // A server may lack the memory to sort the rows, which a sum does not need.
                 Err(error) if error.kind() == ErrorKind::Query => {
                     tracing::debug!(%error, "rows are no longer joined");
-                    self.experience.joining_failed.store(true, Relaxed);
+                    self.experience.concatenation_failed.store(true, Relaxed);
                 }
                 buckets => return buckets,
             }
@@ -153,7 +72,7 @@ impl<'a> Bisection<'a> {
         let parts = self.first_parts(chunk.rows, 1);
         let mut width = ((chunk.values - 1) / i128::from(parts) + 1).min(WIDEST);
         // More buckets cost less than a digest for each row, unless they would be nearly empty.
-        if let Some(widest) = self.widest_joined(readers)
+        if let Some(widest) = self.widest_concatenated(readers)
             && self.plan.is_adaptive()
             && chunk.values / widest < i128::from(MOST_BUCKETS.min(chunk.rows / 16))
         {
@@ -164,9 +83,8 @@ impl<'a> Bisection<'a> {
         let mut parts_per_range = parts.max((chunk.values / width) as u64);
         while !pending.is_empty() {
             let mut next = Vec::new();
-            for ranges in pending.chunks(
-                (MOST_BUCKETS / parts_per_range).clamp(1, KeyRange::PER_QUERY as u64) as usize,
-            ) {
+            let per_query = (MOST_BUCKETS / parts_per_range).clamp(1, KeyRange::PER_QUERY as u64);
+            for ranges in pending.chunks(per_query as usize) {
                 let most = 1000 + ranges.len() * (2 * parts_per_range as usize + 2);
                 let buckets = self.buckets(readers, ranges, width, most).await?;
                 // Keys far beyond the known ends have filled the answer, which may so be cut short.
@@ -183,14 +101,14 @@ impl<'a> Bisection<'a> {
                     let is_leaf = bucket.rows <= self.threshold() || bucket.one_sided || width == 1;
                     to_fetch += if is_leaf { bucket.rows } else { 0 };
                     (if is_leaf { &mut fetched } else { &mut next })
-                        .extend(within(ranges, bucket.id, width));
+                        .extend(ranges_of_bucket(ranges, bucket.id, width));
                 }
             }
             (pending, parts_per_range) = (next, self.factor());
             width = (width - 1) / i128::from(self.factor()) + 1;
         }
         let leaves = fetched.len() as u64;
-        let mut fetched = joined(fetched);
+        let mut fetched = merged(fetched);
         // What is left are large values of the key's first column, which only the rest can split.
         let is_large = to_fetch
             > leaves
@@ -214,18 +132,18 @@ impl<'a> Bisection<'a> {
     }
 }
 
-/// Whether a bucket's rows have one order and a bounded number, and one side is sure to join all.
-pub(crate) fn can_join_rows(plan: &Plan, readers: &Sides<Reader>) -> bool {
+/// Whether a bucket's rows have one order and a bounded number, and one side is sure to concatenate all.
+pub(crate) fn can_concatenate(plan: &Plan, readers: &Sides<Reader>) -> bool {
     let Sides { source, target } =
-        Sides::from_fn(|side| readers[side].connector().joining(&readers[side].scan));
-    source.min(target) != Joining::Never
-        && source.max(target) == Joining::Whole
+        Sides::from_fn(|side| readers[side].connector().concatenation(&readers[side].scan));
+    source.min(target) != Concatenation::Never
+        && source.max(target) == Concatenation::Whole
         && plan.layout.unique.iter().all(|unique| *unique)
         && !readers.source.scan.can_pin()
 }
 
 /// The parts of `ranges` whose keys, divided by `width` and rounded toward zero, give `bucket`.
-pub(crate) fn within(
+pub(crate) fn ranges_of_bucket(
     ranges: &[KeyRange],
     bucket: i128,
     width: i128,
@@ -250,7 +168,7 @@ pub(crate) fn within(
 }
 
 /// The same keys, in order and in as few ranges as possible.
-pub(crate) fn joined(mut ranges: Vec<KeyRange>) -> Vec<KeyRange> {
+pub(crate) fn merged(mut ranges: Vec<KeyRange>) -> Vec<KeyRange> {
     ranges.sort_unstable();
     ranges.dedup_by(|next, before| match (*next, before) {
         (KeyRange::Between(low, high), KeyRange::Between(_, end))
@@ -274,7 +192,9 @@ mod tests {
         for (width, key) in (1..8).flat_map(|width| (-30..30).map(move |key| (width, key))) {
             let holds = |range: &KeyRange| matches!(*range, KeyRange::Between(low, high) if (low..=high).contains(&key));
             let buckets: Vec<i128> = (-40..40)
-                .filter(|bucket| within(&ranges, *bucket, width).any(|range| holds(&range)))
+                .filter(|bucket| {
+                    ranges_of_bucket(&ranges, *bucket, width).any(|range| holds(&range))
+                })
                 .collect();
             assert_eq!(
                 buckets,
@@ -284,10 +204,10 @@ mod tests {
     }
 
     #[test]
-    fn only_spans_that_touch_are_joined() {
+    fn only_ranges_that_touch_are_merged() {
         let ranges = [(5, 9), (1, 4), (11, 12)].map(|(low, high)| KeyRange::Between(low, high));
         assert_eq!(
-            joined(ranges.to_vec()),
+            merged(ranges.to_vec()),
             [KeyRange::Between(1, 9), KeyRange::Between(11, 12)]
         );
     }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use super::by_range::can_join_rows;
+use super::by_range::can_concatenate;
 use super::join;
 use crate::connect::{Grouping, HashFunction, Hashing, Scan, Selection, restarting};
 use crate::diff::plan::Plan;
+use crate::diff::reader::Reader;
 use crate::diff::split::WarehouseStats;
-use crate::model::{Algorithm, Result, Sides};
+use crate::model::{Algorithm, Result, Side, Sides};
 
 /// So few rows are fetched in less time than it takes to find a better way.
 const FEW_ROWS: u64 = 20_000;
@@ -64,15 +65,18 @@ async fn automatic(plan: &Plan) -> Result<(Method, Option<String>)> {
     if !plan.has_warehouse() {
         return Ok((cheapest(plan).await?, None));
     }
-    let is_dense = (plan.purpose.expected_rate).is_some_and(|rate| rate > DENSE_RATE);
-    let rows = plan.expected(|estimate| estimate.examined);
+    let rows = plan.readers.expected(|estimate| estimate.examined);
     // An engine without any checksums deserves no note in every run.
     let mut cells = 0..plan.search_rules().len();
     let has_checksums = cells.any(|at| can_hash(plan, HashFunction::Md5, Some(at)));
-    if !has_checksums || is_dense || rows.is_some_and(|rows| rows <= FEW_ROWS) {
+    if !has_checksums || is_dense(plan) || rows.is_some_and(|rows| rows <= FEW_ROWS) {
         return Ok((Method::Stream, None));
     }
     for_warehouse(plan, FEW_ROWS + 1).await
+}
+
+fn is_dense(plan: &Plan) -> bool {
+    (plan.purpose.expected_rate).is_some_and(|rate| rate > DENSE_RATE)
 }
 
 /// Checksums for tables of so many rows. A warehouse hashes on many cores, and sends slowly.
@@ -125,26 +129,19 @@ fn why_all_rows(plan: &Plan) -> String {
 
 async fn cheapest(plan: &Plan) -> Result<Method> {
     let readers = &plan.searchers;
-    let rows = plan.expected(|estimate| estimate.matching);
-    let can_read_ranges = readers
-        .iter()
-        .all(|reader| reader.connector().can_read_ranges(&reader.scan));
+    let rows = plan.readers.expected(|estimate| estimate.matching);
+    let can_read_ranges = readers.iter().all(Reader::can_read_ranges);
     // A view or query may be costly to run, and streaming runs it once.
     let reads_in_chunks = can_read_ranges
         || readers
             .iter()
             .all(|reader| reader.connector().can_cut(&reader.scan));
     // Without an index, the number of rows that pass a filter is a weak guess.
-    let is_small = plan
-        .expected(|estimate| estimate.examined)
-        .is_some_and(|rows| rows <= FEW_ROWS);
-    if is_small
+    let examined = plan.readers.expected(|estimate| estimate.examined);
+    if examined.is_some_and(|rows| rows <= FEW_ROWS)
         || !reads_in_chunks
         || readers.iter().all(|reader| reader.connector().is_local())
-        || plan
-            .purpose
-            .expected_rate
-            .is_some_and(|rate| rate > DENSE_RATE)
+        || is_dense(plan)
     {
         return Ok(Method::Stream);
     }
@@ -156,27 +153,24 @@ async fn cheapest(plan: &Plan) -> Result<Method> {
     }
     // A digest costs a server more than sending the row does, so it pays only on a slow link.
     let sample = (rows.unwrap_or(0) / 200).clamp(5_000, 25_000);
-    let mut took = [Duration::ZERO; 2];
-    for (method, took) in [Method::Stream, Method::Checksums(hashing)]
-        .into_iter()
-        .zip(&mut took)
-    {
-        let overhead = if round_trip < NEARBY {
-            Duration::ZERO
-        } else {
-            trial(plan, method, 1).await?
+    let time = async |method| {
+        let overhead = match round_trip < NEARBY {
+            true => Duration::ZERO,
+            false => trial(plan, method, 1).await?,
         };
-        *took = trial(plan, method, sample).await?.saturating_sub(overhead);
-    }
+        Result::<_>::Ok(trial(plan, method, sample).await?.saturating_sub(overhead))
+    };
+    let stream = time(Method::Stream).await?;
+    let checksums = time(Method::Checksums(hashing)).await?;
     // The trial takes a digest of each row, and one for each bucket is cheaper. Without ranges,
     // fetching the dirty buckets hashes every key once more.
     let passes = match can_read_ranges {
-        true if can_join_rows(plan, readers) => 0.75,
+        true if can_concatenate(plan, readers) => 0.75,
         true => 1.1,
         false => 1.8,
     };
-    tracing::info!(rows = sample, stream = ?took[0], checksums = ?took[1], "timed both ways");
-    Ok(if took[1].mul_f64(passes) < took[0] {
+    tracing::info!(rows = sample, ?stream, ?checksums, "timed both ways");
+    Ok(if checksums.mul_f64(passes) < stream {
         Method::Checksums(hashing)
     } else {
         Method::Stream
@@ -189,20 +183,17 @@ async fn trial(plan: &Plan, method: Method, rows: u64) -> Result<Duration> {
         limit: Some(rows),
         ..Selection::default()
     };
-    let took = Sides::try_join(async |side| {
-        let reader = plan.searchers[side].part();
-        match method {
-            Method::Checksums(hashing) => drop(
-                reader
-                    .checksums(&selection, &hashing, Grouping::KeyHash { mask: 0 })
-                    .await?,
-            ),
-            _ => restarting(|| reader.each_row(&selection, |_| Ok(()))).await?,
+    let readers = Sides::from_fn(|side| plan.searchers[side].part());
+    let read = async |side: Side| match method {
+        Method::Checksums(hashing) => {
+            let one_bucket = Grouping::KeyHash { mask: 0 };
+            let checksums = readers[side].checksums(&selection, &hashing, one_bucket);
+            checksums.await.map(drop)
         }
-        Result::<_>::Ok(reader.context.usage().slowest)
-    })
-    .await?;
-    Ok(took.source.max(took.target))
+        _ => restarting(|| readers[side].each_row(&selection, |_| Ok(()))).await,
+    };
+    Sides::try_join(read).await?;
+    Ok(readers.slowest())
 }
 
 /// The cheapest function for which both servers give the same known answer, and how long the
@@ -216,18 +207,8 @@ pub(crate) async fn shared_hash(plan: &Plan) -> Result<Option<(Hashing, Duration
                 .both()
             && answers.source == answers.target
         {
-            let round_trip = readers
-                .iter()
-                .map(|reader| reader.context.usage().slowest)
-                .max()
-                .unwrap_or_default();
-            return Ok(Some((
-                Hashing {
-                    function,
-                    salt: fastrand::i64(1 << 32..1 << 40),
-                },
-                round_trip,
-            )));
+            let salt = fastrand::i64(1 << 32..1 << 40);
+            return Ok(Some((Hashing { function, salt }, readers.slowest())));
         }
     }
     Ok(None)

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::buckets::Buckets;
-use super::by_range::{joined, within};
+use super::by_range::{merged, ranges_of_bucket};
 use super::stream;
 use crate::connect::{Grouping, Hashing, KeyRange, RowSink, Selection, restarting};
 use crate::diff::plan::Plan;
@@ -80,10 +80,7 @@ impl WarehouseSearch<'_> {
         ranges: &[KeyRange],
         sums: &Mutex<Option<Buckets>>,
     ) -> Result<()> {
-        let selection = Selection {
-            ranges,
-            ..Selection::default()
-        };
+        let selection = Selection::of_ranges(ranges);
         let (width, most) = (self.range.width, MOST_BUCKETS);
         let grouping = Grouping::Quotient { width, most };
         let buckets = restarting(|| reader.checksums(&selection, &self.hashing, grouping)).await?;
@@ -124,10 +121,8 @@ impl WarehouseSearch<'_> {
         buckets: Option<&[i128]>,
         sink: RowSink,
     ) -> Result<()> {
-        let whole = Selection {
-            ranges: &self.whole(),
-            ..Selection::default()
-        };
+        let range = self.whole();
+        let whole = Selection::of_ranges(&range);
         let Some(buckets) = buckets else {
             return reader.send_rows(&whole, sink).await;
         };
@@ -151,15 +146,13 @@ impl WarehouseSearch<'_> {
         let mut left = buckets.map_or(whole.to_vec(), |buckets| {
             let ranges = buckets
                 .iter()
-                .flat_map(|id| within(&whole, *id, self.range.width));
-            joined(ranges.collect())
+                .flat_map(|id| ranges_of_bucket(&whole, *id, self.range.width));
+            merged(ranges.collect())
         });
         left.reverse();
         while !left.is_empty() {
-            let selection = Selection {
-                ranges: &self.range.take(&mut left, rows),
-                ..Selection::default()
-            };
+            let ranges = self.range.take(&mut left, rows);
+            let selection = Selection::of_ranges(&ranges);
             reader.send_rows(&selection, sink.sibling()).await?;
         }
         Ok(())

@@ -11,7 +11,7 @@ use crate::model::{Result, Side, Sides};
 /// Why these tables cannot be joined, if they cannot.
 pub(crate) async fn obstacle(plan: &Plan) -> Result<Option<&'static str>> {
     let Sides { source, target } = &plan.searchers;
-    if !source.connector().can_join(&source.scan, &target.scan) {
+    if !source.can_join(target) {
         return Ok(Some(
             "the database cannot join them exactly and through an index",
         ));
@@ -50,24 +50,17 @@ pub(crate) async fn compare(
     readers: &Sides<Reader>,
     ranges: &[KeyRange],
 ) -> Result<Examined> {
-    let selection = Selection {
-        ranges,
-        ..Selection::default()
-    };
+    let selection = Selection::of_ranges(ranges);
     let rows = readers.source.count(&selection).await?;
     let readers = Sides::from_fn(|side| readers[side].part());
-    let mut examined = stream::compare(plan, &readers, async |side: Side, sink| {
-        readers[side]
-            .send_rows(
-                &Selection {
-                    without_twin_in: Some(&readers[side.other()].scan),
-                    ..selection
-                },
-                sink,
-            )
-            .await
-    })
-    .await?;
+    let send = async |side: Side, sink| {
+        let selection = Selection {
+            without_twin_in: Some(&readers[side.other()].scan),
+            ..selection
+        };
+        readers[side].send_rows(&selection, sink).await
+    };
+    let mut examined = stream::compare(plan, &readers, send).await?;
     examined.unchanged += rows.saturating_sub(readers.source.context.usage().rows);
     Ok(examined)
 }

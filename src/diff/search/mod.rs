@@ -1,5 +1,6 @@
 //! Searching the tables for suspects, several chunks at a time.
 
+mod bisection;
 mod buckets;
 mod by_key_hash;
 mod by_range;
@@ -17,14 +18,14 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::plan::Plan;
 use super::reader::Reader;
-use super::run::{Progress, joined};
+use super::run::{Progress, task_result};
 use super::split::{
     Chunk, Chunks, Failure, KeyColumn, KeyRanges, Pace, RangeChunk, WarehouseRange, total,
 };
 use super::suspect::Examined;
 use crate::connect::{Hashing, Selection, restarting};
 use crate::model::{Algorithm, Result, Sides};
-use by_range::{Bisection, Experience};
+use bisection::{Bisection, Experience};
 use choose::DENSE_RATE;
 use in_warehouse::WarehouseSearch;
 
@@ -62,7 +63,7 @@ impl Search {
         let (sender, chunks) = mpsc::channel(plan.threads);
         let rows = match method.in_warehouse() {
             Some((_, stats)) => stats.rows,
-            None => plan.expected(|estimate| estimate.total),
+            None => plan.readers.expected(|estimate| estimate.total),
         };
         let shared = Arc::new(Shared {
             pace: Pace::of(&plan, rows),
@@ -86,10 +87,10 @@ impl Search {
     /// `None` only once every key has been searched.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<Examined>>> {
         if let Some(chunk) = self.chunks.recv().await {
-            return joined(chunk.await).map(Some);
+            return task_result(chunk.await).map(Some);
         }
         match self.dispatcher.take() {
-            Some(dispatcher) => joined(dispatcher.await).map(|()| None),
+            Some(dispatcher) => task_result(dispatcher.await).map(|()| None),
             None => Ok(None),
         }
     }
@@ -153,11 +154,8 @@ impl Shared {
                 Some(Chunk::Range(column, chunk)) => {
                     let examined = restarting(|| self.range(&column, chunk)).await;
                     examined.map_err(|error| {
-                        let rows = if column.can_split(chunk) {
-                            chunk.rows
-                        } else {
-                            0
-                        };
+                        let can_split = column.can_split(chunk);
+                        let rows = if can_split { chunk.rows } else { 0 };
                         parts.put_back(column, chunk.range);
                         Failure { error, rows }
                     })?
@@ -180,8 +178,16 @@ impl Shared {
         };
         let examined = search.run().await?;
         self.experience.record(&examined);
-        (self.progress).add_rows(examined.unchanged + examined.suspects.len());
+        self.progress.add_rows(examined.rows());
         Ok(examined)
+    }
+
+    fn bisection(&self, hashing: Hashing) -> Bisection<'_> {
+        Bisection {
+            plan: &self.plan,
+            hashing,
+            experience: &self.experience,
+        }
     }
 
     async fn sliced(&self, readers: &Sides<Reader>) -> Result<Examined> {
@@ -195,7 +201,7 @@ impl Shared {
             Method::Checksums(hashing) => (hashing, total(readers)),
             Method::Warehouse(hashing, stats) => (hashing, stats.rows),
         };
-        Bisection::new(plan, hashing, &self.experience)
+        self.bisection(hashing)
             .by_key_hash(readers, &[], rows.unwrap_or(UNKNOWN_ROWS), &progress)
             .await
     }
@@ -211,35 +217,23 @@ impl Shared {
         let examined = match self.method {
             Method::Join => join::compare(plan, &readers, &[chunk.range]).await?,
             Method::Checksums(hashing) if !streams_instead => {
-                Bisection::new(plan, hashing, &self.experience)
-                    .by_range(&readers, chunk)
-                    .await?
+                self.bisection(hashing).by_range(&readers, chunk).await?
             }
             _ => {
                 stream::compare_ranges(plan, &readers, &[chunk.range], Selection::default()).await?
             }
         };
-        let rows = examined.unchanged + examined.suspects.len();
+        let rows = examined.rows();
         if chunk.is_counted {
-            self.pace.record(
-                chunk.rows,
-                readers
-                    .iter()
-                    .map(|reader| reader.context.usage().slowest)
-                    .max()
-                    .unwrap_or_default(),
-            );
+            self.pace.record(chunk.rows, readers.slowest());
         }
         if plan.options.algorithm() == Algorithm::Auto
             && matches!(self.method, Method::Checksums(_))
         {
-            let remote = readers
-                .iter()
-                .filter(|reader| !reader.connector().is_local());
-            let fetched_most = !streams_instead
-                && remote
-                    .map(|reader| reader.context.usage().rows)
-                    .any(|fetched| fetched > rows / 2);
+            let has_fetched_most = |reader: &Reader| {
+                !reader.connector().is_local() && reader.context.usage().rows > rows / 2
+            };
+            let fetched_most = !streams_instead && readers.iter().any(has_fetched_most);
             if rows >= 1000
                 && (fetched_most || examined.suspects.len() as f64 > rows as f64 * DENSE_RATE)
             {

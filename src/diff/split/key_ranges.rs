@@ -60,10 +60,8 @@ impl KeyRanges {
     pub(crate) async fn next(&mut self, plan: &Plan, pace: &Pace) -> Result<Option<Chunk>> {
         while let Some((column, range)) = self.0.pop() {
             let KeyRange::Between(low, high) = range else {
-                return Ok(Some(Chunk::Range(
-                    column,
-                    RangeChunk::of_one_value(range, 0),
-                )));
+                let nulls = RangeChunk::of_one_value(range, 0);
+                return Ok(Some(Chunk::Range(column, nulls)));
             };
             let (end, chunk) = column.cut(low, high, pace).await?;
             if end < high {
@@ -81,14 +79,11 @@ impl KeyRanges {
             // value that was put back because it timed out.
             let rows = total(&pinned).unwrap_or(0).max(CROWD);
             let is_large = 16 * rows >= total(&plan.searchers).unwrap_or(0);
-            return Ok(Some(if is_large || low == high {
-                Chunk::Sliced(pinned)
-            } else {
-                Chunk::Range(
-                    column,
-                    RangeChunk::of_one_value(KeyRange::Between(end, end), rows),
-                )
-            }));
+            if is_large || low == high {
+                return Ok(Some(Chunk::Sliced(pinned)));
+            }
+            let chunk = RangeChunk::of_one_value(KeyRange::Between(end, end), rows);
+            return Ok(Some(Chunk::Range(column, chunk)));
         }
         Ok(None)
     }
@@ -107,8 +102,7 @@ impl RangeChunk {
 
 /// The rows of the larger side, if both have an estimate.
 pub(crate) fn total(readers: &Sides<Reader>) -> Option<u64> {
-    let estimates = Sides::from_fn(|side| readers[side].estimate).both()?;
-    Some(estimates.source.total.max(estimates.target.total))
+    readers.expected(|estimate| estimate.total)
 }
 
 /// The values of one integer column of the key.
@@ -125,19 +119,13 @@ pub(crate) struct KeyColumn {
 
 impl KeyColumn {
     async fn new(plan: &Plan, readers: &Sides<Reader>) -> Result<Option<Self>> {
-        if !readers
-            .iter()
-            .all(|reader| reader.connector().can_read_ranges(&reader.scan))
-        {
+        if !readers.iter().all(Reader::can_read_ranges) {
             return Ok(None);
         }
         let total = total(readers);
         let extents = Sides::try_join(|side| readers[side].key_extent()).await?;
-        let extent = extents
-            .iter()
-            .flatten()
-            .copied()
-            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let extents = extents.iter().flatten().copied();
+        let extent = extents.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (lowest, highest) = extent.unwrap_or((1, total.unwrap_or(1).max(1).into()));
         let size = |side: Side| readers[side].estimate.map(|estimate| estimate.total);
         let guide = if size(Side::Source) >= size(Side::Target) {

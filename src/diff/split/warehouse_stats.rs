@@ -34,10 +34,8 @@ impl WarehouseStats {
             Some((source.0.min(target.0), source.1.max(target.1)))
         });
         let is_even = |(lowest, highest): &(i128, i128)| {
-            let (rows, values) = (
-                i128::from(rows.unwrap_or(0)),
-                highest.saturating_sub(*lowest),
-            );
+            let rows = i128::from(rows.unwrap_or(0));
+            let values = highest.saturating_sub(*lowest);
             // Beyond 64 bits, not every engine takes a bucket's bounds for integers.
             let fits = [*lowest, *highest].map(|end| end.unsigned_abs() < 1 << 62);
             fits == [true; 2] && values < EVENNESS * rows && rows <= EVENNESS * (values + 1)

@@ -51,6 +51,8 @@ impl Scratch {
         let context = Context::new(Side::Source, None);
         self.database
             .connector()
+            .sql("writing")
+            .unwrap()
             .write(&context, &statements)
             .await
             .unwrap();

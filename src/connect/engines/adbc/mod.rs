@@ -16,11 +16,9 @@ use url::Url;
 
 use self::session::GenericSession;
 use crate::connect::adbc::{Driver, DriverDatabase, Login};
-use crate::connect::database::ConnectionSettings;
-use crate::connect::engine::{Engine, UrlForm};
-use crate::connect::sql::{Asker, Listed, Session, Stored};
-use crate::connect::warehouse::{self, Digests, Syntax, Warehouse, standard_literal};
-use crate::connect::{Connector, TableInfo};
+use crate::connect::sql::{Asker, Listed, Session, SqlEngine, Stored};
+use crate::connect::warehouse::{self, Digests, Syntax, standard_literal};
+use crate::connect::{ConnectionSettings, Connector, Engine, TableInfo, UrlForm};
 use crate::model::{Column, ColumnType, Error, Result};
 use crate::secret::Secret;
 
@@ -58,14 +56,11 @@ fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let driver = Driver::named(name)
         .chosen(choice.or(Some(name)), &settings.base_dir)
         .entered_by(parameter("entrypoint"));
-    let usual = match [name, choice.unwrap_or_default()].concat() {
-        name if ["bigquery", "databricks", "mysql", "spark"]
-            .iter()
-            .any(|it| name.contains(it)) =>
-        {
-            "backtick"
-        }
-        _ => "double",
+    let names = [name, choice.unwrap_or_default()].concat();
+    let with_backticks = ["bigquery", "databricks", "mysql", "spark"];
+    let usual = match with_backticks.iter().any(|it| names.contains(it)) {
+        true => "backtick",
+        false => "double",
     };
     let quotes = match parameter("quote").unwrap_or(usual) {
         "double" | "\"" => ["\"", "\""],
@@ -111,10 +106,8 @@ impl Generic {
 impl Syntax for Generic {
     fn quote(&self, identifier: &str) -> String {
         let [open, close] = self.quotes;
-        format!(
-            "{open}{}{close}",
-            identifier.replace(close, &close.repeat(2))
-        )
+        let escaped = identifier.replace(close, &close.repeat(2));
+        format!("{open}{escaped}{close}")
     }
 
     fn has_catalogs(&self) -> bool {
@@ -146,16 +139,15 @@ impl Syntax for Generic {
 }
 
 #[async_trait]
-impl Warehouse for Generic {
+impl SqlEngine for Generic {
     async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let mut connection = self.source.connect(self.login(password)).await?;
         // Few drivers have this option, and without it we still send nothing but queries.
         let _ = connection
             .call(|connection| connection.set_option(OptionConnection::ReadOnly, "true".into()))
             .await;
-        Ok(Box::new(
-            GenericSession::new(connection, self.timeout).await,
-        ))
+        let session = GenericSession::new(connection, self.timeout).await;
+        Ok(Box::new(session))
     }
 
     async fn catalogs(&self, asker: &Asker<'_>) -> Result<Vec<String>> {
@@ -178,9 +170,5 @@ impl Warehouse for Generic {
             declared_key: catalog::primary_key(asker, table).await?,
             ..TableInfo::default()
         })
-    }
-
-    fn clock_query(&self) -> Option<&'static str> {
-        None
     }
 }

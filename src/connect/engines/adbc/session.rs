@@ -10,9 +10,10 @@ use async_trait::async_trait;
 use chrono_tz::Tz;
 
 use super::catalog::Call;
+use crate::arrow::column;
 use crate::connect::adbc::{AdbcSession, Connection};
 use crate::connect::sql::{Session, Texts, unreadable};
-use crate::connect::warehouse::{batches, within};
+use crate::connect::warehouse::{batches, with_timeout};
 use crate::connect::{Context, RowSink};
 use crate::model::{Column, ColumnType, Result};
 
@@ -78,7 +79,7 @@ impl GenericSession {
         if self.vendor != Some(Vendor::Postgres) {
             return Ok(());
         }
-        within(self.session.timeout, self.session.write(statements)).await
+        with_timeout(self.session.timeout, self.session.write(statements)).await
     }
 }
 
@@ -113,7 +114,7 @@ impl Vendor {
 fn typed(field: &Field) -> Column {
     let column = Column {
         nullable: true,
-        ..crate::arrow::column(field, Tz::UTC)
+        ..column(field, Tz::UTC)
     };
     let notes = field.metadata();
     let name = (notes.get("POSTGRESQL:type")).or(notes.get("ADBC:postgresql:typname"));
@@ -173,20 +174,8 @@ impl Session for GenericSession {
         Ok(columns)
     }
 
-    async fn replica_lag(&mut self) -> Result<Option<Duration>> {
-        Ok(None)
-    }
-
     async fn write(&mut self, statements: &[String]) -> Result<()> {
         self.session.write(statements).await
-    }
-
-    fn cancel_statement(&self) -> Option<String> {
-        None
-    }
-
-    async fn abandon(self: Box<Self>) {
-        self.close().await;
     }
 
     async fn close(self: Box<Self>) {

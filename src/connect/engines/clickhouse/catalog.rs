@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use super::sql::{quote, text};
 use super::{ClickHouse, types};
 use crate::connect::TableInfo;
-use crate::connect::sql::{Asker, Listed, TextRow};
+use crate::connect::sql::{Asker, Listed, TextRow, list};
 use crate::model::{Column, Error, ErrorKind, Result};
 
 /// The engines that show the rows of other tables.
@@ -13,10 +13,7 @@ const FRONTS: [&str; 5] = ["View", "MaterializedView", "Distributed", "Merge", "
 
 pub(super) async fn tables(asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
     let wanted = match named {
-        Some(names) => {
-            let names = Vec::from_iter(names.iter().map(|name| text(name)));
-            format!("name IN ({})", names.join(", "))
-        }
+        Some(names) => format!("name IN ({})", list(names.iter().map(|name| text(name)))),
         None => {
             "lower(database) NOT IN ('system', 'information_schema') AND name NOT LIKE '.inner%'"
                 .to_owned()

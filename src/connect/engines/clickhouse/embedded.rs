@@ -8,8 +8,8 @@ use super::errors;
 use super::session::Transport;
 use super::settings::Change;
 use super::sql::{quote, text};
+use crate::connect::ConnectionSettings;
 use crate::connect::adbc::{Batches, Connection, Driver, DriverDatabase, Login};
-use crate::connect::database::ConnectionSettings;
 use crate::connect::sql::Texts;
 use crate::connect::warehouse::batches;
 use crate::model::{Error, Result};
@@ -30,17 +30,9 @@ impl Folder {
     pub(super) fn new(settings: &ConnectionSettings, driver: &str) -> Result<Self> {
         let address = &settings.address;
         address.check_parameters(&["driver", "database", "final"])?;
-        let path = match address.place() {
-            "" => {
-                return Err(Error::invalid(
-                    "with a driver, a clickhouse:// URL needs a folder, as in clickhouse:///var/lib/shop?driver=chdb",
-                ));
-            }
-            ":memory:" => None,
-            path => std::path::absolute(settings.base_dir.join(path))
-                .map(Some)
-                .map_err(|error| Error::invalid(format!("{path}: {error}")))?,
-        };
+        let path = settings.local_path(
+            "with a driver, a clickhouse:// URL needs a folder, as in clickhouse:///var/lib/shop?driver=chdb",
+        )?;
         let driver = Driver::named("chdb").chosen(Some(driver), &settings.base_dir);
         let database = address.parameter("database");
         Ok(Self {

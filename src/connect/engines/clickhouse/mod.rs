@@ -20,12 +20,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::connect::address::Address;
-use crate::connect::database::ConnectionSettings;
-use crate::connect::engine::{Engine, UrlForm};
-use crate::connect::sql::{Asker, Listed, Session};
-use crate::connect::warehouse::Warehouse;
-use crate::connect::{Connector, TableInfo, warehouse};
+use crate::connect::sql::{Asker, Listed, Session, SqlEngine};
+use crate::connect::{
+    Address, ConnectionSettings, Connector, Engine, TableInfo, UrlForm, warehouse,
+};
 use crate::model::{Error, Result};
 use crate::secret::Secret;
 use embedded::Folder;
@@ -89,7 +87,7 @@ impl ClickHouse {
 }
 
 #[async_trait]
-impl Warehouse for ClickHouse {
+impl SqlEngine for ClickHouse {
     fn idle_life(&self) -> Option<Duration> {
         matches!(self.place, Place::Folder(_)).then_some(FOLDER_IDLE_LIFE)
     }

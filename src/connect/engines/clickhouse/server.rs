@@ -7,8 +7,8 @@ use reqwest::Client;
 use url::Url;
 
 use super::switch;
+use crate::connect::ConnectionSettings;
 use crate::connect::address::decode;
-use crate::connect::database::ConnectionSettings;
 use crate::connect::warehouse::https;
 use crate::model::{Error, Result};
 

@@ -10,7 +10,7 @@ use super::types;
 use crate::connect::RowSink;
 use crate::connect::sql::{Session, Texts, unreadable};
 use crate::connect::warehouse::batches::Decoder;
-use crate::connect::warehouse::within;
+use crate::connect::warehouse::with_timeout;
 use crate::model::{Column, ColumnType, Error, Result, Value};
 
 /// A way to the engine, which runs one query at a time.
@@ -57,7 +57,7 @@ fn value(column: &Column, decoder: &Decoder, cell: Option<&str>) -> Result<Value
 #[async_trait]
 impl Session for ClickHouseSession {
     async fn texts(&mut self, sql: &str) -> Result<Texts> {
-        within(Some(self.timeout), async {
+        with_timeout(Some(self.timeout), async {
             self.transport.start(sql).await?;
             let mut texts = Vec::new();
             while let Some(rows) = self.transport.next().await? {
@@ -70,7 +70,7 @@ impl Session for ClickHouseSession {
 
     async fn rows(&mut self, sql: &str, columns: &[&Column], sink: &mut RowSink) -> Result<()> {
         let decoders = Vec::from_iter(columns.iter().map(|column| Decoder::new(column)));
-        within(Some(self.timeout), async {
+        with_timeout(Some(self.timeout), async {
             self.transport.start(sql).await?;
             while let Some(rows) = self.transport.next().await? {
                 for row in rows {
@@ -107,14 +107,6 @@ impl Session for ClickHouseSession {
 
     async fn write(&mut self, _statements: &[String]) -> Result<()> {
         Err(Error::invalid("rowdrift does not write to ClickHouse"))
-    }
-
-    fn cancel_statement(&self) -> Option<String> {
-        None
-    }
-
-    async fn abandon(self: Box<Self>) {
-        self.transport.close().await;
     }
 
     async fn close(self: Box<Self>) {

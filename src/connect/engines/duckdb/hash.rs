@@ -98,10 +98,6 @@ impl Digests for DuckDb {
         format!("sum({hashes})")
     }
 
-    fn bit_and(&self, hash: &str, mask: u64) -> String {
-        format!("{hash} & {mask}")
-    }
-
     fn quotient(&self, dividend: &str, divisor: i128) -> String {
         format!("{dividend} // {divisor}")
     }

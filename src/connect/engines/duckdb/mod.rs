@@ -12,11 +12,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::connect::adbc::{AdbcSession, Driver, DriverDatabase, Login};
-use crate::connect::database::ConnectionSettings;
-use crate::connect::engine::{Engine, UrlForm};
-use crate::connect::sql::{Asker, Listed, Session};
-use crate::connect::warehouse::Warehouse;
-use crate::connect::{Connector, TableInfo, warehouse};
+use crate::connect::sql::{Asker, Listed, Session, SqlEngine};
+use crate::connect::{ConnectionSettings, Connector, Engine, TableInfo, UrlForm, warehouse};
 use crate::model::{Column, Error, ErrorKind, Result};
 use crate::secret::Secret;
 
@@ -37,18 +34,10 @@ fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let address = &settings.address;
     address.check_parameters(&["driver", "access_mode"])?;
     let parameter = |name| address.parameter(name).map(Secret::expose);
-    let path = match address.place() {
-        "" => {
-            return Err(Error::invalid(
-                "a duckdb:// URL needs a file, as in duckdb://shop.duckdb or duckdb:///var/lib/shop.duckdb",
-            ));
-        }
-        ":memory:" => None,
-        // DuckDB takes what comes before a colon in a relative path for an extension to load.
-        path => std::path::absolute(settings.base_dir.join(path))
-            .map(Some)
-            .map_err(|error| Error::invalid(format!("{path}: {error}")))?,
-    };
+    // It must be absolute: DuckDB takes what comes before a colon in a relative path for an extension to load.
+    let path = settings.local_path(
+        "a duckdb:// URL needs a file, as in duckdb://shop.duckdb or duckdb:///var/lib/shop.duckdb",
+    )?;
     let access_mode = match parameter("access_mode").map(str::to_lowercase).as_deref() {
         None | Some("read_only") => "READ_ONLY",
         Some("read_write") => "READ_WRITE",
@@ -73,7 +62,7 @@ fn classify(message: &str) -> Option<ErrorKind> {
 }
 
 #[async_trait]
-impl Warehouse for DuckDb {
+impl SqlEngine for DuckDb {
     fn idle_life(&self) -> Option<Duration> {
         Some(IDLE_LIFE)
     }
@@ -118,9 +107,5 @@ impl Warehouse for DuckDb {
 
     async fn columns_of(&self, asker: &Asker<'_>, query: &str) -> Result<Vec<Column>> {
         catalog::columns_of(asker, query).await
-    }
-
-    fn clock_query(&self) -> Option<&'static str> {
-        None
     }
 }

@@ -3,9 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::connect::database::ConnectionSettings;
-use crate::connect::engine::{Engine, UrlForm};
-use crate::connect::{Connector, lake};
+use crate::connect::{ConnectionSettings, Connector, Engine, UrlForm, lake};
 use crate::model::Result;
 
 const SERVERS: [&str; 4] = [

@@ -2,19 +2,12 @@
 
 use super::sql::{quote, text};
 use crate::connect::TableInfo;
-use crate::connect::sql::{Asker, Definition, Listed, Planned, TextRow};
+use crate::connect::sql::{Asker, Definition, Listed, Planned, TextRow, list};
 use crate::model::{Column, ColumnType, ErrorKind, Result};
 
 pub(super) async fn tables(asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
     let which = match named {
-        Some(names) => format!(
-            "table_name IN ({})",
-            names
-                .iter()
-                .map(|name| text(name))
-                .collect::<Vec<_>>()
-                .join(", ")
-        ),
+        Some(names) => format!("table_name IN ({})", list(names.iter().map(|it| text(it)))),
         None => "table_schema NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')"
             .to_owned(),
     };
@@ -44,24 +37,16 @@ pub(super) async fn describe(asker: &Asker<'_>, table: &Listed) -> Result<TableI
     })?;
     let mut columns = definition.columns();
     // MariaDB's JSON is a text column with a check.
-    if described
-        .iter()
-        .any(|row| row.text(1) == "longtext" && row.text(6).contains("MariaDB"))
-    {
-        let checks = asker
-            .ask(&format!(
-                "SELECT check_clause FROM information_schema.check_constraints \
-                 WHERE constraint_schema = {schema} AND table_name = {name}"
-            ))
-            .await?;
-        for column in columns
-            .iter_mut()
-            .filter(|column| column.type_name == "longtext")
-        {
-            if checks
-                .iter()
-                .any(|check| check.text(0) == format!("json_valid({})", quote(&column.name)))
-            {
+    let may_be_json = |row: &TextRow| row.text(1) == "longtext" && row.text(6).contains("MariaDB");
+    if described.iter().any(may_be_json) {
+        let checks = format!(
+            "SELECT check_clause FROM information_schema.check_constraints \
+             WHERE constraint_schema = {schema} AND table_name = {name}"
+        );
+        let checks = asker.ask(&checks).await?;
+        for column in columns.iter_mut().filter(|it| it.type_name == "longtext") {
+            let is_json = format!("json_valid({})", quote(&column.name));
+            if checks.iter().any(|check| check.text(0) == is_json) {
                 column.kind = ColumnType::Json;
             }
         }
@@ -73,14 +58,9 @@ pub(super) async fn describe(asker: &Asker<'_>, table: &Listed) -> Result<TableI
         ))
         .await?;
     // The catalog leaves out the columns that the account may not read.
-    let notes = match asker
-        .ask(&format!(
-            "SELECT * FROM {}.{} LIMIT 0",
-            quote(&table.schema),
-            quote(&table.name)
-        ))
-        .await
-    {
+    let reference = format!("{}.{}", quote(&table.schema), quote(&table.name));
+    let all_columns = format!("SELECT * FROM {reference} LIMIT 0");
+    let notes = match asker.ask(&all_columns).await {
         Err(error) if error.kind() == ErrorKind::Denied => vec![
             "the account may not read every column, and only those that it may read were compared"
                 .to_owned(),
@@ -104,6 +84,7 @@ pub(super) fn column(
     digits: Option<u8>,
     collation: Option<&str>,
 ) -> Column {
+    let timestamp = |zoned| ColumnType::Timestamp { digits, zoned };
     let kind = match data_type {
         "tinyint" => ColumnType::Boolean,
         "smallint" | "mediumint" | "int" | "bigint" | "bit" | "year" => ColumnType::Integer,
@@ -120,14 +101,8 @@ pub(super) fn column(
         "uuid" => ColumnType::Uuid,
         "json" => ColumnType::Json,
         "date" => ColumnType::Date,
-        "datetime" => ColumnType::Timestamp {
-            digits,
-            zoned: false,
-        },
-        "timestamp" => ColumnType::Timestamp {
-            digits,
-            zoned: true,
-        },
+        "datetime" => timestamp(false),
+        "timestamp" => timestamp(true),
         "time" => ColumnType::Time { digits },
         _ => ColumnType::Other,
     };
@@ -144,10 +119,8 @@ pub(super) fn column(
 }
 
 pub(super) async fn estimate(asker: &Asker<'_>, query: &str) -> Result<Option<Planned>> {
-    let plan = match asker
-        .ask(&format!("EXPLAIN FORMAT=TRADITIONAL {query}"))
-        .await
-    {
+    let explain = format!("EXPLAIN FORMAT=TRADITIONAL {query}");
+    let plan = match asker.ask(&explain).await {
         // The plan of a view takes a privilege that reading it does not.
         Err(error) if error.kind() == ErrorKind::Denied => return Ok(None),
         plan => plan?,

@@ -10,12 +10,10 @@ pub(super) fn row(fields: &[Field], hashing: &Hashing) -> Option<String> {
     salted_digest(hashing, &cells(fields)?)
 }
 
-pub(super) fn joined(fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
+pub(super) fn concatenated(fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
     let row = format!("CONCAT({}, ',')", cells(fields)?);
-    salted_digest(
-        hashing,
-        &format!("GROUP_CONCAT({row} ORDER BY {key} SEPARATOR '')"),
-    )
+    let rows = format!("GROUP_CONCAT({row} ORDER BY {key} SEPARATOR '')");
+    salted_digest(hashing, &rows)
 }
 
 fn cells(fields: &[Field]) -> Option<String> {
@@ -24,10 +22,8 @@ fn cells(fields: &[Field]) -> Option<String> {
 }
 
 fn salted_digest(hashing: &Hashing, texts: &str) -> Option<String> {
-    let hash = digest(
-        hashing.function,
-        &format!("CONCAT('{},', {texts})", hashing.salt),
-    )?;
+    let salted = format!("CONCAT('{},', {texts})", hashing.salt);
+    let hash = digest(hashing.function, &salted)?;
     // Past `max_allowed_packet` the text is NULL, which a sum would skip. Chance makes that row a suspect.
     Some(format!(
         "CAST(COALESCE({hash}, CONCAT(CAST(RAND() * 1e15 AS SIGNED))) AS UNSIGNED)"
@@ -74,11 +70,8 @@ pub(super) fn unpadded(column: &Column) -> String {
 }
 
 /// The cell as its [`crate::connect::Spelling`] asks.
-fn spell(
-    Field {
-        column, spelling, ..
-    }: &Field,
-) -> Option<String> {
+fn spell(field: &Field) -> Option<String> {
+    let (column, spelling) = (&field.column, &field.spelling);
     // Converting between zones needs tables that most servers have not loaded.
     if !spelling.shares_clock_with(column) {
         return None;

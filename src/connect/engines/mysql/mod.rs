@@ -13,10 +13,8 @@ use async_trait::async_trait;
 use sqlx::ConnectOptions;
 use sqlx::mysql::MySqlConnectOptions;
 
-use crate::connect::database::ConnectionSettings;
-use crate::connect::engine::{Engine, UrlForm};
 use crate::connect::sql::{Asker, Listed, Planned, Session, SqlConnector, SqlEngine};
-use crate::connect::{Connector, TableInfo};
+use crate::connect::{ConnectionSettings, Connector, Engine, TableInfo, UrlForm};
 use crate::model::Result;
 use crate::secret::Secret;
 
@@ -44,10 +42,7 @@ inventory::submit!(Engine {
 });
 
 fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
-    let mut url = settings
-        .address
-        .server_url(&[&OTHER_PARAMETERS[..], &FILE_PARAMETERS].concat())?;
-    settings.anchor_files(&mut url, &FILE_PARAMETERS);
+    let mut url = settings.url_for_driver(&OTHER_PARAMETERS, &FILE_PARAMETERS)?;
     // PostgreSQL's words for TLS work here too, so that one configuration needs one vocabulary.
     let parameters: Vec<(String, String)> = url.query_pairs().into_owned().collect();
     url.query_pairs_mut()
@@ -67,13 +62,11 @@ fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
         .pipes_as_concat(false)
         .no_engine_substitution(false)
         .disable_statement_logging();
-    Ok(SqlConnector::open(
-        MySql {
-            options,
-            statement_timeout: settings.statement_timeout,
-        },
-        settings,
-    ))
+    let engine = MySql {
+        options,
+        statement_timeout: settings.statement_timeout,
+    };
+    Ok(SqlConnector::open(engine, settings))
 }
 
 fn own_tls_mode(mode: &str) -> &str {
@@ -91,16 +84,12 @@ fn own_tls_mode(mode: &str) -> &str {
 impl SqlEngine for MySql {
     async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let mut options = self.options.clone();
-        if let Some(password) = password
-            .map(Secret::expose)
-            .filter(|password| !password.is_empty())
-        {
+        if let Some(password) = password.map(Secret::expose).filter(|it| !it.is_empty()) {
             options = options.password(password);
         }
         let connection = options.connect().await.map_err(session::error)?;
-        Ok(Box::new(
-            session::MySqlSession::start(connection, self.statement_timeout).await?,
-        ))
+        let session = session::MySqlSession::start(connection, self.statement_timeout);
+        Ok(Box::new(session.await?))
     }
 
     async fn tables(

@@ -12,7 +12,7 @@ use super::sql::{is_opaque, quote, text};
 use super::{catalog, charset};
 use crate::connect::RowSink;
 use crate::connect::sql::{
-    LOCK_WAIT, Session, TextRow, Texts, Trace, locked, translate, unreadable,
+    LOCK_WAIT, Session, TextRow, Texts, Trace, list, locked, translate, unreadable, unreadable_cell,
 };
 use crate::model::{Column, ColumnType, Error, ErrorKind, Result, Timestamp, Value, parse_time};
 
@@ -181,12 +181,7 @@ impl Session for MySqlSession {
                 length += 1 + bytes.map_or(0, <[u8]>::len);
                 match bytes.map_or(Some(Value::Null), |bytes| decode(column, bytes)) {
                     Some(value) => row.push(value),
-                    None => {
-                        return Err(unreadable(format!(
-                            "{} in column {:?}",
-                            column.type_name, column.name
-                        )));
-                    }
+                    None => return Err(unreadable_cell(column)),
                 }
             }
             if sink.push(row, length) {
@@ -216,15 +211,9 @@ impl Session for MySqlSession {
             "time" => format!("CAST(IFNULL(q.{}, TIME '00:00:00') AS CHAR)", quote(name)),
             _ => format!("COLLATION(q.{})", quote(name)),
         });
-        let answers = self
-            .texts(&format!(
-                "SELECT {} {nulls}",
-                questions.collect::<Vec<_>>().join(", ")
-            ))
-            .await?;
-        let answers = answers
-            .first()
-            .ok_or_else(|| unreadable("a query's columns"))?;
+        let query = format!("SELECT {} {nulls}", list(questions));
+        let answers = self.texts(&query).await?.into_iter().next();
+        let answers = answers.ok_or_else(|| unreadable("a query's columns"))?;
         let column = |(at, (name, kind)): (usize, &(&str, String))| {
             let answer = answers.text(at);
             let is_string = ["binary", "blob", "char", "text"]
@@ -241,12 +230,8 @@ impl Session for MySqlSession {
             let digits = answer
                 .split_once('.')
                 .map_or(0, |(_, fraction)| fraction.len() as u8);
-            catalog::column(
-                name,
-                data_type,
-                Some(digits),
-                Some(answer).filter(|answer| is_string && *answer != "binary"),
-            )
+            let collation = Some(answer).filter(|answer| is_string && *answer != "binary");
+            catalog::column(name, data_type, Some(digits), collation)
         };
         Ok(sent.iter().enumerate().map(column).collect())
     }
@@ -254,13 +239,10 @@ impl Session for MySqlSession {
     async fn replica_lag(&mut self) -> Result<Option<Duration>> {
         let mut longest = None;
         for channel in self.send("SHOW REPLICA STATUS").await? {
-            let at = channel
-                .columns()
-                .iter()
-                .position(|column| column.name().starts_with("Seconds_Behind_"));
-            let seconds = text_row(&channel)?
-                .parse(at.ok_or_else(|| unreadable("a replica's status"))?)
-                .ok();
+            let mut names = channel.columns().iter().map(|column| column.name());
+            let at = names.position(|name| name.starts_with("Seconds_Behind_"));
+            let at = at.ok_or_else(|| unreadable("a replica's status"))?;
+            let seconds = text_row(&channel)?.parse(at).ok();
             longest = longest.max(seconds.map(Duration::from_secs));
         }
         Ok(longest)

@@ -2,7 +2,7 @@
 
 use super::{MySql, catalog, charset, hash};
 use crate::connect::sql::{Clauses, Dialect, KeyForm, Operand, Stored, TextRow, unreadable};
-use crate::connect::{Field, HashFunction, Hashing, Joining, Scan, Slice, TableInfo};
+use crate::connect::{Concatenation, Field, HashFunction, Hashing, Scan, Slice, TableInfo};
 use crate::model::{Column, ColumnType, Result, Timestamp, Value, format_time};
 
 pub(super) fn quote(identifier: &str) -> String {
@@ -53,17 +53,13 @@ impl MySql {
     /// with characters that its character set lacks.
     fn comparable(&self, column: &Column, value: &Value) -> Option<String> {
         let literal = self.literal(column, value)?;
-        let narrower = charset::of(column).zip(column.collation.as_ref());
-        Some(
-            match narrower.filter(|(set, _)| {
-                *set != "utf8mb4" && (!literal.is_ascii() || literal.starts_with('_'))
-            }) {
-                Some((set, collation)) => {
-                    format!("CONVERT({literal} USING {set}) COLLATE {collation}")
-                }
-                None => literal,
-            },
-        )
+        let may_be_lacking = !literal.is_ascii() || literal.starts_with('_');
+        Some(match charset::of(column).zip(column.collation.as_ref()) {
+            Some((set, collation)) if set != "utf8mb4" && may_be_lacking => {
+                format!("CONVERT({literal} USING {set}) COLLATE {collation}")
+            }
+            _ => literal,
+        })
     }
 
     /// True for the rows after a bound, or up to and including it. The server makes no range of
@@ -75,10 +71,8 @@ impl MySql {
         before: &str,
         last: &str,
     ) -> Option<String> {
-        let (name, literal) = (
-            quote(&order.first()?.name),
-            self.comparable(order[0], bound.first()?)?,
-        );
+        let name = quote(&order.first()?.name);
+        let literal = self.comparable(order[0], bound.first()?)?;
         Some(match order.len() {
             1 => format!("{name} {last} {literal}"),
             _ => format!(
@@ -114,7 +108,7 @@ impl Dialect for MySql {
                 None
             }
             Stored::Date(civil) => Some(text(&civil.date())),
-            Stored::Timestamp(civil) => Some(text(&format!("{} {}", civil.date(), civil.time()))),
+            Stored::Timestamp(civil) => Some(text(&civil.date_time())),
             Stored::Time(nanos) => Some(text(&format_time(nanos))),
         }
     }
@@ -124,33 +118,30 @@ impl Dialect for MySql {
     }
 
     fn updated_since(&self, column: &Column, cutoff: Timestamp) -> String {
-        format!(
-            "({0} >= TIMESTAMP '{1}' OR {0} <=> NULL)",
-            quote(&column.name),
-            Stored::cutoff(column, cutoff)
-        )
+        let (name, cutoff) = (quote(&column.name), Stored::cutoff(column, cutoff));
+        format!("({name} >= TIMESTAMP '{cutoff}' OR {name} <=> NULL)")
     }
 
     fn hash(&self, fields: &[Field], hashing: &Hashing) -> Option<String> {
         hash::row(fields, hashing)
     }
 
-    /// The server sorts the rows to join them, and large values do not fit its sort buffer.
-    fn joining(&self, scan: &Scan) -> Joining {
+    /// The server sorts the rows to concatenate them, and large values do not fit its sort buffer.
+    fn concatenation(&self, scan: &Scan) -> Concatenation {
         let is_large = |Field { column, .. }: &Field| {
             matches!(column.kind, ColumnType::Json | ColumnType::Other)
                 || column.type_name.ends_with("text")
                 || column.type_name.ends_with("blob")
         };
         if scan.compared().iter().any(is_large) {
-            Joining::Never
+            Concatenation::Never
         } else {
-            Joining::Truncating
+            Concatenation::Truncating
         }
     }
 
-    fn joined_hash(&self, fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
-        hash::joined(fields, key, hashing)
+    fn concatenated_hash(&self, fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
+        hash::concatenated(fields, key, hashing)
     }
 
     fn fingerprint_query(&self, function: HashFunction) -> Option<String> {
@@ -185,7 +176,12 @@ impl Dialect for MySql {
         }
     }
 
-    fn spellings(&self, field: &Field, _operand: &Operand, value: &Value) -> Option<Vec<String>> {
+    fn lookup_literals(
+        &self,
+        field: &Field,
+        _operand: &Operand,
+        value: &Value,
+    ) -> Option<Vec<String>> {
         match (KeyForm::of(field), value) {
             _ if KeyForm::is_impossible_time(field, value) => None,
             _ if !charset::is_found_by_text(&field.column, value) => None,
@@ -202,11 +198,8 @@ impl Dialect for MySql {
         Some(match (column.kind, value) {
             // A statement that writes fails if it converts such bytes.
             _ if let Some(bytes) = charset::unconverted(column, value) => {
-                format!(
-                    "CAST({} AS BINARY) = {}",
-                    hash::unpadded(column),
-                    binary(bytes)
-                )
+                let stored = hash::unpadded(column);
+                format!("CAST({stored} AS BINARY) = {}", binary(bytes))
             }
             (ColumnType::Text { .. }, _) => {
                 let stored = charset::bytes(column, &hash::unpadded(column));
@@ -227,14 +220,8 @@ impl Dialect for MySql {
             }
             (_, Value::Float32(number)) => format!("{} = {:e}", read(column), f64::from(*number)),
             (_, Value::Float64(number)) => format!("{} = {number:e}", read(column)),
-            _ => format!(
-                "{} = {literal}",
-                if column.type_name == "bit" {
-                    read(column)
-                } else {
-                    name
-                }
-            ),
+            _ if column.type_name == "bit" => format!("{} = {literal}", read(column)),
+            _ => format!("{name} = {literal}"),
         })
     }
 
@@ -249,18 +236,14 @@ impl Dialect for MySql {
 
     /// A spelt cell is NULL only where it was too long to spell, which shows nothing.
     fn same(&self, field: &Field, a: &str, b: &str) -> String {
-        format!(
-            "{a} {} {b}",
-            if is_compared_as_stored(field) {
-                "<=>"
-            } else {
-                "="
-            }
-        )
+        match is_compared_as_stored(field) {
+            true => format!("{a} <=> {b}"),
+            false => format!("{a} = {b}"),
+        }
     }
 
     fn slice_order<'a>(&self, table: &'a TableInfo) -> Vec<&'a Column> {
-        // An ENUM sorts by position but compares as text, so a range of one is no stretch of the index.
+        // An ENUM sorts by position but compares as text, so a range of one is scattered over the index.
         let sorts_as_it_compares = |column: &&Column| {
             let types = [
                 "char",
@@ -275,30 +258,19 @@ impl Dialect for MySql {
             ];
             self.is_plain_integer(column) || types.contains(&column.type_name.as_str())
         };
-        let primary = table
-            .indexes
-            .iter()
-            .filter(|index| index.primary)
-            .flat_map(|index| &index.columns);
+        let primary = table.indexes.iter().filter(|index| index.primary);
         primary
+            .flat_map(|index| &index.columns)
             .map_while(|name| table.column(name).filter(sorts_as_it_compares))
             .collect()
     }
 
-    fn within(&self, table: &TableInfo, slice: &Slice) -> Result<Vec<String>> {
+    fn slice_conditions(&self, table: &TableInfo, slice: &Slice) -> Result<Vec<String>> {
         let order = self.slice_order(table);
-        let after = slice
-            .after
-            .iter()
-            .map(|bound| self.beyond(&order, bound, ">", ">"));
-        let up_to = slice
-            .up_to
-            .iter()
-            .map(|bound| self.beyond(&order, bound, "<", "<="));
-        after
-            .chain(up_to)
-            .collect::<Option<_>>()
-            .ok_or_else(|| unreadable("a key"))
+        let after = (slice.after.iter()).map(|bound| self.beyond(&order, bound, ">", ">"));
+        let up_to = (slice.up_to.iter()).map(|bound| self.beyond(&order, bound, "<", "<="));
+        let conditions: Option<_> = after.chain(up_to).collect();
+        conditions.ok_or_else(|| unreadable("a key"))
     }
 
     fn explain(&self, query: &str) -> String {
@@ -321,9 +293,11 @@ impl Dialect for MySql {
         Some(format!("{condition} LIMIT 1"))
     }
 
-    fn begin_edits(&self) -> &'static str {
+    fn begin_edits(&self) -> Option<&'static str> {
         // The mode keeps a key of 0, and allows zero dates, but refuses to cut a value short.
-        "SET NAMES utf8mb4;\nSET time_zone = '+00:00';\n\
-         SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES';\nSTART TRANSACTION;"
+        Some(
+            "SET NAMES utf8mb4;\nSET time_zone = '+00:00';\n\
+             SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES';\nSTART TRANSACTION;",
+        )
     }
 }

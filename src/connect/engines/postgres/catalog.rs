@@ -1,21 +1,13 @@
 //! Tables, columns, keys and sizes from PostgreSQL's catalog.
 
 use super::sql::{quote, text};
-use crate::connect::connector::Storage;
-use crate::connect::sql::{Asker, Definition, Listed, Planned, TextRow, unreadable};
-use crate::connect::{Mark, TableInfo};
+use crate::connect::sql::{Asker, Definition, Listed, Planned, TextRow, list, unreadable};
+use crate::connect::{Mark, Storage, TableInfo};
 use crate::model::{Column, ColumnType, Result};
 
 pub(super) async fn tables(asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
     let which = match named {
-        Some(names) => format!(
-            "c.relname IN ({})",
-            names
-                .iter()
-                .map(|name| text(name))
-                .collect::<Vec<_>>()
-                .join(", ")
-        ),
+        Some(names) => format!("c.relname IN ({})", list(names.iter().map(|it| text(it)))),
         None => "n.nspname NOT IN ('pg_catalog', 'information_schema')".to_owned(),
     };
     let sql = format!(
@@ -67,14 +59,12 @@ pub(super) async fn describe(asker: &Asker<'_>, table: &Listed) -> Result<TableI
     if let Some(row) = asker.ask(&storage).await?.first() {
         if row.is_true(3) {
             // Tables that inherit from this one are read with it, but share none of its constraints.
-            table
-                .indexes
-                .iter_mut()
-                .for_each(|index| index.unique = false);
-            table
-                .columns
-                .iter_mut()
-                .for_each(|column| column.nullable = true);
+            for index in &mut table.indexes {
+                index.unique = false;
+            }
+            for column in &mut table.columns {
+                column.nullable = true;
+            }
         } else if row.is_true(0) {
             table.storage = Some(Storage {
                 pages: row.parse(1)?,
@@ -136,6 +126,7 @@ pub(super) fn columns_query(declared: &str) -> String {
 pub(super) fn column(row: &TextRow) -> Result<Column> {
     let modifier: i32 = row.parse(3)?;
     let digits = Some(u8::try_from(modifier).unwrap_or(6));
+    let timestamp = |zoned| ColumnType::Timestamp { digits, zoned };
     let (name, built_in) = (row.text(4), row.is_true(5));
     let (with_modifier, without_modifier) = (row.text(8), row.text(9));
     let (kind, type_name) = match (name, built_in) {
@@ -151,20 +142,8 @@ pub(super) fn column(row: &TextRow) -> Result<Column> {
         ("uuid", true) => (ColumnType::Uuid, name),
         ("json" | "jsonb", true) => (ColumnType::Json, name),
         ("date", true) => (ColumnType::Date, name),
-        ("timestamp", true) => (
-            ColumnType::Timestamp {
-                digits,
-                zoned: false,
-            },
-            name,
-        ),
-        ("timestamptz", true) => (
-            ColumnType::Timestamp {
-                digits,
-                zoned: true,
-            },
-            name,
-        ),
+        ("timestamp", true) => (timestamp(false), name),
+        ("timestamptz", true) => (timestamp(true), name),
         ("time", true) => (ColumnType::Time { digits }, name),
         _ if row.text(6) == "e" => (ColumnType::TEXT, "enum"),
         _ if row.text(6) == "c" || row.text(7) == "A" || name == "hstore" => {
@@ -180,10 +159,7 @@ pub(super) fn column(row: &TextRow) -> Result<Column> {
         is_bit_string: built_in && ["bit", "varbit"].contains(&name),
         holds_json: row.is_true(11),
         inner_times: match (name, built_in) {
-            ("_timestamp" | "_timestamptz", true) => vec![ColumnType::Timestamp {
-                digits,
-                zoned: name.ends_with("tz"),
-            }],
+            ("_timestamp" | "_timestamptz", true) => vec![timestamp(name.ends_with("tz"))],
             _ => Vec::new(),
         },
         float_elements: match (name, built_in) {
@@ -198,14 +174,8 @@ pub(super) fn column(row: &TextRow) -> Result<Column> {
 pub(super) async fn estimate(asker: &Asker<'_>, query: &str) -> Result<Option<Planned>> {
     let plan = asker.ask(&format!("EXPLAIN {query}")).await?;
     let rows = || {
-        plan.first()?
-            .text(0)
-            .rsplit_once(" rows=")?
-            .1
-            .split(' ')
-            .next()?
-            .parse()
-            .ok()
+        let (_, rest) = plan.first()?.text(0).rsplit_once(" rows=")?;
+        rest.split(' ').next()?.parse().ok()
     };
     Ok(rows().map(|rows| Planned {
         rows,

@@ -2,7 +2,7 @@
 
 use bytes::Buf;
 
-use crate::connect::sql::unreadable;
+use crate::connect::sql::{unreadable, unreadable_cell};
 use crate::model::{Column, ColumnType, Result, Row, Timestamp, Value};
 
 const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0";
@@ -53,12 +53,7 @@ impl<'a> Decoder<'a> {
             let bytes = message.split_off(..length).ok_or_else(malformed)?;
             match self.value(column, bytes) {
                 Some(value) => row.push(value),
-                None => {
-                    return Err(unreadable(format!(
-                        "{} in column {:?}",
-                        column.type_name, column.name
-                    )));
-                }
+                None => return Err(unreadable_cell(column)),
             }
         }
         if message.is_empty() {

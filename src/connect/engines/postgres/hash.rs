@@ -23,7 +23,7 @@ pub(super) fn row(fields: &[Field], hashing: &Hashing) -> Option<String> {
     Some(digest_text(fields, hashing.function, concat(&parts)))
 }
 
-pub(super) fn joined(fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
+pub(super) fn concatenated(fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
     let mut parts = Vec::new();
     for field in fields {
         parts.extend([portable_cell(field)?, "','".to_owned()]);
@@ -120,14 +120,10 @@ fn native_row(fields: &[Field], salt: i64) -> Option<String> {
     Some(match &chains[..] {
         [(chain, true)] => chain.clone(),
         // Without a last mix, values could trade rows and leave the sum as it was.
-        _ => format!(
-            "hashint4extended(0, {})",
-            chains
-                .into_iter()
-                .map(|(chain, _)| chain)
-                .collect::<Vec<_>>()
-                .join(" # ")
-        ),
+        _ => {
+            let chains = Vec::from_iter(chains.into_iter().map(|(chain, _)| chain));
+            format!("hashint4extended(0, {})", chains.join(" # "))
+        }
     })
 }
 
@@ -222,11 +218,8 @@ fn portable_cell(field: &Field) -> Option<String> {
 }
 
 /// The cell as its [`crate::connect::Spelling`] asks, or NULL.
-pub(super) fn spell(
-    Field {
-        column, spelling, ..
-    }: &Field,
-) -> Option<String> {
+pub(super) fn spell(field: &Field) -> Option<String> {
+    let (column, spelling) = (&field.column, &field.spelling);
     let value = read(column);
     let is_zoned = column.local_zone().is_none();
     if !is_zoned && !spelling.shares_clock_with(column) {
@@ -266,13 +259,10 @@ pub(super) fn spell(
         {
             return None;
         }
-        (ColumnType::Timestamp { .. }, _) if is_zoned => format!(
-            "{}::text",
-            cut(format!(
-                "({value} AT TIME ZONE {})",
-                text(spelling.zone.name())
-            ))
-        ),
+        (ColumnType::Timestamp { .. }, _) if is_zoned => {
+            let zone = text(spelling.zone.name());
+            format!("{}::text", cut(format!("({value} AT TIME ZONE {zone})")))
+        }
         (ColumnType::Timestamp { .. }, _) => format!("{}::text", cut(value)),
         (ColumnType::Time { .. }, _) if matches!(spelling.digits, Some(0 | 3)) => {
             format!("{}::text", cut(format!("{value}::interval")))

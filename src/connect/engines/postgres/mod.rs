@@ -14,10 +14,8 @@ use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use url::Url;
 
-use crate::connect::database::ConnectionSettings;
-use crate::connect::engine::{Engine, UrlForm};
 use crate::connect::sql::{Asker, Listed, Planned, Session, SqlConnector, SqlEngine};
-use crate::connect::{Connector, Mark, Scan, TableInfo};
+use crate::connect::{ConnectionSettings, Connector, Engine, Mark, Scan, TableInfo, UrlForm};
 use crate::model::Result;
 use crate::secret::Secret;
 
@@ -46,10 +44,7 @@ inventory::submit!(Engine::new(
 ));
 
 fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
-    let mut url = settings
-        .address
-        .server_url(&[&OTHER_PARAMETERS[..], &FILE_PARAMETERS].concat())?;
-    settings.anchor_files(&mut url, &FILE_PARAMETERS);
+    let url = settings.url_for_driver(&OTHER_PARAMETERS, &FILE_PARAMETERS)?;
     let engine = Postgres {
         url,
         statement_timeout: settings.statement_timeout,
@@ -61,10 +56,8 @@ fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
 impl Postgres {
     fn options(&self) -> Result<PgConnectOptions> {
         let options = PgConnectOptions::from_url(&self.url).map_err(session::error)?;
-        let name = options
-            .get_application_name()
-            .unwrap_or("rowdrift")
-            .to_owned();
+        let name = options.get_application_name();
+        let name = name.unwrap_or("rowdrift").to_owned();
         // PgBouncer refuses this parameter at start-up, so each transaction sets it.
         Ok(options
             .application_name(&name)
@@ -81,10 +74,8 @@ impl SqlEngine for Postgres {
             options = options.password(password.expose());
         }
         let connection = options.connect().await.map_err(session::error)?;
-        Ok(Box::new(session::PostgresSession::new(
-            connection,
-            self.statement_timeout,
-        )))
+        let session = session::PostgresSession::new(connection, self.statement_timeout);
+        Ok(Box::new(session))
     }
 
     async fn tables(

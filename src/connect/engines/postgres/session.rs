@@ -132,11 +132,9 @@ impl PostgresSession {
         } else {
             ""
         };
-        self.send(&format!(
-            "SET TRANSACTION {READING}; {}{grouping}{sql}",
-            self.read_settings()
-        ))
-        .await
+        let settings = self.read_settings();
+        let statements = format!("SET TRANSACTION {READING}; {settings}{grouping}{sql}");
+        self.send(&statements).await
     }
 }
 
@@ -148,16 +146,11 @@ impl Session for PostgresSession {
     }
 
     async fn texts(&mut self, sql: &str) -> Result<Texts> {
-        let cells = |row: &PgRow| {
-            (0..row.len())
-                .map(|at| row.try_get_unchecked(at).map_err(error))
-                .collect::<Result<_>>()
+        let text_row = |row: &PgRow| {
+            let cells = (0..row.len()).map(|at| row.try_get_unchecked(at).map_err(error));
+            cells.collect::<Result<_>>().map(TextRow)
         };
-        self.read(sql)
-            .await?
-            .iter()
-            .map(|row| cells(row).map(TextRow))
-            .collect()
+        self.read(sql).await?.iter().map(text_row).collect()
     }
 
     async fn rows(&mut self, sql: &str, columns: &[&Column], sink: &mut RowSink) -> Result<()> {
@@ -184,15 +177,10 @@ impl Session for PostgresSession {
         let rows = self.read(&format!("SELECT q.* FROM (SELECT) AS one LEFT JOIN (SELECT * FROM {query} LIMIT 0) AS q ON true")).await?;
         let mut declared = Vec::new();
         for (at, column) in rows.iter().flat_map(Row::columns).enumerate() {
-            let oid = column
-                .type_info()
-                .oid()
-                .ok_or_else(|| unreadable("a column's type"))?
-                .0;
-            let (table, position) = (
-                column.relation_id().map_or(0, |oid| oid.0),
-                column.relation_attribute_no().unwrap_or(0),
-            );
+            let oid = column.type_info().oid();
+            let oid = oid.ok_or_else(|| unreadable("a column's type"))?.0;
+            let table = column.relation_id().map_or(0, |oid| oid.0);
+            let position = column.relation_attribute_no().unwrap_or(0);
             declared.push(format!(
                 "({at}, {}::text, {oid}::oid, coalesce((SELECT atttypmod FROM pg_attribute \
                  WHERE attrelid = {table} AND attnum = {position} AND atttypid = {oid}), -1), false, false)",
@@ -202,12 +190,8 @@ impl Session for PostgresSession {
         if declared.is_empty() {
             return Ok(Vec::new());
         }
-        let columns = self
-            .texts(&catalog::columns_query(&format!(
-                "VALUES {}",
-                declared.join(", ")
-            )))
-            .await?;
+        let query = catalog::columns_query(&format!("VALUES {}", declared.join(", ")));
+        let columns = self.texts(&query).await?;
         columns.iter().map(catalog::column).collect()
     }
 
@@ -215,11 +199,8 @@ impl Session for PostgresSession {
         // A standby that has replayed all it received is not behind, however old its last transaction is.
         let sql = "SELECT extract(epoch FROM now() - pg_last_xact_replay_timestamp()) \
                    WHERE pg_is_in_recovery() AND pg_last_wal_receive_lsn() > pg_last_wal_replay_lsn()";
-        let seconds = self
-            .texts(sql)
-            .await?
-            .first()
-            .and_then(|row| row.parse(0).ok());
+        let rows = self.texts(sql).await?;
+        let seconds = rows.first().and_then(|row| row.parse(0).ok());
         Ok(seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))
     }
 

@@ -6,7 +6,9 @@ use bigdecimal::num_bigint::BigUint;
 
 use super::{Postgres, hash};
 use crate::connect::sql::{Dialect, KeyForm, Operand, Stored};
-use crate::connect::{Field, HashFunction, Hashing, Joining, Scan, Slice, TableInfo, Written};
+use crate::connect::{
+    Concatenation, Field, HashFunction, Hashing, Scan, Slice, TableInfo, Written,
+};
 use crate::model::{Civil, Column, ColumnType, Result, Row, Timestamp, Value, format_time};
 
 /// A member that is JSON's null, in the text of an array or composite, where each level may add quotes.
@@ -37,10 +39,8 @@ pub(super) fn take_locks(query: &str) -> String {
 /// True for the rows of one age. Their `xmin` has 32 bits and wraps around, so the newer ones need both of their ends.
 fn of_age(written: Written) -> String {
     let (Written::Before(horizon) | Written::Since(horizon)) = written;
-    let (first, end) = (
-        format!("'{horizon}'::xid8"),
-        "pg_snapshot_xmax(pg_current_snapshot())",
-    );
+    let first = format!("'{horizon}'::xid8");
+    let end = "pg_snapshot_xmax(pg_current_snapshot())";
     // The first test is made once. It spares the others, or the whole scan, if no transaction has ended since.
     let is_newer = format!(
         "(SELECT {end} > {first}) AND age(xmin) <= (SELECT age({first}::xid)) AND age(xmin) > (SELECT age({end}::xid))"
@@ -102,20 +102,12 @@ fn moment(civil: &Civil, time: &str, last_year: i64) -> Option<String> {
 
 fn number(column: &Column, digits: &str) -> Option<String> {
     match column.kind {
-        ColumnType::Boolean => ["0", "1"]
-            .iter()
-            .position(|bit| *bit == digits)
-            .map(|bit| (bit == 1).to_string()),
+        ColumnType::Boolean => matches!(digits, "0" | "1").then(|| (digits == "1").to_string()),
         _ if is_bits(column) => {
-            let width = column
-                .type_name
-                .strip_prefix("bit(")
-                .and_then(|rest| rest.trim_end_matches(')').parse().ok());
-            Some(format!(
-                "B'{:0>1$}'",
-                digits.parse::<BigUint>().ok()?.to_str_radix(2),
-                width.unwrap_or(1)
-            ))
+            let width = column.type_name.strip_prefix("bit(");
+            let width = width.and_then(|rest| rest.trim_end_matches(')').parse().ok());
+            let bits = digits.parse::<BigUint>().ok()?.to_str_radix(2);
+            Some(format!("B'{bits:0>width$}'", width = width.unwrap_or(1)))
         }
         ColumnType::Integer => digits.parse::<i64>().ok().map(|number| number.to_string()),
         ColumnType::Decimal => Some(digits.to_owned()),
@@ -176,11 +168,7 @@ impl Dialect for Postgres {
             Stored::Bytes(bytes) => Some(text(&format!("\\x{}", hex::encode(bytes)))),
             Stored::Date(civil) => moment(&civil, "", 5_874_897),
             Stored::Timestamp(civil) => {
-                let offset = if column.local_zone().is_none() {
-                    "+00"
-                } else {
-                    ""
-                };
+                let offset = column.local_zone().map_or("+00", |_| "");
                 moment(&civil, &format!(" {}{offset}", civil.time()), 294_276)
             }
             Stored::Time(nanos) => (0..=86_400_000_000_000)
@@ -210,16 +198,9 @@ impl Dialect for Postgres {
     }
 
     fn updated_since(&self, column: &Column, cutoff: Timestamp) -> String {
-        let kind = if column.local_zone().is_none() {
-            "timestamptz"
-        } else {
-            "timestamp"
-        };
-        format!(
-            "({0} >= {kind} '{1}' OR {0} IS NULL)",
-            quote(&column.name),
-            Stored::cutoff(column, cutoff)
-        )
+        let kind = column.local_zone().map_or("timestamptz", |_| "timestamp");
+        let (name, cutoff) = (quote(&column.name), Stored::cutoff(column, cutoff));
+        format!("({name} >= {kind} '{cutoff}' OR {name} IS NULL)")
     }
 
     fn hash(&self, fields: &[Field], hashing: &Hashing) -> Option<String> {
@@ -227,16 +208,16 @@ impl Dialect for Postgres {
     }
 
     /// Only where [`Dialect::sums_by_range`] serves. Grouping would sort the rows through files.
-    fn joining(&self, scan: &Scan) -> Joining {
+    fn concatenation(&self, scan: &Scan) -> Concatenation {
         let is_filtered = scan.own_filter.is_some() || scan.is_narrowed();
         match scan.table.storage {
-            Some(storage) if !storage.partitioned && !is_filtered => Joining::Whole,
-            _ => Joining::Never,
+            Some(storage) if !storage.partitioned && !is_filtered => Concatenation::Whole,
+            _ => Concatenation::Never,
         }
     }
 
-    fn joined_hash(&self, fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
-        hash::joined(fields, key, hashing)
+    fn concatenated_hash(&self, fields: &[Field], key: &str, hashing: &Hashing) -> Option<String> {
+        hash::concatenated(fields, key, hashing)
     }
 
     fn fingerprint_query(&self, function: HashFunction) -> Option<String> {
@@ -272,10 +253,8 @@ impl Dialect for Postgres {
     fn operand(&self, field: &Field, table: &TableInfo) -> Option<Operand> {
         let column = &field.column;
         // Not every type has an equality, but one that is in a B-tree has.
-        let has_equality = table
-            .indexes
-            .iter()
-            .any(|index| index.columns.contains(&column.name));
+        let mut indexes = table.indexes.iter();
+        let has_equality = indexes.any(|index| index.columns.contains(&column.name));
         match KeyForm::of(field) {
             KeyForm::Many => None,
             KeyForm::UuidText => Some(Operand::computed(format!(
@@ -296,19 +275,18 @@ impl Dialect for Postgres {
         }
     }
 
-    fn spellings(&self, field: &Field, operand: &Operand, value: &Value) -> Option<Vec<String>> {
+    fn lookup_literals(
+        &self,
+        field: &Field,
+        operand: &Operand,
+        value: &Value,
+    ) -> Option<Vec<String>> {
         let literal = match KeyForm::of(field) {
             _ if KeyForm::is_impossible_time(field, value) => return None,
-            KeyForm::UuidText => self.literal(
-                &field.column,
-                &Value::Text(
-                    value
-                        .to_string()
-                        .to_ascii_lowercase()
-                        .replace('-', "")
-                        .into(),
-                ),
-            ),
+            KeyForm::UuidText => {
+                let digits = value.to_string().to_ascii_lowercase().replace('-', "");
+                self.literal(&field.column, &Value::Text(digits.into()))
+            }
             _ if is_bits(&field.column) => {
                 matches!(value, Value::Int(_) | Value::Decimal(_)).then(|| value.to_string())
             }
@@ -357,18 +335,12 @@ impl Dialect for Postgres {
         format!("{a} IS NOT DISTINCT FROM {b}")
     }
 
-    fn within(&self, _table: &TableInfo, slice: &Slice) -> Result<Vec<String>> {
+    fn slice_conditions(&self, _table: &TableInfo, slice: &Slice) -> Result<Vec<String>> {
         let page_after = |bound: &Option<Row>| Some(format!("'({},0)'", Slice::page(bound)? + 1));
         let after = page_after(&slice.after).map(|start| format!("ctid >= {start}"));
-        Ok(after
-            .into_iter()
-            .chain(page_after(&slice.up_to).map(|end| format!("ctid < {end}")))
-            .chain(slice.written.map(of_age))
-            .collect())
-    }
-
-    fn explain(&self, query: &str) -> String {
-        format!("EXPLAIN {query}")
+        let up_to = page_after(&slice.up_to).map(|end| format!("ctid < {end}"));
+        let age = slice.written.map(of_age);
+        Ok([after, up_to, age].into_iter().flatten().collect())
     }
 
     fn one_row_where(&self, table: &TableInfo, condition: &str) -> Option<String> {
@@ -379,8 +351,8 @@ impl Dialect for Postgres {
         (!table.is_derived).then(|| format!("{condition} AND (tableoid, ctid) = ({any})"))
     }
 
-    fn begin_edits(&self) -> &'static str {
-        "SET client_encoding = 'UTF8';\nBEGIN;\nSET CONSTRAINTS ALL DEFERRED;"
+    fn begin_edits(&self) -> Option<&'static str> {
+        Some("SET client_encoding = 'UTF8';\nBEGIN;\nSET CONSTRAINTS ALL DEFERRED;")
     }
 
     fn insert_option(&self) -> &'static str {

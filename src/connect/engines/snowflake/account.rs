@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
+use crate::connect::ConnectionSettings;
 use crate::connect::adbc::{Driver, Login};
-use crate::connect::database::ConnectionSettings;
 use crate::model::{Error, Result};
 use crate::secret::{Scrubber, Secret};
 

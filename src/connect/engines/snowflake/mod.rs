@@ -12,11 +12,9 @@ use async_trait::async_trait;
 
 use self::account::Account;
 use crate::connect::adbc::{AdbcSession, DriverDatabase};
-use crate::connect::database::ConnectionSettings;
-use crate::connect::engine::{Engine, UrlForm};
-use crate::connect::sql::{Asker, Listed, Session};
-use crate::connect::warehouse::{Syntax, Warehouse};
-use crate::connect::{Connector, TableInfo, warehouse};
+use crate::connect::sql::{Asker, Listed, Session, SqlEngine};
+use crate::connect::warehouse::Syntax;
+use crate::connect::{ConnectionSettings, Connector, Engine, TableInfo, UrlForm, warehouse};
 use crate::model::{ErrorKind, Result};
 use crate::secret::Secret;
 
@@ -59,7 +57,7 @@ impl Snowflake {
 }
 
 #[async_trait]
-impl Warehouse for Snowflake {
+impl SqlEngine for Snowflake {
     async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let login = self.account.login(password).await?;
         let mut session = AdbcSession {

@@ -97,7 +97,7 @@ impl Answer {
         let reader = StreamReader::try_new(&batch.data[..], None).map_err(not_arrow)?;
         let schema = reader.schema();
         let parts = reader.collect::<Result<Vec<_>, _>>().map_err(not_arrow)?;
-        let rows = joined(&schema, &parts)?;
+        let rows = concatenated(&schema, &parts)?;
         if rows.num_rows() as i64 != batch.rows || batch.start.is_some_and(|at| at != self.rows) {
             return Err(unreadable("one result: rows are missing or repeated"));
         }
@@ -106,7 +106,7 @@ impl Answer {
     }
 }
 
-pub(super) fn joined(schema: &SchemaRef, batches: &[RecordBatch]) -> Result<RecordBatch> {
+pub(super) fn concatenated(schema: &SchemaRef, batches: &[RecordBatch]) -> Result<RecordBatch> {
     match batches {
         [only] => Ok(only.clone()),
         _ => arrow::compute::concat_batches(schema, batches).map_err(not_arrow),

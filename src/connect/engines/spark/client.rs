@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use uuid::Uuid;
 
-use super::answer::{Answer, joined};
+use super::answer::{Answer, concatenated};
 use super::link::{Link, method};
 use super::{DataSource, Server, messages, quote};
 use crate::connect::sql::unreadable;
@@ -128,7 +128,7 @@ impl Client {
             batches.push(batch);
         }
         let schema = batches.first().map(RecordBatch::schema);
-        joined(&schema.ok_or_else(|| unreadable("a table"))?, &batches)
+        concatenated(&schema.ok_or_else(|| unreadable("a table"))?, &batches)
     }
 
     /// Ends the queries that are running.

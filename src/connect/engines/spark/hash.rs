@@ -88,10 +88,6 @@ impl Digests for Spark {
         format!("CAST(conv(substr({digest}, 1, 15), 16, 10) AS BIGINT)")
     }
 
-    fn bit_and(&self, hash: &str, mask: u64) -> String {
-        format!("{hash} & {mask}")
-    }
-
     fn quotient(&self, dividend: &str, divisor: i128) -> String {
         format!("CAST({dividend} AS BIGINT) div {divisor}")
     }

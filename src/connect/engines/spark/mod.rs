@@ -18,11 +18,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use self::session::SparkSession;
-use crate::connect::database::ConnectionSettings;
-use crate::connect::engine::{Engine, UrlForm};
-use crate::connect::sql::{Asker, Listed, Session};
-use crate::connect::warehouse::Warehouse;
-use crate::connect::{Connector, TableInfo, warehouse};
+use crate::connect::sql::{Asker, Listed, Session, SqlEngine};
+use crate::connect::{ConnectionSettings, Connector, Engine, TableInfo, UrlForm, warehouse};
 use crate::model::Result;
 use crate::secret::Secret;
 
@@ -47,19 +44,16 @@ inventory::submit!(Engine {
 });
 
 fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
+    let scrubber = settings.scrubber.clone();
     let engine = Spark {
-        server: Server::new(
-            &settings.address,
-            &settings.base_dir,
-            settings.scrubber.clone(),
-        )?,
+        server: Server::new(&settings.address, &settings.base_dir, scrubber)?,
         statement_timeout: settings.statement_timeout,
     };
     Ok(warehouse::open(engine, settings))
 }
 
 #[async_trait]
-impl Warehouse for Spark {
+impl SqlEngine for Spark {
     async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         Ok(Box::new(SparkSession {
             client: Client::connect(&self.server.with_password(password), &[]).await?,

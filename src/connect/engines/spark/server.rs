@@ -9,7 +9,7 @@ use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 use url::Url;
 
 use super::errors::with_causes;
-use crate::connect::address::Address;
+use crate::connect::Address;
 use crate::model::{Error, ErrorKind, Result};
 use crate::secret::{Scrubber, Secret};
 

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::{Client, catalog};
 use crate::connect::RowSink;
 use crate::connect::sql::{Session, Texts};
-use crate::connect::warehouse::{batches, within};
+use crate::connect::warehouse::{batches, with_timeout};
 use crate::model::{Column, Error, Result};
 
 pub(super) struct SparkSession {
@@ -26,24 +26,19 @@ const CATALOG_STATEMENTS: [&str; 4] = [
     "SELECT current_database()",
 ];
 
-impl Client {
-    pub(super) async fn texts(&self, sql: &str) -> Result<Texts> {
-        let mut texts = Vec::new();
-        batches::add_texts(&self.all(sql).await?, &mut texts);
-        Ok(texts)
-    }
-}
-
 #[async_trait]
 impl Session for SparkSession {
     async fn texts(&mut self, sql: &str) -> Result<Texts> {
         self.has_read |= !CATALOG_STATEMENTS.iter().any(|it| sql.starts_with(it));
-        within(Some(self.timeout), self.client.texts(sql)).await
+        let batch = with_timeout(Some(self.timeout), self.client.all(sql)).await?;
+        let mut texts = Vec::new();
+        batches::add_texts(&batch, &mut texts);
+        Ok(texts)
     }
 
     async fn rows(&mut self, sql: &str, columns: &[&Column], sink: &mut RowSink) -> Result<()> {
         self.has_read = true;
-        within(Some(self.timeout), async {
+        with_timeout(Some(self.timeout), async {
             let mut answer = self.client.query(sql).await?;
             while let Some(batch) = answer.next().await? {
                 batches::send(&batch, columns, sink).await?;
@@ -58,20 +53,12 @@ impl Session for SparkSession {
         Ok(catalog::columns(&self.texts(&described).await?))
     }
 
-    async fn replica_lag(&mut self) -> Result<Option<Duration>> {
-        Ok(None)
-    }
-
     async fn write(&mut self, _: &[String]) -> Result<()> {
         Err(Error::invalid("rowdrift writes no table in Spark"))
     }
 
     fn is_current(&self) -> bool {
         !self.has_read
-    }
-
-    fn cancel_statement(&self) -> Option<String> {
-        None
     }
 
     async fn abandon(self: Box<Self>) {

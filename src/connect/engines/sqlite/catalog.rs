@@ -1,9 +1,8 @@
 //! Columns and keys from SQLite's pragmas.
 
 use super::sql::{ROW_ID, quote, text};
-use crate::connect::connector::Storage;
 use crate::connect::sql::{Asker, Definition, TextRow};
-use crate::connect::{Index, TableInfo};
+use crate::connect::{Index, Storage, TableInfo};
 use crate::model::{Column, ColumnType, Result};
 
 pub(super) async fn describe(asker: &Asker<'_>, name: &str) -> Result<TableInfo> {
@@ -23,30 +22,22 @@ pub(super) async fn describe(asker: &Asker<'_>, name: &str) -> Result<TableInfo>
         ))
         .await?;
     // A primary key without an index is the row id, which is always an integer.
-    if let Some(at) = described
-        .iter()
-        .position(|row| row.is_true(4))
-        .filter(|_| !table.indexes.iter().any(|index| index.primary))
+    if let Some(at) = described.iter().position(|row| row.is_true(4))
+        && !table.indexes.iter().any(|index| index.primary)
     {
         let row_id = &mut table.columns[at];
-        (row_id.loose, row_id.nullable) =
-            (row_id.type_name != "INTEGER", row_id.type_name != "INTEGER");
-        table.indexes.insert(
-            0,
-            Index {
-                columns: vec![row_id.name.clone()],
-                unique: true,
-                primary: true,
-            },
-        );
+        row_id.loose = row_id.type_name != "INTEGER";
+        row_id.nullable = row_id.loose;
+        let index = Index {
+            columns: vec![row_id.name.clone()],
+            unique: true,
+            primary: true,
+        };
+        table.indexes.insert(0, index);
     }
     let has_row_ids = described.first().is_some_and(|row| row.is_true(5));
-    if has_row_ids
-        && !table
-            .columns
-            .iter()
-            .any(|column| column.name.eq_ignore_ascii_case(ROW_ID))
-    {
+    let hides_them = |column: &Column| column.name.eq_ignore_ascii_case(ROW_ID);
+    if has_row_ids && !table.columns.iter().any(hides_them) {
         let sql = format!(
             "SELECT (SELECT count(*) FROM {0}), (SELECT max(max({ROW_ID}), 1) FROM {0})",
             quote(name)

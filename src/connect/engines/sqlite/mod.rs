@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::connect::database::ConnectionSettings;
-use crate::connect::engine::{Engine, UrlForm};
 use crate::connect::sql::{Asker, Listed, Planned, Session, SqlConnector, SqlEngine};
-use crate::connect::{Connector, Field, Mark, Scan, TableInfo};
+use crate::connect::{
+    ConnectionSettings, Connector, Engine, Field, Mark, Scan, TableInfo, UrlForm,
+};
 use crate::model::{Error, Result};
 use crate::secret::Secret;
 
@@ -28,12 +28,8 @@ fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
             "a sqlite:// URL needs a file, as in sqlite://shop.db or sqlite:///var/lib/shop.db",
         ));
     }
-    Ok(SqlConnector::open(
-        Sqlite {
-            path: settings.base_dir.join(&settings.address.rest),
-        },
-        settings,
-    ))
+    let path = settings.base_dir.join(&settings.address.rest);
+    Ok(SqlConnector::open(Sqlite { path }, settings))
 }
 
 #[async_trait]
@@ -81,10 +77,6 @@ impl SqlEngine for Sqlite {
         }))
     }
 
-    fn clock_query(&self) -> Option<&'static str> {
-        None
-    }
-
     async fn estimate(
         &self,
         asker: &Asker<'_>,
@@ -96,9 +88,6 @@ impl SqlEngine for Sqlite {
         let rows = table
             .storage
             .map(|storage| (storage.pages as f64 * storage.rows_per_page).round() as u64);
-        Ok(rows.map(|rows| Planned {
-            rows,
-            scans_table: true,
-        }))
+        Ok(rows.map(Planned::full_scan))
     }
 }

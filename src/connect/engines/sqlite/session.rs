@@ -118,17 +118,8 @@ fn stored(row: &SqliteRow, at: usize, padded: bool) -> Result<(Value, usize), sq
             .map(|bytes: &[u8]| (Value::Bytes(bytes.to_vec()), bytes.len()))?,
         // Asking for text first converts from a UTF-16 database; bytes that are no text are kept as they are.
         _ => match row.try_get_unchecked::<&str, _>(at) {
-            Ok(text) => (
-                Value::Text(
-                    if padded {
-                        text.trim_end_matches(' ')
-                    } else {
-                        text
-                    }
-                    .into(),
-                ),
-                text.len(),
-            ),
+            Ok(text) if padded => (Value::Text(text.trim_end_matches(' ').into()), text.len()),
+            Ok(text) => (Value::Text(text.into()), text.len()),
             Err(_) => row
                 .try_get_unchecked(at)
                 .map(|bytes: &[u8]| (Value::text(bytes), bytes.len()))?,
@@ -183,10 +174,6 @@ impl Session for SqliteSession {
         Ok(described.iter().map(catalog::column).collect())
     }
 
-    async fn replica_lag(&mut self) -> Result<Option<Duration>> {
-        Ok(None)
-    }
-
     async fn write(&mut self, statements: &[String]) -> Result<()> {
         let mut writer = self.options.connect().await.map_err(error)?;
         let script = format!("BEGIN; {}; COMMIT", statements.join(";\n"));
@@ -202,9 +189,8 @@ impl Session for SqliteSession {
         Version::of(self.options.get_filename()).is_ok_and(|now| now == self.opened)
     }
 
-    fn cancel_statement(&self) -> Option<String> {
-        None
-    }
+    /// Dropping the session interrupts its query, whereas closing would wait for it.
+    async fn abandon(self: Box<Self>) {}
 
     async fn close(self: Box<Self>) {
         let _ = self.connection.close().await;

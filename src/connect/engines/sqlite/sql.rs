@@ -4,7 +4,7 @@ use chrono_tz::Tz;
 
 use super::Sqlite;
 use crate::connect::sql::{Dialect, Operand, Stored};
-use crate::connect::{Field, HashFunction, Hashing, Slice, TableInfo};
+use crate::connect::{Field, Hashing, Slice, TableInfo};
 use crate::model::{Column, ColumnType, Result, Timestamp, Value, format_time};
 
 pub(super) const ROW_ID: &str = "_rowid_";
@@ -41,9 +41,7 @@ impl Dialect for Sqlite {
             (Some(Stored::NotFinite(content) | Stored::Text(content)), _) => text(&content),
             (Some(Stored::Bytes(bytes)), _) => blob(&bytes),
             (Some(Stored::Date(civil)), _) => text(&civil.date()),
-            (Some(Stored::Timestamp(civil)), _) => {
-                text(&format!("{} {}", civil.date(), civil.time()))
-            }
+            (Some(Stored::Timestamp(civil)), _) => text(&civil.date_time()),
             (Some(Stored::Time(nanos)), _) => text(&format_time(nanos)),
             // Any column can hold any value.
             (None, Value::Bytes(bytes)) => blob(bytes),
@@ -58,16 +56,11 @@ impl Dialect for Sqlite {
 
     fn updated_since(&self, column: &Column, cutoff: Timestamp) -> String {
         let name = quote(&column.name);
-        let (local, utc) = (
-            Stored::cutoff(column, cutoff),
-            Stored::cutoff(
-                &Column {
-                    zone: Tz::UTC,
-                    ..column.clone()
-                },
-                cutoff,
-            ),
-        );
+        let in_utc = Column {
+            zone: Tz::UTC,
+            ..column.clone()
+        };
+        let [local, utc] = [column, &in_utc].map(|column| Stored::cutoff(column, cutoff));
         let mut cutoff = text(&utc);
         if local != utc {
             cutoff = format!(
@@ -85,10 +78,6 @@ impl Dialect for Sqlite {
         None
     }
 
-    fn fingerprint_query(&self, _function: HashFunction) -> Option<String> {
-        None
-    }
-
     fn is_plain_integer(&self, column: &Column) -> bool {
         !column.loose
     }
@@ -103,7 +92,12 @@ impl Dialect for Sqlite {
         listable.then(|| Operand::bare(quote(&field.column.name)))
     }
 
-    fn spellings(&self, field: &Field, _operand: &Operand, value: &Value) -> Option<Vec<String>> {
+    fn lookup_literals(
+        &self,
+        field: &Field,
+        _operand: &Operand,
+        value: &Value,
+    ) -> Option<Vec<String>> {
         let content = match value {
             Value::Int(number) if !field.column.loose => return Some(vec![number.to_string()]),
             _ if !field.column.loose => return Some(Vec::new()),
@@ -125,29 +119,23 @@ impl Dialect for Sqlite {
     }
 
     fn holds(&self, column: &Column, value: &Value) -> Option<String> {
-        let literal = self.literal(
-            &Column {
-                kind: ColumnType::Untyped,
-                ..column.clone()
-            },
-            value,
-        )?;
+        let untyped = Column {
+            kind: ColumnType::Untyped,
+            ..column.clone()
+        };
+        let (name, literal) = (quote(&column.name), self.literal(&untyped, value)?);
         Some(match (column.kind, value) {
             (ColumnType::Text { padded: true }, Value::Text(_)) => {
-                format!("{} = ({literal}) COLLATE RTRIM", quote(&column.name))
+                format!("{name} = ({literal}) COLLATE RTRIM")
             }
-            (_, Value::Text(_)) => format!(
-                "{0} = {literal} AND {0} = ({literal}) COLLATE BINARY",
-                quote(&column.name)
-            ),
+            (_, Value::Text(_)) => {
+                format!("{name} = {literal} AND {name} = ({literal}) COLLATE BINARY")
+            }
             // Text that is not UTF-8 is read as its bytes.
             (_, Value::Bytes(bytes)) if str::from_utf8(bytes).is_err() => {
-                format!(
-                    "{} IN ({literal}, CAST({literal} AS TEXT))",
-                    quote(&column.name)
-                )
+                format!("{name} IN ({literal}, CAST({literal} AS TEXT))")
             }
-            _ => format!("{} = {literal}", quote(&column.name)),
+            _ => format!("{name} = {literal}"),
         })
     }
 
@@ -169,12 +157,10 @@ impl Dialect for Sqlite {
         format!("{a} IS {b}")
     }
 
-    fn within(&self, _table: &TableInfo, slice: &Slice) -> Result<Vec<String>> {
+    fn slice_conditions(&self, _table: &TableInfo, slice: &Slice) -> Result<Vec<String>> {
         let after = Slice::page(&slice.after).map(|id| format!("{ROW_ID} > {id}"));
-        Ok(after
-            .into_iter()
-            .chain(Slice::page(&slice.up_to).map(|id| format!("{ROW_ID} <= {id}")))
-            .collect())
+        let up_to = Slice::page(&slice.up_to).map(|id| format!("{ROW_ID} <= {id}"));
+        Ok(after.into_iter().chain(up_to).collect())
     }
 
     fn explain(&self, query: &str) -> String {
@@ -195,7 +181,7 @@ impl Dialect for Sqlite {
         " OR ROLLBACK"
     }
 
-    fn begin_edits(&self) -> &'static str {
-        "BEGIN;\nPRAGMA defer_foreign_keys = ON;"
+    fn begin_edits(&self) -> Option<&'static str> {
+        Some("BEGIN;\nPRAGMA defer_foreign_keys = ON;")
     }
 }

@@ -23,7 +23,7 @@ const SILENCE: Duration = Duration::from_secs(60);
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Trino's pages have about a megabyte, unless one row has more.
 const LARGEST_PAGE: usize = 1 << 30;
-const LONGEST_QUOTE: usize = 200;
+const LONGEST_EXCERPT: usize = 200;
 
 pub(super) struct Client {
     pub server: Arc<Server>,
@@ -87,16 +87,16 @@ impl Client {
     }
 
     pub(super) async fn cancel(&self, link: &Url) -> Result<()> {
-        let failure = loop {
-            match self.send(Method::DELETE, link, "").await {
-                // The pool limits how long this goes on.
-                Err(Failure {
-                    pause: Some(pause), ..
-                }) => tokio::time::sleep(pause.max(Duration::from_millis(100))).await,
-                outcome => break outcome.err(),
-            }
-        };
-        failure.map_or(Ok(()), |failure| Err(failure.error))
+        loop {
+            let Err(failure) = self.send(Method::DELETE, link, "").await else {
+                return Ok(());
+            };
+            let Some(pause) = failure.pause else {
+                return Err(failure.error);
+            };
+            // The pool limits how long this goes on.
+            tokio::time::sleep(pause.max(Duration::from_millis(100))).await;
+        }
     }
 
     async fn insist(&self, method: Method, url: &Url, body: &str) -> Result<Vec<u8>> {
@@ -170,8 +170,8 @@ impl Client {
             _ if is_busy => (ErrorKind::Connection, "is not available"),
             _ => (ErrorKind::Query, "refused the request"),
         };
-        let (label, quote) = (&self.server.label, quote(body));
-        let error = Error::new(kind, format!("{label} {meaning}: HTTP {status}{quote}"));
+        let (label, excerpt) = (&self.server.label, excerpt(body));
+        let error = Error::new(kind, format!("{label} {meaning}: HTTP {status}{excerpt}"));
         Failure {
             error: if status == StatusCode::UNAUTHORIZED {
                 error.of_login()
@@ -184,11 +184,11 @@ impl Client {
 }
 
 /// The first line of an explanation in plain text.
-fn quote(body: &[u8]) -> String {
+fn excerpt(body: &[u8]) -> String {
     match String::from_utf8_lossy(body).trim().lines().next() {
         Some(line) if !line.starts_with('<') => {
             let line = line.replace(char::is_control, "");
-            format!(": {}", shorten(&line, LONGEST_QUOTE))
+            format!(": {}", shorten(&line, LONGEST_EXCERPT))
         }
         _ => String::new(),
     }
@@ -215,7 +215,7 @@ mod tests {
         let password = settings.password().await.unwrap();
         Client::new(server, password.as_ref()).await.unwrap();
         let basic = BASE64_STANDARD.encode("me:hunter2");
-        let echo = quote(format!("no hunter2 in {basic}\nmore").as_bytes());
+        let echo = excerpt(format!("no hunter2 in {basic}\nmore").as_bytes());
         assert_eq!(settings.scrubber.scrub(&echo), ": no *** in ***");
     }
 }

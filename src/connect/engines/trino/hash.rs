@@ -12,7 +12,7 @@ const LONGEST_EXPRESSION: usize = 5_000;
 /// A lambda becomes a method of its own.
 const APART: &str = "transform(ARRAY[0], rowdrift_unused -> ";
 
-fn joined(parts: &[String]) -> String {
+fn concatenated(parts: &[String]) -> String {
     match parts {
         [only] => only.clone(),
         _ => format!("concat({})", parts.join(", ")),
@@ -76,10 +76,10 @@ impl Digests for Trino {
             is_full
         }));
         if groups.len() == 1 {
-            return joined(parts);
+            return concatenated(parts);
         }
-        let apart = |group: &&[String]| format!("{APART}{})[1]", joined(group));
-        joined(&Vec::from_iter(groups.iter().map(apart)))
+        let apart = |group: &&[String]| format!("{APART}{})[1]", concatenated(group));
+        concatenated(&Vec::from_iter(groups.iter().map(apart)))
     }
 
     fn bit_and(&self, hash: &str, mask: u64) -> String {

@@ -19,11 +19,9 @@ use async_trait::async_trait;
 use self::client::Client;
 use self::server::Server;
 use self::session::TrinoSession;
-use crate::connect::database::ConnectionSettings;
-use crate::connect::engine::{Engine, UrlForm};
-use crate::connect::sql::{Asker, Listed, Session};
-use crate::connect::warehouse::{Syntax, Warehouse};
-use crate::connect::{Connector, TableInfo, warehouse};
+use crate::connect::sql::{Asker, Listed, Session, SqlEngine};
+use crate::connect::warehouse::Syntax;
+use crate::connect::{ConnectionSettings, Connector, Engine, TableInfo, UrlForm, warehouse};
 use crate::model::Result;
 use crate::secret::Secret;
 
@@ -42,7 +40,7 @@ fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
 }
 
 #[async_trait]
-impl Warehouse for Trino {
+impl SqlEngine for Trino {
     /// The protocol has no login, so nothing is sent before the first query.
     async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         let client = Client::new(Arc::clone(&self.server), password).await?;

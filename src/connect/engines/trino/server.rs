@@ -8,7 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use reqwest::header::{HeaderMap, HeaderValue};
 use url::Url;
 
-use crate::connect::database::ConnectionSettings;
+use crate::connect::ConnectionSettings;
 use crate::model::{Error, Result, lock};
 use crate::secret::{Scrubber, Secret};
 

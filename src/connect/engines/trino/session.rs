@@ -128,10 +128,6 @@ impl Session for TrinoSession {
         ))
     }
 
-    async fn replica_lag(&mut self) -> Result<Option<Duration>> {
-        Ok(None)
-    }
-
     async fn write(&mut self, statements: &[String]) -> Result<()> {
         for statement in statements {
             self.texts(statement).await?;
@@ -141,10 +137,6 @@ impl Session for TrinoSession {
 
     fn is_current(&self) -> bool {
         self.opened.elapsed() < LIFE
-    }
-
-    fn cancel_statement(&self) -> Option<String> {
-        None
     }
 
     async fn abandon(self: Box<Self>) {

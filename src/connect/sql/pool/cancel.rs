@@ -84,7 +84,8 @@ impl Pool {
     }
 
     async fn tell(&self, statement: &str) -> Result<()> {
-        let mut session = self.connect().await?;
+        let password = self.settings().password().await?;
+        let mut session = self.connect(password.as_ref()).await?;
         let telling = async {
             let outcome = session.texts(statement).await;
             session.close().await;
@@ -95,11 +96,7 @@ impl Pool {
             }
         };
         let outcome = timeout(SILENCE, telling).await;
-        outcome.unwrap_or_else(|_| {
-            Err(Error::new(
-                ErrorKind::Connection,
-                "the connection went silent",
-            ))
-        })
+        let silent = |_| Error::new(ErrorKind::Connection, "the connection went silent");
+        outcome.map_err(silent)?
     }
 }

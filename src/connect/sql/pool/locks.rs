@@ -8,7 +8,7 @@ use crate::connect::{Backoff, Context};
 use crate::model::{Error, ErrorKind, Result, format_age};
 
 /// How long a session waits for a lock. MySQL takes no less.
-pub(in crate::connect) const LOCK_WAIT: Duration = Duration::from_secs(1);
+pub(crate) const LOCK_WAIT: Duration = Duration::from_secs(1);
 const MOST_NAMED: usize = 3;
 
 impl Pool {
@@ -39,21 +39,14 @@ impl Pool {
         let asking = &mut Work::Locks(&mut locks);
         self.run_on_lease(context, asking).await.ok();
         // A view's tables and a table's partitions are not named in the query.
-        let is_named = |table: &str| query.contains(&self.0.engine.quote(table));
+        let is_named = |table: &str| query.contains(&self.0.dialect.quote(table));
         if locks.iter().any(|lock| is_named(lock.text(0))) {
             locks.retain(|lock| is_named(lock.text(0)));
         }
         let clauses = locks.iter().take(MOST_NAMED).map(|lock| {
-            let verb = if lock.is_true(1) {
-                "holds"
-            } else {
-                "waits for"
-            };
-            format!(
-                "; {} {verb} an exclusive lock on {:?}",
-                lock.text(2),
-                lock.text(0)
-            )
+            let (table, is_granted, holder) = (lock.text(0), lock.is_true(1), lock.text(2));
+            let verb = if is_granted { "holds" } else { "waits for" };
+            format!("; {holder} {verb} an exclusive lock on {table:?}")
         });
         clauses.collect()
     }

@@ -1,5 +1,7 @@
 //! Opening a connection.
 
+use std::time::Duration;
+
 use tokio::time::timeout;
 
 use super::Pool;
@@ -7,6 +9,10 @@ use crate::connect::Backoff;
 use crate::connect::sql::Session;
 use crate::model::{Error, ErrorKind, Result, format_age};
 use crate::secret::Secret;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A driver may have to be loaded, or a cluster woken.
+const WAREHOUSE_CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Pool {
     /// A password that stops working in mid-run may be about to arrive in its file. The file is watched
@@ -25,19 +31,14 @@ impl Pool {
         }
     }
 
-    pub(super) async fn connect(&self) -> Result<Box<dyn Session>> {
-        let password = self.settings().password().await?;
-        self.connect_with(password.as_ref()).await
-    }
-
-    pub(super) async fn connect_with(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
+    pub(super) async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
         self.open(password).await.map_err(|error| {
             let error = error.at(format!("cannot connect to {}", self.settings().label));
             match error.kind() {
                 ErrorKind::Denied => error.of_login(),
                 ErrorKind::Connection | ErrorKind::Locked => error,
                 // Such as a driver that is missing, which no second try will find.
-                ErrorKind::Invalid if self.0.engine.is_warehouse() => error,
+                ErrorKind::Invalid if self.0.dialect.is_warehouse() => error,
                 _ => Error::new(ErrorKind::Connection, error.to_string()),
             }
         })
@@ -45,7 +46,10 @@ impl Pool {
 
     /// Fails with the engine's own error.
     pub(super) async fn open(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
-        let limit = self.0.engine.connect_timeout();
+        let limit = match self.0.dialect.is_warehouse() {
+            true => WAREHOUSE_CONNECT_TIMEOUT,
+            false => CONNECT_TIMEOUT,
+        };
         let session = timeout(limit, self.0.engine.connect(password)).await;
         let session = session.unwrap_or_else(|_| {
             let message = format!("no answer within {}", format_age(limit));

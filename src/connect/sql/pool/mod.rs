@@ -14,12 +14,11 @@ use tokio_util::task::TaskTracker;
 
 use super::masked::masked;
 use super::work::Work;
-use super::{Session, SqlEngine, Texts};
-use crate::connect::database::ConnectionSettings;
-use crate::connect::{Backoff, Context, RowSink, Usage};
+use super::{Dialect, Session, SqlEngine, Texts};
+use crate::connect::{Backoff, ConnectionSettings, Context, RowSink, Usage};
 use crate::model::{Column, Error, ErrorKind, Result, format_age, lock};
 use cancel::Lease;
-pub(in crate::connect) use locks::LOCK_WAIT;
+pub(crate) use locks::LOCK_WAIT;
 
 /// How long after its own timeout a server may stay silent before we give up on it.
 const SILENCE: Duration = Duration::from_secs(10);
@@ -38,6 +37,7 @@ pub(super) struct Pool(Arc<Shared>);
 
 struct Shared {
     engine: Arc<dyn SqlEngine>,
+    dialect: Arc<dyn Dialect>,
     settings: ConnectionSettings,
     permits: Arc<Semaphore>,
     /// The most recently used last.
@@ -57,12 +57,17 @@ struct Idle {
 }
 
 impl Pool {
-    pub(super) fn new(engine: Arc<dyn SqlEngine>, settings: &ConnectionSettings) -> Self {
+    pub(super) fn new(
+        engine: Arc<dyn SqlEngine>,
+        dialect: Arc<dyn Dialect>,
+        settings: &ConnectionSettings,
+    ) -> Self {
         let busy = TaskTracker::new();
         // Closed means that `wait` returns whenever nothing is tracked.
         busy.close();
         Self(Arc::new(Shared {
             engine,
+            dialect,
             settings: settings.clone(),
             permits: Arc::new(Semaphore::new(settings.max_connections)),
             idle: Mutex::default(),
@@ -139,7 +144,7 @@ impl Pool {
     /// Every error of a session leaves through here. A warehouse's driver or gateway may quote a request. A
     /// database's own protocol never does, and `***` in place of a common word would give that password away.
     fn scrubbed(&self, error: Error) -> Error {
-        match self.0.engine.is_warehouse() {
+        match self.0.dialect.is_warehouse() {
             true => self.settings().scrubber.scrub_error(error),
             false => error,
         }
@@ -175,7 +180,7 @@ impl Pool {
                 Some((session, _)) => Ok(session),
                 None => {
                     password = self.settings().password().await?;
-                    self.connect_with(password.as_ref()).await
+                    self.connect(password.as_ref()).await
                 }
             };
             let was_connected = session.is_ok();
@@ -252,13 +257,7 @@ impl Pool {
         let only_waited =
             matches!(&outcome, Ok(Err(error)) if error.kind() == ErrorKind::Locked) && rows == 0;
         lease.busy += if only_waited { Duration::ZERO } else { elapsed };
-        let usage = Usage {
-            queries: 1,
-            seconds: elapsed.as_secs_f64(),
-            rows,
-            bytes,
-            slowest: elapsed,
-        };
+        let usage = Usage::of_query(elapsed, rows, bytes);
         self.settings().meter.add(usage);
         context.charge(usage);
         let timed_out = format!(

@@ -31,43 +31,40 @@ impl Pool {
         trace: Option<&Trace>,
         pulse: Pulse,
     ) -> Error {
-        // Behind a load balancer the wrong server may reply. So each verdict makes a run more patient, and
+        // Behind a load balancer the wrong server may reply. So each loss makes a run more patient, and
         // a query that only takes long gets through in the end.
-        let verdicts = context.lost_connections();
-        let Some(trace) = trace.filter(|_| verdicts < MOST_SENDS - 1) else {
+        let losses = context.lost_connections();
+        let Some(trace) = trace.filter(|_| losses < MOST_SENDS - 1) else {
             return std::future::pending().await;
         };
-        let (mut pause, mut unreachable_since) = (FIRST_QUESTION * 4_u32.pow(verdicts), None);
+        let (mut pause, mut unreachable_since) = (FIRST_QUESTION * 4_u32.pow(losses), None);
         let cause = loop {
             let before = pulse.read();
             let is_silent = || before.is_some() && pulse.read() == before;
             sleep(pause).await;
-            let reply = if is_silent() {
-                Some(self.ask_after(trace).await)
-            } else {
-                None
-            };
+            if !is_silent() {
+                unreachable_since = None;
+                continue;
+            }
+            let reply = self.ask_after(trace).await;
             let since = unreachable_since.take().unwrap_or_else(Instant::now);
             match reply {
-                Some(Reply::Stranded) => {
+                Reply::Stranded => {
                     // The answer may be on its way.
                     sleep(pause / 2).await;
                     if is_silent() {
                         break "the connection went silent".to_owned();
                     }
                 }
-                Some(Reply::Unreachable) if since.elapsed() >= LONGEST_OUTAGE => {
-                    break format!(
-                        "the server has not answered for over {}",
-                        format_age(LONGEST_OUTAGE)
-                    );
+                Reply::Unreachable if since.elapsed() >= LONGEST_OUTAGE => {
+                    let outage = format_age(LONGEST_OUTAGE);
+                    break format!("the server has not answered for over {outage}");
                 }
-                Some(Reply::Unreachable) => unreachable_since = Some(since),
-                Some(Reply::Other) => pause = pause.max((pause * 2).min(LONGEST_PAUSE)),
-                None => {}
+                Reply::Unreachable => unreachable_since = Some(since),
+                Reply::Other => pause = pause.max((pause * 2).min(LONGEST_PAUSE)),
             }
         };
-        context.note_lost_connections(verdicts + 1);
+        context.note_lost_connections(losses + 1);
         // Whatever swallowed this connection has probably swallowed the idle ones too.
         self.idle().sessions.clear();
         Error::new(ErrorKind::Connection, cause)
