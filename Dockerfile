@@ -5,7 +5,7 @@ ARG RUNTIME_IMAGE=debian:bookworm-slim
 
 FROM ${BUILD_IMAGE} AS build
 ARG CARGO_PROFILE=release
-# Empty for a smaller build without files, Iceberg and the warehouses.
+# `lake`, `warehouses` or nothing, for a smaller build.
 ARG CARGO_FEATURES=default
 WORKDIR /src
 COPY . .

@@ -2,7 +2,7 @@
 # A move from MySQL to PostgreSQL.
 #
 #   rowdrift run -c migration.yaml                   while both are written
-#   rowdrift check -c migration.yaml --min-age 0s    at the cut-over: exit status 0 means go
+#   rowdrift check -c migration.yaml --min-age 0s    at the cut-over: exit status 0 means that these pairs agree
 
 connections:
   old:

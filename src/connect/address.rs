@@ -377,8 +377,9 @@ mod tests {
 
     #[test]
     fn two_databases_are_told_apart_by_an_option_that_is_not_shown() {
-        let open =
-            |host| crate::Database::new(&format!("adbc://d?uri=host={host} password=x")).unwrap();
+        let open = |host| {
+            crate::connect::Database::new(&format!("adbc://d?uri=host={host} password=x")).unwrap()
+        };
         assert_eq!(open("a").redacted_url(), open("b").redacted_url());
         assert!(open("a").is_same_as(&open("a")));
         assert!(!open("a").is_same_as(&open("b")));

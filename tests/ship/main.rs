@@ -15,6 +15,7 @@ mod compatibility;
 mod configuration;
 mod heavy;
 mod init;
+mod layout;
 mod observing;
 mod security;
 mod tools;

@@ -258,6 +258,46 @@ def others():
     return cross(named(OTHERS, *pairs.split()))
 
 
+def near_misses(seed, family):
+    """Random values in random pairs of types, each against itself or one that is just beside it."""
+    rng = random.Random(seed)
+
+    def as_number(type):
+        if pa.types.is_decimal(type):
+            step = decimal.Decimal(1).scaleb(-type.scale)
+            return lambda it: pa.array([it.quantize(step)], type)
+        convert = {pa.int64(): int, pa.string(): "{:f}".format}.get(type, float)
+        return lambda it: pa.array([convert(it)], type)
+
+    def as_time(type):
+        per_second = {"ms": 10**3, "us": 10**6, "ns": 10**9}[type.unit]
+        return lambda it: pa.array([int(it * per_second)], pa.int64()).cast(type)
+
+    if family == "numbers":
+        names = ["long", "cents", "fine", "float", "double", "text"]
+        kinds = [as_number(NUMBERS[name].type) for name in names]
+    else:
+        kinds = [as_time(TIMES[name].type) for name in ["milli", "micro", "nano"]]
+    sides = {"old": {"id": list(range(300))}, "new": {"id": list(range(300))}}
+    # Each row has a value in one column only, as in `cross`.
+    for column in range(10):
+        old, new = rng.choice(kinds[:5]), rng.choice(kinds)
+        cells = {"old": [], "new": []}
+        for row in range(300):
+            value = decimal.Decimal(rng.randint(-(10**9), 10**9))
+            value = value.scaleb(-rng.choice([0, 2, 3, 6, 9]))
+            gap = decimal.Decimal(rng.choice([0, 0, 1, -1, 2, 5]))
+            gap = gap.scaleb(-rng.choice([0, 2, 3, 6, 9, 18]))
+            for side, cell in [("old", old(value)), ("new", new(value + gap))]:
+                is_own = row % 10 == column
+                cells[side].append(cell if is_own else pa.nulls(1, cell.type))
+        for side, columns in sides.items():
+            columns[f"c{column}"] = pa.concat_arrays(cells[side])
+    for side, columns in sides.items():
+        write(side, columns)
+    return [f"c{column}" for column in range(10)]
+
+
 def repeats(seed):
     """Few keys and few values, so that keys repeat, with twins among their rows."""
     rng = random.Random(seed)

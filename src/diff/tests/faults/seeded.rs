@@ -17,7 +17,7 @@ use super::scenario::{Blow, Scenario};
 use super::server::{Kind, Server};
 use super::site::{Site, assert_right};
 use super::{PATIENCE, after};
-use crate::ErrorKind;
+use crate::model::ErrorKind;
 
 /// A change that waits for a lock cannot be made while the connection that holds it stands still.
 const LONGEST_HOLD: Duration = Duration::from_millis(500);

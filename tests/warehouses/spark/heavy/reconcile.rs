@@ -46,6 +46,19 @@ fn times_of_different_precision_agree_with_and_without_a_tolerance() {
     agrees_under_tolerances(&Site::new(&["times"]), &["2s", "0s"]);
 }
 
+/// Equality is written twice: in Rust, and in SQL for Spark, whose "same" is final.
+#[test]
+#[ignore = "needs scripts/test-tools python spark, and Java"]
+fn random_values_and_their_neighbours_are_judged_as_they_are_here() {
+    let seed = std::env::var("ROWDRIFT_TEST_SEED").unwrap_or("0".into());
+    for (family, tolerance) in [("numbers", "0.01"), ("times", "2s")] {
+        let site = Site::new(&["near_misses", &seed, family]);
+        let rows = &site.agrees(&SHARED.url(), &COUNTS_ONLY)["rows"];
+        assert!(rows["changed"].as_u64() > Some(30) && rows["unchanged"].as_u64() > Some(30));
+        agrees_under_tolerances(&site, &[tolerance]);
+    }
+}
+
 #[test]
 #[ignore = "needs scripts/test-tools python spark, and Java"]
 fn documents_uuids_and_columns_of_nothing_agree() {
