@@ -31,8 +31,8 @@ pub(crate) struct Options {
 /// An option that makes no sense for any tables.
 pub(crate) struct Conflict {
     pub option: &'static str,
-    /// What is wrong with it. Options are named as in YAML and the library.
-    rule: &'static str,
+    /// Options are named as in YAML and the library.
+    pub message: String,
 }
 
 impl Options {
@@ -52,8 +52,12 @@ impl Options {
     pub fn check(&self) -> Result<(), Conflict> {
         let is_ageless = self.max_age.is_some() && self.update_column.is_none();
         refuse(is_ageless, "max_age", NEEDS_UPDATE_COLUMN)?;
-        let is_empty = self.max_age.is_some() && self.min_age >= self.max_age;
-        refuse(is_empty, "max_age", "must be longer than min_age")?;
+        if self.max_age.is_some() && self.min_age >= self.max_age {
+            return Err(Conflict {
+                option: "max_age",
+                message: "min_age must be shorter than max_age".to_owned(),
+            });
+        }
         let is_share = (0.0..=1.0).contains(&self.max_unverified());
         refuse(!is_share, "max_unverified", "must be from 0 to 1")?;
         let splits = self.bisection_factor.is_none_or(|parts| parts >= 2);
@@ -77,25 +81,22 @@ impl Options {
 
 const NEEDS_UPDATE_COLUMN: &str = "needs an update_column that says when a row last changed";
 
-fn refuse(is_wrong: bool, option: &'static str, rule: &'static str) -> Result<(), Conflict> {
+fn refuse(is_wrong: bool, option: &'static str, rule: &str) -> Result<(), Conflict> {
     if is_wrong {
-        Err(Conflict { option, rule })
+        let message = format!("{option} {rule}");
+        Err(Conflict { option, message })
     } else {
         Ok(())
     }
 }
 
 impl Conflict {
-    pub fn message(&self) -> String {
-        format!("{} {}", self.option, self.rule)
-    }
-
-    /// The same, with each option named as its flag.
+    /// The message, with each option named as its flag.
     pub fn message_for_flags(&self) -> String {
         let spell = |word: &str| match word.contains('_') || word == self.option {
             true => format!("--{}", word.replace('_', "-")),
             false => word.to_owned(),
         };
-        Vec::from_iter(self.message().split(' ').map(spell)).join(" ")
+        Vec::from_iter(self.message.split(' ').map(spell)).join(" ")
     }
 }

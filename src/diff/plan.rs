@@ -171,7 +171,7 @@ impl Plan {
 
 /// Refuses what makes no sense for any tables.
 fn check(diff: &Diff) -> Result<()> {
-    (diff.options.check()).map_err(|conflict| Error::invalid(conflict.message()))?;
+    (diff.options.check()).map_err(|conflict| Error::invalid(conflict.message))?;
     let (algorithm, tables) = (diff.options.algorithm(), &diff.tables);
     let fault = match algorithm {
         _ if algorithm != Algorithm::Joindiff && diff.purpose.materialize.is_none() => {

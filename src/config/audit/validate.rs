@@ -8,7 +8,7 @@ use chrono_tz::Tz;
 use super::{Audit, AutoPublish, Changes, Check, Demand, RowCount};
 use crate::compare::Options;
 use crate::config::file::audit as file;
-use crate::config::file::{self as shared, List, PairKeys, Text};
+use crate::config::file::{self as shared, List, Settings, Text};
 use crate::config::names::Names;
 use crate::config::problem::Problem;
 use crate::config::text::{self, Reader, blame};
@@ -199,7 +199,7 @@ impl Checks<'_> {
             r#where: None,
         };
         let source = NamedSide::validate(&source, self.connections, self.reader)?;
-        let settings = PairKeys {
+        let settings = Settings {
             key: section.key.clone(),
             columns: section.columns.clone(),
             ignore: section.ignore.clone(),
@@ -210,7 +210,7 @@ impl Checks<'_> {
             update_column: section.update_column.clone(),
             min_age: section.min_age.clone(),
             max_age: section.max_age.clone(),
-            ..PairKeys::default()
+            ..Settings::default()
         };
         let sides = [source, self.target.clone()];
         let check = Options::check_without_ledger;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Comparison, NamedSide};
 use crate::compare::{Conflict, Options};
 use crate::config::Connection;
-use crate::config::file::{self, Key, List, Map, PairKeys, Text};
+use crate::config::file::{self, Key, List, Map, Settings, Text};
 use crate::config::problem::{Problem, suggestion};
 use crate::config::text::{self, Reader, blame};
 use crate::connect::Relation;
@@ -55,7 +55,7 @@ impl Comparison {
     pub(in crate::config) fn validate(
         name: &str,
         [source, target]: [NamedSide; 2],
-        keys: &PairKeys,
+        keys: &Settings,
         check: fn(&Options) -> Result<(), Conflict>,
         reader: &Reader,
     ) -> Result<Self, Problem> {
@@ -86,7 +86,7 @@ impl Comparison {
             ..Options::default()
         };
         check(&options).map_err(|conflict| {
-            let message = format!("in {name}, {}", conflict.message());
+            let message = format!("in {name}, {}", conflict.message);
             let place = match conflict.option {
                 "min_age" => keys.min_age.get(),
                 "max_age" => keys.max_age.get(),

@@ -43,7 +43,7 @@ pub(super) struct File {
     #[schemars(with = "Option<schema::Map<Connection>>")]
     pub connections: Option<IndexMap<Text, Connection>>,
     /// Settings for every pair that does not give its own.
-    pub defaults: Option<PairKeys>,
+    pub defaults: Option<Settings>,
     /// The tables to compare.
     pub pairs: Option<Vec<Pair>>,
     /// Flows over several tables. Each hop is a pair.
@@ -170,13 +170,13 @@ macro_rules! sections {
         sections!(@is_empty $shared);
     };
     (@is_empty { $($(#[$about:meta])* $key:ident: $type:ty,)* }) => {
-        impl PairKeys {
+        impl Settings {
             pub fn is_empty(&self) -> bool {
                 $(self.$key.get().is_none())&&*
             }
         }
 
-        impl Default for PairKeys {
+        impl Default for Settings {
             fn default() -> Self {
                 Self { $($key: Key::Absent,)* }
             }
@@ -197,11 +197,11 @@ macro_rules! sections {
 
         impl $name {
             /// This section's settings, with the gaps filled from `inherited`.
-            pub fn over(&self, inherited: Option<&PairKeys>) -> PairKeys {
+            pub fn over(&self, inherited: Option<&Settings>) -> Settings {
                 let Some(inherited) = inherited else {
-                    return PairKeys { $($key: self.$key.clone(),)* };
+                    return Settings { $($key: self.$key.clone(),)* };
                 };
-                PairKeys { $($key: self.$key.inherit(&inherited.$key),)* }
+                Settings { $($key: self.$key.inherit(&inherited.$key),)* }
             }
         }
     };
@@ -286,7 +286,7 @@ sections! {
         slo: Slo,
     }
     /// Settings that pairs inherit.
-    PairKeys {}
+    Settings {}
     /// Two tables that should agree.
     Pair {
         /// What metrics, alerts and pages call the pair.

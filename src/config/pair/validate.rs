@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 
 use super::{Pair, RunKind, Slo};
 use crate::compare::Options;
-use crate::config::file::{self, Key, PairKeys, Text};
+use crate::config::file::{self, Key, Settings, Text};
 use crate::config::names::Names;
 use crate::config::problem::Problem;
 use crate::config::text::{self, Reader, blame};
@@ -42,7 +42,7 @@ pub(in crate::config) fn validate_all(
 struct PairReader<'a> {
     reader: &'a Reader<'a>,
     connections: &'a BTreeMap<String, Connection>,
-    defaults: Option<PairKeys>,
+    defaults: Option<Settings>,
     valid: Vec<Pair>,
     names: Names,
 }
@@ -80,7 +80,7 @@ impl PairReader<'_> {
                 .map_err(|cause| blame(&to.name, cause))?;
             let name = self.names.claim(name, &to.name)?;
             // A stage's `where` is its side's own filter, and leaves the shared one in place.
-            let settings = PairKeys {
+            let settings = Settings {
                 r#where: shared.r#where.clone(),
                 ..to.over(Some(&shared))
             };
@@ -111,7 +111,7 @@ impl PairReader<'_> {
         name: String,
         place: &Text,
         sides: [NamedSide; 2],
-        settings: &PairKeys,
+        settings: &Settings,
     ) -> Result<Pair, Problem> {
         if sides[0] == sides[1] {
             return Err(blame(place, format!("{name} compares a table with itself")));
@@ -140,7 +140,7 @@ impl PairReader<'_> {
         })
     }
 
-    fn schedules(&self, settings: &PairKeys) -> Result<BTreeMap<RunKind, Schedule>, Problem> {
+    fn schedules(&self, settings: &Settings) -> Result<BTreeMap<RunKind, Schedule>, Problem> {
         let reader = self.reader;
         let timezone = reader.optional(settings.timezone.get(), text::timezone)?;
         let parse = |text: &str| Schedule::parse(text, timezone.unwrap_or(Tz::UTC));

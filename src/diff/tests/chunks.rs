@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::Scratch;
-use crate::{Algorithm, Diff, Kind};
+use crate::diff::Diff;
+use crate::model::{Algorithm, Kind};
 
 /// Columns `a`, `b`, `v` and `n`.
 type Row = (Option<i64>, String, i64, Option<i64>);

@@ -3,6 +3,8 @@
 
 mod chunks;
 mod faults;
+#[cfg(feature = "lake")]
+mod files;
 mod rebuilt;
 mod recheck;
 

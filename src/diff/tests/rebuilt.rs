@@ -9,7 +9,9 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use super::Scratch;
-use crate::{Algorithm, Database, Diff};
+use crate::connect::Database;
+use crate::diff::Diff;
+use crate::model::Algorithm;
 
 const RELOAD: &str =
     "begin; create table kept as table b; truncate b; insert into b table kept; drop table kept";

@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 
 use super::Scratch;
-use crate::model::{Key, Value};
-use crate::{Diff, Outcome, Report};
+use crate::diff::Diff;
+use crate::model::{Key, Outcome, Report, Value};
 
 async fn differing_tables() -> (Scratch, Diff) {
     let scratch = Scratch::new("sqlite").await;

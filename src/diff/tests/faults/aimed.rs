@@ -12,8 +12,9 @@ use super::proxy::{Choice, Fate, Trap};
 use super::server::Server;
 use super::site::{KEYS, Site, assert_right};
 use super::{after, eventually};
-use crate::diff::Materialize;
-use crate::{Algorithm, Database, Diff, ErrorKind, Run};
+use crate::connect::Database;
+use crate::diff::{Diff, Materialize, Run};
+use crate::model::{Algorithm, ErrorKind};
 
 const CUT: Fate = Fate::Cut { refusals: 0 };
 

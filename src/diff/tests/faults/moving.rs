@@ -9,7 +9,8 @@ use tokio::runtime::Handle;
 use super::aimed::leave;
 use super::server::Server;
 use super::site::{KEYS, Site};
-use crate::{Algorithm, Diff};
+use crate::diff::Diff;
+use crate::model::Algorithm;
 
 const ALGORITHMS: [Algorithm; 2] = [Algorithm::Stream, Algorithm::Hashdiff];
 const EVERY_PASS: u32 = u32::MAX;

@@ -7,7 +7,9 @@ use fastrand::Rng;
 use super::fault::{Fault, Phase};
 use super::server::Kind;
 use super::site::KEYS;
-use crate::{Algorithm, Diff, Table};
+use crate::connect::Table;
+use crate::diff::Diff;
+use crate::model::Algorithm;
 
 #[derive(Debug)]
 pub struct Scenario {

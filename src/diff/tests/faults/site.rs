@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::eventually;
 use super::proxy::Proxy;
 use super::server::Server;
-use crate::{Database, Kind, Report, Table};
+use crate::connect::{Database, Table};
+use crate::model::{Kind, Report};
 
 pub const KEYS: [&str; 3] = ["int primary key", "varchar(9) primary key", "int"];
 
