@@ -399,6 +399,25 @@ mod tests {
     }
 
     #[test]
+    fn a_database_keeps_the_identity_that_its_ledgers_were_stored_under() {
+        for (url, identity) in [
+            ("postgres://me:x@db:5/shop?sslmode=require", "db:5/shop"),
+            ("sqlite:///var/shop.db", "/var/shop.db"),
+            ("s3://lake/raw?region=x", "lake/raw"),
+            ("trino://me@h/c/s", "h/c/s"),
+            (
+                "adbc://d?uri=pg://me:x@db/shop&a=b",
+                "adbc://d?uri=pg://db/shop&a=b",
+            ),
+        ] {
+            assert_eq!(
+                crate::connect::Database::new(url).unwrap().identity(),
+                identity
+            );
+        }
+    }
+
+    #[test]
     fn errors_do_not_quote_the_url() {
         for url in [
             "me:hunter2@db/shop",

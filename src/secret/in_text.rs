@@ -29,7 +29,7 @@ pub(super) fn secret_settings<'a>(
 ) -> impl Iterator<Item = &'a str> {
     text.match_indices('=').filter_map(move |(at, _)| {
         let name = text[..at].rsplit(signs).next()?;
-        is_secret_parameter(name).then(|| &text[at + 1..])
+        (!name.contains('=') && is_secret_parameter(name)).then(|| &text[at + 1..])
     })
 }
 
@@ -41,36 +41,45 @@ pub(crate) fn holds_secret_setting(place: &str) -> bool {
 }
 
 /// The whole value of a secret parameter; of any other, what a URL or connection string in it holds of secrets.
+/// The rest of an `adbc://` URL names its ledger, so this must go on finding the same.
 pub(crate) fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     const SIGNS: [char; 4] = ['?', '&', ';', ' '];
     if is_secret_parameter(name) {
         return vec![value];
     }
     let settings = secret_settings(value, &SIGNS).filter_map(|rest| rest.split(SIGNS).next());
-    settings.chain(password_before_host(value)).collect()
+    let account = value.rsplit_once('@').map(|(account, _)| account);
+    let account = account.map(|it| it.split_once("://").map_or(it, |(_, rest)| rest));
+    let password = account.and_then(|account| Some(account.split_once(':')?.1));
+    settings.chain(password).collect()
 }
 
-/// Splits at the first `?name=` that is not inside a password. In a path, any other `?` is a wildcard.
-pub(crate) fn split_query(rest: &str, has_account: bool) -> (&str, &str) {
-    let starts_query = |at: &usize| {
-        let (front, query) = (&rest[..*at], &rest[at + 1..]);
+/// The text before and after each `?` that has a `name=` after it. A name is letters, digits and `signs`.
+fn query_starts<'a>(text: &'a str, signs: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let splits = text
+        .match_indices('?')
+        .map(|(at, _)| (&text[..at], &text[at + 1..]));
+    splits.filter(move |(_, query)| {
         let name = query.split_once('=').map_or("", |(name, _)| name);
-        let named = !name.is_empty()
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-        let names_account = query
-            .split('&')
-            .filter_map(|pair| pair.split_once('='))
-            .any(|(name, _)| name == "user" || is_secret_parameter(name));
-        named
-            && (!has_account
-                || !query.contains('@')
-                || names_account
-                || front.contains('@') && front.contains('/'))
+        !name.is_empty() && (name.chars()).all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+    })
+}
+
+/// Splits a URL at the first `?name=` that is not inside a password.
+pub(crate) fn split_query(url: &str, has_account: bool) -> (&str, &str) {
+    let is_after_account = |(front, query): &(&str, &str)| {
+        let mut parameters = query.split('&').filter_map(|pair| pair.split_once('='));
+        !query.contains('@')
+            || parameters.any(|(name, _)| name == "user" || is_secret_parameter(name))
+            || front.contains('@') && front.contains('/')
     };
-    let at = rest.match_indices('?').map(|(at, _)| at).find(starts_query);
-    at.map_or((rest, ""), |at| (&rest[..at], &rest[at + 1..]))
+    let found = query_starts(url, "_-.").find(|split| !has_account || is_after_account(split));
+    found.unwrap_or((url, ""))
+}
+
+/// Splits a path or glob from its parameters. Any other `?` in it is a wildcard.
+pub(crate) fn split_parameters(glob: &str) -> (&str, &str) {
+    query_starts(glob, "_-").next().unwrap_or((glob, ""))
 }
 
 /// What stands between `user:` and `@host`. The text may lack a scheme, or be a malformed URL.

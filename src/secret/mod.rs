@@ -11,7 +11,8 @@ use sha2::{Digest, Sha256};
 use crate::model::{Error, ErrorKind, Result};
 
 pub(crate) use in_text::{
-    holds_secret_setting, is_connection_string, is_secret_parameter, secrets_in, split_query,
+    holds_secret_setting, is_connection_string, is_secret_parameter, secrets_in, split_parameters,
+    split_query,
 };
 pub(crate) use scrubber::Scrubber;
 

@@ -7,11 +7,12 @@ use async_trait::async_trait;
 use super::format::Format;
 use super::glob::is_glob;
 use super::listing::is_hidden;
-use super::options::{check_format_names, check_name, split_parameters};
+use super::options::{check_format_names, check_name};
 use super::partition::Trusted;
 use super::{FileOptions, open_below};
 use crate::lake::{Catalog, Dataset, Endpoint, Location, csv_file, not_found};
 use crate::model::{Error, ErrorKind, Match, Result, find_name};
+use crate::secret::split_parameters;
 
 /// The table that is all of what the URL names.
 const ITSELF: &str = ".";

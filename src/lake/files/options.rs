@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use crate::lake::storage::{PARAMETERS, split_scheme};
 use crate::lake::{Location, Properties, Stores, csv_file};
 use crate::model::{Error, Result, unknown_parameter};
-use crate::secret::{Secret, is_secret_parameter, split_query};
+use crate::secret::{Secret, is_secret_parameter, split_parameters};
 
 /// What goes with the text that names a dataset.
 #[derive(Clone, Debug, Default)]
@@ -69,10 +69,6 @@ pub(super) fn check_format_names(table: &str) -> Result<()> {
     }
 }
 
-pub(super) fn split_parameters(text: &str) -> (&str, &str) {
-    split_query(text, false)
-}
-
 /// The text as messages and reports may show it.
 pub(super) fn without_secrets(text: &str) -> String {
     let (place, query) = split_parameters(text);
@@ -106,6 +102,7 @@ mod tests {
 
     #[test]
     fn a_question_mark_is_a_wildcard_unless_a_parameter_follows() {
+        assert_eq!(split_parameters("g/?.y=1/*.csv"), ("g/?.y=1/*.csv", ""));
         assert_eq!(
             split_parameters("a/day=0?/x=1/p?.csv"),
             ("a/day=0?/x=1/p?.csv", "")

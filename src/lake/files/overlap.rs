@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::format::Format;
 use super::glob::{Glob, is_glob};
-use super::options::split_parameters;
 use crate::model::{Match, find_name};
+use crate::secret::split_parameters;
 
 /// Whether a table in a local folder would take in this file. It may err toward yes.
 pub(crate) fn takes_in(url: &str, table: &str, file: &Path) -> bool {

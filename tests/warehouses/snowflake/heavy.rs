@@ -1,7 +1,8 @@
 //! The real driver against `service.py`.
 
-use std::io::{BufRead, BufReader, Lines};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::Value;
 
@@ -25,7 +26,7 @@ connection.execute_string(sys.argv[2])
 struct Service {
     desk: Desk,
     process: Child,
-    log: Lines<BufReader<ChildStdout>>,
+    log: Receiver<String>,
     port: String,
 }
 
@@ -36,8 +37,11 @@ impl Service {
         python.args([SERVICE, "."]);
         python.args(certificate).stdin(Stdio::piped());
         let mut process = python.stdout(Stdio::piped()).spawn().unwrap();
-        let mut log = BufReader::new(process.stdout.take().unwrap()).lines();
-        let port = log.next().unwrap().unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        // The service would hang on a full pipe.
+        let (sender, log) = channel();
+        std::thread::spawn(move || lines.try_for_each(|line| sender.send(line.unwrap())));
+        let port = log.recv().unwrap();
         Self {
             desk,
             process,
@@ -71,7 +75,7 @@ impl Service {
 
     /// The next login or statement that holds this text.
     fn wait_for(&mut self, text: &str) -> Value {
-        let mut lines = self.log.by_ref().map(Result::unwrap);
+        let mut lines = self.log.iter();
         serde_json::from_str(&lines.find(|line| line.contains(text)).unwrap()).unwrap()
     }
 }

@@ -190,6 +190,16 @@ async fn neither_a_link_nor_a_redirect_leads_to_another_server() {
 }
 
 #[tokio::test]
+async fn a_password_that_is_also_a_word_of_the_url_is_not_given_away_by_hiding_it() {
+    let url = Mock::new([second()]).url().replace("me@", "me:trino@");
+    let error = failure(&url).await.to_string();
+    assert!(
+        error.contains("trino://me@") && !error.contains("***"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
 async fn a_server_without_tls_gets_no_request_that_has_a_secret() {
     let mock = Mock::new([second()]);
     for url in [

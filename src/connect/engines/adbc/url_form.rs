@@ -67,6 +67,8 @@ mod tests {
             ("d?uri=pg://db/shop?password=hunter2", "d?uri=pg://db/shop"),
             ("d?uri=pg://me:1/hunter2@db/shop", "d"),
             ("d?uri=me:hunter2@account/db", "d"),
+            ("d?uri=me:/hunter2@account/db", "d"),
+            ("d?uri=jdbc:pg://me@db/shop", "d?uri=jdbc:pg://me@db/shop"),
             ("d?uri=host=db password='a hunter2'", "d"),
             ("d?uri=sqlserver://db;Pwd=hunter2", "d"),
             ("d?password=hunter2&username=me", "d?username=me"),

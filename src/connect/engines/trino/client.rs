@@ -13,7 +13,7 @@ use super::server::{Account, Server};
 use crate::connect::Backoff;
 use crate::connect::warehouse::https::{self, cause};
 use crate::model::{Error, ErrorKind, Result};
-use crate::secret::Secret;
+use crate::secret::{Scrubber, Secret};
 use crate::text::shorten;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -170,7 +170,7 @@ impl Client {
             _ if is_busy => (ErrorKind::Connection, "is not available"),
             _ => (ErrorKind::Query, "refused the request"),
         };
-        let (label, excerpt) = (&self.server.label, excerpt(body));
+        let (label, excerpt) = (&self.server.label, excerpt(body, &self.server.scrubber));
         let error = Error::new(kind, format!("{label} {meaning}: HTTP {status}{excerpt}"));
         Failure {
             error: if status == StatusCode::UNAUTHORIZED {
@@ -183,9 +183,10 @@ impl Client {
     }
 }
 
-/// The first line of an explanation in plain text.
-fn excerpt(body: &[u8]) -> String {
-    match String::from_utf8_lossy(body).trim().lines().next() {
+/// The first line of an explanation in plain text. A retry logs it, so it cannot wait for the pool to scrub it.
+fn excerpt(body: &[u8], scrubber: &Scrubber) -> String {
+    let text = scrubber.scrub(&String::from_utf8_lossy(body));
+    match text.trim().lines().next() {
         Some(line) if !line.starts_with('<') => {
             let line = line.replace(char::is_control, "");
             format!(": {}", shorten(&line, LONGEST_EXCERPT))
@@ -215,7 +216,10 @@ mod tests {
         let password = settings.password().await.unwrap();
         Client::new(server, password.as_ref()).await.unwrap();
         let basic = BASE64_STANDARD.encode("me:hunter2");
-        let echo = excerpt(format!("no hunter2 in {basic}\nmore").as_bytes());
-        assert_eq!(settings.scrubber.scrub(&echo), ": no *** in ***");
+        let echo = excerpt(
+            format!("no hunter2 in {basic}\nmore").as_bytes(),
+            &settings.scrubber,
+        );
+        assert_eq!(echo, ": no *** in ***");
     }
 }

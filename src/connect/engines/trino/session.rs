@@ -143,7 +143,6 @@ impl Session for TrinoSession {
         if let Some(link) = &self.link
             && let Err(error) = self.client.cancel(link).await
         {
-            let error = self.client.server.scrubber.scrub_error(error);
             tracing::warn!(%error, "an abandoned query is left to Trino's query.client.timeout");
         }
     }

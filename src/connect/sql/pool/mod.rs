@@ -144,10 +144,13 @@ impl Pool {
     /// Every error of a session leaves through here. A warehouse's driver or gateway may quote a request. A
     /// database's own protocol never does, and `***` in place of a common word would give that password away.
     fn scrubbed(&self, error: Error) -> Error {
-        match self.0.dialect.is_warehouse() {
-            true => self.settings().scrubber.scrub_error(error),
-            false => error,
+        if !self.0.dialect.is_warehouse() {
+            return error;
         }
+        // The label holds no secret, but may hold a word that is also the password.
+        let (label, scrubber) = (&self.settings().label, &self.settings().scrubber);
+        error
+            .reworded(|it| Vec::from_iter(it.split(label).map(|it| scrubber.scrub(it))).join(label))
     }
 
     /// How long a fault or a lock is waited for.

@@ -18,6 +18,9 @@ const SOURCE: &str = "create table t (id int primary key, amount numeric, note t
 /// It sends nothing, so the server does not notice that its client has left.
 const ENDLESS: &str = "create view t as select number as id from system.numbers where sleep(0.1)";
 
+/// A server this old lacks the setting, without which a view is refused.
+const WITHOUT_FINAL: &str = "?final=false";
+
 struct Server {
     process: Child,
     ports: [u16; 2],
@@ -178,7 +181,8 @@ fn an_exception_after_megabytes_of_rows_is_an_error() {
         "create view t as select number + throwIf(number = 300000) as id from numbers(400000)",
     ]);
     let source = Scratch::with(Engine::Sqlite, "create table t (id integer)");
-    run(source.url(), &server.url("default"), &["-a", "stream"]).fails_with(&["(code 395)"]);
+    let url = server.url("default") + WITHOUT_FINAL;
+    run(source.url(), &url, &["-a", "stream"]).fails_with(&["(code 395)"]);
 }
 
 #[test]
@@ -196,7 +200,7 @@ fn errors_have_their_kinds() {
 #[ignore = "needs clickhouse-server"]
 fn a_query_ends_on_the_server_when_the_run_is_interrupted_or_times_out() {
     let server = Server::with(&[ENDLESS]);
-    let url = server.url("reader");
+    let url = server.url("reader") + WITHOUT_FINAL;
     let running = start(&mut diff(&url, &url));
     server.wait_until_reading(true);
     interrupt(running);
