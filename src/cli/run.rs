@@ -26,11 +26,8 @@ pub(super) struct Args {
 }
 
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
-    // With huge pages, a daemon's memory creeps up to twice what it uses.
     #[cfg(target_os = "linux")]
-    if std::env::var_os("MIMALLOC_ALLOW_THP").is_none() {
-        rustix::thread::disable_transparent_huge_pages(true).ok();
-    }
+    do_without_huge_pages();
     args.logs.start();
     let content = Config::read(&args.file.path)?;
     let config = Config::parse(&args.file.path, &content)?;
@@ -41,4 +38,14 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     web::serve(&daemon, web::listen(address).await?, &stop).await?;
     tracing::info!("stopped");
     Ok(Verdict::Pass)
+}
+
+/// With huge pages, a daemon's memory creeps up to twice what it uses. Other commands are faster with them.
+#[cfg(target_os = "linux")]
+fn do_without_huge_pages() {
+    if std::env::var_os("MIMALLOC_ALLOW_THP").is_none() {
+        rustix::thread::disable_transparent_huge_pages(true).ok();
+        // The allocator would otherwise give memory back only in steps of 2 MB.
+        mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, 0);
+    }
 }

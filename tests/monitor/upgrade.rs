@@ -18,6 +18,27 @@ fn keeps(now: &Value, then: &Value) -> bool {
     }
 }
 
+/// `answers` has, for some paths of the API, what it said when the state was written.
+fn assert_answers(daemon: &Daemon, answers: &str) {
+    let answers: Value = serde_json::from_str(answers).unwrap();
+    for (path, then) in answers.as_object().unwrap() {
+        if cfg!(feature = "lake") || !path.contains("audits") {
+            let now = serde_json::from_str(&daemon.request("GET", path, &[]).1).unwrap();
+            assert!(keeps(&now, then), "{path} was {then}\nand is {now}");
+        }
+    }
+}
+
+#[test]
+fn a_state_of_schema_3_opens_with_its_history_ledger_and_rows_in_flight() {
+    let site = Site::new();
+    site.write(include_str!("state_v3/rowdrift.yaml"));
+    std::fs::write(site.path("rowdrift.db"), "").unwrap();
+    site.query_state(include_str!("state_v3/state.sql"));
+    // The compared databases do not exist, so whatever the daemon says, it has from the state.
+    assert_answers(&site.start(), include_str!("state_v3/answers.json"));
+}
+
 #[test]
 fn a_state_of_schema_2_opens_with_its_history_ledger_alerts_and_audits() {
     let (site, webhook, has_audits) = (Site::new(), Receiver::webhook(), cfg!(feature = "lake"));
@@ -34,13 +55,7 @@ fn a_state_of_schema_2_opens_with_its_history_ledger_alerts_and_audits() {
     // The compared databases do not exist yet, so whatever the daemon says, it has from the state.
     let daemon = Daemon::start_as(command, &site.path("rowdrift.yaml"));
 
-    let answers: Value = serde_json::from_str(include_str!("state_v2/answers.json")).unwrap();
-    for (path, then) in answers.as_object().unwrap() {
-        if has_audits || !path.contains("audits") {
-            let now = serde_json::from_str(&daemon.request("GET", path, &[]).1).unwrap();
-            assert!(keeps(&now, then), "{path} was {then}\nand is {now}");
-        }
-    }
+    assert_answers(&daemon, include_str!("state_v2/answers.json"));
     daemon.assert_metrics(&[("hard_deletes_detected_total", 1), ("in_flight_rows", 4)]);
     if has_audits {
         daemon.assert_metrics(&[
