@@ -118,6 +118,10 @@ fn processor_seconds(daemon: &Daemon) -> Result<f64> {
 
 /// Holds each pair's differing rows against the truth, and returns how many pairs have a result.
 fn check_figures(metrics: &str, is_calm: bool) -> Result<usize> {
+    let has_a_row_in_flight = |series: &str| {
+        let pair = series.split(',').next().unwrap_or_default();
+        metrics.contains(&format!("rowdrift_in_flight_rows{{{pair}}} 1\n"))
+    };
     let mut results = 0;
     for line in metrics.lines() {
         let Some(series) = line.strip_prefix("rowdrift_difference_ratio{") else {
@@ -129,7 +133,8 @@ fn check_figures(metrics: &str, is_calm: bool) -> Result<usize> {
         let (table, ratio) = parts.with_context(|| format!("cannot read {line}"))?;
         let rows = (ratio.parse::<f64>()? * 50.0).round();
         let is_right = match table.parse::<usize>()? % 10 {
-            BROKEN => rows == 1.0,
+            // A first run's row counts only after its recheck.
+            BROKEN => rows == 1.0 || rows == 0.0 && !is_calm && has_a_row_in_flight(series),
             FLAPPING if !is_calm => rows <= 2.0,
             _ => rows == 0.0,
         };
