@@ -1,9 +1,9 @@
 //! The body that Alertmanager sends to webhooks (version 4), so that existing receivers work unchanged.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{Alert, rfc3339};
+use crate::config::digest;
 
 /// What Alertmanager writes as the end of an alert that has none.
 const NO_END: &str = "0001-01-01T00:00:00Z";
@@ -27,7 +27,7 @@ pub(super) fn body(alert: &Alert, receiver: &str) -> Value {
             "startsAt": rfc3339(alert.starts_at),
             "endsAt": alert.resolution.as_ref().map_or(NO_END.to_owned(), |resolution| rfc3339(resolution.at)),
             "generatorURL": "",
-            "fingerprint": hex::encode(&Sha256::digest(alert.identity())[..8]),
+            "fingerprint": digest(&alert.identity(), 8),
         }],
     })
 }
