@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use indicatif::HumanCount;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// Characters that move a terminal's cursor, or reorder the text around them.
 fn is_unsafe(c: char) -> bool {
@@ -56,6 +57,27 @@ pub(crate) fn cell(value: Option<&str>) -> String {
         }
         Some(text) => line(text).into_owned(),
     }
+}
+
+/// Puts an apostrophe before text that a spreadsheet would run, or a reader would take for NULL.
+/// Text that starts with an apostrophe gets one too, so that dropping the first restores any value.
+pub(crate) fn inert(text: &str) -> Cow<'_, str> {
+    const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    let is_negative_number = text.strip_prefix('-').is_some_and(|rest| {
+        rest.starts_with(|c: char| c.is_ascii_digit()) && rest.parse::<f64>().is_ok()
+    });
+    let is_formula = text.trim_start().starts_with(FORMULA_STARTS) && !is_negative_number;
+    if is_formula || text == "NULL" || text.starts_with(|c: char| c == '\'' || c.is_control()) {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
+}
+
+/// A name as one segment of a URL's path.
+pub(crate) fn segment(name: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(name, RESERVED).to_string()
 }
 
 /// Drops the start that two long values share, so that cutting them at `width` keeps what differs.
@@ -124,6 +146,18 @@ mod tests {
             (0.999_999, "99.9999%"),
         ] {
             assert_eq!(percent(share), shown);
+        }
+    }
+
+    #[test]
+    fn formulas_are_disarmed_and_numbers_are_not() {
+        for text in [
+            "=1+1", "+1", "-1+1", "-inf", "@A1", " =A1", "\tx", "'", "NULL",
+        ] {
+            assert_eq!(inert(text), format!("'{text}"));
+        }
+        for text in ["-5", "-0.25", "-1e-7", "a=b", ""] {
+            assert_eq!(inert(text), text);
         }
     }
 

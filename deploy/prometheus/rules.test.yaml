@@ -25,6 +25,34 @@ tests:
         eval_time: 11m
       - {alertname: RowdriftSloBreached, eval_time: 15m}
 
+  - name: a silenced pair raises nothing, and alerts five minutes after the silence
+    interval: 1m
+    input_series:
+      - {series: 'rowdrift_pair_info{job="r",instance="a",pair="orders"}', values: 1x30}
+      - {series: 'rowdrift_silenced{job="r",instance="a",pair="orders"}', values: 1x19 0x10}
+      - {series: 'rowdrift_stale{job="r",instance="a",pair="orders"}', values: 1x30}
+      - {series: 'rowdrift_slo_breached{job="r",instance="a",pair="orders"}', values: 1x19 0x10}
+      - {series: 'rowdrift_hard_deletes{job="r",instance="a",pair="orders"}', values: 1x30}
+      - {series: 'rowdrift_slo_burn_rate{job="r",instance="a",pair="orders",window="6h"}', values: 20x30}
+      - {series: 'rowdrift_slo_burn_rate{job="r",instance="a",pair="orders",window="1h"}', values: 20x30}
+      - {series: 'rowdrift_pair_info{job="r",instance="a",pair="busy"}', values: 1x30}
+      - {series: 'rowdrift_silenced{job="r",instance="a",pair="busy"}', values: 1x30}
+      - {series: 'rowdrift_unverified{job="r",instance="a",pair="busy"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: RowdriftSloBreached, eval_time: 19m}
+      - {alertname: RowdriftHardDeletes, eval_time: 19m}
+      - {alertname: RowdriftBudgetBurning, eval_time: 19m}
+      - {alertname: RowdriftRowsUnverified, eval_time: 19m}
+      - {alertname: RowdriftPairStale, eval_time: 24m}
+      - alertname: RowdriftPairStale
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {job: r, pair: orders, severity: warning}
+            exp_annotations:
+              summary: orders has no recent result
+              description: Its runs fail or take too long, so its figures may no longer be true.
+              runbook_url: docs/runbook.md#rowdriftpairstale
+
   - name: only a burn that is both large and recent alerts
     interval: 1m
     input_series:

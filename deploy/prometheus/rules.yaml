@@ -2,6 +2,7 @@
 #
 # - Each links to docs/runbook.md. Set the external label `rowdrift_runbook` to where you publish that page.
 # - An alert about a pair carries the pair's own labels, and loses those of the daemon, so that it outlives a failover.
+# - A pair that rowdrift has silenced raises none of them.
 # - Every selector has job=~".+", which the Helm chart replaces to keep releases apart.
 groups:
   - name: rowdrift
@@ -11,6 +12,7 @@ groups:
           max without (instance, pod) (
             rowdrift_pair_info{job=~".+"}
             * on (job, instance, pair) group_left () (rowdrift_slo_breached{job=~".+"} == 1)
+            unless on (job, instance, pair) rowdrift_silenced{job=~".+"} == 1
           )
         for: 5m
         labels:
@@ -29,6 +31,7 @@ groups:
               rowdrift_slo_burn_rate{job=~".+", window="6h"} > 6
               and ignoring (window) rowdrift_slo_burn_rate{job=~".+", window="1h"} > 6
             )
+            unless on (job, instance, pair) rowdrift_silenced{job=~".+"} == 1
           )
         for: 5m
         labels:
@@ -43,6 +46,7 @@ groups:
           max without (instance, pod) (
             rowdrift_pair_info{job=~".+"}
             * on (job, instance, pair) group_left () (rowdrift_hard_deletes{job=~".+"} > 0)
+            unless on (job, instance, pair) rowdrift_silenced{job=~".+"} == 1
           )
         for: 15m
         labels:
@@ -57,6 +61,7 @@ groups:
           max without (instance, pod) (
             rowdrift_pair_info{job=~".+"}
             * on (job, instance, pair) group_left () (rowdrift_stale{job=~".+"} == 1)
+            unless on (job, instance, pair) rowdrift_silenced{job=~".+"} == 1
           )
         for: 5m
         labels:
@@ -73,6 +78,7 @@ groups:
             * on (job, instance, pair) group_left () (
               rowdrift_unverified{job=~".+"} == 1 unless rowdrift_slo_breached{job=~".+"} == 1
             )
+            unless on (job, instance, pair) rowdrift_silenced{job=~".+"} == 1
           )
         for: 15m
         labels:
@@ -133,7 +139,7 @@ groups:
       - alert: RowdriftNotificationsStuck
         expr: |
           rowdrift_notifications_queued{job=~".+"} > 0
-          and ignoring (outcome) increase(rowdrift_notifications_total{job=~".+", outcome="failed"}[10m]) > 0
+          and sum without (outcome) (increase(rowdrift_notifications_total{job=~".+", outcome!="sent"}[10m])) > 0
         for: 15m
         labels:
           severity: warning

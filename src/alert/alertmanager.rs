@@ -35,6 +35,7 @@ pub(super) fn body(alerts: &[Alert], now: DateTime<Utc>) -> Value {
         json!({
             "labels": alert.labels,
             "annotations": alert.annotations(),
+            "generatorURL": alert.url,
             "startsAt": rfc3339(alert.starts_at.min(now)),
             "endsAt": rfc3339(ended.unwrap_or(now + VALID_FOR)),
         })

@@ -1,267 +1,334 @@
-//! Carries one receiver's queue to it, in order, until each message is taken or refused for good.
+//! Carries one receiver's queue to it. A message leaves the queue when the receiver has taken it, or when its
+//! alert is over. So a resolution, which queues behind its alert, reaches only a receiver that has heard of it.
 
-use std::sync::Arc;
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use chrono::Utc;
-use reqwest::{Client, StatusCode, header};
-use tokio::sync::watch;
-use tokio::time::Instant;
+use reqwest::{StatusCode, header};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::alertmanager::{self, Repeats};
-use super::{Alert, pagerduty, slack, webhook};
+use super::letter::{Letter, Letters};
+use super::{Alert, Delivery, Notification, Post, pagerduty, slack, webhook};
 use crate::config::{Destination, Receiver};
-use crate::store::{Batch, Queued, Store};
+use crate::model::lock;
+use crate::store::{Batch, Topic};
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3_600);
+const MESSAGES_PER_ROUND: usize = 10_000;
 
-/// What all couriers share: the queue, a bell that rings when it grows, and an HTTP client.
-pub(crate) struct Post {
-    store: Arc<Store>,
-    bell: watch::Sender<()>,
-    client: Client,
-}
-
-impl Post {
-    pub fn new(store: Arc<Store>) -> Result<Self> {
-        let client = Client::builder()
-            .user_agent(concat!("rowdrift/", env!("CARGO_PKG_VERSION")))
-            .timeout(REQUEST_TIMEOUT)
-            // A redirect would turn the POST into a GET that succeeds and delivers nothing.
-            .redirect(reqwest::redirect::Policy::none())
-            .build()
-            .context("cannot set up the HTTP client for alerts")?;
-        Ok(Self {
-            store,
-            bell: watch::Sender::new(()),
-            client,
-        })
-    }
-
-    /// False while no alert can be queued.
-    pub fn is_open(&self) -> bool {
-        self.store.takes_writes()
-    }
-
-    /// Commits a batch, and wakes the couriers if it holds messages.
-    pub async fn commit(&self, batch: Batch) -> Result<()> {
-        let has_messages = batch.has_messages();
-        self.store.commit(batch).await?;
-        if has_messages {
-            self.bell.send_replace(());
-        }
-        Ok(())
-    }
-}
-
-/// One receiver's counts, for the metrics.
+/// How one receiver fares, for the metrics and the pages.
 #[derive(Default)]
 pub(crate) struct Deliveries {
     pub sent: AtomicU64,
     pub failed: AtomicU64,
     pub rejected: AtomicU64,
     pub queued: AtomicU64,
+    /// Why a message was last not taken, for as long as any waits.
+    pub error: Mutex<Option<String>>,
 }
 
 pub(crate) struct Courier {
     pub receiver: Receiver,
     pub post: Arc<Post>,
     pub deliveries: Arc<Deliveries>,
-    /// The alerts that the receiver has been told are firing.
+    /// The firing alerts that have been queued for the receiver, and are not silenced.
     pub firing: Box<dyn Fn() -> Vec<Alert> + Send + Sync>,
 }
 
 enum Answer {
     Taken,
-    /// The message itself is at fault, so sending it again cannot help.
+    /// The message itself is at fault, so others may still get through.
     Rejected,
     Failed {
         retry_after: Duration,
     },
 }
 
-enum Delivery {
-    QueueEmpty,
-    Moved,
-    Stuck { retry_after: Duration },
+/// A courier at work.
+struct Rounds<'a> {
+    courier: &'a Courier,
+    stop: &'a CancellationToken,
+    repeats: Option<Repeats>,
+    /// The alerts whose letters were rejected in any form. They sit out the rounds until the next retry.
+    rejected: HashSet<String>,
+    /// Letters that are done with, and still in the queue. Nothing is sent meanwhile, or they would be sent again.
+    settled: Vec<(Letter, Delivery)>,
+    next_request: Instant,
 }
 
 impl Courier {
     /// A request under way is finished and recorded before this stops, or a restart would repeat it.
     pub async fn run(self, stop: CancellationToken) {
-        let mut bell = self.post.bell.subscribe();
-        let mut repeats =
-            (self.receiver.destination == Destination::Alertmanager).then(Repeats::default);
-        let mut next_repeat = Instant::now();
-        let mut backoff = FIRST_RETRY;
-        let mut answered = Vec::new();
+        let mut rounds = Rounds {
+            courier: &self,
+            stop: &stop,
+            repeats: (self.receiver.destination == Destination::Alertmanager)
+                .then(Repeats::default),
+            rejected: HashSet::new(),
+            settled: Vec::new(),
+            next_request: Instant::now(),
+        };
+        let (mut bell, mut next_repeat) = (self.post.bell.subscribe(), Instant::now());
+        let (mut backoff, mut retry_at, mut is_down) = (FIRST_RETRY, None, false);
         while !stop.is_cancelled() {
             bell.mark_unchanged();
-            let delivery = match self.deliver_oldest(&mut answered, repeats.as_mut()).await {
-                Ok(delivery) => delivery,
-                Err(error) => {
-                    tracing::error!(
-                        receiver = self.receiver.name,
-                        "cannot work the alert queue: {error:#}"
-                    );
-                    // What fires is known without the state, and would resolve if it were not repeated.
-                    stop.run_until_cancelled(self.repeat(&mut repeats, &mut next_repeat))
-                        .await;
-                    Delivery::Stuck {
-                        retry_after: Duration::ZERO,
+            if retry_at.take_if(|time| *time <= Instant::now()).is_some() {
+                rounds.rejected.clear();
+            }
+            let (mut pause, mut has_more) = (None, false);
+            if is_down && retry_at.is_some() {
+                self.count_queue().await.ok();
+            } else {
+                match rounds.deliver().await {
+                    Ok(Ok(more)) => (is_down, has_more) = (false, more),
+                    Ok(Err(retry_after)) => (is_down, pause) = (true, Some(retry_after)),
+                    // What fires is known without the state, so the repeats go on.
+                    Err(error) => {
+                        let receiver = &self.receiver.name;
+                        tracing::error!(receiver, "cannot work the alert queue: {error:#}");
+                        (is_down, pause) = (false, Some(Duration::ZERO));
                     }
                 }
-            };
-            let pause = match delivery {
-                Delivery::Moved if self.receiver.destination == Destination::Slack => slack::PAUSE,
-                Delivery::Moved | Delivery::QueueEmpty => Duration::ZERO,
-                Delivery::Stuck { retry_after } => retry_after.max(backoff),
-            };
-            backoff = match delivery {
-                Delivery::Stuck { .. } => (backoff * 2).min(LONGEST_RETRY),
-                _ => FIRST_RETRY,
-            };
-            if !matches!(delivery, Delivery::QueueEmpty) {
-                stop.run_until_cancelled(tokio::time::sleep(pause)).await;
-                continue;
+            }
+            if pause.is_some() || retry_at.is_none() && !rounds.rejected.is_empty() {
+                retry_at = Some(Instant::now() + backoff.max(pause.unwrap_or_default()));
+                backoff = (backoff * 2).min(LONGEST_RETRY);
+            } else if retry_at.is_none() {
+                backoff = FIRST_RETRY;
             }
             tokio::select! {
                 () = stop.cancelled() => {}
+                () = async {}, if has_more => {}
                 _ = bell.changed() => {}
-                () = tokio::time::sleep_until(next_repeat), if repeats.is_some() => {
-                    stop.run_until_cancelled(self.repeat(&mut repeats, &mut next_repeat)).await;
+                () = sleep_until(retry_at.unwrap_or_else(Instant::now)), if retry_at.is_some() => {}
+                () = sleep_until(next_repeat), if rounds.repeats.is_some() && !is_down => {
+                    next_repeat = Instant::now() + alertmanager::REPEAT_EVERY;
+                    stop.run_until_cancelled(rounds.repeat()).await;
                 }
             }
         }
     }
 
-    /// Takes messages off the queue. Until that succeeds nothing more is sent, or they would be sent again.
-    async fn dequeue(&self, answered: &mut Vec<i64>) -> Result<()> {
-        if !answered.is_empty() {
-            let mut batch = Batch::default();
-            answered.iter().for_each(|&id| batch.dequeue(id));
-            self.post.store.commit(batch).await?;
-            answered.clear();
-        }
-        Ok(())
+    async fn count_queue(&self) -> Result<u64> {
+        let length = self.post.store.queue_length(&self.receiver.id).await?;
+        self.deliveries.queued.store(length, Relaxed);
+        lock(&self.deliveries.error).take_if(|_| length == 0);
+        Ok(length)
     }
 
-    async fn deliver_oldest(
-        &self,
-        answered: &mut Vec<i64>,
-        repeats: Option<&mut Repeats>,
-    ) -> Result<Delivery> {
-        self.dequeue(answered).await?;
-        let (store, receiver) = (&self.post.store, &self.receiver);
+    async fn send(&self, mut alerts: Vec<Alert>) -> Answer {
+        let (receiver, root) = (&self.receiver, self.post.root());
+        for alert in &mut alerts {
+            alert.url = format!("{root}/{}", alert.page());
+        }
+        let (name, mut url) = (&receiver.name, receiver.url.expose().to_owned());
+        let body = match &receiver.destination {
+            Destination::Alertmanager => {
+                url = alertmanager::endpoint(&url);
+                alertmanager::body(&alerts, Utc::now())
+            }
+            Destination::Slack => slack::body(&alerts),
+            Destination::PagerDuty { routing_key } => pagerduty::body(&alerts[0], routing_key),
+            Destination::Webhook => webhook::body(&alerts[0], name, &root),
+        };
+        let request = self.post.client.post(url).json(&body);
+        // Neither the URL nor the answer's body is logged: the one is a secret, and the other may repeat it.
+        let (cause, answer) = match request.headers(receiver.headers.clone()).send().await {
+            Ok(response) if response.status().is_success() => return Answer::Taken,
+            Ok(response) => (
+                format!("the receiver answered {}", response.status()),
+                match blames_the_message(response.status()) {
+                    true => Answer::Rejected,
+                    false => Answer::Failed {
+                        retry_after: retry_after(response.headers()),
+                    },
+                },
+            ),
+            Err(error) => (
+                anyhow::Error::new(error.without_url())
+                    .root_cause()
+                    .to_string(),
+                Answer::Failed {
+                    retry_after: Duration::ZERO,
+                },
+            ),
+        };
+        let count = match answer {
+            Answer::Rejected => &self.deliveries.rejected,
+            _ => &self.deliveries.failed,
+        };
+        count.fetch_add(alerts.len() as u64, Relaxed);
+        tracing::warn!(
+            receiver = name,
+            "alert not delivered, and will be tried again: {cause}"
+        );
+        *lock(&self.deliveries.error) = Some(cause);
+        answer
+    }
+}
+
+impl Rounds<'_> {
+    /// Goes through the queue once, and says whether it has more. The inner error is how long the receiver asks to be left alone.
+    async fn deliver(&mut self) -> Result<Result<bool, Duration>> {
+        self.dequeue().await?;
+        let Courier { receiver, post, .. } = self.courier;
+        let length = self.courier.count_queue().await?;
+        if length == 0 {
+            return Ok(Ok(false));
+        }
+        let mut letters = Letters::new(post.store.queued(&receiver.id, MESSAGES_PER_ROUND).await?);
         let limit = match receiver.destination {
             Destination::Alertmanager => alertmanager::ALERTS_PER_REQUEST,
             Destination::Slack => slack::ALERTS_PER_MESSAGE,
             Destination::PagerDuty { .. } | Destination::Webhook => 1,
         };
-        let length = store.queue_length(&receiver.id).await?;
-        self.deliveries.queued.store(length, Relaxed);
-        let mut ids = Vec::new();
-        let mut alerts: Vec<Alert> = Vec::new();
-        for Queued { id, message } in store.queued::<Alert>(&receiver.id, limit).await? {
-            // Within one request, the order of an alert and its resolution would be up to the receiver.
-            if alerts.iter().any(|it| it.identity() == message.identity()) {
-                break;
+        let horizon = post.horizon();
+        let is_old = |alert: &Alert| alert.resolution.as_ref().is_some_and(|it| it.at < horizon);
+        // So many of the next letters go alone, to find the one for which their request was rejected.
+        let mut alone = 0_usize;
+        while !letters.0.is_empty() && !self.stop.is_cancelled() {
+            let mut group = Vec::new();
+            for letter in letters.take(if alone > 0 { 1 } else { limit }) {
+                if !self.rejected.contains(&letter.alert.identity()) {
+                    match letters.give_up(letter, is_old) {
+                        Ok(old) => self.settle(old, Delivery::Dropped),
+                        Err(letter) => group.push(*letter),
+                    }
+                }
             }
-            ids.push(id);
-            alerts.push(message);
-        }
-        if alerts.is_empty() {
-            return Ok(Delivery::QueueEmpty);
-        }
-
-        let answer = self.send(&alerts).await;
-        if let Answer::Failed { retry_after } = answer {
-            return Ok(Delivery::Stuck { retry_after });
-        }
-        *answered = ids;
-        let dequeued = self.dequeue(answered).await;
-        if matches!(answer, Answer::Taken) {
-            self.deliveries.sent.fetch_add(alerts.len() as u64, Relaxed);
-            for alert in &alerts {
-                let (pair, audit) = (alert.labels.get("pair"), alert.labels.get("audit"));
-                tracing::info!(
-                    receiver = receiver.name,
-                    alert = alert.name,
-                    pair,
-                    audit,
-                    status = alert.status(),
-                    "alert delivered"
+            alone = alone.saturating_sub(1);
+            let mut delivery = Delivery::Delivered;
+            let mut answer = self
+                .send(group.iter().map(|it| it.alert.clone()).collect())
+                .await;
+            if let (Answer::Rejected, [only]) = (&answer, &group[..]) {
+                (answer, delivery) = (
+                    self.send(vec![only.alert.minimal()]).await,
+                    Delivery::Shortened,
                 );
             }
+            match answer {
+                Answer::Taken => self.settle(group, delivery),
+                Answer::Failed { retry_after } => {
+                    return self.dequeue().await.map(|()| Err(retry_after));
+                }
+                Answer::Rejected if group.len() > 1 => {
+                    alone = group.len();
+                    group
+                        .into_iter()
+                        .rev()
+                        .for_each(|it| letters.0.push_front(it));
+                }
+                Answer::Rejected => {
+                    let letter = group.remove(0);
+                    let is_firing = letter.alert.resolution.is_none();
+                    match letters.give_up(letter, |_| is_firing) {
+                        Ok(over) => self.settle(over, Delivery::Dropped),
+                        Err(letter) => drop(self.rejected.insert(letter.alert.identity())),
+                    }
+                }
+            }
+            self.dequeue().await?;
         }
-        if let Some(repeats) = repeats {
-            alerts
-                .into_iter()
-                .for_each(|alert| repeats.note_sent(alert));
-        }
-        dequeued.map(|()| Delivery::Moved)
+        let left = self.courier.count_queue().await?;
+        Ok(Ok(length > MESSAGES_PER_ROUND as u64 && left < length))
     }
 
-    /// Does nothing before the `next` turn.
-    async fn repeat(&self, repeats: &mut Option<Repeats>, next: &mut Instant) {
-        let Some(repeats) = repeats.as_mut().filter(|_| *next <= Instant::now()) else {
-            return;
-        };
-        *next = Instant::now() + alertmanager::REPEAT_EVERY;
-        let alerts = repeats.due((self.firing)(), Utc::now());
+    async fn send(&mut self, alerts: Vec<Alert>) -> Answer {
+        if alerts.is_empty() {
+            return Answer::Taken;
+        }
+        sleep_until(self.next_request).await;
+        let answer = self.courier.send(alerts).await;
+        if self.courier.receiver.destination == Destination::Slack {
+            self.next_request = Instant::now() + slack::PAUSE;
+        }
+        answer
+    }
+
+    fn settle(&mut self, letters: Vec<Letter>, delivery: Delivery) {
+        self.settled
+            .extend(letters.into_iter().map(|letter| (letter, delivery)));
+    }
+
+    async fn dequeue(&mut self) -> Result<()> {
+        if self.settled.is_empty() {
+            return Ok(());
+        }
+        let Courier {
+            receiver,
+            post,
+            deliveries,
+            ..
+        } = self.courier;
+        let (mut batch, receiver) = (Batch::default(), &receiver.name);
+        for (Letter { ids, alert }, delivery) in &self.settled {
+            ids.iter().for_each(|&id| batch.dequeue(id));
+            let notification = Notification::new(alert, receiver, *delivery);
+            batch.note(
+                &alert.page(),
+                Topic::Notification,
+                &notification,
+                Utc::now(),
+            );
+        }
+        post.store.commit(batch).await?;
+        for (Letter { ids, alert }, delivery) in self.settled.drain(..) {
+            let fewer = |queued: u64| Some(queued.saturating_sub(ids.len() as u64));
+            deliveries.queued.fetch_update(Relaxed, Relaxed, fewer).ok();
+            let (pair, audit) = (alert.labels.get("pair"), alert.labels.get("audit"));
+            let (name, status) = (&alert.name, alert.status());
+            if delivery == Delivery::Dropped {
+                tracing::error!(
+                    receiver,
+                    alert = name,
+                    pair,
+                    audit,
+                    status,
+                    "alert dropped: it ended before the receiver took it"
+                );
+                continue;
+            }
+            deliveries.sent.fetch_add(1, Relaxed);
+            tracing::info!(
+                receiver,
+                alert = name,
+                pair,
+                audit,
+                status,
+                "alert delivered"
+            );
+            if let Some(repeats) = &mut self.repeats {
+                repeats.note_sent(alert);
+            }
+        }
+        Ok(())
+    }
+
+    async fn repeat(&mut self) {
+        let firing = (self.courier.firing)();
+        let mut alerts = self
+            .repeats
+            .as_mut()
+            .map_or_else(Vec::new, |it| it.due(firing, Utc::now()));
+        alerts.retain(|alert| !self.rejected.contains(&alert.identity()));
         for chunk in alerts.chunks(alertmanager::ALERTS_PER_REQUEST) {
-            if let Answer::Failed { .. } = self.send(chunk).await {
+            let mut answer = self.send(chunk.to_vec()).await;
+            if let Answer::Rejected = answer {
+                answer = self.send(chunk.iter().map(Alert::minimal).collect()).await;
+            }
+            if let Answer::Failed { .. } = answer {
                 return;
             }
         }
-    }
-
-    async fn send(&self, alerts: &[Alert]) -> Answer {
-        let (receiver, count) = (&self.receiver, alerts.len() as u64);
-        let (name, mut url) = (&receiver.name, receiver.url.expose().to_owned());
-        let body = match &receiver.destination {
-            Destination::Alertmanager => {
-                url = alertmanager::endpoint(&url);
-                alertmanager::body(alerts, Utc::now())
-            }
-            Destination::Slack => slack::body(alerts),
-            Destination::PagerDuty { routing_key } => pagerduty::body(&alerts[0], routing_key),
-            Destination::Webhook => webhook::body(&alerts[0], name),
-        };
-        let request = self.post.client.post(url).json(&body);
-        // Neither the URL nor the answer's body is logged: the one is a secret, and the other may repeat it.
-        let (cause, retry_after) = match request.headers(receiver.headers.clone()).send().await {
-            Ok(response) if response.status().is_success() => return Answer::Taken,
-            Ok(response) if blames_the_message(response.status()) => {
-                self.deliveries.rejected.fetch_add(count, Relaxed);
-                tracing::error!(
-                    receiver = name,
-                    "alert dropped: the receiver answered {}",
-                    response.status()
-                );
-                return Answer::Rejected;
-            }
-            Ok(response) => (
-                format!("the receiver answered {}", response.status()),
-                retry_after(response.headers()),
-            ),
-            Err(error) => {
-                let error = anyhow::Error::new(error.without_url());
-                (error.root_cause().to_string(), Duration::ZERO)
-            }
-        };
-        self.deliveries.failed.fetch_add(count, Relaxed);
-        tracing::warn!(
-            receiver = name,
-            "alert not delivered, and will be tried again: {cause}"
-        );
-        Answer::Failed { retry_after }
     }
 }
 
@@ -298,6 +365,7 @@ mod tests {
 
     use super::*;
     use crate::config::{Config, StateLocation};
+    use crate::store::Store;
 
     #[tokio::test]
     async fn alertmanager_keeps_hearing_what_fires_while_the_state_fails() {
@@ -314,7 +382,7 @@ mod tests {
         ));
         let courier = Courier {
             receiver: config.receivers[0].clone(),
-            post: Arc::new(Post::new(Arc::new(store)).unwrap()),
+            post: Arc::new(Post::new(Arc::new(store), address).unwrap()),
             deliveries: Arc::default(),
             firing: Box::new(|| vec![Alert::example("text")]),
         };

@@ -3,7 +3,9 @@
 mod alertmanager;
 mod courier;
 mod firing;
+mod letter;
 mod pagerduty;
+mod post;
 mod slack;
 mod webhook;
 
@@ -12,13 +14,16 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use courier::{Courier, Deliveries, Post};
-pub(crate) use firing::Firing;
+pub(crate) use courier::{Courier, Deliveries};
+pub(crate) use firing::{Firing, Sizes};
+pub(crate) use letter::{Delivery, Notification};
+pub(crate) use post::Post;
 
 use crate::config::Labels;
+use crate::text::segment;
 
 /// An alert as it is stored and queued.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Alert {
     /// With `subject`, the alert's identity.
     pub name: String,
@@ -33,6 +38,12 @@ pub(crate) struct Alert {
     pub command: String,
     pub starts_at: DateTime<Utc>,
     pub resolution: Option<Resolution>,
+    /// Why a receiver that knows of the alert is told again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update: Option<String>,
+    /// The address of its page. It is filled in as the alert is sent.
+    #[serde(skip)]
+    pub url: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +68,28 @@ impl Alert {
         }
     }
 
+    /// Its page, from the root. Its messages are stored under this name too.
+    fn page(&self) -> String {
+        format!("{}s/{}", self.subject_label(), segment(&self.subject))
+    }
+
+    /// For a receiver that refuses the whole. Nothing in it comes from a table or an error.
+    fn minimal(&self) -> Self {
+        let summary = format!("{} is {} for {}", self.name, self.status(), self.subject);
+        let resolution = self.resolution.as_ref().map(|it| Resolution {
+            at: it.at,
+            summary: summary.clone(),
+        });
+        Self {
+            summary,
+            resolution,
+            description: String::new(),
+            command: String::new(),
+            update: None,
+            ..self.clone()
+        }
+    }
+
     fn status(&self) -> &'static str {
         if self.resolution.is_some() {
             "resolved"
@@ -67,13 +100,17 @@ impl Alert {
 
     fn annotations(&self) -> BTreeMap<&'static str, &str> {
         let mut annotations = BTreeMap::from([
-            ("summary", self.summary.as_str()),
-            ("description", self.description.as_str()),
-            ("command", self.command.as_str()),
+            ("summary", &*self.summary),
+            ("description", &self.description),
+            ("command", &self.command),
+            ("url", &self.url),
+            ("update", self.update.as_deref().unwrap_or_default()),
+            (
+                "resolution",
+                self.resolution.as_ref().map_or("", |it| &it.summary),
+            ),
         ]);
-        if let Some(resolution) = &self.resolution {
-            annotations.insert("resolution", &resolution.summary);
-        }
+        annotations.retain(|_, text| !text.is_empty());
         annotations
     }
 }
@@ -96,7 +133,7 @@ impl Alert {
             description: text.into(),
             command: text.into(),
             starts_at: DateTime::UNIX_EPOCH,
-            resolution: None,
+            ..Self::default()
         }
     }
 }

@@ -31,6 +31,8 @@ pub(super) fn body(alert: &Alert, routing_key: &Secret) -> Value {
             .map(|(name, value)| format!("{name}={value}"))
             .collect();
         event["client"] = "rowdrift".into();
+        event["client_url"] = alert.url.as_str().into();
+        event["links"] = json!([{"href": alert.url, "text": "Open its page"}]);
         event["payload"] = json!({
             "summary": shorten(&alert.summary, SUMMARY_LIMIT),
             "source": alert.subject,
@@ -38,6 +40,7 @@ pub(super) fn body(alert: &Alert, routing_key: &Secret) -> Value {
             "timestamp": rfc3339(alert.starts_at),
             "class": alert.name,
             "custom_details": {
+                "update": alert.update.as_deref().map(|text| shorten(text, SUMMARY_LIMIT)),
                 "description": shorten(&alert.description, DETAIL_LIMIT),
                 "command": shorten(&alert.command, DETAIL_LIMIT),
                 "labels": shorten(&labels.join(", "), DETAIL_LIMIT),

@@ -12,16 +12,23 @@ pub(super) const ALERTS_PER_MESSAGE: usize = 10;
 pub(super) const PAUSE: Duration = Duration::from_secs(1);
 const SECTION_LIMIT: usize = 3_000;
 const LINE_LIMIT: usize = 600;
+const LINK_LIMIT: usize = 1_500;
 
 pub(super) fn body(alerts: &[Alert]) -> Value {
     let headlines: Vec<String> = alerts.iter().map(headline).collect();
     let mut blocks = Vec::new();
     for (alert, headline) in alerts.iter().zip(&headlines) {
-        if alert.resolution.is_some() {
-            blocks.push(section(format!(":white_check_mark: {headline}")));
+        let icon = alert
+            .resolution
+            .as_ref()
+            .map_or("rotating_light", |_| "white_check_mark");
+        let link = escape(&alert.url, LINK_LIMIT);
+        blocks.push(section(format!(
+            ":{icon}: {headline}\n<{link}|Open its page>"
+        )));
+        if alert.resolution.is_some() || alert.description.is_empty() {
             continue;
         }
-        blocks.push(section(format!(":rotating_light: {headline}")));
         // Keys and column names are the user's data. In a code block, their `*` and `_` are not formatting.
         let facts = escape(&alert.description, SECTION_LIMIT - LINE_LIMIT - 20);
         blocks.push(section(format!(
@@ -33,9 +40,13 @@ pub(super) fn body(alerts: &[Alert]) -> Value {
 }
 
 fn headline(alert: &Alert) -> String {
-    match &alert.resolution {
-        Some(resolution) => format!("*Resolved:* {}", escape(&resolution.summary, LINE_LIMIT)),
-        None => format!("*Firing:* {}", escape(&alert.summary, LINE_LIMIT)),
+    let summary = escape(&alert.summary, LINE_LIMIT);
+    match (&alert.resolution, &alert.update) {
+        (Some(resolution), _) => format!("*Resolved:* {}", escape(&resolution.summary, LINE_LIMIT)),
+        (None, Some(update)) => {
+            format!("*Still firing:* {summary}\n{}", escape(update, LINE_LIMIT))
+        }
+        (None, None) => format!("*Firing:* {summary}"),
     }
 }
 
@@ -77,7 +88,7 @@ mod tests {
             facts.starts_with("```&lt;!channel&gt; ˋˋˋ &amp; &lt;http://x|y&gt;\n"),
             "{facts}"
         );
-        assert!(!message.to_string().contains('<'));
+        assert_eq!(message.to_string().matches('<').count(), 1, "only the link");
     }
 
     #[test]

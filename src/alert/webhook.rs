@@ -8,7 +8,7 @@ use crate::config::digest;
 /// What Alertmanager writes as the end of an alert that has none.
 const NO_END: &str = "0001-01-01T00:00:00Z";
 
-pub(super) fn body(alert: &Alert, receiver: &str) -> Value {
+pub(super) fn body(alert: &Alert, receiver: &str, root: &str) -> Value {
     let kind = alert.subject_label();
     json!({
         "version": "4",
@@ -19,14 +19,14 @@ pub(super) fn body(alert: &Alert, receiver: &str) -> Value {
         "groupLabels": {"alertname": alert.name, kind: alert.subject},
         "commonLabels": alert.labels,
         "commonAnnotations": alert.annotations(),
-        "externalURL": "",
+        "externalURL": root,
         "alerts": [{
             "status": alert.status(),
             "labels": alert.labels,
             "annotations": alert.annotations(),
             "startsAt": rfc3339(alert.starts_at),
             "endsAt": alert.resolution.as_ref().map_or(NO_END.to_owned(), |resolution| rfc3339(resolution.at)),
-            "generatorURL": "",
+            "generatorURL": alert.url,
             "fingerprint": digest(&alert.identity(), 8),
         }],
     })

@@ -3,6 +3,7 @@
 mod check;
 mod completions;
 mod config_file;
+mod decide;
 mod demo;
 mod diff;
 mod init;
@@ -54,6 +55,8 @@ enum Command {
     Demo(demo::Args),
     Run(run::Args),
     Check(check::Args),
+    Silence(decide::Silence),
+    Accept(decide::Accept),
     Validate(validate::Args),
     Init(init::Args),
     Schema(schema::Args),
@@ -97,6 +100,8 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
             Command::Demo(args) => demo::execute(args).await,
             Command::Run(args) => run::execute(args).await,
             Command::Check(args) => check::execute(args).await,
+            Command::Silence(args) => decide::silence(args).await,
+            Command::Accept(args) => decide::accept(args).await,
             Command::Validate(args) => validate::execute(args).await,
             Command::Diff(args) => diff::execute(*args).await,
             Command::Init(args) => init::execute(args).await,
@@ -111,6 +116,14 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
     // An interrupted command may leave a thread waiting on a prompt or a full pipe.
     runtime.shutdown_background();
     verdict
+}
+
+/// Who runs the command.
+fn login() -> Option<String> {
+    ["USER", "LOGNAME", "USERNAME"]
+        .into_iter()
+        .flat_map(std::env::var)
+        .next()
 }
 
 /// Writes a message to stderr. Unlike `eprintln!`, it survives a closed pipe.

@@ -9,6 +9,7 @@ mod connection;
 mod digests;
 mod file;
 mod labels;
+mod maintenance;
 mod names;
 mod pair;
 mod problem;
@@ -39,13 +40,17 @@ pub(crate) use comparison::{Comparison, NamedSide};
 pub(crate) use connection::Connection;
 pub(crate) use digests::digest;
 pub(crate) use labels::Labels;
+pub(crate) use maintenance::Maintenance;
 pub(crate) use pair::{Pair, RunKind, Slo};
 pub(crate) use problem::{ConfigError, suggestion};
-pub(crate) use receiver::{BREACHED, Destination, HELD, Receiver, STALE, UNVERIFIED};
+pub(crate) use receiver::{
+    BREACHED, Destination, HELD, PUBLISH_FAILING, Receiver, STALE, UNVERIFIED,
+};
 pub(crate) use schedule::Schedule;
 pub(crate) use schema::json_schema;
 pub(crate) use share::Share;
 pub(crate) use state::StateLocation;
+pub(crate) use text::positive_duration;
 pub(crate) use variables::expand;
 
 use crate::secret::Secret;
@@ -65,6 +70,8 @@ pub(crate) struct Config {
     pub state: StateLocation,
     pub retention: Duration,
     pub api_token: Option<Secret>,
+    /// Without a `/` at its end.
+    pub external_url: Option<String>,
     pub max_concurrent_runs: usize,
     pub max_concurrent_sweeps: usize,
     pub connections: BTreeMap<String, Connection>,
@@ -128,6 +135,7 @@ impl Config {
             state: reader.or_default(&file.state, DEFAULT_STATE, state)?,
             retention: reader.or_default(&file.retention, "30d", text::positive_duration)?,
             api_token: reader.optional(&file.api_token, text::secret)?,
+            external_url: reader.optional(&file.external_url, external_url)?,
             max_concurrent_runs,
             max_concurrent_sweeps: reader
                 .optional(&file.max_concurrent_sweeps, text::positive)?
@@ -150,6 +158,21 @@ impl Config {
         let connections = self.connections.values();
         join_all(connections.map(|it| it.database.close())).await;
     }
+}
+
+/// It goes into every alert, so a password has no place in it.
+fn external_url(text: &str) -> Result<String, String> {
+    let is_plain = |url: &url::Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.username().is_empty()
+            && url.password().or(url.query()).or(url.fragment()).is_none()
+    };
+    let url = url::Url::parse(text.trim()).ok().filter(is_plain);
+    url.map(|url| url.as_str().trim_end_matches('/').to_owned())
+        .ok_or_else(|| {
+            "write a URL such as https://drift.example.com/prefix, without a user, a `?` or a `#`"
+                .into()
+        })
 }
 
 /// Parses `host:port`, or `:port` for every interface.

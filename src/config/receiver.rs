@@ -18,7 +18,8 @@ pub(crate) const BREACHED: &str = "RowdriftSloBreached";
 pub(crate) const STALE: &str = "RowdriftPairStale";
 pub(crate) const HELD: &str = "RowdriftWriteHeld";
 pub(crate) const UNVERIFIED: &str = "RowdriftRowsUnverified";
-const ALERTS: [&str; 4] = [BREACHED, STALE, HELD, UNVERIFIED];
+pub(crate) const PUBLISH_FAILING: &str = "RowdriftAutoPublishFailing";
+const ALERTS: [&str; 5] = [BREACHED, STALE, HELD, UNVERIFIED, PUBLISH_FAILING];
 
 /// One address that alerts go to. Each peer of an Alertmanager cluster is a receiver of its own.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +28,8 @@ pub(crate) struct Receiver {
     pub name: String,
     /// A digest of the address, under which queued messages survive a restart or a reordered file.
     pub id: String,
+    /// A digest of its type, name and `match`, by which it is known again when its address has changed.
+    pub role: String,
     pub destination: Destination,
     pub url: Secret,
     /// Every value is marked sensitive, which keeps it out of `Debug`.
@@ -52,7 +55,7 @@ impl Receiver {
     }
 
     /// Whether some alert about a `pair` or an `audit` could be wanted.
-    pub(super) fn could_match(&self, kind: &str, subject: &String, labels: &Labels) -> bool {
+    pub fn could_match(&self, kind: &str, subject: &String, labels: &Labels) -> bool {
         self.fits(|name, accepted| match name {
             "alertname" => accepted.iter().any(|it| ALERTS.contains(&it.as_str())),
             "severity" if !labels.contains_key(name) => accepted
@@ -97,6 +100,8 @@ pub(super) fn validate_all(file: &file::File, reader: &Reader) -> Result<Vec<Rec
                 copies += 1;
                 receiver.name = format!("{base}-{copies}");
             }
+            let role = serde_json::json!([receiver.role, receiver.name, receiver.routes]);
+            receiver.role = digest(&role.to_string(), 12);
             receivers.push(receiver);
         }
     }
@@ -157,6 +162,7 @@ fn validate(section: &file::Receiver, reader: &Reader) -> Result<Vec<Receiver>, 
     let receivers = urls.into_iter().map(|url| Receiver {
         name: name.clone(),
         id: identify(&kind, &url, &destination),
+        role: kind.clone(),
         destination: destination.clone(),
         url,
         headers: headers.clone(),

@@ -48,6 +48,14 @@ impl Schedule {
         Ok(schedule)
     }
 
+    /// Refuses an interval, which names no time of day.
+    pub fn by_the_clock(text: &str, timezone: Tz) -> Result<Self, String> {
+        let schedule = Some(Self::parse(text, timezone)?).filter(|it| it.timezone().is_some());
+        schedule.ok_or_else(|| {
+            format!("`{text}` does not say when to start; write cron fields, such as `0 2 * * 0`")
+        })
+    }
+
     /// The turn that follows one taken at `time`.
     pub fn turn_after(&self, time: DateTime<Utc>) -> DateTime<Utc> {
         let time = time.trunc_subsecs(0);

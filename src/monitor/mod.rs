@@ -21,23 +21,36 @@ mod tests;
 
 use std::time::Duration;
 
-pub(crate) use audits::AuditStatus;
+pub(crate) use audits::{Action, AuditStatus};
 pub(crate) use command::check_command;
 pub(crate) use daemon::Daemon;
 pub(crate) use daemon::fleet::Fleet;
-pub(crate) use ledger::{Listing, OpenDifference, OpenDifferences};
-pub(crate) use pair::history::{DURATION_BUCKETS, RunOutcome, RunRecord};
+pub(crate) use daemon::requests::Request;
+pub(crate) use ledger::{Choice, Filter, Listed, ListedDifference, Listing, Shelf};
+pub(crate) use pair::decisions::{Decision, DecisionKind, Order, Refusal, Terms};
+pub(crate) use pair::history::{DURATION_BUCKETS, RunDetail, RunOutcome, RunRecord};
 pub(crate) use pair::message::describe_key;
 pub(crate) use pair::observe::within_timeout;
 pub(crate) use pair::state::TREND_LENGTH;
 pub(crate) use pair::status::{Activity, Health, Status};
 pub(crate) use slo::figures::{Counts, Differences, Figures, Scope};
+pub(crate) use slo::past::BreachRecord;
 pub(crate) use slo::pipeline::Upstream;
 pub(crate) use slo::{Breach, Unverified, breaches, unverified};
 
+use crate::text::segment;
 use crate::verdict::Moment;
 
 pub(crate) type Time = chrono::DateTime<chrono::Utc>;
+
+/// A pair's page, from the root. Its history is stored under this name too.
+pub(crate) fn page_of(pair: &str) -> String {
+    format!("pairs/{}", segment(pair))
+}
+
+pub(crate) fn page_of_audit(audit: &str) -> String {
+    format!("audits/{}", segment(audit))
+}
 
 /// The time from one moment to a later one; zero if it is not later.
 pub(crate) fn elapsed(from: Time, to: Time) -> Duration {

@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::backend::{Parameter, Statement};
+use super::{Topic, new_id};
 
 /// Rows per statement: few round trips, and well under either engine's limit on parameters.
 const ROWS_PER_STATEMENT: usize = 100;
@@ -15,7 +16,7 @@ const ROWS_PER_STATEMENT: usize = 100;
 pub(crate) struct Batch {
     statements: Vec<Statement>,
     differences: Vec<[Parameter; 8]>,
-    messages: Vec<[Parameter; 3]>,
+    messages: Vec<[Parameter; 4]>,
 }
 
 /// The searchable columns of a ledger entry.
@@ -88,9 +89,36 @@ impl Batch {
             .push(Statement::new("DELETE FROM rowdrift_differences WHERE pair = $1").bind(pair));
     }
 
-    pub fn enqueue(&mut self, receiver: &str, message: &impl Serialize, now: DateTime<Utc>) {
+    /// Adds to the history of a pair or an audit.
+    pub fn note(
+        &mut self,
+        subject: &str,
+        topic: Topic,
+        detail: &impl Serialize,
+        now: DateTime<Utc>,
+    ) {
+        self.statements.push(Statement::insert(
+            "INSERT INTO rowdrift_history (subject, topic, recorded_at, id, detail)",
+            vec![[
+                subject.into(),
+                topic.as_str().into(),
+                now.into(),
+                new_id().as_str().into(),
+                json(detail),
+            ]],
+            "",
+        ));
+    }
+
+    pub fn enqueue(
+        &mut self,
+        receiver: &str,
+        subject: &str,
+        message: &impl Serialize,
+        now: DateTime<Utc>,
+    ) {
         self.messages
-            .push([receiver.into(), now.into(), json(message)]);
+            .push([receiver.into(), subject.into(), now.into(), json(message)]);
     }
 
     pub fn dequeue(&mut self, id: i64) {
@@ -118,11 +146,11 @@ impl Batch {
                  confirmed_at = excluded.confirmed_at, resolved_at = excluded.resolved_at, detail = excluded.detail",
             ));
         }
-        for [receiver, queued_at, message] in messages {
-            let sql = "INSERT INTO rowdrift_outbox (id, receiver, queued_at, message) \
-                       VALUES ($1, $2, $3, $4)";
-            let insert = Statement::new(sql).bind(next_message_id());
-            statements.push(insert.bind(receiver).bind(queued_at).bind(message));
+        for [receiver, subject, queued_at, message] in messages {
+            let sql = "INSERT INTO rowdrift_outbox (id, receiver, subject, queued_at, message) \
+                       VALUES ($1, $2, $3, $4, $5)";
+            let insert = Statement::new(sql).bind(next_message_id()).bind(receiver);
+            statements.push(insert.bind(subject).bind(queued_at).bind(message));
         }
         statements
     }

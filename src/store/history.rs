@@ -1,4 +1,4 @@
-//! Reads the runs of the past.
+//! Reads the past: runs, resolved differences, and all else that a pair or an audit has been through.
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -26,7 +26,83 @@ pub(crate) struct RunSelection {
     pub limit: Option<usize>,
 }
 
+/// What a record of history is of.
+#[derive(Clone, Copy)]
+pub(crate) enum Topic {
+    Breach,
+    /// A silence or an acceptance that has ended.
+    Decision,
+    /// A message that has left its queue.
+    Notification,
+}
+
+impl Topic {
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Self::Breach => "breach",
+            Self::Decision => "decision",
+            Self::Notification => "notification",
+        }
+    }
+}
+
+/// A record, with its time and id.
+pub(crate) type Past<T> = ((DateTime<Utc>, String), T);
+
 impl Store {
+    /// What [`super::Batch::note`] wrote, newest first.
+    pub async fn history<T: DeserializeOwned>(
+        &self,
+        subject: &str,
+        topic: Topic,
+        after: Option<(DateTime<Utc>, String)>,
+        limit: usize,
+    ) -> Result<Vec<Past<T>>> {
+        let condition = format!("topic = '{}' AND subject", topic.as_str());
+        self.past(
+            ["rowdrift_history", &condition, "recorded_at"],
+            subject,
+            after,
+            limit,
+        )
+        .await
+    }
+
+    /// A pair's resolved differences, newest first.
+    pub async fn resolved<T: DeserializeOwned>(
+        &self,
+        pair: &str,
+        after: Option<(DateTime<Utc>, String)>,
+        limit: usize,
+    ) -> Result<Vec<Past<T>>> {
+        self.past(
+            ["rowdrift_differences", "pair", "resolved_at"],
+            pair,
+            after,
+            limit,
+        )
+        .await
+    }
+
+    async fn past<T: DeserializeOwned>(
+        &self,
+        [table, owned_by, time]: [&str; 3],
+        owner: &str,
+        after: Option<(DateTime<Utc>, String)>,
+        limit: usize,
+    ) -> Result<Vec<Past<T>>> {
+        let (before, id) = after.unwrap_or((DateTime::<Utc>::MAX_UTC, String::new()));
+        let select = Statement::new(format!(
+            "SELECT {time}, id, detail FROM {table} WHERE {owned_by} = $1 AND {time} <= $2 \
+             AND ({time} < $2 OR id < $3) ORDER BY {time} DESC, id DESC LIMIT {limit}"
+        ));
+        let rows = self
+            .run(vec![select.bind(owner).bind(before).bind(&*id)])
+            .await?;
+        let record = |row: &Row| Ok(((row.time(0)?, row.text(1)?), row.json(2)?));
+        Ok(skip_damaged(table, owner, rows.iter().map(record)))
+    }
+
     pub async fn runs<T: DeserializeOwned>(
         &self,
         pair: &str,

@@ -37,6 +37,8 @@ pub(crate) struct Event<'a> {
     pub holds: Option<bool>,
     /// What to add to which of the audit's totals.
     pub amounts: Vec<(&'static str, i64)>,
+    /// What is approved from now on, by the digest of its check.
+    pub waivers: Vec<(&'a str, serde_json::Value)>,
 }
 
 /// An event's place in the history: its time, and its number in its process.
@@ -82,6 +84,13 @@ impl Journal {
                 "ON CONFLICT (audit, subject) DO UPDATE SET detail = excluded.detail",
             ),
             false => release(),
+        }));
+        statements.extend(event.waivers.iter().map(|(digest, detail)| {
+            Statement::insert(
+                "INSERT INTO rowdrift_wap_waivers (audit, digest, detail)",
+                vec![[audit.into(), (*digest).into(), json(detail)]],
+                "ON CONFLICT (audit, digest) DO UPDATE SET detail = excluded.detail",
+            )
         }));
         // In one order, so that two writers cannot deadlock.
         let mut amounts = event.amounts.clone();
@@ -134,20 +143,44 @@ impl Journal {
         self.run(vec![statement]).await?.iter().map(event).collect()
     }
 
-    /// The record that last held each write, and since when it is held. Oldest first.
-    pub async fn holds<T: DeserializeOwned>(&self, audit: &str) -> Result<Vec<(DateTime<Utc>, T)>> {
-        let sql = "SELECT held_at, detail FROM rowdrift_wap_holds WHERE audit = $1 ORDER BY held_at, subject";
+    /// Each held write, oldest first: since when it is held, its subject, and the record that last held it,
+    /// unless that is damaged.
+    pub async fn holds<T: DeserializeOwned>(
+        &self,
+        audit: &str,
+    ) -> Result<Vec<(DateTime<Utc>, String, Option<T>)>> {
+        let sql = "SELECT held_at, subject, detail FROM rowdrift_wap_holds WHERE audit = $1 ORDER BY held_at, subject";
         let rows = self.run(vec![Statement::new(sql).bind(audit)]).await?;
-        let hold = |row: &Row| Ok((row.time(0)?, row.json(1)?));
-        let holds = rows.iter().map(hold);
-        Ok(skip_damaged("rowdrift_wap_holds", audit, holds))
+        let hold = |row: &Row| {
+            Ok((
+                row.time(0).unwrap_or_default(),
+                row.text(1)?,
+                row.json(2).ok(),
+            ))
+        };
+        Ok(skip_damaged(
+            "rowdrift_wap_holds",
+            audit,
+            rows.iter().map(hold),
+        ))
     }
 
-    /// Unlike [`Journal::holds`], it also knows of those whose record is damaged.
-    pub async fn has_holds(&self, audit: &str) -> Result<bool> {
-        let sql = "SELECT held_at FROM rowdrift_wap_holds WHERE audit = $1 LIMIT 1";
-        let rows = self.run(vec![Statement::new(sql).bind(audit)]).await?;
-        Ok(!rows.is_empty())
+    /// The last of [`Event::waivers`] for a check.
+    pub async fn waiver<T: DeserializeOwned>(
+        &self,
+        audit: &str,
+        digest: &str,
+    ) -> Result<Option<T>> {
+        let sql = "SELECT detail FROM rowdrift_wap_waivers WHERE audit = $1 AND digest = $2";
+        let rows = self
+            .run(vec![Statement::new(sql).bind(audit).bind(digest)])
+            .await?;
+        Ok(skip_damaged(
+            "rowdrift_wap_waivers",
+            audit,
+            rows.iter().map(|row| row.json(0)),
+        )
+        .pop())
     }
 
     /// Every event changes one of them.
@@ -173,7 +206,7 @@ impl Journal {
     }
 
     /// The connection is put back only after a success, so none is ever left in mid-transaction.
-    async fn run(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+    pub(super) async fn run(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
         let mut idle = self.idle.lock().await;
         let run = async {
             let mut backend = match idle.take() {

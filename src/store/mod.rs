@@ -8,6 +8,8 @@ mod batch;
 mod damage;
 mod history;
 mod journal;
+mod outbox;
+mod requests;
 mod schema;
 mod turn;
 
@@ -15,25 +17,26 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use batch::{Batch, DifferenceRow};
-pub(crate) use history::{RunSelection, StoredRun};
+pub(crate) use history::{Past, RunSelection, StoredRun, Topic};
 pub(crate) use journal::{Event, Journal, Place, Total};
+pub(crate) use outbox::Queued;
 pub(crate) use turn::in_turn;
 
 use crate::config::StateLocation;
 use backend::{Backend, Row, Statement};
-use damage::{RecordTable, Records, skip_damaged};
+use damage::{RecordTable, Records};
 
 /// A pair that runs every few seconds would otherwise fill the disk well within the retention.
 const MAX_RUNS_PER_PAIR: i64 = 10_000;
 /// However short the retention, an alert outlasts a weekend on which its receiver is down.
-const MIN_QUEUE_LIFE: TimeDelta = TimeDelta::days(3);
+pub(crate) const SHORTEST_KEEPING: Duration = Duration::from_hours(3 * 24);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Store {
@@ -41,12 +44,6 @@ pub(crate) struct Store {
     lost: CancellationToken,
     last_message_id: AtomicI64,
     last_commit_failed: AtomicBool,
-}
-
-/// A message that waits for its receiver.
-pub(crate) struct Queued<T> {
-    pub id: i64,
-    pub message: T,
 }
 
 impl Store {
@@ -58,7 +55,11 @@ impl Store {
         };
         schema::migrate(&mut backend).await.with_context(failed)?;
         let newest = Statement::new("SELECT COALESCE(MAX(id), 0) FROM rowdrift_outbox");
-        let newest = outbox_count(&backend.run(vec![newest]).await?)?;
+        let newest = backend.run(vec![newest]).await?;
+        let newest = newest
+            .first()
+            .context("the outbox has no count")?
+            .integer(0)?;
         Ok(Some(Self {
             backend: Mutex::new(backend),
             lost: CancellationToken::new(),
@@ -135,48 +136,17 @@ impl Store {
         self.records(table, "", complete).await
     }
 
-    /// A receiver's oldest messages.
-    pub async fn queued<T: DeserializeOwned>(
-        &self,
-        receiver: &str,
-        limit: usize,
-    ) -> Result<Vec<Queued<T>>> {
-        let table = RecordTable {
-            table: "rowdrift_outbox",
-            name: "CAST(id AS TEXT)",
-            record: "message",
-            condition: "receiver = $1",
-            owner: receiver,
-        };
-        let ending = format!("ORDER BY rowdrift_outbox.id LIMIT {limit}");
-        let records = loop {
-            let records = self.records(table, &ending, Ok).await?;
-            if !records.has_moved_some {
-                break records.readable;
-            }
-        };
-        let queued = records.into_iter().map(|(id, message)| {
-            let id = id.parse().context("a message has no number")?;
-            Ok(Queued { id, message })
-        });
-        let mut queued = skip_damaged("rowdrift_outbox", receiver, queued);
-        queued.sort_by_key(|queued| queued.id);
-        Ok(queued)
-    }
-
-    pub async fn queue_length(&self, receiver: &str) -> Result<u64> {
-        let sql = "SELECT COUNT(*) FROM rowdrift_outbox WHERE receiver = $1";
-        let rows = self.run(vec![Statement::new(sql).bind(receiver)]).await?;
-        Ok(outbox_count(&rows)? as u64)
-    }
-
     /// Deletes history from before `cutoff`, and all of any pair that is not `watched` and was last touched then.
     pub async fn prune(&self, cutoff: DateTime<Utc>, watched: impl Fn(&str) -> bool) -> Result<()> {
-        let expired = Statement::new("DELETE FROM rowdrift_outbox WHERE queued_at < $1");
-        let damaged = Statement::new("DELETE FROM rowdrift_damaged WHERE found_at < $1");
-        let before = cutoff.min(Utc::now() - MIN_QUEUE_LIFE);
-        self.run(vec![expired.bind(before), damaged.bind(before)])
-            .await?;
+        let before = cutoff.min(Utc::now() - SHORTEST_KEEPING);
+        let old = [
+            ("damaged WHERE found_at", before),
+            ("history WHERE recorded_at", cutoff),
+            ("requests WHERE answer IS NOT NULL AND made_at", before),
+        ];
+        let delete =
+            |(rows, time)| Statement::new(format!("DELETE FROM rowdrift_{rows} < $1")).bind(time);
+        self.run(old.map(delete).into()).await?;
         let pairs = Statement::new("SELECT pair, updated_at FROM rowdrift_pairs");
         for row in self.run(vec![pairs]).await? {
             let pair = row.text(0)?;
@@ -217,8 +187,9 @@ impl Store {
     }
 }
 
-fn outbox_count(rows: &[Row]) -> Result<i64> {
-    rows.first().context("the outbox has no count")?.integer(0)
+/// A name for a record that has no other.
+pub(crate) fn new_id() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
 }
 
 fn cannot_use(location: &StateLocation) -> String {

@@ -82,6 +82,30 @@ const MIGRATIONS: &[&[&str]] = &[
         name TEXT NOT NULL,
         record TEXT
     )"],
+    &[
+        "ALTER TABLE rowdrift_outbox ADD COLUMN subject TEXT",
+        "CREATE TABLE rowdrift_receivers (id TEXT PRIMARY KEY, role TEXT NOT NULL, heir TEXT NOT NULL)",
+        "CREATE TABLE rowdrift_history (
+        subject TEXT NOT NULL,
+        topic TEXT NOT NULL,
+        recorded_at BIGINT NOT NULL,
+        id TEXT NOT NULL,
+        detail TEXT NOT NULL
+    )",
+        "CREATE INDEX rowdrift_history_by_time ON rowdrift_history (subject, topic, recorded_at)",
+        "CREATE TABLE rowdrift_requests (
+        id TEXT PRIMARY KEY,
+        made_at BIGINT NOT NULL,
+        request TEXT NOT NULL,
+        answer TEXT
+    )",
+        "CREATE TABLE rowdrift_wap_waivers (
+        audit TEXT NOT NULL,
+        digest TEXT NOT NULL,
+        detail TEXT NOT NULL,
+        PRIMARY KEY (audit, digest)
+    )",
+    ],
 ];
 
 #[derive(Debug, thiserror::Error)]

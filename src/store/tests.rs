@@ -1,3 +1,5 @@
+use chrono::TimeDelta;
+
 use super::*;
 
 async fn fresh() -> (Store, StateLocation, tempfile::TempDir) {
@@ -20,12 +22,60 @@ async fn count(store: &Store, table: &str) -> i64 {
     rows[0].integer(0).unwrap()
 }
 
+/// Each receiver is an id and a role.
+async fn register(store: &Store, receivers: &[(&str, &str)]) {
+    let any = crate::config::Config::with_alerts("[{type: pagerduty, routing_key: key}]");
+    let receiver = |(id, role): &(&str, &str)| {
+        let mut receiver = any.receivers[0].clone();
+        (receiver.id, receiver.role) = (id.to_string(), role.to_string());
+        receiver
+    };
+    store
+        .register(&Vec::from_iter(receivers.iter().map(receiver)))
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+async fn a_queue_follows_its_receiver_to_each_new_address_and_goes_to_no_other() {
+    let (store, _, _folder) = fresh().await;
+    let (mut batch, old) = (Batch::default(), Utc::now() - TimeDelta::days(40));
+    batch.enqueue("typo", "orders", &"firing", old);
+    store.commit(batch).await.unwrap();
+    for (receivers, owner) in [
+        (&[("typo", "first"), ("other", "second")][..], "typo"),
+        (&[("other", "first")], "typo"),
+        (&[("other", "second"), ("stranger", "third")], "typo"),
+        (&[("wrong again", "first")], "wrong again"),
+        (&[("right", "first")], "right"),
+        (&[("typo", "first")], "typo"),
+        (&[("right", "first")], "right"),
+    ] {
+        register(&store, receivers).await;
+        for (id, _) in receivers {
+            assert_eq!(
+                store.queue_length(id).await.unwrap(),
+                u64::from(*id == owner),
+                "{receivers:?}"
+            );
+        }
+    }
+    for (wanted, left) in [("right", 1), ("other", 0)] {
+        store
+            .prune_queues(Utc::now(), |id| id == wanted)
+            .await
+            .unwrap();
+        assert_eq!(count(&store, "rowdrift_outbox").await, left);
+    }
+}
+
 #[tokio::test]
 async fn the_store_has_one_holder_and_keeps_its_queue_in_order_for_the_next() {
     let (first, location, _folder) = fresh().await;
+    register(&first, &[("slack", "team")]).await;
     let enqueue = |message: &str| {
         let mut batch = Batch::default();
-        batch.enqueue("slack", &message, Utc::now());
+        batch.enqueue("slack", "orders", &message, Utc::now());
         batch
     };
     first.commit(enqueue("firing")).await.unwrap();
@@ -48,7 +98,8 @@ async fn the_store_has_one_holder_and_keeps_its_queue_in_order_for_the_next() {
 #[tokio::test]
 async fn damaged_messages_hold_up_none_behind_them() {
     let (store, _, _folder) = fresh().await;
-    let rows = r#"INSERT INTO rowdrift_outbox VALUES (NULL, 'slack', 0, '"nameless"'), (1, 'slack', 0, '{'), (2, 'slack', 0, '"whole"'), (x'ff', 'slack', 0, '"garbled"')"#;
+    register(&store, &[("slack", "team")]).await;
+    let rows = r#"INSERT INTO rowdrift_outbox (id, receiver, queued_at, message) VALUES (NULL, 'slack', 0, '"nameless"'), (1, 'slack', 0, '{'), (2, 'slack', 0, '"whole"'), (x'ff', 'slack', 0, '"garbled"')"#;
     store.run(vec![Statement::new(rows)]).await.unwrap();
     let queued = store.queued::<String>("slack", 3).await.unwrap();
     assert_eq!(
@@ -152,6 +203,7 @@ async fn a_hold_that_a_repeated_event_releases_changes_a_total() {
     let journal = Journal::new(&location);
     let add = async |id: &'static str, holds| {
         let event = journal::Event {
+            waivers: Vec::new(),
             audit: "plays",
             id: id.to_owned(),
             subject: "id 7".to_owned(),

@@ -111,6 +111,11 @@ impl Watch {
         self.began.is_some()
     }
 
+    /// When the present looks began.
+    pub fn began(&self) -> Option<Moment> {
+        self.began
+    }
+
     /// Whether looks are under way that had begun by then.
     pub fn began_by(&self, moment: Moment) -> bool {
         self.began.is_some_and(|began| began <= moment)

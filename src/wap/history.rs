@@ -1,12 +1,12 @@
 //! Making an audit's records, keeping them in the journal, and finding them again.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use chrono::Utc;
 
-use super::write_state::{fate, reached_main, stands};
-use super::{Auditor, Outcome, Record, Write, totals};
+use super::write_state::{fate, hold_tag, reached_main, stands};
+use super::{Auditor, CheckResult, Outcome, Record, Write, totals};
 use crate::config::Audit;
-use crate::lake::iceberg::Table;
+use crate::lake::iceberg::{Commit, Table};
 use crate::store::Event;
 
 impl Auditor<'_> {
@@ -18,19 +18,11 @@ impl Auditor<'_> {
         outcome: Outcome,
     ) -> Record {
         Record {
-            time: Utc::now(),
-            audit: audit.name.clone(),
             table: table.to_string(),
             table_uuid: table.metadata.table_uuid.clone(),
-            write: write.cloned(),
-            outcome,
-            snapshot: None,
             main: table.metadata.main().map(|id| id.to_string()),
-            new_main: None,
             by: self.by.map(str::to_owned),
-            reason: None,
-            together_with: Vec::new(),
-            checks: Vec::new(),
+            ..Record::new(audit, write.cloned(), outcome)
         }
     }
 
@@ -51,7 +43,14 @@ impl Auditor<'_> {
         let checks = record.checks.iter();
         let seconds: f64 = checks.clone().map(|check| check.seconds).sum();
         let warnings = checks.filter(|check| check.warns()).count();
+        let waived = record
+            .checks
+            .iter()
+            .filter(|it| record.outcome == Outcome::Approved && !it.offence.is_empty());
         let event = Event {
+            waivers: waived
+                .map(|check| (&*check.digest, serde_json::json!(check.offence)))
+                .collect(),
             audit: &record.audit,
             id,
             subject,
@@ -64,6 +63,44 @@ impl Auditor<'_> {
             ],
         };
         self.journal.add(event, record).await
+    }
+
+    /// Keeps a held snapshot from expiring.
+    pub(super) async fn protect(
+        &self,
+        table: &Table,
+        hold: &Record,
+        write: &Write,
+        staged: i64,
+    ) -> Result<()> {
+        let tag = &hold_tag(write);
+        let protect = |table: Table| async move {
+            let metadata = &table.metadata;
+            let is_needed = metadata.head(tag).is_none_or(|held| held.id != staged)
+                && metadata.snapshot(staged).is_some()
+                && !reached_main(metadata, hold);
+            Ok(is_needed.then(|| Commit::default().set_tag(tag, staged)))
+        };
+        let protected = self.change(table, protect);
+        (protected.await).context("the write is held, but no tag keeps it from expiring")
+    }
+
+    /// A record that says more of a write, with the results of its blocking checks as they were.
+    pub(super) fn restate(&self, earlier: Record, outcome: Outcome) -> Record {
+        let blocking = earlier.checks.into_iter().filter(|check| check.blocking);
+        Record {
+            time: Utc::now(),
+            outcome,
+            by: self.by.map(str::to_owned),
+            reason: None,
+            checks: blocking
+                .map(|check| CheckResult {
+                    seconds: 0.0,
+                    ..check
+                })
+                .collect(),
+            ..earlier
+        }
     }
 
     /// Completes the record of a write that the table shows as published.
@@ -127,7 +164,7 @@ impl Auditor<'_> {
     }
 
     pub(super) async fn holds(&self, audit: &Audit) -> Result<Vec<Record>> {
-        let holds = self.journal.holds(&audit.name).await?;
+        let holds = Record::holds(self.journal, audit).await?;
         Ok(holds.into_iter().map(|(_, record)| record).collect())
     }
 

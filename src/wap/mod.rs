@@ -14,6 +14,11 @@ mod checks;
 mod cycle;
 #[cfg(feature = "lake")]
 mod history;
+#[cfg_attr(
+    not(feature = "lake"),
+    allow(dead_code, reason = "only checks make one")
+)]
+mod offence;
 #[cfg(feature = "lake")]
 mod process;
 mod record;

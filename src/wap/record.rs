@@ -5,6 +5,10 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::offence::Offence;
+use crate::config::Audit;
+use crate::store::Journal;
+
 /// The names of an audit's totals, beside one for each [`Outcome`].
 pub(crate) mod totals {
     pub const WARNINGS: &str = "warnings";
@@ -74,6 +78,9 @@ pub(crate) struct CheckResult {
     /// The first offending rows; `None` is NULL.
     pub rows: Vec<Vec<Option<String>>>,
     pub seconds: f64,
+    /// What an approval of it would waive.
+    #[serde(default, skip_serializing_if = "Offence::is_empty")]
+    pub offence: Offence,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -157,12 +164,66 @@ impl CheckResult {
 }
 
 impl Record {
-    pub(super) fn because(mut self, reason: impl Into<String>) -> Self {
+    /// An audit's held writes, oldest first, each with the time since which it is held.
+    pub async fn holds(
+        journal: &Journal,
+        audit: &Audit,
+    ) -> anyhow::Result<Vec<(DateTime<Utc>, Self)>> {
+        let damaged = |time, subject: String| {
+            tracing::error!(
+                table = "rowdrift_wap_holds",
+                audit = audit.name,
+                write = subject,
+                "a record is damaged"
+            );
+            let write = subject.split_once(' ').map(|(kind, name)| match kind {
+                "id" => Write::Id(name.to_owned()),
+                _ => Write::Branch(name.to_owned()),
+            });
+            Self {
+                time,
+                ..Self::new(audit, write, Outcome::Held)
+            }
+            .because("the record of why it is held is damaged")
+        };
+        let holds = journal.holds(&audit.name).await?.into_iter();
+        Ok(holds
+            .map(|(since, subject, record)| {
+                (since, record.unwrap_or_else(|| damaged(since, subject)))
+            })
+            .collect())
+    }
+
+    pub(super) fn new(audit: &Audit, write: Option<Write>, outcome: Outcome) -> Self {
+        Self {
+            time: Utc::now(),
+            audit: audit.name.clone(),
+            table: audit.table.clone(),
+            table_uuid: None,
+            write,
+            outcome,
+            snapshot: None,
+            main: None,
+            new_main: None,
+            by: None,
+            reason: None,
+            together_with: Vec::new(),
+            checks: Vec::new(),
+        }
+    }
+
+    /// For a hold: whether publishing it was refused, so that no approval and no other check can help.
+    pub fn is_refusal(&self) -> bool {
+        self.outcome == Outcome::Failed
+            || self.snapshot.is_some() && self.checks.is_empty() && self.together_with.is_empty()
+    }
+
+    pub fn because(mut self, reason: impl Into<String>) -> Self {
         self.reason = Some(reason.into());
         self
     }
 
-    pub(super) fn is_about(&self, write: &Write) -> bool {
+    pub fn is_about(&self, write: &Write) -> bool {
         self.write.as_ref() == Some(write)
     }
 
@@ -183,10 +244,18 @@ impl Record {
         checks.any(|check| check.blocking && check.status == status)
     }
 
-    /// What an approval would waive, as `DIGEST:STATUS,...`.
+    /// What an approval would waive, as `DIGEST:STATUS:OFFENCE,...`.
     pub fn failures(&self) -> String {
         let failed = self.checks.iter().filter(|check| check.holds());
-        let failed = failed.map(|check| format!("{}:{}", check.digest, check.verdict()));
+        let failed = failed.map(|check| match check.offence.is_empty() {
+            true => format!("{}:{}", check.digest, check.verdict()),
+            false => format!(
+                "{}:{}:{:x}",
+                check.digest,
+                check.verdict(),
+                check.offence.sum()
+            ),
+        });
         Vec::from_iter(failed).join(",")
     }
 

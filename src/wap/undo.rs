@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
 
+use super::watch::unpublished;
 use super::write_state::{WriteState, hold_tag, is_main, rolled_back, unknown, write_state};
 use super::{Auditor, Outcome, Record, Write};
 use crate::config::Audit;
 use crate::lake::iceberg::{Commit, MAIN, Metadata, Snapshot, Table};
-use crate::model::{self, Error};
+use crate::model::{self, Error, ErrorKind};
 use crate::text::counted;
 
 /// How far a rollback goes.
@@ -19,26 +20,59 @@ pub(crate) enum RollbackTo {
 }
 
 impl Auditor<'_> {
-    pub async fn discard(&self, audit: &Audit, write: &Write, reason: Option<&str>) -> Result<()> {
+    pub async fn discard(
+        &self,
+        audits: &[&Audit],
+        write: &Write,
+        reason: Option<&str>,
+    ) -> Result<Vec<Record>> {
         if is_main(write) {
             bail!("main cannot be discarded");
         }
-        let table = self.writable_table(audit).await?;
-        self.note_rollback(audit, &table, write).await?;
-        let is_held = self.hold(audit, write).await?.is_some();
-        let snapshot = match write_state(&table.metadata, write) {
-            WriteState::Absent if !is_held => return Err(unknown(write, &table)),
-            WriteState::Staged(staged) => Some(staged.id.to_string()),
-            _ => None,
-        };
+        let mut records = Vec::new();
+        for audit in audits {
+            let hold = self.hold(audit, write).await?;
+            let mut record = match (self.writable_table(audit).await, &hold) {
+                (Ok(table), _) => self.remove(audit, &table, write, hold.is_some()).await?,
+                (Err(error), Some(hold))
+                    if error.downcast_ref().map(Error::kind) == Some(ErrorKind::NotFound) =>
+                {
+                    Record {
+                        together_with: Vec::new(),
+                        checks: Vec::new(),
+                        ..self.restate(hold.clone(), Outcome::Discarded)
+                    }
+                }
+                (Err(error), _) => return Err(error),
+            };
+            record.reason = reason.map(str::to_owned);
+            records.push(self.keep(record, Some(false)).await?);
+            let mut partners = hold.map(|hold| hold.together_with).unwrap_or_default();
+            partners.retain(|name| audits.iter().all(|it| it.name != *name));
+            self.warn_partners(audit, write, &partners).await?;
+        }
+        Ok(records)
+    }
+
+    async fn remove(
+        &self,
+        audit: &Audit,
+        table: &Table,
+        write: &Write,
+        is_held: bool,
+    ) -> Result<Record> {
+        self.note_rollback(audit, table, write).await?;
+        if !is_held && matches!(write_state(&table.metadata, write), WriteState::Absent) {
+            return Err(unknown(write, table));
+        }
         let plan = |table: Table| async move { discarding(&table.metadata, write) };
-        self.change(&table, plan).await?;
-        let record = Record {
-            snapshot,
-            reason: reason.map(str::to_owned),
-            ..self.record(audit, &table, Some(write), Outcome::Discarded)
-        };
-        self.keep(record, Some(false)).await.map(drop)
+        self.change(table, plan).await?;
+        Ok(Record {
+            snapshot: unpublished(&table.metadata)
+                .get(write)
+                .map(|it| it.id.to_string()),
+            ..self.record(audit, table, Some(write), Outcome::Discarded)
+        })
     }
 
     pub async fn rollback(
@@ -157,11 +191,18 @@ pub(super) fn discarding(metadata: &Metadata, write: &Write) -> model::Result<Op
         Write::Branch(_) => return Ok(commit.if_any()),
         Write::Id(id) => id,
     };
-    if let WriteState::Published(_) = write_state(metadata, write) {
-        let message = format!("{write} is published; `wap rollback` takes it back");
+    let is_published = matches!(write_state(metadata, write), WriteState::Published(_));
+    if is_published && !unpublished(metadata).contains_key(write) {
+        let message = format!("{write} is already published; `wap rollback` takes it back");
         return Err(Error::invalid(message));
     }
-    let is_own = |snapshot: &&Snapshot| snapshot.write_id() == Some(id);
+    // Of an id that was used again, only the later snapshots go.
+    let on_main = metadata
+        .main_lineage()
+        .flat_map(|it| [Some(it.id), it.source()]);
+    let on_main: HashSet<i64> = on_main.flatten().collect();
+    let is_own =
+        |snapshot: &&Snapshot| snapshot.write_id() == Some(id) && !on_main.contains(&snapshot.id);
     // A catalog drops a ref whose snapshot is removed, and says nothing.
     for (name, to) in metadata.refs.iter().filter(|(name, _)| **name != tag) {
         if metadata.lineage(Some(to.snapshot)).any(|it| is_own(&it)) {

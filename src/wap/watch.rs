@@ -27,9 +27,8 @@ pub(crate) struct Pending {
 }
 
 /// The writes that have never been on main, oldest first, each with its last snapshot.
-fn unpublished(metadata: &Metadata) -> IndexMap<Write, &Snapshot> {
+pub(super) fn unpublished(metadata: &Metadata) -> IndexMap<Write, &Snapshot> {
     let mut past = Vec::from_iter(metadata.main_lineage());
-    let ids: HashSet<&str> = past.iter().filter_map(|it| it.write_id()).collect();
     past.extend(rolled_back(metadata));
     let snapshots = past.iter().flat_map(|it| [Some(it.id), it.source()]);
     let mut taken: HashSet<i64> = snapshots.flatten().collect();
@@ -44,7 +43,6 @@ fn unpublished(metadata: &Metadata) -> IndexMap<Write, &Snapshot> {
     }
     for snapshot in &metadata.snapshots {
         if let Some(id) = snapshot.wap_id()
-            && !ids.contains(id)
             && !taken.contains(&snapshot.id)
         {
             writes.insert(Write::Id(id.to_owned()), snapshot);
@@ -52,6 +50,12 @@ fn unpublished(metadata: &Metadata) -> IndexMap<Write, &Snapshot> {
     }
     writes.sort_by(|_, a, _, b| a.order().cmp(&b.order()));
     writes
+}
+
+fn is_still_staged(metadata: &Metadata, write: &Write, hold: &Record) -> bool {
+    matches!(write, Write::Id(_))
+        && hold.snapshot.is_some()
+        && unpublished(metadata).contains_key(write)
 }
 
 impl Auditor<'_> {
@@ -83,19 +87,45 @@ impl Auditor<'_> {
                     || !hold.has(Status::Error)
                     || !hold.together_with.is_empty()
             };
-            if !is_ours || hold.is_some_and(waits) {
+            let (metadata, staged) = (&table.metadata, Some(snapshot.id.to_string()));
+            if !is_ours || hold.is_some_and(|hold| waits(hold) && hold.snapshot == staged) {
                 continue;
             }
             let past = self.past(audit, &write).await?;
-            let is_over = |fate: &Record| {
-                stands(&table.metadata, fate) || fate.snapshot == Some(snapshot.id.to_string())
+            let is_over = |it: &Record| {
+                [Outcome::Published, Outcome::RolledBack].contains(&it.outcome)
+                    && it.snapshot == staged
             };
-            if !fate(&table.metadata, &past).is_some_and(is_over) {
+            if past.iter().any(is_over) {
+                continue;
+            }
+            if matches!(write_state(metadata, &write), WriteState::Published(_))
+                || fate(metadata, &past).is_some_and(|fate| stands(metadata, fate))
+            {
+                outcome = outcome.and(self.hold_reused(audit, &table, &write, snapshot.id).await);
+            } else if !hold.is_some_and(waits) {
                 let cycled = self.cycle(&[audit], &write, Goal::Unattended).await;
                 outcome = outcome.and(cycled.map(drop));
             }
         }
         outcome
+    }
+
+    /// It may be a replay, or new rows from a job that began to count anew. Only a person can tell.
+    async fn hold_reused(
+        &self,
+        audit: &Audit,
+        table: &Table,
+        write: &Write,
+        staged: i64,
+    ) -> Result<()> {
+        let record = Record {
+            snapshot: Some(staged.to_string()),
+            ..self.record(audit, table, Some(write), Outcome::Held)
+        };
+        let reason = "another write with this id is already published; if these rows are new, stage them under a new id";
+        let record = self.keep(record.because(reason), Some(true)).await?;
+        self.protect(table, &record, write, staged).await
     }
 
     /// Ends the holds of writes that were published or removed behind the journal's back.
@@ -105,6 +135,9 @@ impl Auditor<'_> {
         for (hold, write) in holds.iter().filter_map(|it| Some((it, it.write.as_ref()?))) {
             let published = match write_state(&table.metadata, write) {
                 WriteState::Staged(_) | WriteState::Several(_) => continue,
+                WriteState::Published(_) if is_still_staged(&table.metadata, write, hold) => {
+                    continue;
+                }
                 WriteState::Published(found) => {
                     reached_main(&table.metadata, hold).then_some(found.id)
                 }
@@ -122,6 +155,8 @@ impl Auditor<'_> {
                 let record = self.record(audit, &table, Some(write), Outcome::Discarded);
                 let record = record.because("it is no longer staged in the table");
                 self.keep(record, Some(false)).await?;
+                self.warn_partners(audit, write, &hold.together_with)
+                    .await?;
             }
         }
         Ok(())

@@ -23,6 +23,14 @@ impl Auditor {
         bail!(ABSENT)
     }
 
+    pub async fn publish(&self, _: &[&Audit], _: &Write) -> Result<Vec<Record>> {
+        bail!(ABSENT)
+    }
+
+    pub async fn discard(&self, _: &[&Audit], _: &Write, _: Option<&str>) -> Result<Vec<Record>> {
+        bail!(ABSENT)
+    }
+
     pub async fn publish_staged(&self, _: &Audit) -> Result<()> {
         bail!(ABSENT)
     }

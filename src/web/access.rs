@@ -2,48 +2,60 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
-use axum::extract::{Request, State};
+use axum::extract::{Extension, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::guesses::{Guesses, TooMany};
 use super::problem::Problem;
-use super::session;
+use super::server::Peer;
+use super::session::Sessions;
 use crate::monitor::Daemon;
 use crate::secret::Secret;
 
-#[derive(Clone)]
 pub(super) struct Guard {
     pub daemon: Arc<Daemon>,
     pub listens_on_loopback: bool,
+    pub guesses: Guesses,
+    pub sessions: Sessions,
 }
 
-pub(super) async fn check(State(guard): State<Guard>, request: Request, next: Next) -> Response {
+pub(super) async fn check(
+    State(guard): State<Arc<Guard>>,
+    Extension(Peer(peer)): Extension<Peer>,
+    request: Request,
+    next: Next,
+) -> Result<Response, TooMany> {
     let (method, headers) = (request.method(), request.headers());
+    let is_token = |token: &Secret, guess| {
+        guard
+            .guesses
+            .check(peer, guess, Instant::now(), || token.matches(guess))
+    };
     let refusal = match &guard.daemon.config().api_token {
-        Some(token) if bears(headers, token) => None,
-        Some(token) if session::is_signed_in(headers, token) => {
+        Some(token) if bearer(headers).map_or(Ok(false), |guess| is_token(token, guess))? => None,
+        Some(token) if guard.is_signed_in(peer, headers, token)? => {
             refusal_of_other_sites(method, headers)
         }
         Some(_) => {
             let reason = "send the api_token as `Authorization: Bearer`";
-            return Problem::new(StatusCode::UNAUTHORIZED, reason).into_response();
+            return Ok(Problem::new(StatusCode::UNAUTHORIZED, reason).into_response());
         }
         None => refusal_without_token(guard.listens_on_loopback, method, headers),
     };
-    match refusal {
+    Ok(match refusal {
         Some(reason) => Problem::new(StatusCode::FORBIDDEN, reason).into_response(),
         None => next.run(request).await,
-    }
+    })
 }
 
-fn bears(headers: &HeaderMap, token: &Secret) -> bool {
-    let credentials = text(headers, "authorization").and_then(|value| value.split_once(' '));
-    credentials.is_some_and(|(scheme, guess)| {
-        scheme.eq_ignore_ascii_case("bearer") && token.matches(guess.trim())
-    })
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, guess) = text(headers, "authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| guess.trim())
 }
 
 /// Without a token, only the machine's own users get in, and not a web page that one of them has open.
@@ -98,7 +110,7 @@ mod tests {
     fn a_token_need_not_be_ascii() {
         let value = axum::http::HeaderValue::from_bytes("Bearer sésame".as_bytes()).unwrap();
         let headers = HeaderMap::from_iter([(axum::http::header::AUTHORIZATION, value)]);
-        assert!(bears(&headers, &"sésame".into()) && !bears(&headers, &"sesame".into()));
+        assert_eq!(bearer(&headers), Some("sésame"));
     }
 
     fn may_post(listens_on_loopback: bool, headers: &[(&'static str, &'static str)]) -> bool {

@@ -1,7 +1,9 @@
-//! The daemon's HTTP routes. None of them queries a compared database.
+//! The daemon's HTTP routes. No page and no scrape queries a compared database.
 
 mod access;
 mod api;
+mod forms;
+mod guesses;
 mod metrics;
 mod pages;
 mod problem;
@@ -38,38 +40,37 @@ pub(crate) async fn serve(
     stop: &CancellationToken,
 ) -> Result<()> {
     let address = listener.local_addr()?;
-    let guard = access::Guard {
+    let guard = Arc::new(access::Guard {
         daemon: daemon.clone(),
         listens_on_loopback: address.ip().is_loopback(),
-    };
+        guesses: Default::default(),
+        sessions: Default::default(),
+    });
     let limits = Limits::DEFAULT;
     let guarded = Router::new()
         .route("/", get(pages::overview))
         .route("/pairs/{name}", get(pages::pair))
+        .route("/pairs/{name}/runs/{run}/{started}", get(pages::run))
         .route("/audits/{name}", get(pages::audit))
-        .route("/api/v1/audits", get(api::audits::list))
-        .route("/api/v1/audits/{name}/history", get(api::audits::history))
-        .route("/api/v1/audits/{name}/approve", post(api::audits::approve))
-        .route("/api/v1/pairs", get(api::pairs))
-        .route("/api/v1/pairs/{name}/runs", get(api::runs))
-        .route("/api/v1/pairs/{name}/differences", get(api::differences))
-        .route("/api/v1/pairs/{name}/run", post(api::request_run))
+        .merge(api::routes())
         .route("/-/reload", post(reload));
+    let sign_in = post(session::sign_in).with_state(guard.clone());
     let routes = (limits.ration(guarded))
         .route_layer(middleware::from_fn_with_state(guard, access::check))
+        .route_layer(middleware::from_fn(forms::answer))
         .route("/metrics", get(scrape))
         .route("/-/healthy", get(async || "healthy\n"))
         .route("/-/ready", get(ready))
-        .route("/sign-in", post(session::sign_in))
+        .route("/sign-in", sign_in.clone())
         .route("/sign-out", post(session::sign_out))
-        .route("/-/sign-in", post(session::sign_in))
+        .route("/-/sign-in", sign_in)
         .route("/-/sign-out", post(session::sign_out));
     let routes = (limits.receiving(routes))
         .layer(middleware::from_fn(problem::present))
         .with_state(daemon.clone());
     tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
     let server = tokio::spawn(server::serve(listener, routes, limits));
-    let result = daemon.run(stop).await;
+    let result = daemon.run(address, stop).await;
     server.abort();
     result
 }

@@ -28,6 +28,10 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, message)
+    }
+
     pub fn no_such_pair(name: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("there is no pair {name}"))
     }
@@ -82,7 +86,7 @@ pub(super) async fn present(request: Request, next: Next) -> Response {
     response
 }
 
-async fn take_message(response: &mut Response) -> String {
+pub(super) async fn take_message(response: &mut Response) -> String {
     let body = std::mem::replace(response.body_mut(), Body::empty());
     let bytes = to_bytes(body, LONGEST_MESSAGE).await.unwrap_or_default();
     let status = response.status();

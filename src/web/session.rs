@@ -6,36 +6,74 @@
 //! A cookie without a `Path` holds for the folder of the route that set it. For `/sign-in` that is the daemon's
 //! root as the browser sees it, so under a proxy's prefix the host's other applications never get the cookie.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use axum::body::Bytes;
-use axum::extract::State;
+use axum::extract::{Extension, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use chrono::Utc;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use super::access::{refusal_of_other_sites, text};
+use super::access::{Guard, refusal_of_other_sites, text};
+use super::guesses::TooMany;
 use super::pages;
 use super::problem::Problem;
-use crate::monitor::Daemon;
+use super::server::Peer;
+use crate::model::lock;
 use crate::secret::Secret;
 
 const LIFETIME_SECONDS: i64 = 12 * 3_600;
 
-pub(super) fn is_signed_in(headers: &HeaderMap, token: &Secret) -> bool {
-    let (name, now) = (cookie_name(headers), Utc::now().timestamp());
-    // Bytes, since another application on the host may have left a cookie that is not ASCII.
-    let lines = headers.get_all(header::COOKIE).into_iter();
-    lines
-        .flat_map(|line| line.as_bytes().split(|&byte| byte == b';'))
-        .filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().split_once('='))
-        .any(|(found, pass)| found == name && is_valid(pass, token, now))
+/// The passes that have been seen to be valid. They need no ration, so a guesser behind the same proxy signs nobody out.
+#[derive(Default)]
+pub(super) struct Sessions(Mutex<HashSet<String>>);
+
+impl Sessions {
+    fn remember(&self, pass: &str, token: &Secret) {
+        let (mut passes, now) = (lock(&self.0), Utc::now().timestamp());
+        passes.retain(|pass| is_valid(pass, token, now));
+        passes.insert(pass.to_owned());
+    }
+}
+
+impl Guard {
+    /// Any other pass is a guess too, since it can be made from a guess of the token.
+    pub(super) fn is_signed_in(
+        &self,
+        peer: IpAddr,
+        headers: &HeaderMap,
+        token: &Secret,
+    ) -> Result<bool, TooMany> {
+        let (name, now) = (cookie_name(headers), Utc::now().timestamp());
+        // Bytes, since another application on the host may have left a cookie that is not ASCII.
+        let lines = headers.get_all(header::COOKIE).into_iter();
+        let cookies = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+        let cookies =
+            cookies.filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().split_once('='));
+        for (_, pass) in cookies.filter(|(found, _)| *found == name) {
+            if lock(&self.sessions.0).contains(pass) && is_valid(pass, token, now) {
+                return Ok(true);
+            }
+            if self
+                .guesses
+                .check(peer, pass, Instant::now(), || is_valid(pass, token, now))?
+            {
+                self.sessions.remember(pass, token);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }
 
 pub(super) async fn sign_in(
-    State(daemon): State<Arc<Daemon>>,
+    State(guard): State<Arc<Guard>>,
+    Extension(Peer(peer)): Extension<Peer>,
     uri: Uri,
     headers: HeaderMap,
     form: Bytes,
@@ -46,15 +84,25 @@ pub(super) async fn sign_in(
         found.map(|(_, value)| value).unwrap_or_default()
     };
     let (next, root) = (field("next"), pages::root_of(&uri));
-    Ok(match &daemon.config().api_token {
-        Some(token) if token.matches(field("token").trim()) => {
-            let pass = issue(token, Utc::now().timestamp() + LIFETIME_SECONDS);
-            let cookie = cookie(&uri, &headers, &pass, LIFETIME_SECONDS);
-            (cookie, go_to(&root, &next)).into_response()
-        }
-        Some(_) => (StatusCode::UNAUTHORIZED, pages::sign_in(&root, &next, true)).into_response(),
-        None => go_to(&root, &next).into_response(),
-    })
+    let (config, guess) = (guard.daemon.config(), field("token"));
+    let Some(token) = &config.api_token else {
+        return Ok(go_to(&root, &next).into_response());
+    };
+    let again = |complaint: &str| pages::sign_in(&root, &next, Some(complaint));
+    Ok(
+        match guard.guesses.check(peer, guess.trim(), Instant::now(), || {
+            token.matches(guess.trim())
+        }) {
+            Ok(true) => {
+                let pass = issue(token, Utc::now().timestamp() + LIFETIME_SECONDS);
+                guard.sessions.remember(&pass, token);
+                let cookie = cookie(&uri, &headers, &pass, LIFETIME_SECONDS);
+                (cookie, go_to(&root, &next)).into_response()
+            }
+            Ok(false) => (StatusCode::UNAUTHORIZED, again("that is not the token")).into_response(),
+            Err(too_many) => too_many.answer(again(&too_many.message())),
+        },
+    )
 }
 
 pub(super) async fn sign_out(uri: Uri, headers: HeaderMap) -> Result<impl IntoResponse, Problem> {
@@ -70,7 +118,7 @@ fn refuse_other_sites(headers: &HeaderMap) -> Result<(), Problem> {
 }
 
 /// Whatever `page` holds, an address that starts with `./` or `../` stays on this host.
-fn go_to(root: &str, page: &str) -> impl IntoResponse + use<> {
+pub(super) fn go_to(root: &str, page: &str) -> impl IntoResponse + use<> {
     let page = page.trim_start_matches(['/', '\\', '.']);
     let is_header_value = page.bytes().all(|byte| !byte.is_ascii_control());
     let location = format!("{root}{}", if is_header_value { page } else { "" });

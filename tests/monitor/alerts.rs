@@ -108,7 +108,11 @@ fn slack_gets_a_storm_of_awkward_alerts_within_its_limits() {
     assert_eq!(slack.refusals(), [429]);
     let messages = serde_json::to_string(&slack.accepted()).unwrap();
     assert_eq!(messages.matches("rowdrift check -c").count(), 25);
-    assert!(!messages.contains('<'));
+    assert_eq!(messages.matches('<').count(), 25);
+    assert_contains(
+        &messages,
+        &[&format!("<http://{}/pairs/odd7|", daemon.address)],
+    );
 }
 
 #[test]
@@ -136,11 +140,16 @@ fn pagerduty_is_retried_when_it_is_at_fault_and_resolved_under_the_same_keys() {
     site.target.execute(DAMAGE);
     daemon.run("orders", "scheduled");
     daemon.wait_for("notifications_total outcome=rejected", 1);
-    daemon.wait_for("notifications_queued", 0);
+    let minimal = &pagerduty.wait_for(3)[2];
     assert_eq!(
-        (pagerduty.refusals(), pagerduty.accepted().len()),
-        (vec![500, 429, 400], 2)
+        minimal["payload"]["summary"],
+        "RowdriftSloBreached is firing for orders"
     );
+    assert_eq!(
+        minimal["links"][0]["href"],
+        format!("http://{}/pairs/orders", daemon.address)
+    );
+    assert_eq!(pagerduty.refusals(), [500, 429, 400]);
     assert!(!daemon.log().contains("hush"));
 }
 

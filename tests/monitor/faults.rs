@@ -147,6 +147,7 @@ fn kills_at_seeded_moments_store_each_result_whole_or_not_at_all() {
     ]);
     // One that was sent right before a kill is sent again, and is the same alert.
     let mut bodies = webhook.wait_for(1);
+    bodies.retain(|body| body["commonAnnotations"]["update"].is_null());
     bodies.dedup();
     assert_eq!(bodies.len(), 1, "{bodies:?}");
 }

@@ -9,6 +9,7 @@ mod clock;
 mod commands;
 mod faults;
 mod in_flight;
+mod on_call;
 mod reload;
 mod replication;
 mod running;

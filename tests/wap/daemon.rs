@@ -119,7 +119,8 @@ fn a_write_that_a_command_holds_alerts_once_and_is_approved_with_the_token() {
         ("content-type", "application/x-www-form-urlencoded"),
     ];
     let fields = |snapshot| format!("id=%3Cb%3E%26&by=grace&reason=known&snapshot={snapshot}");
-    assert_eq!(approve(&daemon, &form, &fields("7")).0, 409);
+    let program = [form[0], form[2]];
+    assert_eq!(approve(&daemon, &program, &fields("7")).0, 409);
     let snapshot = hold["snapshot"].as_str().unwrap();
     let failures = hold["failures"].as_str().unwrap();
     assert_contains(&page, &[&format!(r#"name="failures" value="{failures}""#)]);
@@ -128,7 +129,7 @@ fn a_write_that_a_command_holds_alerts_once_and_is_approved_with_the_token() {
         fields(snapshot),
         failures.replace("failed", "error")
     );
-    assert_eq!(approve(&daemon, &form, &unseen).0, 409);
+    assert_eq!(approve(&daemon, &program, &unseen).0, 409);
     lake.assert_ids(&[1, 2, 3]);
     assert_eq!(
         approve(
@@ -244,4 +245,75 @@ fn the_panels_and_rules_of_audits_have_data() {
         let query = query.replace(" > 0", " >= 0").replace(" == 0", " >= 0");
         wait_until(&query, || !prometheus.query(&query).is_empty());
     }
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn another_held_write_is_told_at_once_and_a_reused_id_is_held_until_it_is_discarded() {
+    let (lake, receiver) = (Lake::new(Catalog::Sqlite, ""), Receiver::webhook());
+    lake.configure("{unique: id}", AUTOMATIC, &receiver.as_only_webhook());
+    lake.py("t.append(plays([4]), wap='s1'), t.append(plays([5]), wap='s2'), t.append(plays([1]), wap='s3')");
+    let daemon = start(&lake);
+    receiver.wait_for(1);
+    lake.py("t.append(plays([6]), wap='s1')");
+    assert_contains(
+        &receiver.wait_for(2)[1].to_string(),
+        &["id s1 (new)", "/audits/plays", "already published"],
+    );
+    lake.py("t.append(plays([7]), wap='s2')");
+    daemon.wait_for("wap_held_writes", 3);
+    daemon.stop();
+
+    let (daemon, before) = (start(&lake), lake.outcomes());
+    after_two_turns(&daemon);
+    assert_eq!(lake.outcomes(), before);
+    lake.wap(
+        "approve plays --id s1 --by on-call --reason new",
+        2,
+        &["stage them under a new id"],
+    );
+    for id in ["s1", "s2"] {
+        lake.wap(&format!("discard plays --id {id}"), 0, &[]);
+        lake.wap(
+            &format!("discard plays --id {id}"),
+            2,
+            &["already published"],
+        );
+    }
+    after_two_turns(&daemon);
+    daemon.assert_metrics(&[("wap_held_writes", 1)]);
+    assert_eq!(lake.refs(), ["main", "rowdrift_held_id_s3"]);
+    lake.assert_ids(&[1, 2, 3, 4, 5]);
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn an_outage_leaves_one_record_and_a_dropped_table_alerts_and_can_be_let_go() {
+    const FAILING: &str = "RowdriftAutoPublishFailing";
+    let (lake, receiver) = (Lake::new(Catalog::Sqlite, ""), Receiver::webhook());
+    let rest = format!(
+        "  shop: {{url: 'sqlite://gone.db'}}\n{}",
+        receiver.as_only_webhook()
+    );
+    lake.configure(
+        "{matches: {connection: shop, table: plays}}",
+        AUTOMATIC,
+        &rest,
+    );
+    lake.py("t.append(plays([4]), wap='s1')");
+    let daemon = start(&lake);
+    daemon.wait_for_at_least("wap_auto_publish_turns_total outcome=ok", 3);
+    assert_eq!(lake.outcomes(), ["s1 held"]);
+
+    lake.py("t.catalog.drop_table(t.name)");
+    assert_contains(&receiver.wait_for(2)[1].to_string(), &["there is no table"]);
+    lake.wap("discard plays --id s1", 0, &["discarded"]);
+    receiver.wait_for(3);
+    lake.py("t.create()");
+    receiver.expect(&[
+        ("firing", HELD),
+        ("firing", FAILING),
+        ("resolved", HELD),
+        ("resolved", FAILING),
+    ]);
 }

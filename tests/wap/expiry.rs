@@ -44,7 +44,7 @@ fn neither_the_daemon_nor_its_hold_lets_a_forgotten_write_through() {
 
     let daemon = Daemon::start(&lake.path("rowdrift.yaml"));
     daemon.wait_for("wap_auto_publish_turns_total outcome=ok", 1);
-    wait_until("the tag of the hold", || lake.refs().len() == 3);
+    wait_until("the tags of both holds", || lake.refs().len() == 4);
     lake.publish("replayed", 0, &["already published", "stays staged"]);
     lake.publish("old", 2, &["history has expired past it"]);
     lake.assert_ids(&[1, 2, 3, 4, 5, 6]);

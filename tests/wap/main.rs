@@ -10,6 +10,14 @@ mod common;
 #[path = "../monitor/support/mod.rs"]
 mod support;
 
+#[allow(dead_code, reason = "the pages' own tests use the rest")]
+#[path = "../web/chromium.rs"]
+mod chromium;
+#[allow(dead_code, reason = "the pages' own tests use the rest")]
+#[path = "../web/http.rs"]
+mod http;
+
+mod approving;
 mod catalogs;
 mod checks;
 mod configuration;
@@ -19,6 +27,7 @@ mod faults;
 mod fixture;
 mod heavy;
 mod holding;
+mod page;
 mod publishing;
 mod reading;
 mod running;

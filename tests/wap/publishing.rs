@@ -51,7 +51,7 @@ fn appends_are_published_once_by_fast_forward_or_cherry_pick(catalog: Catalog) {
     assert_eq!(lake.metadata(), before);
     lake.py("t.append(plays([9]), wap='b')");
     lake.publish("b", 0, &["already published", "stays staged"]);
-    lake.wap("list", 0, &["Nothing is staged"]);
+    lake.wap("list", 0, &["id b"]);
     lake.py("t.append(plays([7])), t.delete('id = 5')");
     lake.assert_ids(&[1, 2, 3, 4, 6, 7]);
     let expected = [

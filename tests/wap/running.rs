@@ -110,7 +110,9 @@ fn an_audit_of_one_table_does_not_part_it_from_the_rest_of_its_job() {
     for audits in ["plays likes", "plays", "likes"] {
         let words = format!("audit {audits} --id a");
         lake.wap(&words, 1, &["together with likes, which is held"]);
-        lake.publish("a", 2, &["together with likes, whose checks hold it"]);
+        lake.publish("a", 1, &["together with likes, which is held"]);
+        let approve = "approve plays --id a --by on-call --reason known";
+        lake.wap(approve, 2, &["together with likes, whose checks hold it"]);
     }
     lake.touch("mended");
     lake.wap("audit likes --id a", 0, &[]);

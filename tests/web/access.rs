@@ -150,3 +150,34 @@ fn the_pages_own_cookie_stays_under_a_proxys_prefix() {
         assert_eq!(target.as_str(), format!("http://proxy.example{page}"));
     }
 }
+
+#[test]
+fn wrong_guesses_share_one_ration_however_they_come_and_sign_nobody_out() {
+    let site = Site::new();
+    let daemon = site.configure(&orders(""), TOKEN).start();
+    let answer = sign_in(&daemon, &[], FORM);
+    let cookie = answer.header("set-cookie").split(';').next().unwrap();
+    let ask = |name, value: &str| send(&daemon, "GET", "/api/v1/pairs", &[(name, value)], "");
+    for number in 0..10 {
+        let answer = match number % 3 {
+            0 => ask("authorization", &format!("Bearer {number}")),
+            1 => ask("cookie", &format!("{cookie}{number}")),
+            _ => sign_in(&daemon, &[], &format!("token={number}")),
+        };
+        assert_eq!(answer.status, 401);
+    }
+    for refused in [
+        ask("authorization", "Bearer hush & hush"),
+        sign_in(&daemon, &[], FORM),
+    ] {
+        assert_eq!(refused.status, 429);
+        assert!(refused.header("retry-after").parse::<u8>().unwrap() <= 61);
+    }
+    assert_eq!(
+        [
+            ask("cookie", cookie).status,
+            get(&daemon, "/metrics").status
+        ],
+        [200; 2]
+    );
+}

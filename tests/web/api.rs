@@ -66,7 +66,7 @@ fn pairs_are_listed_by_name_with_their_status_and_figures() {
                 "source_rows": 100, "target_rows": 100, "changed": 3, "missing": 1, "extra": 1,
                 "difference_ratio": 5.0 / 101.0, "columns": {"amount": 3}, "covers": null,
             }},
-            "hard_deletes": 1, "in_flight": 0, "unverified": 0, "observed_lag_seconds": 0.0,
+            "hard_deletes": 1, "in_flight": 0, "unverified": 0, "accepted": 0, "observed_lag_seconds": 0.0,
             "absent_columns": [],
         })
     );
@@ -250,4 +250,182 @@ fn every_error_is_json_that_names_its_cause() {
         assert_eq!(answer.status, status, "{request}");
         assert_contains(answer.json()["error"].as_str().unwrap(), &[cause]);
     }
+}
+
+fn post(daemon: &Daemon, path: &str, body: Value) -> (u16, Value) {
+    let answer = send(
+        daemon,
+        "POST",
+        &format!("/api/v1/{path}"),
+        &[],
+        &body.to_string(),
+    );
+    (answer.status, answer.json())
+}
+
+#[test]
+fn a_request_for_a_run_can_wait_for_its_verdict() {
+    let site = Site::new();
+    let daemon = site
+        .configure(&orders("recheck: 200ms"), "")
+        .start()
+        .after_runs(1);
+    site.target.execute(DAMAGE);
+    let (status, run) = post(&daemon, "pairs/orders/run?wait=true", json!({}));
+    let told = json!([
+        status,
+        run["status"],
+        run["outcome"],
+        run["confirmed"]["changed"]
+    ]);
+    assert_eq!(told, json!([200, "breached", "ok", 3]));
+    site.target.execute("drop table orders");
+    assert_eq!(
+        post(&daemon, "pairs/orders/run?wait=true", json!({})).1["outcome"],
+        "error"
+    );
+    let pair = get(&daemon, "/api/v1/pairs/orders").json();
+    assert_eq!(
+        json!([pair["status"], pair["failing"]]),
+        json!(["breached", true])
+    );
+    assert!(pair["schedules"]["scheduled"]["next_run"].is_string());
+}
+
+#[test]
+fn silences_and_acceptances_are_made_listed_ended_and_refused_with_their_cause() {
+    let site = Site::new();
+    site.target.execute(DAMAGE);
+    let daemon = site.configure(&orders(""), "").start().after_runs(1);
+    let with = |more: Value| {
+        let mut body = json!({"for": "1h", "by": "on-call", "reason": "known"});
+        body.as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
+        body
+    };
+    for (route, more, status, cause) in [
+        ("silences", json!({"for": "0s"}), 400, "longer than zero"),
+        ("silences", json!({"for": "999999y"}), 400, "`for`"),
+        ("silences", json!({"by": " "}), 400, "`by`"),
+        ("silences", json!({"keys": [["1"]]}), 400, "keys"),
+        ("silences", json!({"schedule": "@daily"}), 400, "until"),
+        (
+            "silences",
+            json!({"schedule": "every 1d", "until": "9d"}),
+            400,
+            "cron",
+        ),
+        (
+            "silences",
+            json!({"schedule": "@daily", "until": "2001-01-01"}),
+            400,
+            "future",
+        ),
+        ("accepted", json!({"keys": [["1"], ["9"]]}), 409, "id=9"),
+        ("accepted", json!({"keys": [["1", "2"]]}), 409, "each of id"),
+        ("accepted", json!({"keys": []}), 409, "no row"),
+        (
+            "accepted",
+            json!({"seen": "2001-01-01T00:00:00Z"}),
+            409,
+            "no open difference",
+        ),
+    ] {
+        let answer = post(&daemon, &format!("pairs/orders/{route}"), with(more));
+        assert_eq!(answer.0, status, "{}", answer.1);
+        assert_contains(answer.1["error"].as_str().unwrap(), &[cause]);
+    }
+    daemon.assert_metrics(&[("silenced", 0), ("accepted_rows", 0)]);
+
+    for (route, metric, value) in [
+        ("silences", "silenced", 1),
+        ("accepted", "accepted_rows", 5),
+    ] {
+        let (status, made) = post(&daemon, &format!("pairs/orders/{route}"), with(json!({})));
+        let path = format!("/api/v1/pairs/orders/{route}");
+        assert_eq!(
+            (status, &get(&daemon, &path).json()[route]),
+            (201, &json!([made]))
+        );
+        daemon.assert_metrics(&[(metric, value)]);
+        let path = format!("{path}/{}", made["id"].as_str().unwrap());
+        assert_eq!(
+            [(); 2].map(|()| send(&daemon, "DELETE", &path, &[], "").status),
+            [200, 404]
+        );
+        daemon.assert_metrics(&[(metric, 0), ("slo_breached", 1)]);
+    }
+    let breaches = all(&daemon, "/api/v1/pairs/orders/breaches");
+    assert_eq!(each(&breaches, "ending"), ["5 rows were accepted"]);
+    assert_eq!(breaches[0]["columns"], json!({"amount": 3}));
+}
+
+#[test]
+fn differences_are_found_by_key_column_and_state_and_come_as_a_file() {
+    let table = "create table notes (id text, region text, a text, b text)";
+    let site = Site::of(
+        Scratch::with(Engine::Sqlite, table),
+        Scratch::with(Engine::Sqlite, table),
+    );
+    site.source.execute("insert into notes values ('7', 'eu', '', ''), ('77', 'eu', '', ''), ('7', 'us', '', ''), ('=1+1', null, '', '')");
+    site.target.execute("insert into notes values ('7', 'eu', 'x', ''), ('77', 'eu', '', 'x'), ('7', 'us', '', ''), ('7', 'us', '', '')");
+    let pairs = [pair(
+        "notes",
+        "notes",
+        "key: [id, region], keep_values: true",
+    )];
+    let daemon = site.configure(&pairs, "").start().after_runs(1);
+    let path = "/api/v1/pairs/notes/differences";
+    let keys = |query: &str| {
+        let found = get(&daemon, &format!("{path}?{query}")).json();
+        let keys = each(found["differences"].as_array().unwrap(), "key");
+        let mut keys = Vec::from_iter(
+            keys.iter()
+                .map(|key| key.to_string().replace(['"', '[', ']'], "")),
+        );
+        keys.sort();
+        keys.join(" ")
+    };
+    for (query, found) in [
+        ("key=7", "7,eu 7,us"),
+        ("key=id%3D7,+region%3Deu", "7,eu"),
+        ("key=7*,eu", "7,eu 77,eu"),
+        ("key=NULL", "=1+1,null"),
+        ("key=8", ""),
+        ("column=b", "77,eu"),
+        ("state=resolved", ""),
+    ] {
+        assert_eq!(keys(query), found, "{query}");
+    }
+    assert_contains(
+        &get(&daemon, &format!("{path}.csv")).body,
+        &[
+            "id,region,difference,rows,columns,source,target,since",
+            "\n'=1+1,NULL,missing,1,",
+            "\n7,us,duplicate,1,",
+            r#"7,eu,changed,1,a,"{""a"":""""}","{""a"":""x""}","#,
+        ],
+    );
+    assert_contains(
+        &get(&daemon, "/pairs/notes").body,
+        &["The target has 1 copy too many"],
+    );
+
+    site.target.execute("update notes set a = '', b = ''");
+    daemon.run("notes", "scheduled");
+    assert_eq!(keys("state=resolved&key=7"), "7,eu");
+    let first = get(&daemon, &format!("{path}?state=resolved&limit=1")).json();
+    let rest = keys(&format!(
+        "state=resolved&cursor={}",
+        first["next"].as_str().unwrap()
+    ));
+    assert_eq!(
+        rest,
+        if first["differences"][0]["key"][0] == "7" {
+            "77,eu"
+        } else {
+            "7,eu"
+        }
+    );
 }

@@ -45,7 +45,7 @@ fn hostile_text_stays_text_and_fits_every_screen_in_light_and_dark() {
     browser.open(&daemon, "/");
     assert_contains(&browser.text(), &[ODD_NAME, COLUMN]);
     browser.click(".pairs a");
-    browser.wait_to_see("Changed and missing rows");
+    browser.wait_to_see("Differing columns");
     let keys = [format!("id={MARKUP}"), format!("id=deleted{MARKUP}")];
     assert_contains(
         &browser.text(),
@@ -110,7 +110,7 @@ fn a_person_signs_in_asks_for_a_run_sees_its_result_arrive_and_signs_out() {
 
     site.target
         .execute("update orders set amount = 0 where id <= 25");
-    browser.click("button.primary");
+    browser.click(".actions .primary");
     browser.wait_to_see("25 of 100 rows differ");
     assert_eq!(browser.evaluate("location.href"), url);
     assert_eq!(
@@ -119,7 +119,7 @@ fn a_person_signs_in_asks_for_a_run_sees_its_result_arrive_and_signs_out() {
     );
     // While a run lasts, its notice can move the link.
     wait_until("the run to end", || {
-        browser.evaluate("document.querySelector('button.primary').disabled") == false
+        browser.evaluate("document.getElementById('page').dataset.refresh") == "5"
     });
     browser.click("#rows .pager a");
     browser.wait_to_see("21–25 of 25");

@@ -105,6 +105,39 @@ impl Chromium {
         );
     }
 
+    /// Fills in the fields of a form.
+    pub fn fill(&self, form: &str, fields: &[(&str, &str)]) {
+        for (name, text) in fields {
+            let selector = format!("{form} [name={name}]");
+            self.command(
+                &format!("element/{}/clear", self.find(&selector)),
+                json!({}),
+            );
+            self.type_into(&selector, text);
+        }
+    }
+
+    #[track_caller]
+    pub fn value_of(&self, selector: &str) -> Value {
+        self.evaluate(&format!("document.querySelector({selector:?}).value"))
+    }
+
+    pub fn sign_in(&self, token: &str) {
+        self.wait_to_see("Enter the api_token");
+        self.type_into("#token", token);
+        self.click("button");
+        self.wait_to_see("Sign out");
+    }
+
+    /// Makes it a tab that no longer keeps up.
+    pub fn freeze(&self) {
+        self.evaluate("(latest++, clearTimeout(timer))");
+    }
+
+    pub fn end_session(&self) {
+        try_send("DELETE", &format!("{}/cookie", self.session), &[], "").unwrap();
+    }
+
     pub fn emulate(&self, width: u32, scheme: &str) {
         let screen =
             json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": width < 600});

@@ -11,6 +11,7 @@ mod common;
 mod support;
 
 mod access;
+mod acting;
 mod api;
 mod browser;
 mod chromium;

@@ -13,9 +13,9 @@ fn page(daemon: &Daemon, path: &str) -> String {
 /// The pairs in the overview's table, in its order.
 fn listed(daemon: &Daemon, path: &str) -> Vec<String> {
     let page = page(daemon, path);
-    let cells = page.split(r#"<td class="name"><a href="pairs/"#).skip(1);
+    let cells = page.split(r#"<td class="name"><a href="./pairs/"#).skip(1);
     cells
-        .map(|cell| cell.split('"').next().unwrap().to_owned())
+        .map(|cell| cell.split(['"', '?']).next().unwrap().to_owned())
         .collect()
 }
 
@@ -287,4 +287,87 @@ fn every_page_forbids_outside_assets_and_scripts_other_than_its_own() {
         assert!(!policy.contains("unsafe"), "{policy}");
     }
     assert_contains(&page(&daemon, "/pairs/%3Cb%3E"), &["no pair &lt;b&gt;"]);
+}
+
+#[test]
+fn a_label_is_matched_whole_and_an_empty_target_is_worse_than_one_row() {
+    let site = Site::new();
+    site.target.execute("update orders set amount = 0 where id = 1; create table none as select * from orders where 0");
+    let pairs = [
+        pair("one_row", "orders", "labels: {team: data}"),
+        pair("spaced", "orders", "labels: {team: data platform}, slo: {max_difference: 0.5%}"),
+        "{name: emptied, source: {connection: source, query: select * from orders}, target: {connection: target, table: none}, \
+         key: id, labels: {team: data-platform}, slo: {max_difference: 5%}}".to_owned(),
+    ];
+    let daemon = site.configure(&pairs, "").start().after_runs(3);
+    assert_eq!(listed(&daemon, "/"), ["emptied", "one_row", "spaced"]);
+    assert_eq!(listed(&daemon, "/?q=team%3Ddata"), ["one_row"]);
+    assert_eq!(listed(&daemon, "/?q=team%3Ddata-*"), ["emptied"]);
+    assert_eq!(
+        listed(&daemon, "/?q=team%3D%22data+platform%22"),
+        ["spaced"]
+    );
+    assert_contains(
+        &page(&daemon, "/pairs/emptied"),
+        &["<pre>select * from orders</pre>", "next <time"],
+    );
+}
+
+#[test]
+fn a_breached_pair_that_fails_is_counted_as_failing_and_its_figures_are_dated() {
+    let site = Site::new();
+    site.target.execute("delete from orders where id = 1");
+    let daemon = site.configure(&orders(""), "").start().after_runs(1);
+    site.target.execute("drop table orders");
+    daemon.run("orders", "scheduled");
+    for status in ["breached", "failing"] {
+        assert_eq!(listed(&daemon, &format!("/?status={status}")), ["orders"]);
+    }
+    assert_contains(
+        &page(&daemon, "/"),
+        &["1 pair is failing to run", "as of <time"],
+    );
+    assert_contains(&page(&daemon, "/pairs/orders"), &["These figures are from"]);
+}
+
+#[test]
+fn rows_that_wait_for_their_recheck_are_shown_with_when_they_count() {
+    let site = Site::new();
+    site.target.execute("delete from orders where id <= 7");
+    let daemon = site.configure(&orders("recheck: 1d"), "").start();
+    wait_until("the recheck", || {
+        page(&daemon, "/pairs/orders").contains("7 seen to differ. The new ones count once")
+    });
+    assert_contains(
+        &page(&daemon, "/pairs/orders"),
+        &["In flight <b>7</b>", ">in 23h59m", "unless it arrives"],
+    );
+}
+
+#[test]
+fn a_long_value_is_marked_where_it_differs_also_beyond_what_is_kept() {
+    let site = Site::new();
+    let set_note = |middle| {
+        format!(
+            "update orders set note = '{0}{middle}{0}' where id = 7",
+            "é".repeat(2_000)
+        )
+    };
+    site.source.execute(&set_note("left"));
+    site.target.execute(&set_note("west"));
+    let daemon = site
+        .configure(&orders("keep_values: true"), "")
+        .start()
+        .after_runs(1);
+    assert_contains(
+        &page(&daemon, "/pairs/orders"),
+        &["<mark>lef</mark>", "<mark>wes</mark>"],
+    );
+}
+
+#[test]
+fn a_link_cannot_put_words_on_a_page() {
+    let site = Site::new();
+    let daemon = site.configure(&orders(""), "").start();
+    assert!(!page(&daemon, "/pairs/orders?done=planted&seal=0").contains("planted"));
 }

@@ -8,9 +8,10 @@ use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray}
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
 
-use crate::cli::report::{Subject, inert};
+use crate::cli::report::Subject;
 use crate::lake::{self, Dataset, FileOptions, Location, ParquetFile};
 use crate::model::{ErrorKind, Report};
+use crate::text::inert;
 
 const HEADER: [&str; 4] = [
     "field_name",

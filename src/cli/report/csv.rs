@@ -1,6 +1,6 @@
 //! Every differing row as one line of CSV, written as it is found.
 
-use std::borrow::Cow;
+use crate::text::inert;
 use std::io::Write;
 
 use crate::compare::RowPair;
@@ -88,35 +88,3 @@ impl<W: Write> CsvReport<W> {
 }
 
 const NULL: &str = "NULL";
-
-/// Puts an apostrophe before text that a spreadsheet would run, or a reader would take for NULL.
-/// Text that starts with an apostrophe gets one too, so that dropping the first restores any value.
-pub(in crate::cli) fn inert(text: &str) -> Cow<'_, str> {
-    const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
-    let is_negative_number = text.strip_prefix('-').is_some_and(|rest| {
-        rest.starts_with(|c: char| c.is_ascii_digit()) && rest.parse::<f64>().is_ok()
-    });
-    let is_formula = text.trim_start().starts_with(FORMULA_STARTS) && !is_negative_number;
-    if is_formula || text == NULL || text.starts_with(|c: char| c == '\'' || c.is_control()) {
-        format!("'{text}").into()
-    } else {
-        text.into()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn formulas_are_disarmed_and_numbers_are_not() {
-        for text in [
-            "=1+1", "+1", "-1+1", "-inf", "@A1", " =A1", "\tx", "'", "NULL",
-        ] {
-            assert_eq!(inert(text), format!("'{text}"));
-        }
-        for text in ["-5", "-0.25", "-1e-7", "a=b", ""] {
-            assert_eq!(inert(text), text);
-        }
-    }
-}

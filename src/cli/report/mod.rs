@@ -12,7 +12,6 @@ use console::truncate_str;
 use indicatif::{DecimalBytes, HumanCount};
 use serde::Serialize;
 
-pub(super) use self::csv::inert;
 pub(super) use self::destination::{Destination, Format};
 pub(super) use self::earlier::{is_report, is_stream, remove_stale, replaceable, start_of};
 pub(super) use self::files::{Draft, Files};

@@ -14,7 +14,7 @@ pub(super) use args::Args;
 
 use super::report::json;
 use super::stdout::print;
-use super::{Verdict, logging, signals};
+use super::{Verdict, logging, login, signals};
 use crate::config::{Audit, Config, suggestion};
 use crate::model::lock;
 use crate::store::Journal;
@@ -25,8 +25,7 @@ pub(super) async fn execute(args: Args) -> Result<Verdict> {
     logging::text(LevelFilter::WARN);
     let config = Config::load(&args.file.path)?;
     let (journal, stop) = (Journal::new(&config.state), signals::stop_token()?);
-    let user = ["USER", "LOGNAME", "USERNAME"].map(std::env::var);
-    let user = user.into_iter().flatten().next();
+    let user = login();
     let by = args.action.by().or(user.as_deref());
     let heard = Mutex::new(Vec::new());
     let listener = |record: &Record| {
@@ -97,9 +96,7 @@ async fn act(
                 return auditor.approve(&audits, &write.get()?, &approval).await;
             }
             Action::Discard { write, why, .. } => {
-                for audit in &audits {
-                    (auditor.discard(audit, &write.get()?, why.reason.as_deref())).await?;
-                }
+                (auditor.discard(&audits, &write.get()?, why.reason.as_deref())).await?;
             }
             Action::Rollback { write, to, why, .. } => {
                 let before = || write.get().map(RollbackTo::Before);

@@ -33,6 +33,11 @@ pub(super) struct File {
     /// The bearer token for every route but metrics and health.
     #[schemars(with = "Option<Scalar>")]
     pub api_token: Option<Text>,
+    /// Where people reach the pages, for the links in alerts. Default: the address that the daemon listens on.
+    #[schemars(with = "Option<Scalar>")]
+    pub external_url: Option<Text>,
+    /// Recurring silences for every pair, besides its own.
+    pub maintenance: Option<Vec<Maintenance>>,
     /// Scheduled runs at work at once. Default: 4.
     #[schemars(with = "Option<Positive>")]
     pub max_concurrent_runs: Option<Text>,
@@ -127,6 +132,27 @@ pub(super) struct Receiver {
     /// Send only the alerts that have, for each label, one of these values.
     #[schemars(with = "Option<schema::Map<schema::List>>")]
     pub r#match: Option<IndexMap<Text, List>>,
+}
+
+/// A recurring time in which a pair sends no alert and spends no error budget.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Maintenance {
+    /// When it starts: five or six cron fields, or a name such as @daily.
+    #[schemars(with = "Schedule")]
+    pub schedule: Text,
+    /// How long it lasts.
+    #[schemars(with = "Duration")]
+    pub r#for: Text,
+    /// The zone of the schedule. Default: the pair's timezone.
+    #[schemars(with = "Option<Scalar>")]
+    pub timezone: Option<Text>,
+    /// Who answers for it.
+    #[schemars(with = "Option<Scalar>")]
+    pub by: Option<Text>,
+    /// What happens in it.
+    #[schemars(with = "Option<Scalar>")]
+    pub reason: Option<Text>,
 }
 
 /// How much may differ, and for how long.
@@ -263,7 +289,10 @@ sections! {
         /// When to compare all rows and columns.
         #[schemars(with = "Option<Schedule>")]
         sweep: Text,
-        /// The zone of the three schedules. Default: UTC.
+        /// Recurring silences, such as for a nightly reload.
+        #[schemars(with = "Option<Vec<Maintenance>>")]
+        maintenance: Vec<Maintenance>,
+        /// The zone of the schedules. Default: UTC.
         #[schemars(with = "Option<Scalar>")]
         timezone: Text,
         /// How long a run may take. Default: 12h.
@@ -321,6 +350,8 @@ sections! {
         query: Option<Text>,
     }
 }
+
+impl Merge for Vec<Maintenance> {}
 
 impl Merge for Slo {
     fn merge(&self, inherited: &Self) -> Self {

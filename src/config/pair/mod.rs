@@ -5,9 +5,10 @@ mod validate;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, Labels, Schedule, Share};
+use super::{Comparison, Labels, Maintenance, Schedule, Share};
 
 pub(super) use validate::validate_all;
 
@@ -17,6 +18,9 @@ pub(crate) struct Pair {
     pub comparison: Comparison,
     /// Always holds [`RunKind::Scheduled`].
     pub schedules: BTreeMap<RunKind, Schedule>,
+    pub maintenance: Vec<Maintenance>,
+    /// Of its schedules.
+    pub timezone: Tz,
     pub timeout: Duration,
     pub sweep_timeout: Duration,
     pub keep_values: bool,
@@ -25,6 +29,8 @@ pub(crate) struct Pair {
     pub slo: Slo,
     /// The pipeline of which this pair is a hop.
     pub pipeline: Option<String>,
+    /// For a hop, the names of the stages at its two ends.
+    pub stages: [String; 2],
 }
 
 impl Pair {
@@ -78,6 +84,15 @@ pub(crate) enum RunKind {
 }
 
 impl RunKind {
+    /// What sentences call it.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Scheduled => "run",
+            Self::KeySweep => "key sweep",
+            Self::Sweep => "sweep",
+        }
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Scheduled => "scheduled",

@@ -10,7 +10,7 @@ use crate::config::file::{self, Key, Settings, Text};
 use crate::config::names::Names;
 use crate::config::problem::Problem;
 use crate::config::text::{self, Reader, blame};
-use crate::config::{Comparison, Connection, NamedSide, Schedule, Share, labels};
+use crate::config::{Comparison, Connection, NamedSide, Schedule, Share, labels, maintenance};
 
 const DEFAULT_SCHEDULE: &str = "every 15m";
 /// Long enough for any healthy run; it is there so that a connection that went silent is given up.
@@ -27,6 +27,7 @@ pub(in crate::config) fn validate_all(
         reader,
         connections,
         defaults,
+        maintenance: file.maintenance.as_deref().unwrap_or_default(),
         valid: Vec::new(),
         names: Names::default(),
     };
@@ -43,6 +44,7 @@ struct PairReader<'a> {
     reader: &'a Reader<'a>,
     connections: &'a BTreeMap<String, Connection>,
     defaults: Option<Settings>,
+    maintenance: &'a [file::Maintenance],
     valid: Vec<Pair>,
     names: Names,
 }
@@ -88,6 +90,7 @@ impl PairReader<'_> {
             let mut hop = self.pair(name, &to.name, sides, &settings)?;
             hop.labels.insert("pipeline".into(), pipeline.clone());
             hop.pipeline = Some(pipeline.clone());
+            hop.stages = [from_name, to_name];
             self.valid.push(hop);
         }
         Ok(())
@@ -122,9 +125,17 @@ impl PairReader<'_> {
             DEFAULT_TIMEOUT,
             text::positive_duration,
         )?;
+        let timezone = reader.or_default(settings.timezone.get(), "UTC", text::timezone)?;
+        let windows = self
+            .maintenance
+            .iter()
+            .chain(settings.maintenance.get().into_iter().flatten());
+        let windows = windows.map(|section| maintenance::validate(section, timezone, reader));
         Ok(Pair {
             comparison: Comparison::validate(&name, sides, settings, Options::check, reader)?,
-            schedules: self.schedules(settings)?,
+            schedules: self.schedules(settings, timezone)?,
+            maintenance: windows.collect::<Result<_, _>>()?,
+            timezone,
             timeout,
             sweep_timeout: reader
                 .optional(settings.sweep_timeout.get(), text::positive_duration)?
@@ -136,14 +147,18 @@ impl PairReader<'_> {
             labels: labels::validate(&settings.labels, reader)?,
             slo: self.slo(&settings.slo.get().cloned().unwrap_or_default())?,
             pipeline: None,
+            stages: Default::default(),
             name,
         })
     }
 
-    fn schedules(&self, settings: &Settings) -> Result<BTreeMap<RunKind, Schedule>, Problem> {
+    fn schedules(
+        &self,
+        settings: &Settings,
+        timezone: Tz,
+    ) -> Result<BTreeMap<RunKind, Schedule>, Problem> {
         let reader = self.reader;
-        let timezone = reader.optional(settings.timezone.get(), text::timezone)?;
-        let parse = |text: &str| Schedule::parse(text, timezone.unwrap_or(Tz::UTC));
+        let parse = |text: &str| Schedule::parse(text, timezone);
         let main = reader.or_default(settings.schedule.get(), DEFAULT_SCHEDULE, parse)?;
         let mut schedules = BTreeMap::from([(RunKind::Scheduled, main)]);
         for (kind, setting) in [

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::compare::{Keyed, RowPair};
 use crate::diff::plan::Plan;
 use crate::diff::suspect::Suspect;
-use crate::model::{Difference, Key, Kind, Mismatch, RowCounts, Side};
+use crate::model::{Difference, Key, Kind, Mismatch, RowCounts, Side, Value};
 use crate::verdict::{Standing, row_digest};
 
 /// A key whose rows differ.
@@ -97,6 +97,30 @@ impl Finding {
     /// See [`row_digest`].
     pub(crate) fn row_digest(&self) -> u64 {
         row_digest(&self.suspect.rows, self.plan.layout.compared_width)
+    }
+
+    /// A digest of the key and of the cells that differ. It is stored, so its form must stay as it is.
+    pub(crate) fn difference_digest(&self) -> String {
+        let of_rows = |pair: RowPair<'_>| {
+            let rows = pair.source.into_iter().chain(pair.target);
+            let cells = rows.flat_map(|row| pair.differing.iter().map(|at| row[*at].clone()));
+            let kind = Value::Text(pair.kind.to_string().into());
+            Key(self
+                .suspect
+                .key
+                .iter()
+                .cloned()
+                .chain([kind])
+                .chain(cells)
+                .collect())
+            .digest()
+        };
+        let mut digests = Vec::from_iter(self.rows().map(of_rows));
+        digests.sort_unstable();
+        match &mut digests[..] {
+            [only] => std::mem::take(only),
+            all => Key(vec![Value::Text(all.concat().into())]).digest(),
+        }
     }
 
     /// About how much memory its rows take.

@@ -22,7 +22,7 @@ use crate::arrow::Meaning;
 use crate::model::{Error, Result, Value};
 
 pub(crate) use filter::Filter;
-pub(crate) use query::query;
+pub(crate) use query::{is_row_by_row, query};
 
 const DIALECT: Dialect = Dialect::PostgreSQL;
 

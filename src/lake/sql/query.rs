@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 use datafusion::catalog::{MemoryCatalogProvider, MemorySchemaProvider};
-use datafusion::common::tree_node::Transformed;
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::common::{DFSchema, TableReference};
 use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::FairSpillPool;
@@ -41,6 +41,27 @@ pub(crate) async fn query(sql: &str, catalog: &dyn Catalog, zone: Tz) -> Result<
         result = blocking(move || result.push(&rows).map(|()| result)).await?;
     }
     Ok(Arc::new(blocking(|| result.finish()).await?))
+}
+
+/// Whether each row of the query's result comes from one row of a table, whatever the others hold.
+pub(crate) async fn is_row_by_row(sql: &str, catalog: &dyn Catalog, zone: Tz) -> Result<bool> {
+    use LogicalPlan::{Filter, Projection, Sort, SubqueryAlias, TableScan, Union};
+    let (plan, _) = plan(
+        &SessionContext::new_with_config(config(zone)),
+        sql,
+        catalog,
+        zone,
+    )
+    .await?;
+    let walk = plan.apply_with_subqueries(|node| {
+        Ok(match node {
+            Filter(_) | Projection(_) | Sort(_) | SubqueryAlias(_) | TableScan(_) | Union(_) => {
+                TreeNodeRecursion::Continue
+            }
+            _ => TreeNodeRecursion::Stop,
+        })
+    });
+    Ok(walk.map_err(failure)? != TreeNodeRecursion::Stop)
 }
 
 /// The plan of a query that only reads, and the notes of its tables.

@@ -1,23 +1,25 @@
 //! The daemon's part in write-audit-publish: it follows the journal that commands write to,
 //! alerts on held writes, and publishes on a schedule.
 
+mod actions;
 mod message;
 mod tasks;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use chrono::Utc;
 
+pub(crate) use actions::Action;
 pub(crate) use tasks::{publish_on_schedule, release_settled, watch};
 
 use super::Time;
-use crate::alert::{Alert, Firing, Post};
-use crate::config::{Audit, Config, HELD};
+use crate::alert::{Alert, Firing, Post, Sizes};
+use crate::config::{Audit, Config, HELD, PUBLISH_FAILING};
 use crate::model::lock;
 use crate::store::{Batch, Journal, Place, Store, Total};
-use crate::wap::{Approval, Auditor, Outcome, Record, Write};
+use crate::wap::{Outcome, Record, Write};
 
 pub(crate) struct Audits {
     journal: Journal,
@@ -28,6 +30,8 @@ pub(crate) struct Audits {
     /// By audit, as they are stored.
     firing: Mutex<BTreeMap<String, Firing>>,
     turns: Mutex<BTreeMap<String, Turns>>,
+    /// Locked while a person's decision about the write is carried out.
+    acting: Mutex<HashMap<Write, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 /// An audit as metrics and pages see it.
@@ -47,6 +51,8 @@ pub(crate) struct Turns {
     pub failed: u64,
     /// Why the last one failed, if it did.
     pub error: Option<String>,
+    /// Since when all have failed, and how many those are.
+    failing: Option<(Time, u32)>,
 }
 
 impl AuditStatus {
@@ -72,6 +78,7 @@ impl Audits {
             statuses: Mutex::default(),
             firing: Mutex::default(),
             turns: Mutex::default(),
+            acting: Mutex::default(),
         }
     }
 
@@ -93,18 +100,6 @@ impl Audits {
         self.journal.events(audit, None, before, limit).await
     }
 
-    pub async fn approve(
-        &self,
-        config: &Config,
-        audit: &Audit,
-        write: &Write,
-        by: &str,
-        approval: &Approval,
-    ) -> Result<Vec<Record>> {
-        let auditor = Auditor::new(config, &self.journal, Some(by), &tasks::log);
-        auditor.approve(&[audit], write, approval).await
-    }
-
     pub(super) fn firing_for(&self, receiver_id: &str) -> Vec<Alert> {
         let firing = lock(&self.firing);
         let alerts = firing.values().flat_map(|one| one.told_to(receiver_id));
@@ -122,16 +117,21 @@ impl Audits {
         self.refresh(config, post).await
     }
 
-    /// Reads the holds again if anything has been recorded, and raises or resolves their alerts.
+    /// Reads the holds again if anything has been recorded, and raises or resolves the alerts.
     pub async fn refresh(&self, config: &Config, post: &Post) -> Result<()> {
         let mut seen = self.seen.lock().await;
         let totals = match config.audits[..] {
             [] => Vec::new(),
             _ => self.journal.totals().await?,
         };
-        if seen.as_ref() == Some(&totals) {
-            return Ok(());
+        if seen.as_ref() != Some(&totals) {
+            self.load(config, &totals).await?;
+            *seen = Some(totals);
         }
+        self.review(config, post).await
+    }
+
+    async fn load(&self, config: &Config, totals: &[Total]) -> Result<()> {
         let (mut statuses, known) = (Vec::new(), lock(&self.statuses).clone());
         for audit in &config.audits {
             let own = totals.iter().filter(|total| total.audit == audit.name);
@@ -140,20 +140,19 @@ impl Audits {
             statuses.push(AuditStatus {
                 holds: match known.iter().find(is_current) {
                     Some(old) => old.holds.clone(),
-                    None => self.journal.holds(&audit.name).await?.into(),
+                    None => Record::holds(&self.journal, audit).await?.into(),
                 },
                 audit: audit.clone(),
                 totals: own,
                 turns: Turns::default(),
             });
         }
-        lock(&self.statuses).clone_from(&statuses);
-        self.review(&statuses, config, post).await?;
-        *seen = Some(totals);
+        *lock(&self.statuses) = statuses;
         Ok(())
     }
 
-    async fn review(&self, statuses: &[AuditStatus], config: &Config, post: &Post) -> Result<()> {
+    async fn review(&self, config: &Config, post: &Post) -> Result<()> {
+        let statuses = self.statuses();
         let (mut all, mut batch, now) = (lock(&self.firing).clone(), Batch::default(), Utc::now());
         let mut names: BTreeSet<String> = all.keys().cloned().collect();
         names.extend(statuses.iter().map(|status| status.audit.name.clone()));
@@ -162,18 +161,26 @@ impl Audits {
             let status = statuses.iter().find(|status| status.audit.name == name);
             let firing = all.entry(name.clone()).or_default();
             let before = firing.clone();
-            match status.map(|status| message::held(status, &config.path)) {
-                Some(Some(alert)) => firing.raise(alert, &config.receivers, &mut batch, now),
-                // A write whose record cannot be read is still held.
-                Some(None) if firing.contains(HELD) && self.journal.has_holds(&name).await? => {}
-                Some(None) => {
-                    firing.resolve(HELD, format!("{name} holds no write"), &mut batch, now)
-                }
-                None => {
-                    let summary = format!("{name} is no longer audited");
-                    firing.resolve(HELD, summary, &mut batch, now);
-                }
+            let mut resolve = |firing: &mut Firing, alert, why| {
+                firing.resolve(alert, format!("{name} {why}"), &mut batch, now)
+            };
+            match status.and_then(|status| message::held(status, &config.path)) {
+                Some((alert, sizes)) => firing.raise(alert, sizes),
+                None if status.is_some() => resolve(firing, HELD, "holds no write"),
+                None => resolve(firing, HELD, "is no longer audited"),
             }
+            match status.filter(|it| it.audit.auto_publish.is_some()) {
+                Some(status) if status.turns.ok > 0 && status.turns.error.is_none() => {
+                    resolve(firing, PUBLISH_FAILING, "publishes again")
+                }
+                Some(status) => {
+                    if let Some(alert) = message::failing(status, &config.path, now) {
+                        firing.raise(alert, Sizes::new());
+                    }
+                }
+                None => resolve(firing, PUBLISH_FAILING, "no longer has auto_publish"),
+            }
+            firing.tell(&config.receivers, &mut batch, now);
             if *firing != before {
                 batch.save_audit_alerts(&name, firing);
                 has_changed = true;

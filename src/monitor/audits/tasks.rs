@@ -88,8 +88,9 @@ fn count(fleet: &Fleet, audit: &str, error: Option<String>) {
         Some(error) => {
             tracing::error!(audit, "cannot publish what is staged: {error}");
             turns.failed += 1;
+            turns.failing.get_or_insert((Utc::now(), 0)).1 += 1;
         }
-        None => turns.ok += 1,
+        None => (turns.ok, turns.failing) = (turns.ok + 1, None),
     }
     turns.error = error;
 }

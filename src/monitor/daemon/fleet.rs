@@ -3,25 +3,22 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
 use indexmap::IndexMap;
-use serde::de::DeserializeOwned;
 
 use super::slots::Slots;
 use crate::alert::{Alert, Deliveries, Post};
-use crate::config::{Audit, Config, Pair, RunKind};
+use crate::config::{Config, Pair, RunKind};
 use crate::model::lock;
 use crate::monitor::audits::Audits;
-use crate::monitor::ledger::{Listing, OpenDifferences};
 use crate::monitor::pair::PairMonitor;
 use crate::monitor::pair::status::Status;
-use crate::store::{RunSelection, Store, StoredRun};
-use crate::wap::{Approval, Outcome, Record, Write};
+use crate::monitor::{Decision, Order, Refusal};
+use crate::store::Store;
 
 pub(crate) struct Fleet {
     pub audits: Audits,
     pub post: Arc<Post>,
-    store: Arc<Store>,
+    pub(super) store: Arc<Store>,
     settings: Mutex<Loaded>,
     /// In the configuration's order, which for a pipeline is the order of its hops.
     monitors: Mutex<IndexMap<String, Arc<PairMonitor>>>,
@@ -37,6 +34,7 @@ struct Loaded {
 
 impl Fleet {
     pub fn new(config: Arc<Config>, store: Arc<Store>, post: Post) -> Self {
+        post.configure(&config);
         let runs = Arc::new(Slots::new(config.max_concurrent_runs));
         let sweeps = Arc::new(Slots::new(config.max_concurrent_sweeps));
         Self {
@@ -64,44 +62,20 @@ impl Fleet {
         self.monitor(pair).map(|monitor| monitor.status())
     }
 
-    /// `None` if there is no such pair.
-    pub async fn open_differences(&self, pair: &str, listing: &Listing) -> Option<OpenDifferences> {
-        Some(self.monitor(pair)?.list(listing).await)
-    }
-
-    /// `T` is a [`crate::monitor::RunRecord`], or the part of one that the caller needs.
-    pub async fn runs<T: DeserializeOwned + Send + 'static>(
-        &self,
-        pair: &str,
-        selection: RunSelection,
-    ) -> Result<Vec<StoredRun<T>>> {
-        // A task of its own: a client that hangs up must not leave the store's one connection in mid-transaction.
-        let (store, pair) = (self.store.clone(), pair.to_owned());
-        tokio::spawn(async move { store.runs(&pair, selection).await }).await?
-    }
-
-    /// Approves a held write. Returns the record of an audit that still holds it, or else its own audit's last.
-    pub async fn approve(
+    /// Silences a pair, accepts its differences, or ends or lists such decisions.
+    pub async fn carry_out(
         self: &Arc<Self>,
-        audit: Arc<Audit>,
-        write: Write,
-        by: String,
-        approval: Approval,
-    ) -> Result<Record> {
-        // A task of its own, so that an approver who hangs up does not take the approval back.
-        let (fleet, config) = (self.clone(), self.config());
-        let task = tokio::spawn(async move {
-            let audits = &fleet.audits;
-            let records = audits
-                .approve(&config, &audit, &write, &by, &approval)
-                .await;
-            // If this fails, so does the next look at the journal, which logs it.
-            audits.refresh(&fleet.config(), &fleet.post).await.ok();
-            let records = records?.into_iter();
-            let telling = records.min_by_key(|record| record.outcome != Outcome::Held);
-            telling.context("the approval left no record")
-        });
-        task.await?
+        pair: &str,
+        order: Order,
+    ) -> Result<Vec<Decision>, Refusal> {
+        let monitor = self
+            .monitor(pair)
+            .ok_or_else(|| Refusal::Unknown(format!("there is no pair {pair}")))?;
+        // A task of its own, so that a client that hangs up cannot leave it half done.
+        let fleet = self.clone();
+        let task = tokio::spawn(async move { monitor.carry_out(order, &fleet).await });
+        task.await
+            .map_err(|error| Refusal::NotStored(error.to_string()))?
     }
 
     pub fn deliveries(&self) -> BTreeMap<String, Arc<Deliveries>> {
@@ -131,6 +105,7 @@ impl Fleet {
         }
         let receivers = &config.receivers;
         lock(&self.deliveries).retain(|name, _| receivers.iter().any(|it| it.name == *name));
+        self.post.configure(&config);
         settings.config = config;
     }
 
@@ -162,9 +137,11 @@ impl Fleet {
             .clone()
     }
 
-    pub fn firing_for(&self, receiver_id: &str) -> Vec<Alert> {
+    /// The firing alerts that a receiver has had, of the audits and of the pairs that are `wanted`.
+    pub fn firing_for(&self, receiver_id: &str, wanted: impl Fn(&Status) -> bool) -> Vec<Alert> {
         self.statuses()
             .iter()
+            .filter(|status| wanted(status))
             .flat_map(|status| status.state.firing.told_to(receiver_id))
             .cloned()
             .chain(self.audits.firing_for(receiver_id))

@@ -1,6 +1,7 @@
 //! The tasks of the daemon that holds the state, and how a configuration starts and stops them.
 
 use std::collections::{HashMap, HashSet};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::fleet::Fleet;
+use super::requests;
 use crate::alert::{Courier, Post};
 use crate::config::{Audit, BREACHED, Config, Pair, Receiver, STALE, UNVERIFIED};
 use crate::monitor::ledger::{Entry, Ledger};
@@ -21,8 +23,8 @@ use crate::monitor::pair::state::PairState;
 use crate::monitor::schedule::clock::ClockWatch;
 use crate::monitor::schedule::lane::{Lane, StartUp};
 use crate::monitor::schedule::timer::Timer;
-use crate::monitor::{Status, Time, audits};
-use crate::store::{Batch, RunSelection, Store};
+use crate::monitor::{Status, Time, audits, page_of};
+use crate::store::{Batch, RunSelection, Store, Topic};
 
 const REVIEW_EVERY: Duration = Duration::from_millis(500);
 const PRUNE_EVERY: Duration = Duration::from_secs(3_600);
@@ -43,11 +45,18 @@ pub(crate) struct Leader {
 
 impl Leader {
     /// It does nothing until it is given a configuration to apply.
-    pub fn new(store: Store, config: Arc<Config>, timer: Arc<Timer>) -> Result<Self> {
+    pub fn new(
+        store: Store,
+        config: Arc<Config>,
+        timer: Arc<Timer>,
+        address: SocketAddr,
+    ) -> Result<Self> {
         let store = Arc::new(store);
-        let fleet = Arc::new(Fleet::new(config, store.clone(), Post::new(store.clone())?));
-        let pruning = Tasks::default();
-        pruning.spawn(|stop| prune(store.clone(), fleet.clone(), stop));
+        let fleet = Arc::new(Fleet::new(
+            config,
+            store.clone(),
+            Post::new(store.clone(), address)?,
+        ));
         Ok(Self {
             fleet,
             store,
@@ -56,7 +65,7 @@ impl Leader {
             publishers: Vec::new(),
             couriers: Vec::new(),
             reviews: Tasks::default(),
-            pruning,
+            pruning: Tasks::default(),
         })
     }
 
@@ -77,9 +86,16 @@ impl Leader {
         for (pair, monitor) in config.pairs.iter().zip(self.fleet.monitors()) {
             monitor.configure(pair.clone(), &self.fleet).await?;
         }
+        // A silence that was asked for while no daemon ran comes before the first run.
+        requests::answer_all(&self.fleet).await?;
         self.start_lanes();
         self.start_audits(&config).await?;
-        self.restart_couriers(&config.receivers).await;
+        self.restart_couriers(&config.receivers).await?;
+        if self.pruning.tracker.is_empty() {
+            self.pruning.spawn(|stop| prune(self.fleet.clone(), stop));
+        }
+        self.reviews
+            .spawn(|stop| requests::watch(self.fleet.clone(), stop));
         self.reviews.spawn(|stop| review(self.fleet.clone(), stop));
         Ok(())
     }
@@ -113,6 +129,10 @@ impl Leader {
         for (name, mut state) in stored.readable {
             tracing::info!(pair = name, "the pair has left the configuration");
             state.retire(now);
+            if let Some(breach) = state.breach.take() {
+                let record = breach.end_as("the pair left the configuration", now);
+                batch.note(&page_of(&name), Topic::Breach, &record, now);
+            }
             for alert in [BREACHED, STALE, UNVERIFIED] {
                 let summary = format!("{name} is no longer monitored");
                 state.firing.resolve(alert, summary, &mut batch, now);
@@ -196,11 +216,12 @@ impl Leader {
         Ok(())
     }
 
-    async fn restart_couriers(&mut self, receivers: &[Receiver]) {
+    async fn restart_couriers(&mut self, receivers: &[Receiver]) -> Result<()> {
         let changed = self
             .couriers
             .extract_if(.., |(receiver, _)| !receivers.contains(receiver));
         Tasks::stop_all(changed.map(|(_, tasks)| tasks).collect()).await;
+        self.store.register(receivers).await?;
         for receiver in receivers {
             if self.couriers.iter().any(|(running, _)| running == receiver) {
                 continue;
@@ -210,12 +231,13 @@ impl Leader {
                 receiver: receiver.clone(),
                 post: fleet.post.clone(),
                 deliveries: fleet.deliveries_of(&receiver.name),
-                firing: Box::new(move || fleet.firing_for(&id)),
+                firing: Box::new(move || fleet.firing_for(&id, |it| it.state.may_alert())),
             };
             let tasks = Tasks::default();
             tasks.spawn(|stop| courier.run(stop));
             self.couriers.push((receiver.clone(), tasks));
         }
+        Ok(())
     }
 }
 
@@ -253,11 +275,24 @@ async fn review(fleet: Arc<Fleet>, stop: CancellationToken) {
     }
 }
 
-async fn prune(store: Arc<Store>, fleet: Arc<Fleet>, stop: CancellationToken) {
+async fn prune(fleet: Arc<Fleet>, stop: CancellationToken) {
     while !stop.is_cancelled() {
         let config = fleet.config();
         let watched: HashSet<&str> = config.pairs.iter().map(|pair| pair.name.as_str()).collect();
-        let pruned = store.prune(Utc::now() - config.retention, |pair| watched.contains(pair));
+        let is_wanted = |id: &str| {
+            config.receivers.iter().any(|it| it.id == id)
+                || !fleet.firing_for(id, |_| true).is_empty()
+        };
+        let pruned = async {
+            fleet
+                .store
+                .prune_queues(fleet.post.horizon(), is_wanted)
+                .await?;
+            (fleet
+                .store
+                .prune(Utc::now() - config.retention, |pair| watched.contains(pair)))
+            .await
+        };
         if let Some(Err(error)) = stop.run_until_cancelled(pruned).await {
             tracing::warn!("cannot delete old history: {error:#}");
         }

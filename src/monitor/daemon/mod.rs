@@ -1,9 +1,12 @@
 //! The life of the process: standing by, leading, reloading and stopping.
 
 pub(super) mod fleet;
+mod history;
 mod leader;
+pub(super) mod requests;
 pub(super) mod slots;
 
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -67,16 +70,21 @@ impl Daemon {
     }
 
     /// Runs until `stop`. Fails only if the state cannot be used at start-up, or is from a newer version.
-    pub async fn run(self: &Arc<Self>, stop: &CancellationToken) -> Result<()> {
+    /// `address` is where its pages are served.
+    pub async fn run(
+        self: &Arc<Self>,
+        address: SocketAddr,
+        stop: &CancellationToken,
+    ) -> Result<()> {
         log_warnings(&self.config());
         let watcher = tokio::spawn(self.clone().watch_file());
-        let result = self.lead_or_stand_by(stop).await;
+        let result = self.lead_or_stand_by(address, stop).await;
         watcher.abort();
         self.config().close().await;
         result
     }
 
-    async fn lead_or_stand_by(&self, stop: &CancellationToken) -> Result<()> {
+    async fn lead_or_stand_by(&self, address: SocketAddr, stop: &CancellationToken) -> Result<()> {
         let timer = Arc::new(Timer::start().await?);
         let mut starting = true;
         while let Some(acquired) = stop
@@ -88,7 +96,7 @@ impl Daemon {
                     if !starting {
                         stop.run_until_cancelled(sleep(HANDOVER)).await;
                     }
-                    self.lead(store, &timer, stop).await
+                    self.lead(store, &timer, address, stop).await
                 }
                 Ok(None) => {
                     if !self.ready.swap(true, Relaxed) {
@@ -113,10 +121,16 @@ impl Daemon {
     }
 
     /// Returns at `stop`, or when the store is lost.
-    async fn lead(&self, store: Store, timer: &Arc<Timer>, stop: &CancellationToken) -> Result<()> {
+    async fn lead(
+        &self,
+        store: Store,
+        timer: &Arc<Timer>,
+        address: SocketAddr,
+        stop: &CancellationToken,
+    ) -> Result<()> {
         let mut role = self.leader.lock().await;
         let config = self.config();
-        let leader = role.insert(Leader::new(store, config.clone(), timer.clone())?);
+        let leader = role.insert(Leader::new(store, config.clone(), timer.clone(), address)?);
         let started = leader.apply(config.clone()).await;
         let (store, fleet) = (leader.store.clone(), leader.fleet.clone());
         drop(role);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::accepted::Accepted;
 use crate::model::{Difference, Key, Kind, Result};
 use crate::monitor::slo::figures::{Counts, Differences};
 use crate::monitor::{Time, elapsed, moment};
@@ -20,6 +21,8 @@ pub(crate) struct Sighting {
     /// False for a key that was read only because the ledger has it.
     pub in_scan: bool,
     pub row_digest: u64,
+    /// Of the values that differ. Unknown for a key from beyond the cap.
+    pub difference_digest: Option<String>,
     /// About how much memory its rows take.
     pub weight: usize,
     pub seen_at: Time,
@@ -56,6 +59,14 @@ pub(crate) struct Entry {
     /// Set while it is watched only as one of the keys of this kind beyond the cap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) witness_for: Option<Kind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) accepted: Option<Accepted>,
+    /// Stored only once it is accepted, since a short value can be guessed from its digest.
+    #[serde(skip)]
+    pub(super) difference_digest: Option<String>,
+    /// When this daemon last saw it come to differ in another way.
+    #[serde(skip)]
+    pub(super) revised_at: Option<Time>,
     /// How state of schema 2 marks a confirmed key whose evidence has lapsed.
     #[serde(default, skip_serializing)]
     catching_up: bool,
@@ -93,6 +104,9 @@ impl Entry {
             watch,
             in_window: Some(false),
             witness_for: None,
+            accepted: None,
+            difference_digest: sighting.difference_digest,
+            revised_at: None,
             catching_up: false,
             weight: sighting.weight,
             is_saved: false,
@@ -123,6 +137,11 @@ impl Entry {
 
     pub fn is_open(&self) -> bool {
         self.standing() == Standing::Confirmed
+    }
+
+    /// Whether it is in the pair's figures as a difference.
+    pub fn counts(&self) -> bool {
+        self.is_open() && self.accepted.is_none()
     }
 
     pub fn is_hard_delete(&self) -> bool {
@@ -163,6 +182,12 @@ impl Entry {
         self.is_saved = false;
         // What was confirmed stands until the looks say otherwise: a delete on top of it may be in flight.
         if !(self.is_open() && self.watch.wants_looks()) {
+            let before = std::mem::replace(&mut self.difference_digest, sighting.difference_digest);
+            if before.is_some() && before != self.difference_digest
+                || self.columns != sighting.columns
+            {
+                self.revised_at = Some(sighting.seen_at);
+            }
             self.kind = sighting.kind;
             self.count_rows((sighting.seen_at, sighting.rows), allowance);
             (self.columns, self.values) = (sighting.columns, sighting.values);

@@ -1,38 +1,57 @@
-//! A pair's open differences, a page at a time.
+//! A pair's differences, a page at a time.
 
-use serde::Serialize;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::{Entry, Ledger};
 use crate::model::{Difference, Kind};
-use crate::monitor::Time;
+use crate::monitor::slo::figures::Counts;
+use crate::monitor::{Time, after};
+use crate::verdict::Standing;
 
-/// Which open differences to list, oldest first.
+/// What has become of a key that was seen to differ.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Shelf {
+    #[default]
+    Open,
+    InFlight,
+    Unverified,
+    Accepted,
+    Resolved,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Filter {
+    pub kind: Option<Kind>,
+    pub column: Option<String>,
+    /// A key as in `7`, `7, eu` or `id=7`, or its digest. A `*` or `…` ends the start of a value.
+    pub key: Option<String>,
+}
+
 pub(crate) struct Listing {
-    pub kinds: Vec<Kind>,
-    /// The `since` and `id` of the last one already listed.
+    pub shelf: Shelf,
+    pub filter: Filter,
+    /// The [`Listed::next`] of the page before.
     pub after: Option<(Time, String)>,
     pub limit: usize,
 }
 
 #[derive(Default)]
-pub(crate) struct OpenDifferences {
-    pub listed: Vec<OpenDifference>,
-    /// How many come before the listed ones, and how many there are in all.
+pub(crate) struct Listed {
+    pub differences: Vec<ListedDifference>,
+    /// How many come before the listed ones.
     pub skipped: usize,
-    pub total: usize,
-}
-
-impl OpenDifferences {
-    /// The last one listed, unless no more follow it.
-    pub fn continues_after(&self) -> Option<&OpenDifference> {
-        let has_more = self.skipped + self.listed.len() < self.total;
-        self.listed.last().filter(|_| has_more)
-    }
+    /// The keys that pass the filter. Resolved ones are not counted.
+    pub totals: BTreeMap<Shelf, usize>,
+    pub next: Option<(Time, String)>,
 }
 
 /// Its JSON form is part of the API.
 #[derive(Serialize)]
-pub(crate) struct OpenDifference {
+pub(crate) struct ListedDifference {
     /// The digest of its key.
     pub id: String,
     /// Holds no more than may be stored: its key is empty where that would be the whole row.
@@ -40,43 +59,112 @@ pub(crate) struct OpenDifference {
     pub difference: Difference,
     /// More than one where the key repeats.
     pub rows: u64,
+    #[serde(flatten)]
+    pub counts: Counts,
     pub since: Time,
     pub last_seen: Time,
+    /// The earliest time at which a row in flight is confirmed.
+    pub counts_from: Option<Time>,
+    /// The id of the decision that accepts it.
+    pub accepted: Option<String>,
+    pub resolved: Option<Time>,
 }
 
-impl Ledger {
-    pub fn list(&self, listing: &Listing) -> OpenDifferences {
-        let mut open: Vec<_> = self
-            .entries()
-            .filter(|(_, entry)| entry.is_open() && listing.kinds.contains(&entry.kind))
-            .map(|(id, entry)| ((entry.since(), id), entry))
-            .collect();
-        open.sort_unstable_by_key(|&(place, _)| place);
-        let skipped = listing.after.as_ref().map_or(0, |(since, id)| {
-            open.partition_point(|&(place, _)| place <= (*since, id.as_str()))
-        });
-        let listed = open[skipped..].iter().take(listing.limit);
-        OpenDifferences {
-            listed: listed.map(|&((_, id), entry)| show(id, entry)).collect(),
-            skipped,
-            total: open.len(),
+impl Listed {
+    pub fn total(&self, shelf: Shelf) -> usize {
+        self.totals.get(&shelf).copied().unwrap_or(0)
+    }
+}
+
+impl Filter {
+    pub fn lets_through(&self, id: &str, entry: &Entry, key_columns: &[String]) -> bool {
+        let has_key = |wanted: &str| {
+            let parts = entry.shown_key().unwrap_or_default();
+            let is_part = |term: &str| {
+                let term = term.trim();
+                key_columns.iter().zip(&parts).any(|(column, part)| {
+                    let part = part.as_deref().unwrap_or("NULL");
+                    let value = term
+                        .strip_prefix(column)
+                        .and_then(|it| it.strip_prefix('='));
+                    [Some(term), value].into_iter().flatten().any(|value| {
+                        let start = value.strip_suffix(['*', '…']);
+                        part.trim() == value || start.is_some_and(|start| part.starts_with(start))
+                    })
+                })
+            };
+            wanted.trim() == id || is_part(wanted) || wanted.split(',').all(is_part)
+        };
+        self.kind.is_none_or(|kind| kind == entry.kind)
+            && self
+                .column
+                .as_ref()
+                .is_none_or(|it| entry.columns.contains(it))
+            && self.key.as_deref().is_none_or(has_key)
+    }
+}
+
+impl Entry {
+    fn shelf(&self) -> Shelf {
+        match self.standing() {
+            Standing::Confirmed if self.counts() => Shelf::Open,
+            Standing::Confirmed => Shelf::Accepted,
+            Standing::Unverified => Shelf::Unverified,
+            Standing::InFlight | Standing::Right => Shelf::InFlight,
+        }
+    }
+
+    pub fn listed(&self, id: &str) -> ListedDifference {
+        let values = self.values.as_ref();
+        ListedDifference {
+            id: id.to_owned(),
+            difference: Difference {
+                kind: self.kind,
+                key: self.shown_key().unwrap_or_default(),
+                columns: self.columns.clone(),
+                source: values.and_then(|values| values.source.clone()),
+                target: values.and_then(|values| values.target.clone()),
+            },
+            rows: self.rows.total(),
+            counts: self.rows,
+            since: self.since(),
+            last_seen: self.last_seen,
+            counts_from: None,
+            accepted: self.accepted.as_ref().map(|it| it.by.clone()),
+            resolved: None,
         }
     }
 }
 
-fn show(id: &str, entry: &Entry) -> OpenDifference {
-    let values = entry.values.as_ref();
-    OpenDifference {
-        id: id.to_owned(),
-        difference: Difference {
-            kind: entry.kind,
-            key: entry.shown_key().unwrap_or_default(),
-            columns: entry.columns.clone(),
-            source: values.and_then(|values| values.source.clone()),
-            target: values.and_then(|values| values.target.clone()),
-        },
-        rows: entry.rows.total(),
-        since: entry.since(),
-        last_seen: entry.last_seen,
+impl Ledger {
+    /// Oldest first. It has none that are resolved.
+    pub fn list(&self, listing: &Listing, key_columns: &[String], allowance: Duration) -> Listed {
+        let (mut found, mut totals) = (Vec::new(), BTreeMap::new());
+        let wanted =
+            |(id, entry): &(&str, &Entry)| listing.filter.lets_through(id, entry, key_columns);
+        for (id, entry) in self.entries().filter(wanted) {
+            *totals.entry(entry.shelf()).or_default() += 1;
+            found.extend((entry.shelf() == listing.shelf).then(|| ((entry.since(), id), entry)));
+        }
+        found.sort_unstable_by_key(|&(place, _)| place);
+        let skipped = listing.after.as_ref().map_or(0, |(since, id)| {
+            found.partition_point(|&(place, _)| place <= (*since, id.as_str()))
+        });
+        let (page, rest) = found[skipped..].split_at(listing.limit.min(found.len() - skipped));
+        let show = |&((_, id), entry): &((Time, &str), &Entry)| ListedDifference {
+            counts_from: (entry
+                .watch
+                .began()
+                .filter(|_| listing.shelf == Shelf::InFlight))
+            .map(|began| after(Time::UNIX_EPOCH, began + allowance)),
+            ..entry.listed(id)
+        };
+        Listed {
+            differences: page.iter().map(show).collect(),
+            next: (page.last().filter(|_| !rest.is_empty()))
+                .map(|&((since, id), _)| (since, id.to_owned())),
+            skipped,
+            totals,
+        }
     }
 }

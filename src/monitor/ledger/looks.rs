@@ -69,8 +69,8 @@ impl Ledger {
         (step, wanted.collect())
     }
 
-    /// Takes in one key's rows. `describe` is called if they lead to a verdict other than right.
-    pub fn see(&mut self, id: &str, look: &Look<'_>, describe: impl FnOnce() -> Sighting) {
+    /// Takes in one key's rows. `describe` says how they differ.
+    pub fn see(&mut self, id: &str, look: &Look<'_>, describe: impl Fn() -> Sighting) {
         let [started, ended] = look.during;
         let is_current = |entry: &&mut Entry| {
             let last_seen = moment(entry.last_seen);
@@ -79,8 +79,16 @@ impl Ledger {
         let Some(entry) = self.entries.get_mut(id).filter(is_current) else {
             return;
         };
-        let before = entry.standing();
+        let (before, counted) = (entry.standing(), entry.counts());
         let stirred = entry.watch.look(look);
+        let has_rows = look.rows.iter().any(|rows| !rows.is_empty());
+        if entry.accepted.is_some()
+            && look.step.reads_both()
+            && has_rows
+            && entry.standing() != Standing::Right
+        {
+            entry.review_acceptance(&describe(), before);
+        }
         let verdict = (!entry.watch.wants_looks()).then(|| entry.standing());
         self.pace.note(stirred, verdict);
         if verdict == Some(Standing::Right) {
@@ -106,14 +114,15 @@ impl Ledger {
         }
         let described = (before, entry.kind, entry.rows);
         // One that has vanished is known only as it was.
-        if look.rows.iter().any(|rows| !rows.is_empty()) {
+        if has_rows {
             entry.describe(describe(), look.allowance);
         }
         if entry.is_open() {
             entry.confirmed_at.get_or_insert(entry.last_seen);
         }
         if entry.witness_for.is_none() {
-            self.news.has_verdicts |= described != (entry.standing(), entry.kind, entry.rows);
+            self.news.has_verdicts |= counted != entry.counts()
+                || described != (entry.standing(), entry.kind, entry.rows);
             self.news.hard_deletes += u64::from(entry.count_hard_delete());
         }
     }

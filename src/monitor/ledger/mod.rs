@@ -3,6 +3,7 @@
 //! A run finds keys, and `looks` decides what they are. A sweep runs beside the windowed runs and may end long
 //! after it read a row. So whatever a run says of a key yields to anything that was learnt after that run began.
 
+mod accepted;
 mod entry;
 mod line;
 mod listing;
@@ -13,9 +14,10 @@ mod untracked;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+pub(crate) use accepted::Choice;
 pub(crate) use entry::{Entry, Sighting};
 use line::Line;
-pub(crate) use listing::{Listing, OpenDifference, OpenDifferences};
+pub(crate) use listing::{Filter, Listed, ListedDifference, Listing, Shelf};
 pub(crate) use looks::Wanted;
 use overflow::Overflow;
 pub(crate) use untracked::Untracked;
@@ -70,6 +72,7 @@ pub(crate) struct Standings {
     pub confirmed: Differences,
     pub unverified: u64,
     pub in_flight: u64,
+    pub accepted: u64,
 }
 
 impl Sightings {
@@ -130,6 +133,7 @@ impl Ledger {
         for (_, entry) in self.entries() {
             match entry.standing() {
                 _ if only_window && entry.in_window != Some(true) => {}
+                Standing::Confirmed if !entry.counts() => standings.accepted += entry.rows.total(),
                 Standing::Confirmed => entry.add_to(&mut standings.confirmed),
                 Standing::Unverified => standings.unverified += entry.rows.total(),
                 Standing::InFlight | Standing::Right => standings.in_flight += entry.rows.total(),
@@ -221,6 +225,14 @@ impl Ledger {
                 Some(entry) => {
                     if entry.witness_for.is_some() && !is_in_line {
                         sightings.line.push(&id, &sighting)?;
+                    }
+                    if entry.is_open()
+                        && !entry.counts()
+                        && !is_newer(entry)
+                        && !entry.is_as_accepted(&sighting)
+                    {
+                        entry.doubt_acceptance(now);
+                        has_new_work = true;
                     }
                     // More looks at an unverified witness would keep its round from ending.
                     let may_reopen = entry.witness_for.is_none() || entry.is_open();

@@ -218,6 +218,7 @@ impl Ledger {
                 values: None,
                 in_scan: true,
                 row_digest: 0,
+                difference_digest: None,
                 weight: waiting.weight,
                 seen_at: round.during[1],
             };
@@ -381,6 +382,7 @@ impl Ledger {
             confirmed: found.confirmed,
             unverified: found.unverified + overdue,
             in_flight: waiting - overdue,
+            accepted: 0,
         }
     }
 }

@@ -20,10 +20,17 @@ pub(crate) enum RunOutcome {
     Timeout,
     /// A turn that came while the previous run was still going.
     Skipped,
+    Cancelled,
 }
 
 impl RunOutcome {
-    pub const ALL: [Self; 4] = [Self::Ok, Self::Error, Self::Timeout, Self::Skipped];
+    pub const ALL: [Self; 5] = [
+        Self::Ok,
+        Self::Error,
+        Self::Timeout,
+        Self::Skipped,
+        Self::Cancelled,
+    ];
 
     pub fn of(error: &Error) -> Self {
         if error.kind() == ErrorKind::Timeout {
@@ -39,6 +46,7 @@ impl RunOutcome {
             Self::Error => "error",
             Self::Timeout => "timeout",
             Self::Skipped => "skipped",
+            Self::Cancelled => "cancelled",
         }
     }
 }
@@ -57,14 +65,16 @@ impl RunCounts {
         self.outcomes[outcome as usize]
     }
 
-    /// The runs that took place, whatever came of them.
+    /// The runs that went on to their end, whatever came of them.
     pub fn finished(&self) -> u64 {
-        self.outcomes.iter().sum::<u64>() - self.of(RunOutcome::Skipped)
+        self.outcomes.iter().sum::<u64>()
+            - self.of(RunOutcome::Skipped)
+            - self.of(RunOutcome::Cancelled)
     }
 
     pub fn add(&mut self, outcome: RunOutcome, duration: Duration) {
         self.outcomes[outcome as usize] += 1;
-        if outcome != RunOutcome::Skipped {
+        if !matches!(outcome, RunOutcome::Skipped | RunOutcome::Cancelled) {
             self.seconds += duration.as_secs_f64();
             for (count, bound) in self.within.iter_mut().zip(DURATION_BUCKETS) {
                 *count += u64::from(duration.as_secs_f64() <= bound);
@@ -86,7 +96,7 @@ pub(crate) enum RunRecord {
 pub(crate) struct RunDetail {
     pub scope: String,
     pub source_rows: u64,
-    target_rows: u64,
+    pub target_rows: u64,
     unchanged: u64,
     #[serde(flatten)]
     pub confirmed: Counts,
@@ -96,10 +106,15 @@ pub(crate) struct RunDetail {
     pub unverified: u64,
     pub hard_deletes: u64,
     new_hard_deletes: u64,
-    resolved: usize,
+    pub resolved: usize,
     pub breached: bool,
     #[serde(default)]
     pub is_unverified: bool,
+    /// The pair's first verdict depends on its rows in flight.
+    #[serde(default)]
+    pub is_pending: bool,
+    #[serde(default)]
+    pub accepted: u64,
     pub cost: Cost,
     /// What the comparison saw, before the ledger judged it.
     pub report: Report,
@@ -131,6 +146,7 @@ impl RunDetail {
         (self.in_flight, self.unverified) = (figures.in_flight, figures.unverified);
         (self.hard_deletes, self.breached) = (figures.hard_deletes, state.breached_since.is_some());
         self.is_unverified = state.unverified_since.is_some();
+        (self.is_pending, self.accepted) = (state.in_doubt_since.is_some(), figures.accepted);
         self.new_hard_deletes += news.hard_deletes;
         self.resolved += news.resolved.len();
     }

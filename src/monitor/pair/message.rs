@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::state::PairState;
 use crate::alert::Alert;
 use crate::config::{BREACHED, Pair, RunKind, STALE, UNVERIFIED};
-use crate::model::{Kind, format_age};
+use crate::model::format_age;
 use crate::monitor::command::check_command;
 use crate::monitor::slo::figures::{Differences, Example, Figures, Scope};
 use crate::monitor::{Breach, Time, Unverified, Upstream, elapsed};
@@ -40,6 +40,12 @@ impl Message<'_> {
         {
             lines.extend(describe_scope(worst));
         }
+        if figures.accepted > 0 {
+            lines.push(format!(
+                "Accepted, and not counted: {}",
+                thousands(figures.accepted)
+            ));
+        }
         // Otherwise the age of the oldest difference says as much.
         let lag = Duration::from_secs(figures.observed_lag.as_secs());
         if figures
@@ -57,11 +63,14 @@ impl Message<'_> {
             Upstream::Unknown(hop) => format!("Pipeline: rows in {pipeline} go wrong here or earlier; {hop} has no verdict since this began"),
             Upstream::Clear => format!("Pipeline: this is the first hop of {pipeline} at which rows go wrong"),
         }));
-        for Example { key, kind, since } in &figures.examples {
-            let kind = match kind {
-                Kind::Extra => "hard delete".to_owned(),
-                _ => kind.to_string(),
-            };
+        for Example {
+            key,
+            kind,
+            rows,
+            since,
+        } in &figures.examples
+        {
+            let kind = rows.name(*kind);
             lines.push(format!("Key: {key} ({kind}, for {})", self.age(*since)));
         }
 
@@ -140,7 +149,7 @@ impl Message<'_> {
             description: lines.join("\n"),
             command,
             starts_at: since,
-            resolution: None,
+            ..Alert::default()
         }
     }
 

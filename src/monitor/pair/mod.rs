@@ -1,10 +1,12 @@
 //! One pair in a running daemon. Its figures and alerts are made anew from its ledger, committed, and only then published.
 
+pub(super) mod decisions;
 pub(super) mod history;
 pub(super) mod message;
 pub(super) mod observe;
 pub(super) mod review;
 mod run;
+mod silence;
 pub(super) mod state;
 pub(super) mod status;
 mod watch;
@@ -19,7 +21,7 @@ use serde_json::json;
 use tokio::sync::Notify;
 
 use super::daemon::fleet::Fleet;
-use super::ledger::{Ledger, Listing, OpenDifferences};
+use super::ledger::{Ledger, Listed, Listing};
 use super::schedule::clock::ClockWatch;
 use super::{Time, Upstream, after, moment};
 use crate::config::{Config, NamedSide, Pair, RunKind, digest};
@@ -108,8 +110,9 @@ impl PairMonitor {
         is_scheduled
     }
 
-    pub async fn list(&self, listing: &Listing) -> OpenDifferences {
-        self.working.lock().await.ledger.list(listing)
+    pub async fn list(&self, listing: &Listing) -> Listed {
+        let (working, Status { pair, state, .. }) = (self.working.lock().await, self.status());
+        (working.ledger).list(listing, &state.key, pair.comparison.allowance())
     }
 
     /// Applies the pair's settings, at start-up and at each reload.
@@ -193,12 +196,16 @@ impl PairMonitor {
             lock(&self.status).next_review = after(Utc::now(), RETRY_REVIEW_AFTER);
             return Err(error);
         }
-        let is_new_breach =
-            state.breached_since.is_some() && self.status().state.breached_since.is_none();
+        let before = self.status().state;
+        let is_new_breach = state.breached_since.is_some() && before.breached_since.is_none();
+        let awaits_run = state.awaits_run_since > before.awaits_run_since;
         self.show(pair.clone(), state, next_review);
         working.ledger.mark_saved();
         working.open_runs = open_runs;
         self.close_decided_runs(pair, working);
+        if awaits_run {
+            self.request_run(RunKind::Scheduled);
+        }
         if is_new_breach {
             for hop in fleet.earlier_hops(pair) {
                 fleet.request_run(&hop.pair.name, RunKind::Scheduled);

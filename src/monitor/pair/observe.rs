@@ -1,6 +1,7 @@
 //! Runs the diff engine for a pair.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use chrono::Utc;
@@ -12,7 +13,7 @@ use crate::diff::{Diff, Finding, Lookout, Run};
 use crate::model::{Difference, Error, ErrorKind, Key, Result, format_age};
 use crate::monitor::Time;
 use crate::monitor::ledger::{Sighting, Sightings};
-use crate::text::shorten;
+use crate::text::{shorten, skip_common_start};
 
 /// A kept value is there to be looked at. A document or an image would only fill the state.
 const KEPT_VALUE_LIMIT: usize = 1_000;
@@ -42,9 +43,12 @@ pub(crate) async fn observe(
     mut run: Run,
     mut sightings: Sightings,
     keep_values: bool,
+    suspects: &AtomicU64,
 ) -> Result<(Observation, Option<Lookout>)> {
     while let Some(finding) = run.next_finding().await {
-        sightings.add(sighting(&finding, keep_values, Utc::now()))?;
+        let sighting = sighting(&finding, keep_values, Utc::now());
+        suspects.fetch_add(sighting.rows.total(), Relaxed);
+        sightings.add(sighting)?;
     }
     let (whole_row_key, lookout) = (run.whole_row_key(), run.lookout());
     let observation = Observation {
@@ -86,12 +90,20 @@ pub(crate) fn sighting(finding: &Finding, keep_values: bool, seen_at: Time) -> S
         },
         in_scan: finding.in_scan(),
         row_digest: finding.row_digest(),
+        difference_digest: Some(finding.difference_digest()),
         weight: finding.weight(),
         seen_at,
     }
 }
 
 fn shorten_values(mut difference: Difference) -> Difference {
+    if let (Some(source), Some(target)) = (&mut difference.source, &mut difference.target) {
+        for (source, target) in source.values_mut().zip(target.values_mut()) {
+            if let (Some(source), Some(target)) = (source, target) {
+                skip_common_start(source, target, KEPT_VALUE_LIMIT);
+            }
+        }
+    }
     let cells = difference
         .source
         .iter_mut()

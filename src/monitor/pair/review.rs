@@ -5,9 +5,12 @@ use std::time::Duration;
 
 use super::message::Message;
 use super::state::PairState;
+use crate::alert::Sizes;
 use crate::config::{BREACHED, Config, Pair, RunKind, STALE, UNVERIFIED};
-use crate::monitor::{Time, Upstream, after, unverified};
-use crate::store::Batch;
+use crate::monitor::slo::past::OpenBreach;
+use crate::monitor::slo::sizes;
+use crate::monitor::{Time, Upstream, after, page_of, unverified};
+use crate::store::{Batch, Topic};
 use crate::text::counted;
 
 /// How long an alert waits for the earlier hops of its pipeline, which were asked to run, and how often it asks.
@@ -36,26 +39,51 @@ impl Review<'_> {
         moments.extend(self.review_breach(state, batch, now));
         moments.extend(self.review_unverified(state, batch, now));
         moments.extend(self.review_staleness(state, batch, now));
+        moments.extend(state.follow_silences(self.pair, now));
+        if state.may_alert() {
+            moments.extend(state.firing.tell(&self.config.receivers, batch, now));
+        }
+        state.file_decisions(self.pair, batch, now);
+        moments.extend(state.decisions.iter().map(|decision| decision.until));
         let ahead = moments.into_iter().filter(|&moment| moment > now);
         ahead.min().unwrap_or(Time::MAX_UTC)
     }
 
     fn review_breach(&self, state: &mut PairState, batch: &mut Batch, now: Time) -> Option<Time> {
-        let (name, receivers) = (&self.pair.name, &self.config.receivers);
+        let name = &self.pair.name;
         let Some(since) = state.breached_since else {
             // With no result there is no ground to resolve.
-            let summary = match state.figures.as_ref()?.unverified {
+            let figures = state.figures.as_ref()?;
+            let mut summary = match figures.unverified {
                 0 => format!("{name} is within its SLO again"),
                 rows => format!(
                     "{name} is no longer shown to breach its SLO, but has {}",
                     counted(rows, "unverified row", "unverified rows")
                 ),
             };
+            if figures.accepted > 0 {
+                summary += &format!(
+                    ", apart from {}",
+                    counted(figures.accepted, "accepted row", "accepted rows")
+                );
+            }
+            if let Some(breach) = state.breach.take() {
+                batch.note(
+                    &page_of(name),
+                    Topic::Breach,
+                    &breach.end(self.pair, figures, now),
+                    now,
+                );
+            }
             state.firing.resolve(BREACHED, summary, batch, now);
             return None;
         };
         let figures = state.figures.clone().unwrap_or_default();
         let breaches = state.breaches(self.pair);
+        let record = state
+            .breach
+            .get_or_insert_with(|| OpenBreach::new(self.pair, &figures, since));
+        record.follow(&breaches, &figures);
         let (upstream, is_firing) = ((self.upstream)(state), state.firing.contains(BREACHED));
         let mut due = after(since, self.pair.slo.alert_after);
         if matches!(upstream, Upstream::Unknown(_)) && !is_firing {
@@ -67,7 +95,9 @@ impl Review<'_> {
             let alert = self
                 .message(state, now)
                 .breached(&breaches, &figures, &upstream, since);
-            state.firing.raise(alert, receivers, batch, now);
+            state.firing.raise(alert, sizes(&breaches));
+        } else if !state.has_lost_its_alert() {
+            state.firing.withdraw_if_held_back(BREACHED);
         }
         Some(due)
     }
@@ -78,7 +108,7 @@ impl Review<'_> {
         batch: &mut Batch,
         now: Time,
     ) -> Option<Time> {
-        let (name, receivers) = (&self.pair.name, &self.config.receivers);
+        let name = &self.pair.name;
         let figures = state.figures.as_ref()?;
         let Some((since, unverified)) = state.unverified_since.zip(unverified(self.pair, figures))
         else {
@@ -92,7 +122,8 @@ impl Review<'_> {
             let alert = self
                 .message(state, now)
                 .unverified(&unverified, figures, since);
-            state.firing.raise(alert, receivers, batch, now);
+            let sizes = [("unverified rows".to_owned(), figures.unverified)];
+            state.firing.raise(alert, sizes.into());
         }
         Some(due)
     }
@@ -103,7 +134,7 @@ impl Review<'_> {
         batch: &mut Batch,
         now: Time,
     ) -> Option<Time> {
-        let (name, receivers) = (&self.pair.name, &self.config.receivers);
+        let name = &self.pair.name;
         let stale = Vec::from_iter(state.overdue(self.pair, now));
         let Some(since) = stale.iter().map(|&(_, time)| time).min() else {
             if state.stale_runs.is_empty() {
@@ -123,7 +154,10 @@ impl Review<'_> {
         if due <= now || state.firing.contains(STALE) {
             state.stale_runs.extend(&kinds);
             let alert = self.message(state, now).stale(&kinds, since);
-            state.firing.raise(alert, receivers, batch, now);
+            let sizes = kinds
+                .iter()
+                .map(|kind| (format!("stale {}", kind.noun()), 1));
+            state.firing.raise(alert, Sizes::from_iter(sizes));
         }
         Some(due)
     }

@@ -1,9 +1,12 @@
 //! One run of a pair, from the wait for a slot to its record in the state.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chrono::Utc;
+use futures::FutureExt;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
@@ -32,10 +35,46 @@ pub(crate) struct OpenRun {
 impl PairMonitor {
     /// Runs once. A run that `stop` interrupts leaves no trace.
     pub async fn run(&self, kind: RunKind, fleet: &Fleet, stop: &CancellationToken) {
-        lock(&self.status).active.insert(kind, Activity::Waiting);
-        if self.run_and_record(kind, fleet, stop).await != Some(RunOutcome::Ok) {
+        let (cancel, asked) = (stop.child_token(), Utc::now());
+        {
+            let mut status = lock(&self.status);
+            status.active.insert(kind, Activity::Waiting);
+            status.cancels.insert(kind, cancel.clone());
+        }
+        let outcome = self.run_and_record(kind, fleet, &cancel).await;
+        lock(&self.status).cancels.remove(&kind);
+        if outcome.is_none() && !stop.is_cancelled() {
+            self.record_cancellation(kind, asked, fleet).await;
+        }
+        if outcome != Some(RunOutcome::Ok) {
             lock(&self.status).active.remove(&kind);
         }
+    }
+
+    /// Ends the run that waits or reads, and one that was asked to follow it. False if there is none.
+    pub fn cancel_run(&self, kind: RunKind) -> bool {
+        let cancel = lock(&self.status).cancels.remove(&kind);
+        cancel
+            .inspect(|cancel| {
+                self.bell(kind).notified().now_or_never();
+                cancel.cancel();
+            })
+            .is_some()
+    }
+
+    /// It is no failure, and changes no figure.
+    async fn record_cancellation(&self, kind: RunKind, asked: Time, fleet: &Fleet) {
+        let (Status { pair, .. }, mut batch, now) = (self.status(), Batch::default(), Utc::now());
+        let record = RunRecord::Failed {
+            error: "the run was cancelled".to_owned(),
+        };
+        let (run, outcome) = (kind.as_str(), RunOutcome::Cancelled);
+        batch.save_run(&pair.name, run, [asked, now], outcome.as_str(), &record);
+        tracing::warn!(pair = pair.name, run, "run cancelled");
+        if let Err(error) = fleet.post.commit(batch).await {
+            tracing::error!(pair = pair.name, "{error:#}");
+        }
+        lock(&self.status).count_run(kind, outcome, asked, Duration::ZERO);
     }
 
     /// Returns what came of the run, unless it was stopped.
@@ -57,6 +96,7 @@ impl PairMonitor {
         let result = stop
             .run_until_cancelled(self.compare(kind, started, slot, fleet))
             .await;
+        lock(&self.status).cancels.remove(&kind);
 
         let mut working = self.working.lock().await;
         let (result, now) = (result?, working.now());
@@ -97,7 +137,7 @@ impl PairMonitor {
                 lock(&self.status).unrecorded_errors.insert(kind, error)
             }
         };
-        (lock(&self.status).runs.entry(kind).or_default()).add(outcome, since.elapsed());
+        lock(&self.status).count_run(kind, outcome, started, since.elapsed());
         Some(outcome)
     }
 
@@ -118,18 +158,21 @@ impl PairMonitor {
         };
         run.detail.log(&pair.name, kind, since.elapsed());
         let mut status = lock(&self.status);
-        let counts = status.runs.entry(kind).or_default();
         // Notes, such as a missing index, are the same at every run.
-        if counts.of(RunOutcome::Ok) == 0 {
+        if status.run_counts(kind).of(RunOutcome::Ok) == 0 {
             for note in &run.detail.report.notes {
                 tracing::info!(pair = pair.name, run = kind.as_str(), note, "note");
             }
         }
-        counts.add(RunOutcome::Ok, since.elapsed());
+        status.count_run(kind, RunOutcome::Ok, run.during[0], since.elapsed());
         if matches!(status.active.get(&kind), Some(Activity::Running { started, .. }) if *started == run.during[0])
         {
             status.active.remove(&kind);
         }
+    }
+
+    pub fn note_next_turn(&self, kind: RunKind, turn: Time) {
+        lock(&self.status).next_turns.insert(kind, turn);
     }
 
     pub fn count_skipped_turn(&self, kind: RunKind) {
@@ -153,10 +196,14 @@ impl PairMonitor {
         let mut diff = diff_for_run(&pair, kind, &fleet.config(), watched);
         diff.purpose.expected_rate = state.figures.as_ref().map(|it| it.worst_ratio());
         let run = diff.start_in(slot);
-        let progress = run.progress();
-        let activity = Activity::Running { started, progress };
+        let suspects = Arc::new(AtomicU64::new(0));
+        let activity = Activity::Running {
+            started,
+            progress: run.progress(),
+            suspects: suspects.clone(),
+        };
         lock(&self.status).active.insert(kind, activity);
-        let observed = observe(run, sightings, pair.keep_values);
+        let observed = observe(run, sightings, pair.keep_values, &suspects);
         within_timeout(pair.timeout_of(kind), observed).await
     }
 
@@ -199,6 +246,7 @@ impl PairMonitor {
     ) -> Result<()> {
         let ((pair, mut state), mut batch) = (self.copy_state(), Batch::default());
         state.record_failure(kind, error, now);
+        state.note_run_after_silence(kind, started);
         let record = RunRecord::Failed {
             error: error.to_owned(),
         };

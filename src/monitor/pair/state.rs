@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::decisions::Decision;
 use crate::alert::Firing;
 use crate::config::{Pair, RunKind};
 use crate::model::{Report, Result};
@@ -12,6 +13,7 @@ use crate::monitor::ledger::{Ledger, Sightings, Untracked};
 use crate::monitor::schedule::state::ScheduleState;
 use crate::monitor::slo::budget::Budget;
 use crate::monitor::slo::figures::{Differences, Figures, Scope};
+use crate::monitor::slo::past::OpenBreach;
 use crate::monitor::slo::rebuilding::Rebuilding;
 use crate::monitor::{Breach, Time, breaches, unverified};
 
@@ -45,7 +47,14 @@ pub(crate) struct PairState {
     /// The schedules that a stale alert waits for. Only a success takes one out.
     pub stale_runs: BTreeSet<RunKind>,
     pub budget: Budget,
+    pub(super) charged_until: Option<Time>,
     pub firing: Firing,
+    pub breach: Option<OpenBreach>,
+    /// The silences and acceptances that have not ended, oldest first.
+    pub decisions: Vec<Decision>,
+    pub is_silenced: bool,
+    /// A silence ended then, and its alerts wait for a run.
+    pub(super) awaits_run_since: Option<Time>,
 }
 
 /// A run that ended in a report.
@@ -178,12 +187,14 @@ impl PairState {
         self.rebuilding.take_if(|it| it.is_done(pair, kind));
         self.extend_trend(Some(0.0));
         self.note_success(pair, kind, [started, now]);
+        self.note_run_after_silence(kind, started);
         self.budget.note_run(now);
         Ok(())
     }
 
     /// Takes in what runs and looks have made of the ledger since it was last saved.
     pub fn follow(&mut self, pair: &Pair, ledger: &mut Ledger, now: Time) {
+        self.follow_acceptances(ledger, now);
         self.note_decided_runs(pair, ledger);
         if let Some(time) = (self.schedules.get(&RunKind::Scheduled)).and_then(|it| it.decided_from)
         {
@@ -201,7 +212,10 @@ impl PairState {
         let is_clean = breaches(pair, figures).is_empty();
         if !is_clean {
             // Only now, so that one lost row does not hide the lag of all the others for good.
-            let lags = ledger.entries().map(|(_, entry)| entry.lag());
+            let lags = ledger
+                .entries()
+                .filter(|(_, it)| it.counts() || !it.is_open())
+                .map(|(_, entry)| entry.lag());
             figures.observed_lag = lags.fold(figures.observed_lag, Duration::max);
         }
         let could_breach = |since: &Time| {
@@ -267,7 +281,7 @@ impl PairState {
         }
         let stale_since = self.overdue(pair, now).map(|(_, time)| time);
         let bad_since = stale_since.chain(self.breached_since).min();
-        self.budget.account(bad_since, pair.slo.window, now);
+        self.charge_budget(pair, bad_since, now);
     }
 
     /// Stops the clocks of a pair that has left the configuration.

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
-use super::history::RunCounts;
+use super::history::{RunCounts, RunOutcome};
 use super::state::PairState;
 use crate::config::{Pair, RunKind};
 use crate::diff::Progress;
@@ -18,6 +21,11 @@ pub(crate) struct Status {
     pub state: Arc<PairState>,
     pub runs: BTreeMap<RunKind, RunCounts>,
     pub active: BTreeMap<RunKind, Activity>,
+    /// For the runs that wait or read the tables.
+    pub cancels: BTreeMap<RunKind, CancellationToken>,
+    pub next_turns: BTreeMap<RunKind, Time>,
+    /// The start of the last run of each kind that has been counted.
+    pub last_counted: BTreeMap<RunKind, Time>,
     /// Failures that the store refused as well, so that `state` knows nothing of them.
     pub unrecorded_errors: BTreeMap<RunKind, String>,
     /// Whether the main schedule has succeeded under today's settings.
@@ -34,6 +42,8 @@ pub(crate) enum Activity {
     Running {
         started: Time,
         progress: Progress,
+        /// The rows that it has seen to differ. Their recheck says whether they count.
+        suspects: Arc<AtomicU64>,
     },
 }
 
@@ -81,6 +91,9 @@ impl Status {
             state: Arc::new(state),
             runs: BTreeMap::new(),
             active: BTreeMap::new(),
+            cancels: BTreeMap::new(),
+            next_turns: BTreeMap::new(),
+            last_counted: BTreeMap::new(),
             unrecorded_errors: BTreeMap::new(),
             has_result: false,
             stale_at: Time::MAX_UTC,
@@ -99,6 +112,17 @@ impl Status {
 
     pub fn run_counts(&self, kind: RunKind) -> RunCounts {
         self.runs.get(&kind).copied().unwrap_or_default()
+    }
+
+    pub(super) fn count_run(
+        &mut self,
+        kind: RunKind,
+        outcome: RunOutcome,
+        started: Time,
+        took: Duration,
+    ) {
+        self.runs.entry(kind).or_default().add(outcome, took);
+        self.last_counted.insert(kind, started);
     }
 
     pub fn is_stale(&self, now: Time) -> bool {
@@ -124,6 +148,21 @@ impl Status {
         } else {
             Health::Ok
         }
+    }
+
+    /// Unlike [`Status::health`], a breach hides no failure from this.
+    pub fn is(&self, health: Health, now: Time) -> bool {
+        self.health(now) == health || health == Health::Failing && self.errors().next().is_some()
+    }
+
+    /// When its figures were last right, if a schedule has failed or is stale since.
+    pub fn outdated_since(&self, now: Time) -> Option<Time> {
+        let kinds = self
+            .errors()
+            .map(|(kind, _)| kind)
+            .chain(self.stale_runs(now));
+        self.figures()
+            .and(kinds.filter_map(|kind| self.last_success(kind)).max())
     }
 
     /// What a scope's figures leave out, in a few words.

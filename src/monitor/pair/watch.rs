@@ -135,7 +135,7 @@ impl PairMonitor {
                         allowance: pair.comparison.allowance(),
                     };
                     let describe = || {
-                        let finding = lookout.finding(key, rows.clone());
+                        let finding = lookout.finding(key.clone(), rows.clone());
                         sighting(&finding, pair.keep_values, started)
                     };
                     working.ledger.see(&wanted.id, &look, describe);

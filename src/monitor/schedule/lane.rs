@@ -27,6 +27,7 @@ impl Lane {
     pub async fn run(self, first_turn: Time, stop: CancellationToken) {
         let mut turn = Turn::at(first_turn);
         loop {
+            self.monitor.note_next_turn(self.kind, turn.time);
             // A run at start-up or on request stands in for the next turn, if it lasts until then.
             let mut stands_in = tokio::select! {
                 biased;
@@ -41,6 +42,7 @@ impl Lane {
             // Boxed, so that a thousand lanes that wait do not each hold the space of a run.
             let mut run = Box::pin(self.monitor.run(self.kind, &self.fleet, &stop));
             loop {
+                self.monitor.note_next_turn(self.kind, turn.time);
                 tokio::select! {
                     biased;
                     () = &mut run => break,

@@ -16,6 +16,9 @@ pub(crate) struct Budget {
     /// Start and end, oldest first.
     outages: Vec<(Time, Time)>,
     bad_since: Option<Time>,
+    /// The end of the last silence.
+    #[serde(default)]
+    excused_until: Option<Time>,
 }
 
 impl Budget {
@@ -32,6 +35,16 @@ impl Budget {
         outages
             .chain(&mut self.first_run)
             .chain(&mut self.bad_since)
+            .chain(&mut self.excused_until)
+    }
+
+    /// Takes a silence out of the time that is bad since `bad_since`. [`Budget::account`] must follow.
+    pub fn excuse(&mut self, bad_since: Option<Time>, window: Duration, [start, end]: [Time; 2]) {
+        if let Some(since) = bad_since.filter(|&since| since < start) {
+            self.account(Some(since), window, start);
+        }
+        self.account(None, window, start);
+        self.excused_until = Some(end);
     }
 
     /// Records how the pair stands now. `bad_since` lies in the past when the daemon was down at the time.
@@ -42,12 +55,12 @@ impl Budget {
         match (self.bad_since, bad_since) {
             (None, Some(since)) => {
                 let accounted_until = self.outages.last().map_or(first_run, |&(_, end)| end);
-                self.bad_since = Some(since.max(accounted_until));
+                self.bad_since = Some(since.max(accounted_until)).max(self.excused_until);
             }
             (Some(since), None) => {
                 self.bad_since = None;
                 self.outages.retain(|&(_, end)| elapsed(end, now) < window);
-                self.outages.push((since.min(now), now));
+                self.outages.extend((since < now).then_some((since, now)));
                 self.join_closest_outages();
             }
             _ => {}

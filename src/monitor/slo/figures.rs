@@ -27,6 +27,17 @@ impl Counts {
         self.changed + self.missing + self.extra
     }
 
+    /// What to call a key that differs in this way, with these rows.
+    pub fn name(self, kind: Kind) -> &'static str {
+        match kind {
+            Kind::Extra => "hard delete",
+            Kind::Missing => "missing",
+            Kind::Changed if self.extra > 0 => "duplicate",
+            Kind::Changed if self.missing > 0 => "fewer copies",
+            Kind::Changed => "changed",
+        }
+    }
+
     fn combine(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         Self {
             changed: combine(self.changed, other.changed),
@@ -164,6 +175,8 @@ impl Scope {
 pub(crate) struct Example {
     pub key: String,
     pub kind: Kind,
+    #[serde(default)]
+    pub rows: Counts,
     pub since: Time,
 }
 
@@ -175,6 +188,8 @@ pub(crate) struct Figures {
     pub hard_deletes: u64,
     pub in_flight: u64,
     pub unverified: u64,
+    /// Confirmed rows that are in no other figure, because somebody has accepted them.
+    pub accepted: u64,
     /// The unverified rows, by the columns in which they last differed.
     pub busy: Differences,
     pub observed_lag: Duration,
@@ -221,6 +236,7 @@ impl Figures {
         let all = standings(false, self.unverified);
         (self.hard_deletes, self.in_flight) = (all.confirmed.hard_deletes, all.in_flight);
         (self.unverified, self.observed_lag) = (all.unverified, ledger.observed_lag());
+        self.accepted = all.accepted;
         let knows_the_window = ledger.entries().all(|(_, it)| it.in_window.is_some());
         if let (Some(window), true) = (&mut self.window, self.full.is_some() && knows_the_window) {
             let part = standings(true, window.unverified);
@@ -241,7 +257,7 @@ impl Figures {
 
     /// Hard deletes come first, and then the oldest.
     fn pick_examples(&mut self, ledger: &Ledger, key_columns: &[String]) {
-        let mut open = Vec::from_iter(ledger.entries().filter(|(_, entry)| entry.is_open()));
+        let mut open = Vec::from_iter(ledger.entries().filter(|(_, entry)| entry.counts()));
         open.sort_by_key(|(_, entry)| (!entry.is_hard_delete(), entry.since()));
         self.oldest_difference = open.iter().map(|(_, entry)| entry.first_seen).min();
         self.oldest_hard_delete = open
@@ -256,6 +272,7 @@ impl Figures {
             Example {
                 key,
                 kind: entry.kind,
+                rows: entry.rows,
                 since: entry.since(),
             }
         });

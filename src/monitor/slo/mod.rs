@@ -2,11 +2,13 @@
 
 pub(super) mod budget;
 pub(super) mod figures;
+pub(super) mod past;
 pub(super) mod pipeline;
 pub(super) mod rebuilding;
 
 use std::fmt;
 
+use crate::alert::Sizes;
 use crate::config::{Pair, Share};
 use crate::text::{counted, percent, thousands};
 use figures::Figures;
@@ -68,6 +70,28 @@ pub(crate) fn breaches(pair: &Pair, figures: &Figures) -> Vec<Breach> {
         }
     }
     breaches
+}
+
+/// How bad these breaches are, so that an alert can tell when they have grown.
+pub(crate) fn sizes(breaches: &[Breach]) -> Sizes {
+    let mut sizes = Vec::new();
+    for breach in breaches {
+        match *breach {
+            Breach::AbsentColumns(ref names) => {
+                sizes.extend(names.iter().map(|it| (format!("absent column {it}"), 1)))
+            }
+            Breach::TooFewRows { rows, required } => {
+                sizes.push(("rows short of min_rows".into(), required - rows))
+            }
+            Breach::HardDeletes { open, .. } => sizes.push(("hard deletes".into(), open)),
+            Breach::Difference { different, .. } => {
+                sizes.push(("differing rows".into(), different))
+            }
+        }
+    }
+    // Of the two scopes, the larger stays.
+    sizes.sort();
+    Sizes::from_iter(sizes)
 }
 
 /// More rows are unverified than the SLO allows. It displays as a phrase that says by how much.

@@ -1,5 +1,6 @@
 //! A pair's ledger, figures and alerts, driven by made-up runs and looks on a made-up clock.
 
+mod deciding;
 mod judging;
 mod simulation;
 mod tracking;
@@ -94,6 +95,15 @@ impl Seen {
             values: None,
             in_scan: self.in_scan,
             row_digest: row_digest(&self.rows, COLUMNS.len()),
+            difference_digest: Some(format!(
+                "{:?}",
+                Vec::from_iter(
+                    self.rows
+                        .iter()
+                        .flatten()
+                        .flat_map(|row| mismatch.columns.iter().map(|&at| &row[at]))
+                )
+            )),
             weight: 1,
             seen_at,
         })

@@ -10,21 +10,27 @@ use chrono::Utc;
 use indicatif::HumanCount;
 
 use super::rows::{batches, find_column, shown};
-use super::{CheckFinding, Subject};
+use super::{CheckFinding, Offenders, Subject};
 use crate::arrow::{cell, column};
 use crate::lake::{Dataset, stoppable};
 use crate::model::{Error, Result, Value, format_age};
 
 const DAY: Duration = Duration::from_secs(86_400);
+/// A file with more stands for its rows, which are then not read.
+const MOST_NULLS_READ: u64 = 1_000;
 
-pub(super) async fn not_null(names: &[String], subject: &Subject<'_>) -> Result<CheckFinding> {
+pub(super) async fn not_null(
+    names: &[String],
+    subject: &Subject<'_>,
+    mut offenders: Offenders,
+) -> Result<CheckFinding> {
     let scan = subject.tables.staged().await?;
     let (samples, zone) = (subject.audit.samples, subject.zone());
     let columns = names.iter().map(|name| find_column(&scan, name));
     let columns = columns.collect::<Result<Vec<_>>>()?;
     stoppable(move |stop| {
         let names = scan.column_names();
-        let (mut nulls, mut rows) = (vec![0; columns.len()], Vec::new());
+        let (mut nulls, every_column) = (vec![0; columns.len()], Vec::from_iter(0..names.len()));
         for part in 0..scan.parts() {
             if columns.iter().all(|at| scan.has_no_null(part, *at)) {
                 continue;
@@ -35,19 +41,27 @@ pub(super) async fn not_null(names: &[String], subject: &Subject<'_>) -> Result<
                     *count += array.null_count() as u64;
                 }
             }
-            if rows.len() == samples || nulls.iter().sum::<u64>() == before {
-                continue;
-            }
-            for batch in batches(&scan, part, &Vec::from_iter(0..names.len()), stop)? {
-                let batch = batch?;
+            let in_file = nulls.iter().sum::<u64>() - before;
+            let wanted = if in_file > MOST_NULLS_READ {
+                samples
+            } else {
+                in_file as usize
+            };
+            let mut rows = Vec::new();
+            let mut all = batches(&scan, part, &every_column, stop)?;
+            while rows.len() < wanted
+                && let Some(batch) = all.next().transpose()?
+            {
                 let offends =
                     |row: &usize| columns.iter().any(|at| batch.column(*at).is_null(*row));
-                let offending = (0..batch.num_rows()).filter(offends);
-                let wanted = offending.take(samples - rows.len());
-                rows.extend(wanted.map(|row| shown(&batch, row, zone)));
-                if rows.len() == samples {
-                    break;
-                }
+                let offending = (0..batch.num_rows())
+                    .filter(offends)
+                    .take(wanted - rows.len());
+                rows.extend(offending.map(|row| shown(&batch, row, zone)));
+            }
+            match in_file > MOST_NULLS_READ {
+                true => offenders.add(scan.path(part), in_file, rows),
+                false => rows.into_iter().for_each(|row| offenders.add_row(row)),
             }
         }
         let found = columns.iter().zip(nulls).filter(|(_, count)| *count > 0);
@@ -55,7 +69,7 @@ pub(super) async fn not_null(names: &[String], subject: &Subject<'_>) -> Result<
             found.map(|(at, count)| format!("{} NULL in {}", HumanCount(count), names[*at]));
         Ok(match Vec::from_iter(found).join(", ") {
             found if found.is_empty() => CheckFinding::new(true, "no NULL"),
-            found => CheckFinding::new(false, found).showing(names, rows),
+            found => offenders.finding(false, found, names),
         })
     })
     .await
@@ -123,6 +137,10 @@ pub(super) async fn freshness(
         CheckFinding::new(true, found)
     } else {
         let limit = format_age(max_age);
+        // Measured from a fixed time, since the same rows grow older while they wait for an approver.
+        let seconds = (newest.as_nanos() / 1_000_000_000).clamp(-(1 << 40), 1 << 40);
+        let by = (1 << 41) + if lead > 0 { seconds } else { -seconds };
         CheckFinding::new(false, format!("{found}, beyond the max_age of {limit}"))
+            .missing(side, by as u64)
     })
 }

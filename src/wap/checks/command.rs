@@ -63,6 +63,12 @@ pub(super) async fn check(words: &[String], subject: &Subject<'_>) -> Result<Che
     let last = &lines[lines.len().saturating_sub(subject.audit.samples)..];
     let rows = last.iter().map(|line| vec![Some(line.trim().to_owned())]);
     let finding = CheckFinding::new(code == 0, format!("it exited with {code}"));
+    // All that is known of how badly it failed is what it says.
+    let finding = if code == 0 {
+        finding
+    } else {
+        finding.missing(&format!("{code} {tail}"), 1)
+    };
     Ok(finding.showing(vec!["(output)".to_owned()], rows.collect()))
 }
 

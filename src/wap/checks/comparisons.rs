@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indicatif::HumanCount;
 
 use super::rows::count;
-use super::{CheckFinding, Subject};
+use super::{CheckFinding, Offenders, Row, Subject};
 use crate::compare::{Options, RowPair};
 use crate::config::audit::Changes;
 use crate::config::{Comparison, Share};
@@ -14,10 +14,11 @@ use crate::lake::{Dataset, stoppable};
 use crate::model::{Cells, Difference, Error, ErrorKind, Kind, Outcome, Report, Result, Sides};
 use crate::reconcile::{Input, Reconcile};
 use crate::text::{cell, counted, percent};
+use crate::verdict::Standing;
 
 fn diff(comparison: &Comparison, subject: &Subject<'_>) -> Diff {
     let staged = subject.database().with_catalog(subject.tables.clone());
-    let mut diff = (comparison.diff(subject.auditor.config)).samples(subject.audit.samples);
+    let mut diff = (comparison.diff(subject.auditor.config)).samples(0);
     diff.tables.target = staged.table("staged");
     diff.purpose.young_rows = YoungRows::NeverCopied;
     diff
@@ -31,8 +32,21 @@ pub(super) async fn matches(
     comparison: &Comparison,
     max_difference: Share,
     subject: &Subject<'_>,
+    mut offenders: Offenders,
 ) -> Result<CheckFinding> {
-    let report = diff(comparison, subject).run().await?;
+    let mut run = diff(comparison, subject).start();
+    while let Some(finding) = run.next_finding().await {
+        if finding.standing() != Standing::InFlight {
+            let rows = finding
+                .differences()
+                .map(|it| row(&it, &it.kind.to_string()));
+            offenders.add(&finding.difference_digest(), 1, rows);
+        }
+    }
+    let report = run.finish().await?;
+    for column in &report.absent_columns {
+        offenders.add(&format!("absent {column}"), 1, []);
+    }
     // A staged write never catches up, so what was not seen right is wrong.
     let rows = report.rows;
     let different = rows.different() + rows.unverified;
@@ -60,11 +74,10 @@ pub(super) async fn matches(
     let is_unseen = rows.in_flight > 0 && rows.unchanged == 0;
     if is_unseen {
         detail += ", but no row was seen equal";
+        offenders.add("unseen", rows.in_flight, []);
     }
     let passed = !differs && !is_unseen && report.absent_columns.is_empty();
-    let finding = CheckFinding::new(passed, detail);
-    let kinds = [Kind::Changed, Kind::Missing, Kind::Extra].map(|kind| (kind, kind.to_string()));
-    Ok(with_rows(finding, &report.key, &report.differences, &kinds))
+    Ok(offenders.finding(passed, detail, columns(&report.key)))
 }
 
 pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<CheckFinding> {
@@ -100,25 +113,32 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<C
             facts.push(format!("{} {verb} ({share})", HumanCount(count)));
             if let Some(limit) = limit.filter(|limit| limit.is_exceeded_by(count, total)) {
                 facts.push(format!("above the max_{verb} of {limit}"));
-                offending.push((kind, verb.to_owned()));
+                offending.push((kind, verb, count));
             }
         }
         let published = counted(total, "published row", "published rows");
         let detail = format!("of {published}, {}", facts.join(", "));
-        let finding = CheckFinding::new(offending.is_empty(), detail);
+        let finding = offending
+            .iter()
+            .fold(CheckFinding::new(true, detail), |it, &(_, verb, count)| {
+                it.missing(verb, count)
+            });
         if finding.passed || samples == 0 {
             return Ok(finding);
         }
         // A report's own samples might all be of new rows, which offend nobody.
         let mut found = Vec::new();
-        let mut collect = |row: &RowPair<'_>| {
-            if found.len() < samples && offending.iter().any(|(kind, _)| *kind == row.kind) {
-                found.push(reconcile.difference(row));
+        let mut collect = |pair: &RowPair<'_>| {
+            if let Some((_, verb, _)) = offending
+                .iter()
+                .find(|it| it.0 == pair.kind && found.len() < samples)
+            {
+                found.push(row(&reconcile.difference(pair), verb));
             }
             Ok(())
         };
         let report = reconcile.run(stop, Some(&mut collect))?;
-        Ok(with_rows(finding, &report.key, &found, &offending))
+        Ok(finding.showing(columns(&report.key), found))
     })
     .await
 }
@@ -132,26 +152,19 @@ fn complete(report: Report) -> Result<Report> {
     Ok(report)
 }
 
-/// Each row as its key, what `kinds` calls its kind, and its changed values.
-fn with_rows(
-    finding: CheckFinding,
-    key: &[String],
-    differences: &[Difference],
-    kinds: &[(Kind, String)],
-) -> CheckFinding {
-    let row = |difference: &Difference| {
-        let (_, kind) = kinds.iter().find(|(kind, _)| *kind == difference.kind)?;
-        let changes = difference.columns.iter().map(|name| {
-            let value = |cells: &Option<Cells>| {
-                cell(cells.as_ref().and_then(|cells| cells.get(name)?.as_deref()))
-            };
-            let [before, after] = [&difference.source, &difference.target].map(value);
-            format!("{name}: {before} → {after}")
-        });
-        let changes = Some(Vec::from_iter(changes).join(", ")).filter(|text| !text.is_empty());
-        let told = changes.map_or_else(|| kind.clone(), |changes| format!("{kind} {changes}"));
-        Some([&difference.key[..], &[Some(told)]].concat())
-    };
-    let columns = [key, &["(difference)".to_owned()]].concat();
-    finding.showing(columns, differences.iter().filter_map(row).collect())
+fn columns(key: &[String]) -> Vec<String> {
+    [key, &["(difference)".to_owned()]].concat()
+}
+
+/// Its key, and then `kind` with its changed values.
+fn row(difference: &Difference, kind: &str) -> Row {
+    let changes = difference.columns.iter().map(|name| {
+        let value = |cells: &Option<Cells>| {
+            cell(cells.as_ref().and_then(|cells| cells.get(name)?.as_deref()))
+        };
+        let [before, after] = [&difference.source, &difference.target].map(value);
+        format!(" {name}: {before} → {after}")
+    });
+    let told = format!("{kind}{}", Vec::from_iter(changes).join(","));
+    [&difference.key[..], &[Some(told)]].concat()
 }

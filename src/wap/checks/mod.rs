@@ -3,19 +3,24 @@
 mod columns;
 mod command;
 mod comparisons;
+mod offenders;
 mod queries;
 mod row_count;
 mod rows;
 mod subject;
+mod waiver;
 
 use std::panic::AssertUnwindSafe;
 use std::time::Instant;
 
 use futures::FutureExt;
 
+use offenders::Offenders;
 pub(super) use subject::Subject;
+pub(super) use waiver::Approved;
 
 use super::candidate::Candidate;
+use super::offence::Offence;
 use super::{Auditor, CheckResult, Status, Write};
 use crate::config::Audit;
 use crate::config::audit::{Check, Demand};
@@ -35,6 +40,7 @@ struct CheckFinding {
     detail: String,
     columns: Vec<String>,
     rows: Vec<Row>,
+    offence: Offence,
 }
 
 impl CheckFinding {
@@ -44,6 +50,13 @@ impl CheckFinding {
             detail: detail.into(),
             ..Self::default()
         }
+    }
+
+    /// It has failed in this way, by this much.
+    fn missing(mut self, limit: &str, by: u64) -> Self {
+        self.passed = false;
+        self.offence.add(limit, by, &[]);
+        self
     }
 
     fn showing(self, columns: Vec<String>, rows: Vec<Row>) -> Self {
@@ -58,22 +71,26 @@ impl CheckFinding {
     }
 }
 
-/// Runs every check that has no result among `settled`. One that fails stops no other.
-pub(super) async fn run_all(subject: &Subject<'_>, settled: &[CheckResult]) -> Vec<CheckResult> {
+/// One that fails stops no other.
+pub(super) async fn run_all(
+    subject: &Subject<'_>,
+    approved: Option<Approved<'_>>,
+) -> anyhow::Result<Vec<CheckResult>> {
     let mut results = Vec::new();
     for check in &subject.audit.checks {
-        let digest = check.digest(subject.tables.table.metadata.current_schema_id);
-        results.push(match settled.iter().find(|known| known.digest == digest) {
-            Some(known) => known.clone(),
-            None => judge(check, digest, subject).await,
-        });
+        results.push(waiver::settle(check, subject, approved).await?);
     }
-    results
+    Ok(results)
 }
 
-async fn judge(check: &Check, digest: String, subject: &Subject<'_>) -> CheckResult {
+async fn judge(
+    check: &Check,
+    digest: String,
+    subject: &Subject<'_>,
+    offenders: Offenders,
+) -> CheckResult {
     let (started, timeout) = (Instant::now(), subject.audit.timeout);
-    let run = AssertUnwindSafe(run(&check.demand, subject)).catch_unwind();
+    let run = AssertUnwindSafe(run(&check.demand, subject, offenders)).catch_unwind();
     let unable = |cause: String| (Status::Error, CheckFinding::new(false, cause));
     let (status, mut finding) = match tokio::time::timeout(timeout, run).await {
         Ok(Ok(Ok(finding))) if finding.passed => (Status::Passed, finding),
@@ -97,6 +114,7 @@ async fn judge(check: &Check, digest: String, subject: &Subject<'_>) -> CheckRes
         detail: finding.detail,
         columns: finding.columns,
         rows: finding.rows,
+        offence: finding.offence,
         seconds: started.elapsed().as_secs_f64(),
     }
 }
@@ -107,20 +125,20 @@ fn may_quote_a_row(check: &Check, error: &Error) -> bool {
         && matches!(error.kind(), ErrorKind::Query | ErrorKind::Invalid)
 }
 
-async fn run(demand: &Demand, subject: &Subject<'_>) -> Result<CheckFinding> {
+async fn run(demand: &Demand, subject: &Subject<'_>, offenders: Offenders) -> Result<CheckFinding> {
     match demand {
         Demand::RowCount(limits) => row_count::check(limits, subject).await,
-        Demand::NotNull(names) => columns::not_null(names, subject).await,
-        Demand::Unique(names) => queries::unique(names, subject).await,
+        Demand::NotNull(names) => columns::not_null(names, subject, offenders).await,
+        Demand::Unique(names) => queries::unique(names, subject, offenders).await,
         Demand::Freshness { column, max_age } => {
             columns::freshness(column, *max_age, subject).await
         }
         Demand::Matches {
             comparison,
             max_difference,
-        } => comparisons::matches(comparison, *max_difference, subject).await,
+        } => comparisons::matches(comparison, *max_difference, subject, offenders).await,
         Demand::Changes(limits) => comparisons::changes(limits, subject).await,
-        Demand::Sql(sql) => queries::sql(sql, subject).await,
+        Demand::Sql(sql) => queries::sql(sql, subject, offenders).await,
         Demand::Command(words) => command::check(words, subject).await,
     }
 }
@@ -133,7 +151,9 @@ pub(super) async fn inspect(auditor: &Auditor<'_>, audit: &Audit, table: &Table)
         match &check.demand {
             Demand::Command(words) => command::inspect(words, &subject),
             Demand::Matches { comparison, .. } => comparisons::inspect(comparison, &subject).await,
-            demand => run(demand, &subject).await.map(drop),
+            demand => run(demand, &subject, Offenders::new(Vec::new(), 0))
+                .await
+                .map(drop),
         }
         .map_err(|error| error.at(&check.name))?;
     }

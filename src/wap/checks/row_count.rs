@@ -9,6 +9,7 @@ use super::{CheckFinding, Subject};
 use crate::config::audit::RowCount;
 use crate::model::Result;
 use crate::text::{counted, percent};
+use crate::wap::offence::Offence;
 
 pub(super) async fn check(limits: &RowCount, subject: &Subject<'_>) -> Result<CheckFinding> {
     let (candidate, tables) = (subject.candidate, &subject.tables);
@@ -16,16 +17,24 @@ pub(super) async fn check(limits: &RowCount, subject: &Subject<'_>) -> Result<Ch
         Some(rows) => rows,
         None => count(Arc::new(tables.staged().await?)).await?,
     };
-    let (mut facts, mut passed) = (vec![counted(rows, "row", "rows")], true);
-    let mut miss = |facts: &mut Vec<String>, limit: String| {
+    let (mut facts, mut offence) = (vec![counted(rows, "row", "rows")], Offence::default());
+    let mut miss = |facts: &mut Vec<String>, limit: String, by: u64| {
+        offence.add(&limit, by, &[]);
         facts.push(limit);
-        passed = false;
     };
     if let Some(min) = limits.min.filter(|min| rows < *min) {
-        miss(&mut facts, format!("below the min of {}", HumanCount(min)));
+        miss(
+            &mut facts,
+            format!("below the min of {}", HumanCount(min)),
+            min - rows,
+        );
     }
     if let Some(max) = limits.max.filter(|max| rows > *max) {
-        miss(&mut facts, format!("above the max of {}", HumanCount(max)));
+        miss(
+            &mut facts,
+            format!("above the max of {}", HumanCount(max)),
+            rows - max,
+        );
     }
     if let Some(min) = limits.min_added {
         let added = (candidate.state).rows_beyond(&candidate.published, &tables.table);
@@ -33,7 +42,7 @@ pub(super) async fn check(limits: &RowCount, subject: &Subject<'_>) -> Result<Ch
         facts.push(format!("{} added", HumanCount(added)));
         if added < min {
             let limit = format!("below the min_added of {}", HumanCount(min));
-            miss(&mut facts, limit);
+            miss(&mut facts, limit, min - added);
         }
     }
     if let Some(max) = limits.max_change {
@@ -47,9 +56,10 @@ pub(super) async fn check(limits: &RowCount, subject: &Subject<'_>) -> Result<Ch
             let share = percent(change as f64 / before as f64);
             facts.push(format!("a change of {share} from {}", HumanCount(before)));
             if max.is_exceeded_by(change, before) {
-                miss(&mut facts, format!("above the max_change of {max}"));
+                miss(&mut facts, format!("above the max_change of {max}"), change);
             }
         }
     }
-    Ok(CheckFinding::new(passed, facts.join(", ")))
+    let finding = CheckFinding::new(offence.is_empty(), facts.join(", "));
+    Ok(CheckFinding { offence, ..finding })
 }

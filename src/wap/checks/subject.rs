@@ -51,6 +51,16 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// As if the write changed nothing.
+    pub(super) fn as_published(&self) -> Self {
+        let tables = Arc::new(Tables {
+            table: self.tables.table.clone(),
+            staged: self.tables.published.clone(),
+            published: self.tables.published.clone(),
+        });
+        Self { tables, ..*self }
+    }
+
     pub(super) fn database(&self) -> &Database {
         &self.auditor.config.connections[&self.audit.connection].database
     }

@@ -7,12 +7,13 @@ use anyhow::{Context, Result, bail};
 use chrono::Utc;
 
 use super::Goal;
+use super::partners::lost_partner;
 use crate::config::Audit;
 use crate::config::audit::Demand;
-use crate::lake::iceberg::{Answer, Commit, Table};
+use crate::lake::iceberg::{Answer, Table};
 use crate::wap::candidate::{Basis, Candidate};
-use crate::wap::checks::{self, Subject};
-use crate::wap::write_state::{WriteState, hold_tag, unknown, write_state};
+use crate::wap::checks::{self, Approved, Subject};
+use crate::wap::write_state::{WriteState, unknown, write_state};
 use crate::wap::{Auditor, CheckResult, Outcome, Record, Status, Write};
 
 pub(super) struct Job<'a> {
@@ -22,8 +23,10 @@ pub(super) struct Job<'a> {
     pub goal: Goal<'a>,
     pub table: Table,
     together_with: Vec<String>,
-    /// The hold that is being approved.
-    hold: Option<Record>,
+    /// The audits of the same write whose part of it is discarded.
+    lost: Vec<String>,
+    /// As it was when the cycle began.
+    pub hold: Option<Record>,
     audited: Option<Candidate>,
     /// The snapshots that our commits may have put on main.
     pub in_doubt: Vec<i64>,
@@ -34,16 +37,17 @@ impl<'a> Job<'a> {
     pub(super) async fn new(
         auditor: &'a Auditor<'a>,
         audit: &'a Audit,
-        together_with: Vec<String>,
+        mut together_with: Vec<String>,
         write: &'a Write,
         goal: Goal<'a>,
     ) -> Result<Self> {
+        let mut lost = auditor.lost_partners(audit, write).await?;
+        lost.retain(|name| !together_with.contains(name));
+        together_with.extend(lost.iter().cloned());
         Ok(Self {
             table: auditor.staging_table(audit).await?,
-            hold: match goal {
-                Goal::Approve(_) => auditor.hold(audit, write).await?,
-                _ => None,
-            },
+            hold: auditor.hold(audit, write).await?,
+            lost,
             auditor,
             audit,
             write,
@@ -103,7 +107,7 @@ impl<'a> Job<'a> {
             _ => return Err(unknown(write, &table)),
         };
         let mut record = self.record(Outcome::Passed, Some(staged.id));
-        let settled = self.settled_checks(&mut record)?;
+        let hold = self.approved_hold(&mut record)?;
         let was_held = self.past(write).await?.iter().any(|old| {
             old.outcome == Outcome::Held
                 && old.snapshot == record.snapshot
@@ -118,7 +122,21 @@ impl<'a> Job<'a> {
             Err(reason) => return self.refuse(staged.id, reason).await,
         };
         let subject = Subject::new(self.auditor, self.audit, write, &table, candidate);
-        record.checks = checks::run_all(&subject, &settled).await;
+        let approved = hold.as_ref().map(|hold| Approved {
+            hold,
+            has_main_moved: hold.main != record.main,
+        });
+        record.checks = checks::run_all(&subject, approved).await?;
+        for mut check in self.lost.iter().map(|name| lost_partner(name)) {
+            if hold
+                .iter()
+                .flat_map(|hold| &hold.checks)
+                .any(|seen| seen.digest == check.digest)
+            {
+                check.status = Status::Waived;
+            }
+            record.checks.push(check);
+        }
         record.time = Utc::now();
         if record.checks.iter().any(CheckResult::holds) {
             record.reason = None;
@@ -131,10 +149,10 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// The results that an approval carries over: the waived ones, and the rest if main is unmoved.
-    fn settled_checks(&self, record: &mut Record) -> Result<Vec<CheckResult>> {
+    /// For an approval, the hold that it is of, which must still be as the approver saw it.
+    fn approved_hold(&self, record: &mut Record) -> Result<Option<Record>> {
         let (Goal::Approve(approval), write) = (self.goal, self.write) else {
-            return Ok(Vec::new());
+            return Ok(None);
         };
         let hold = self.hold.as_ref().with_context(|| {
             let audit = &self.audit.name;
@@ -150,22 +168,10 @@ impl<'a> Job<'a> {
             bail!("{write} is no longer the snapshot that was held; audit it again");
         }
         if (seen.and_then(|seen| seen.failures.as_ref())).is_some_and(|seen| *seen != failures) {
-            bail!("other checks hold {write} by now; look at it again");
+            bail!("other failures hold {write} by now; look at it again");
         }
         (record.outcome, record.reason) = (Outcome::Approved, Some(approval.reason.clone()));
-        let carried = hold.checks.iter().filter_map(|check| {
-            let status = match check.status {
-                _ if check.blocking && check.status != Status::Passed => Status::Waived,
-                status if hold.main == record.main => status,
-                _ => return None,
-            };
-            Some(CheckResult {
-                status,
-                seconds: 0.0,
-                ..check.clone()
-            })
-        });
-        Ok(carried.collect())
+        Ok(Some(hold.clone()))
     }
 
     async fn refuse(&mut self, staged: i64, reason: String) -> Result<()> {
@@ -174,7 +180,18 @@ impl<'a> Job<'a> {
         if matches!(self.goal, Goal::Unattended) {
             return self.hold(record, staged).await;
         }
-        self.auditor.store(&record, None).await?;
+        // Its hold says so from now on, so that nobody is offered to approve it.
+        match self
+            .hold
+            .take()
+            .filter(|hold| hold.snapshot == record.snapshot)
+        {
+            Some(hold) => {
+                let record = self.auditor.restate(hold, Outcome::Failed).because(&reason);
+                self.auditor.store(&record, Some(true)).await?
+            }
+            None => self.auditor.store(&record, None).await?,
+        }
         bail!("{}: {reason}", self.write)
     }
 
@@ -184,18 +201,14 @@ impl<'a> Job<'a> {
         let Some(staged) = staged.filter(|_| self.outcome() != Some(Outcome::Held)) else {
             return Ok(());
         };
-        let mut record = self.record(Outcome::Held, Some(staged));
-        record.reason = Some(format!(
-            "it is published together with {audit}, which is held"
-        ));
         // With what has been waived, so that the next approval need not waive it again.
-        let checks = self.last.take().into_iter().flat_map(|last| last.checks);
-        let checks = checks.filter(|check| check.blocking);
-        record.checks = Vec::from_iter(checks.map(|check| CheckResult {
-            seconds: 0.0,
-            ..check
-        }));
-        self.hold(record, staged).await
+        let last = self.last.take().context("a write was not audited")?;
+        let reason = format!("it is published together with {audit}, which is held");
+        self.hold(
+            self.auditor.restate(last, Outcome::Held).because(reason),
+            staged,
+        )
+        .await
     }
 
     /// Ends the hold of a write that has passed, now that its other tables have too.
@@ -218,17 +231,17 @@ impl<'a> Job<'a> {
 
     async fn hold(&mut self, mut record: Record, staged: i64) -> Result<()> {
         record.outcome = Outcome::Held;
-        self.last = Some(self.auditor.keep(record, Some(true)).await?);
-        let (write, tag) = (self.write, &hold_tag(self.write));
-        let protect = |table: Table| async move {
-            let metadata = &table.metadata;
-            let is_needed = metadata.head(tag).is_none_or(|held| held.id != staged)
-                && metadata.snapshot(staged).is_some()
-                && !matches!(write_state(metadata, write), WriteState::Published(_));
-            Ok(is_needed.then(|| Commit::default().set_tag(tag, staged)))
-        };
-        let protected = self.auditor.change(&self.table, protect);
-        (protected.await).context("the write is held, but no tag keeps it from expiring")
+        let told = |it: &Record| (it.snapshot.clone(), it.reason.clone(), it.failures());
+        // A source that is down for a night would otherwise leave a record of each turn.
+        let is_no_news = matches!(self.goal, Goal::Unattended)
+            && self.hold.as_ref().map(told) == Some(told(&record));
+        if !is_no_news {
+            record = self.auditor.keep(record, Some(true)).await?;
+        }
+        let record = self.last.insert(record);
+        self.auditor
+            .protect(&self.table, record, self.write, staged)
+            .await
     }
 
     /// One attempt to make main the state that was audited.

@@ -1,6 +1,7 @@
 //! Audits one write to one or more tables, and publishes or holds it.
 
 mod job;
+mod partners;
 mod settled;
 
 use anyhow::{Result, bail};
@@ -29,6 +30,11 @@ impl Auditor<'_> {
         approval: &Approval,
     ) -> Result<Vec<Record>> {
         self.cycle(audits, write, Goal::Approve(approval)).await
+    }
+
+    /// Publishes a write if it passes.
+    pub async fn publish(&self, audits: &[&Audit], write: &Write) -> Result<Vec<Record>> {
+        self.cycle(audits, write, Goal::Publish).await
     }
 
     /// Gives each audit's last record. No table is published to unless the write passes for all.
@@ -63,35 +69,6 @@ impl Auditor<'_> {
             None => error,
         })?;
         Ok(jobs.into_iter().filter_map(|job| job.last).collect())
-    }
-
-    /// Tables that were held together are audited and published together, but no failure is waived unnamed.
-    async fn add_partners<'b>(
-        &'b self,
-        audits: &mut Vec<&'b Audit>,
-        write: &Write,
-        goal: Goal<'_>,
-    ) -> Result<()> {
-        for audit in audits.clone() {
-            let hold = self.hold(audit, write).await?;
-            let names = hold.map(|hold| hold.together_with).unwrap_or_default();
-            for partner in (self.config.audits.iter()).filter(|it| names.contains(&it.name)) {
-                if audits.iter().any(|it| it.name == partner.name) {
-                    continue;
-                }
-                match self.hold(partner, write).await? {
-                    Some(hold) if hold.failures().is_empty() || matches!(goal, Goal::Audit) => {
-                        audits.push(partner)
-                    }
-                    Some(_) => bail!(
-                        "{write} is published together with {0}, whose checks hold it; deal with {0} first, or name both audits in one `rowdrift wap` command",
-                        partner.name
-                    ),
-                    None => {}
-                }
-            }
-        }
-        Ok(())
     }
 }
 

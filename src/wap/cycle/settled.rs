@@ -37,6 +37,10 @@ impl Job<'_> {
             _ if is_on_record && matches!(write, Write::Id(_)) => None,
             WriteState::Staged(_) | WriteState::Several(_) => return Ok(false),
         };
+        let is_other = |hold: &&Record| hold.is_refusal() && !reached_main(metadata, hold);
+        if let (Goal::Approve(_), Some(hold)) = (self.goal, self.hold.as_ref().filter(is_other)) {
+            bail!("{write}: {}", hold.explanation());
+        }
         let mut reason = format!("it is already published to {table}");
         if let Some(snapshot) = published {
             if self.in_doubt.contains(&snapshot.id) {

@@ -1,21 +1,21 @@
-//! The routes of audits: held writes, their history, and approval.
+//! The routes of audits: held writes, their history, and what people decide about them.
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{Leading, RunsQuery, paging};
-use crate::monitor::{AuditStatus, Daemon};
+use super::paging::{self, Paged};
+use super::{Leading, body};
+use crate::monitor::{Action, AuditStatus, Daemon};
 use crate::wap::{Approval, Outcome, Record, Write};
-use crate::web::access::text;
-use crate::web::pages;
-use crate::web::problem::{Problem, wants_page};
+use crate::web::forms::Done;
+use crate::web::problem::Problem;
 
 impl Leading {
     pub(in crate::web) fn audit(&self, name: &str) -> Result<AuditStatus, Problem> {
@@ -39,7 +39,7 @@ impl Leading {
     }
 }
 
-pub(in crate::web) async fn list(Leading(fleet): Leading) -> Json<Value> {
+pub(super) async fn list(Leading(fleet): Leading) -> Json<Value> {
     let body = |status: AuditStatus| {
         let held = status.holds.iter().map(|(since, record)| {
             let mut hold = json!(record);
@@ -63,10 +63,10 @@ pub(in crate::web) async fn list(Leading(fleet): Leading) -> Json<Value> {
     Json(json!({"audits": Vec::from_iter(audits)}))
 }
 
-pub(in crate::web) async fn history(
+pub(super) async fn history(
     fleet: Leading,
     Path(audit): Path<String>,
-    Query(query): Query<RunsQuery>,
+    Query(query): Query<Paged>,
 ) -> Result<Json<Value>, Problem> {
     fleet.audit(&audit)?;
     let limit = paging::limit(query.limit)?;
@@ -81,61 +81,67 @@ struct Request {
     branch: Option<String>,
     snapshot: Option<String>,
     failures: Option<String>,
-    by: String,
-    reason: String,
+    by: Option<String>,
+    reason: Option<String>,
 }
 
-/// JSON, or the page's form.
-fn parse(headers: &HeaderMap, body: &[u8]) -> Result<(Write, String, Approval), String> {
-    let is_form = text(headers, "content-type").is_some_and(|kind| kind.contains("urlencoded"));
-    let request = if is_form && !body.starts_with(b"{") {
-        let fields = url::form_urlencoded::parse(body);
-        let fields = fields.map(|(name, value)| (name.into_owned(), value.into()));
-        serde_json::from_value(Map::from_iter(fields).into())
-    } else {
-        serde_json::from_slice(body)
-    };
-    let request: Request = request.map_err(|error| format!("the body is not valid: {error}"))?;
-    let write = match (request.id, request.branch) {
-        (Some(id), None) => Write::Id(id),
-        (None, Some(name)) => Write::Branch(name),
-        _ => return Err("give either `id` or `branch`".to_owned()),
-    };
-    if request.by.trim().is_empty() || request.reason.trim().is_empty() {
-        return Err("an approval needs a name in `by`, and a `reason`".to_owned());
-    }
-    let approval = Approval {
-        reason: request.reason,
-        snapshot: request.snapshot,
-        failures: request.failures,
-    };
-    Ok((write, request.by, approval))
-}
-
-pub(in crate::web) async fn approve(
+pub(super) async fn act(
     State(daemon): State<Arc<Daemon>>,
     fleet: Leading,
-    Path(name): Path<String>,
-    headers: HeaderMap,
-    body: Bytes,
-) -> Result<Response, Problem> {
+    Path((name, action)): Path<(String, String)>,
+    bytes: Bytes,
+) -> Result<impl IntoResponse, Problem> {
     // Being on the same machine is enough to read, but not to let bad data through.
     if daemon.config().api_token.is_none() {
-        let reason = "set api_token to approve here, or use `rowdrift wap approve`";
+        let reason = "set api_token to decide on a write here, or use `rowdrift wap`";
         return Err(Problem::new(StatusCode::FORBIDDEN, reason));
     }
     let audit = fleet.audit(&name)?.audit;
-    let (write, by, approval) = parse(&headers, &body).map_err(Problem::bad_request)?;
-    let conflict = |message| Problem::new(StatusCode::CONFLICT, message);
-    let last = fleet.0.approve(audit, write, by, approval).await;
-    let last = last.map_err(|error| conflict(format!("{error:#}")))?;
-    if last.outcome == Outcome::Held {
-        let why = last.explanation();
-        return Err(conflict(format!("the write is held again: {why}")));
-    }
-    if wants_page(&headers) {
-        let page = format!("../../../../{}", pages::path_of_audit(&name));
-        return Ok(Redirect::to(&page).into_response());
-    }
-    Ok(Json(last).into_response())
+    let Request {
+        id,
+        branch,
+        snapshot,
+        failures,
+        by,
+        reason,
+    } = body(&bytes)?;
+    let write = match (id, branch) {
+        (Some(id), None) => Write::Id(id),
+        (None, Some(name)) => Write::Branch(name),
+        _ => return Err(Problem::bad_request("give either `id` or `branch`")),
+    };
+    let [by, reason] = [by, reason].map(|text| text.filter(|text| !text.trim().is_empty()));
+    let reason = (by.as_ref().and(reason))
+        .ok_or_else(|| Problem::bad_request("this needs a name in `by`, and a `reason`"));
+    let action = match action.as_str() {
+        "approve" => Action::Approve(Approval {
+            reason: reason?,
+            snapshot,
+            failures,
+        }),
+        "discard" => Action::Discard {
+            reason: reason?,
+            snapshot,
+        },
+        "check" => Action::Check,
+        _ => {
+            return Err(Problem::new(
+                StatusCode::NOT_FOUND,
+                "there is no such route",
+            ));
+        }
+    };
+    let last = fleet.0.act(audit, write, by, action).await;
+    let last = last.map_err(|error| Problem::conflict(format!("{error:#}")))?;
+    let done = match last.outcome {
+        Outcome::Held => {
+            return Err(Problem::conflict(format!(
+                "the write is held again: {}",
+                last.explanation()
+            )));
+        }
+        Outcome::Unchanged => last.explanation(),
+        outcome => format!("{} is {}", last.subject(), outcome.as_str()),
+    };
+    Ok((Extension(Done(done)), Json(last)))
 }

@@ -6,32 +6,12 @@ use serde::Serialize;
 
 use crate::config::{self, Labels, RunKind};
 use crate::model::Report;
-use crate::monitor::{
-    Activity, Breach, Counts, Figures, Health, OpenDifference, RunRecord, Status, Time,
-};
+use crate::monitor::{Activity, Breach, Counts, Figures, Health, RunRecord, Status, Time};
 use crate::store::StoredRun;
 
 #[derive(Serialize)]
 pub(super) struct PairList<'a> {
     pub pairs: Vec<Pair<'a>>,
-    pub next: Option<String>,
-}
-
-#[derive(Serialize)]
-pub(in crate::web) struct Runs {
-    pub(super) runs: Vec<Run>,
-    pub next: Option<String>,
-}
-
-#[derive(Serialize)]
-pub(in crate::web) struct Differences {
-    /// Tells an empty list of a clean pair from that of one that has not been compared.
-    pub status: Health,
-    pub key: Vec<String>,
-    pub total: usize,
-    /// Whether more differ than the ledger keeps.
-    pub truncated: bool,
-    pub differences: Vec<OpenDifference>,
     pub next: Option<String>,
 }
 
@@ -46,6 +26,8 @@ pub(super) struct Pair<'a> {
     breached_since: Option<Time>,
     breaches: Vec<String>,
     stale: bool,
+    failing: bool,
+    silenced_until: Option<Time>,
     threshold_ratio: f64,
     budget_remaining_ratio: Option<f64>,
     result: Option<PairResult<'a>>,
@@ -64,6 +46,7 @@ struct PairResult<'a> {
     hard_deletes: u64,
     in_flight: u64,
     unverified: u64,
+    accepted: u64,
     observed_lag_seconds: f64,
     absent_columns: &'a [String],
 }
@@ -83,6 +66,7 @@ struct Scope<'a> {
 struct Schedule<'a> {
     schedule: String,
     last_success: Option<Time>,
+    next_run: Option<Time>,
     error: Option<&'a str>,
     running: Option<Running>,
 }
@@ -123,6 +107,7 @@ pub(super) fn pair(status: &Status, now: Time) -> Pair<'_> {
         let schedule = Schedule {
             schedule: schedule.to_string(),
             last_success: status.last_success(kind),
+            next_run: status.next_turns.get(&kind).copied(),
             error: status.error(kind),
             running: status.active.get(&kind).and_then(running),
         };
@@ -138,6 +123,8 @@ pub(super) fn pair(status: &Status, now: Time) -> Pair<'_> {
         breached_since: state.breached_since,
         breaches: status.breaches().iter().map(Breach::to_string).collect(),
         stale: status.is_stale(now),
+        failing: status.is(Health::Failing, now),
+        silenced_until: state.silenced_until(pair, now),
         threshold_ratio: pair.slo.max_difference.ratio(),
         budget_remaining_ratio: state.budget.remaining(&pair.slo, now),
         result: status.figures().map(|figures| result(status, figures)),
@@ -169,13 +156,17 @@ fn result<'a>(status: &Status, figures: &'a Figures) -> PairResult<'a> {
         hard_deletes: figures.hard_deletes,
         in_flight: figures.in_flight,
         unverified: figures.unverified,
+        accepted: figures.accepted,
         observed_lag_seconds: figures.observed_lag.as_secs_f64(),
         absent_columns: &figures.absent_columns,
     }
 }
 
 fn running(activity: &Activity) -> Option<Running> {
-    let Activity::Running { started, progress } = activity else {
+    let Activity::Running {
+        started, progress, ..
+    } = activity
+    else {
         return None;
     };
     Some(Running {

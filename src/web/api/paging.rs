@@ -1,14 +1,20 @@
 //! A page's length, and the cursor that says where the next one starts.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::monitor::OpenDifferences;
 use crate::web::problem::Problem;
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1_000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Paged {
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
 
 pub(super) fn limit(asked: Option<usize>) -> Result<usize, Problem> {
     match asked.unwrap_or(DEFAULT_LIMIT) {
@@ -20,7 +26,7 @@ pub(super) fn limit(asked: Option<usize>) -> Result<usize, Problem> {
 }
 
 /// A cursor holds the last item's place in the order, so items that come and go meanwhile shift nothing.
-fn cursor(place: &impl Serialize) -> String {
+pub(in crate::web) fn cursor(place: &impl Serialize) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(place).expect("a place is times and text"))
 }
 
@@ -43,9 +49,4 @@ pub(super) fn cut<T, P: Serialize>(
     let next = (items.len() > limit).then(|| cursor(&place(&items[limit - 1])));
     items.truncate(limit);
     next
-}
-
-pub(in crate::web) fn after_differences(open: &OpenDifferences) -> Option<String> {
-    let last = open.continues_after()?;
-    Some(cursor(&(last.since, &last.id)))
 }

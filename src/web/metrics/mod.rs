@@ -64,7 +64,7 @@ fn receivers(out: &mut Exposition, fleet: &Fleet) {
     let receivers = fleet.deliveries();
     out.counter(
         "notifications_total",
-        "Attempts to deliver an alert; those that failed are tried again.",
+        "Attempts to deliver an alert; those that failed or were rejected are tried again.",
     );
     for (name, counts) in &receivers {
         for (outcome, count) in [

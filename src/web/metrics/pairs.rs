@@ -122,6 +122,11 @@ fn ledgers(out: &mut Exposition, pairs: &[Status]) {
         |figures| Some(figures.unverified as f64),
     );
     gauge(
+        "accepted_rows",
+        "Confirmed differences that are in no other figure, because somebody has accepted them.",
+        |figures| Some(figures.accepted as f64),
+    );
+    gauge(
         "observed_lag_seconds",
         "How far behind the target was seen to be.",
         |figures| Some(figures.observed_lag.as_secs_f64()),
@@ -176,6 +181,11 @@ fn objectives(out: &mut Exposition, pairs: &[Status], now: DateTime<Utc>) {
         "stale",
         "1 if a schedule has gone too long without a success.",
         &|status| Some(status.is_stale(now).into()),
+    );
+    gauge(
+        "silenced",
+        "1 during a silence or a maintenance window.",
+        &|status| Some(status.state.is_silenced.into()),
     );
     gauge(
         "slo_budget_remaining_ratio",

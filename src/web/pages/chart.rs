@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::config::{Pair, RunKind};
-use crate::monitor::{TREND_LENGTH, Time, elapsed};
+use crate::monitor::{RunOutcome, TREND_LENGTH, Time, elapsed};
 use crate::store::StoredRun;
 use crate::text::{counted, percent};
 
@@ -105,7 +105,10 @@ pub(super) fn history(runs: &[StoredRun<Point>], pair: &Pair, now: Time) -> Mark
 
 fn intervals(runs: &[StoredRun<Point>], start: Time, span: Duration) -> Vec<Interval> {
     let mut intervals = vec![Interval::default(); INTERVALS];
-    for run in runs {
+    for run in runs
+        .iter()
+        .filter(|run| run.outcome != RunOutcome::Cancelled.as_str())
+    {
         let place = elapsed(start, run.finished).div_duration_f64(span) * INTERVALS as f64;
         let interval = &mut intervals[(place as usize).min(INTERVALS - 1)];
         let scope = usize::from(run.detail.scope.as_deref() != Some("window"));

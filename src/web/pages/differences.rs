@@ -1,113 +1,206 @@
-//! The lists of open differences and hard deletes.
+//! A pair's differing keys by what has become of them, and the form that accepts them.
 
 use maud::{Markup, html};
 
-use super::pair::View;
-use super::parts::{age, card, pager};
-use crate::model::{Cells, Difference, Kind};
-use crate::monitor::{OpenDifference, OpenDifferences, Status, Time};
+use super::parts::{age, ahead, card, pager};
+use super::values;
+use super::view::{Form, View, hidden, query, with_query};
+use crate::model::Kind;
+use crate::monitor::{Filter, Listed, ListedDifference, Listing, Shelf, Status, Time, page_of};
 use crate::text::{cell, counted, line, thousands};
-use crate::web::api::paging;
+use crate::web::api::{Leading, paging};
+use crate::web::problem::Problem;
 
-/// Of a row that only one side has, the rest of the columns are folded away.
-const CELLS_SHOWN: usize = 4;
+const ROWS_PER_PAGE: usize = 20;
+/// Each with its name in an address, its tab, and the heading of its last column.
+const SHELVES: [(Shelf, &str, &str, &str); 5] = [
+    (Shelf::Open, "open", "Open", "Open for"),
+    (Shelf::InFlight, "in_flight", "In flight", "Counts"),
+    (Shelf::Unverified, "unverified", "Unverified", "Seen for"),
+    (Shelf::Accepted, "accepted", "Accepted", "Open for"),
+    (Shelf::Resolved, "resolved", "Resolved", "Resolved"),
+];
 
-pub(super) fn list(
-    (id, title): (&str, &str),
+/// This list with nothing but these parameters.
+pub(super) fn link(view: &View, parameters: &[(&str, &str)]) -> String {
+    let cleared = ["state", "kind", "column", "key", "rows"].map(|name| (name, ""));
+    view.link("rows", &[&cleared, parameters].concat())
+}
+
+pub(super) async fn list(
+    fleet: &Leading,
     status: &Status,
-    open: &OpenDifferences,
     view: &View,
     now: Time,
-) -> Markup {
-    let is_partial = status.state.has_untracked();
-    let count = html! {
-        @match open.total as u64 {
-            _ if status.state.figures.is_none() => "No result yet",
-            0 if is_partial => "None among the tracked keys",
-            0 => "None open",
-            keys => { (counted(keys, "key", "keys")) ", oldest first" },
-        }
-        @if is_partial { " · more differ than " code { "max_tracked_keys" } " keeps" }
+) -> Result<Markup, Problem> {
+    let text = |name| view.get(name).map(str::to_owned);
+    let filter = Filter {
+        kind: view.choice("kind")?,
+        column: text("column"),
+        key: text("key"),
     };
-    let first = (open.skipped > 0).then(|| view.link(id, ""));
-    let next = paging::after_differences(open).map(|cursor| view.link(id, &cursor));
+    let list = async |shelf, cursor| {
+        let listing = Listing {
+            shelf,
+            filter: filter.clone(),
+            after: paging::place(cursor)?,
+            limit: ROWS_PER_PAGE,
+        };
+        Ok::<_, Problem>(fleet.0.differences(status, listing).await?)
+    };
+    let asked = view.choice("state")?;
+    let mut shelf = asked.unwrap_or_default();
+    let mut listed = list(shelf, view.get("rows")).await?;
+    // Whoever searches for a key does not know what has become of it.
+    if asked.is_none() && listed.total(shelf) == 0 {
+        let elsewhere = listed.totals.keys().next().copied();
+        if let Some(other) = elsewhere
+            .filter(|it| *it != Shelf::Accepted || filter.key.is_some())
+            .or(filter.key.as_ref().map(|_| Shelf::Resolved))
+        {
+            (shelf, listed) = (other, list(other, None).await?);
+        }
+    }
+
+    let (_, state, _, last_column) = SHELVES[shelf as usize];
+    let (form, total) = (view.draft("accept"), listed.total(shelf) as u64);
+    let page = |cursor: &str| view.link("rows", &[("state", state), ("rows", cursor)]);
+    let next = listed
+        .next
+        .as_ref()
+        .map(|place| page(&paging::cursor(place)));
     let position = html! {
-        @if !open.listed.is_empty() {
-            (open.skipped + 1) "–" (open.skipped + open.listed.len()) " of " (thousands(open.total as u64))
-        }
+        @if total > 0 { (listed.skipped + 1) "–" (listed.skipped + listed.differences.len()) " of " (thousands(total)) }
     };
+    let chosen = ["kind", "column", "key"].map(|name| (name, view.get(name).unwrap_or_default()));
+    let file = format!("{}/differences.csv", page_of(&status.pair.name));
+    let file = with_query(
+        &form.action(&file),
+        &query(chosen.into_iter().chain([("state", state)])),
+    );
     let body = html! {
-        @if !open.listed.is_empty() {
+        div.tools {
+            (tabs(shelf, &listed, view))
+            @for (name, value) in chosen[..2].iter().filter(|it| !it.1.is_empty()) {
+                a.chip href=(view.link("rows", &[(name, ""), ("rows", "")])) title="Show all again" data-key=(name) {
+                    @if *name == "kind" && *value == "extra" { "hard deletes" } @else { (name) " " (line(value)) } " ✕"
+                }
+            }
+            (view.search(["key", "rows"], "Find a key"))
+            @if !listed.differences.is_empty() { a.button #download href=(file) { "Download" } }
+        }
+        @if listed.differences.is_empty() {
+            p.empty { (nothing_listed(status, shelf, &filter, listed.next.is_some())) }
+        } @else {
             table.differences {
                 thead { tr {
                     th { "Key" } th { "Kind" }
-                    th { @if status.pair.keep_values { (side_by_side_heading()) } @else { "Columns" } }
-                    th.number { "Open for" }
+                    th { @if status.pair.keep_values { (values::heading()) } @else { "Columns" } }
+                    th.number { (last_column) }
                 } }
-                tbody { @for difference in &open.listed { (row(difference, &status.state.key, now)) } }
+                tbody { @for difference in &listed.differences { (row(difference, status, (shelf == Shelf::Open).then_some(&form), now)) } }
             }
         }
-        (pager(position, [("First", first), ("Next", next)]))
+        (pager(position, [("First", view.get("rows").map(|_| page(""))), ("Next", next)]))
+        @if shelf == Shelf::Open && total > 0 { (accept(&form, status, chosen, total, now)) }
     };
-    card(id, title, count, body)
+    let aside = html! {
+        @if let Some(time) = status.outdated_since(now) { span.warning.ink { "As of " (age(time, now)) " ago. " } }
+        @if status.state.has_untracked() { "More differ than " code { "max_tracked_keys" } " lets this list keep." }
+    };
+    Ok(card("rows", "Differences", aside, body))
 }
 
-fn side_by_side_heading() -> Markup {
-    html! { div.cell { span { "Column" } span { "Source" } span { "Target" } } }
-}
-
-fn row(open: &OpenDifference, key_columns: &[String], now: Time) -> Markup {
-    let difference = &open.difference;
+fn tabs(current: Shelf, listed: &Listed, view: &View) -> Markup {
     html! {
-        tr {
-            td.key {
-                @for (column, part) in key_columns.iter().zip(&difference.key) {
+        nav.segments aria-label="Differences" {
+            @for (shelf, state, name, _) in SHELVES {
+                @if shelf != Shelf::Unverified || shelf == current || listed.total(shelf) > 0 {
+                    a href=(view.link("rows", &[("state", state), ("rows", "")])) data-key=(state)
+                        aria-current=[(shelf == current).then_some("true")] {
+                        (name) @if shelf != Shelf::Resolved { " " b { (thousands(listed.total(shelf) as u64)) } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn nothing_listed(status: &Status, shelf: Shelf, filter: &Filter, has_more: bool) -> &'static str {
+    match shelf {
+        _ if has_more => "None among these. The next page searches older ones.",
+        _ if status.figures().is_none() => "No result yet.",
+        _ if status.state.has_untracked() => "None among the tracked keys.",
+        _ if *filter != Filter::default() => "No difference matches.",
+        Shelf::Open => "No difference is open.",
+        Shelf::InFlight | Shelf::Unverified | Shelf::Accepted | Shelf::Resolved => "None.",
+    }
+}
+
+fn row(listed: &ListedDifference, status: &Status, form: Option<&Form>, now: Time) -> Markup {
+    let ListedDifference {
+        id,
+        difference,
+        counts,
+        ..
+    } = listed;
+    let decision = status
+        .state
+        .decisions
+        .iter()
+        .find(|it| Some(&it.id) == listed.accepted.as_ref());
+    html! {
+        tr data-key={ (id) (listed.since.timestamp_millis()) } {
+            td.key { label {
+                @if let Some(form) = form { input type="checkbox" name="ids" value=(id) form=(form.id) checked[form.has("ids", id)]; }
+                @for (column, part) in status.state.key.iter().zip(&difference.key) {
                     code { span.muted { (line(column)) "=" } (cell(part.as_deref())) } " "
                 }
-                @if difference.key.is_empty() { code { span.muted { "row digest " } (open.id) } }
-            }
+                @if difference.key.is_empty() { code { span.muted { "row digest " } (id) } }
+            } }
             td.kind {
-                span.chip { @if difference.kind == Kind::Extra { "hard delete" } @else { (difference.kind) } }
-                @if open.rows > 1 { small { (counted(open.rows, "row", "rows")) } }
+                span.chip { (counts.name(difference.kind)) }
+                @if listed.rows > 1 { small { (counted(listed.rows, "row", "rows")) } }
             }
-            td.values { (values(difference)) }
-            td.number.age { (age(open.since, now)) }
-        }
-    }
-}
-
-fn values(difference: &Difference) -> Markup {
-    let (source, target) = (difference.source.as_ref(), difference.target.as_ref());
-    let Some(cells) = source.or(target) else {
-        return html! { @for column in &difference.columns { code.chip { (line(column)) } " " } };
-    };
-    let side_by_side = |column: &String| {
-        html! {
-            div.cell {
-                code.muted { (line(column)) }
-                (value(source, column, "source"))
-                (value(target, column, "target"))
+            td.values {
+                @if difference.kind == Kind::Changed {
+                    @if counts.extra > 0 { p { "The target has " (counted(counts.extra, "copy", "copies")) " too many." } }
+                    @if counts.missing > 0 { p { "The target has " (counted(counts.missing, "copy", "copies")) " too few." } }
+                }
+                (values::side_by_side(difference))
+                @if let Some(decision) = decision { small { "Accepted by " (line(&decision.by)) ": " (line(&decision.reason)) } }
             }
-        }
-    };
-    html! {
-        @for column in cells.keys().take(CELLS_SHOWN) { (side_by_side(column)) }
-        @if cells.len() > CELLS_SHOWN {
-            details {
-                summary { (counted((cells.len() - CELLS_SHOWN) as u64, "more column", "more columns")) }
-                @for column in cells.keys().skip(CELLS_SHOWN) { (side_by_side(column)) }
+            td.number.age {
+                @match (listed.resolved, listed.counts_from) {
+                    (Some(time), _) => { (age(time, now)) " ago" small { "after " (age(listed.since, time)) } },
+                    (_, Some(time)) if time <= now => "at a recheck",
+                    (_, Some(time)) => { (ahead(time, now)) small { "unless it arrives" } },
+                    (None, None) => (age(listed.since, now)),
+                }
             }
         }
     }
 }
 
-fn value(cells: Option<&Cells>, column: &str, side: &str) -> Markup {
+fn accept(
+    form: &Form,
+    status: &Status,
+    chosen: [(&str, &str); 3],
+    total: u64,
+    now: Time,
+) -> Markup {
+    let fields = html! {
+        @for (name, value) in chosen { (hidden(if name == "key" { "search" } else { name }, value)) }
+        (hidden("seen", &now.to_rfc3339())) (hidden("ids", ""))
+        (form.who_and_why()) (form.input("for", "For", "30d"))
+        button.primary { "Accept the ticked" }
+        button name="ids" value="*" { "Accept all " (thousands(total)) }
+    };
     html! {
-        span {
-            @match cells.and_then(|cells| cells.get(column)) {
-                Some(value) => code.value.(side).null[value.is_none()] title=(side) { (cell(value.as_deref())) },
-                None => span.faint { "no row" },
-            }
+        details.more open[form.is_typed()] {
+            summary { "Accept differences" }
+            p.hint { "An accepted row leaves the figures. It counts again when it differs in another way, or the time is up." }
+            (form.render(&format!("{}/accepted", page_of(&status.pair.name)), fields))
         }
     }
 }

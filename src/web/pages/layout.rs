@@ -10,6 +10,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 use super::parts::{Tone, notice};
+use super::view::View;
 use crate::monitor::Daemon;
 use crate::text::line;
 
@@ -55,10 +56,12 @@ impl Page {
         self
     }
 
-    /// Adds what is wrong with the daemon itself. Only for those who have passed the guard.
-    pub(super) fn of(mut self, daemon: &Daemon) -> Self {
-        self.can_sign_out = daemon.config().api_token.is_some();
-        self.notices = html! {
+    /// For those who have passed the guard. It adds what is wrong with the daemon itself.
+    pub(super) fn of(daemon: &Daemon, view: &View, title: &str, body: Markup) -> Self {
+        let mut page = Self::new(title, &view.root, body).refreshed_every(REFRESH_SECONDS);
+        page.can_sign_out = daemon.config().api_token.is_some();
+        page.notices = html! {
+            (view.outcome())
             @if !daemon.is_ready() {
                 (notice(Tone::Bad, "The state cannot be written", html! {
                     p { "New results and alerts are lost until it can. The log has the cause." }
@@ -70,7 +73,7 @@ impl Page {
                 }))
             }
         };
-        self
+        page
     }
 
     fn render(&self) -> Markup {

@@ -6,19 +6,42 @@ const page = document.getElementById("page");
 let timer;
 let latest = 0;
 
+// What makes a node the same one after a refresh. A link to another page is never turned into a link to a third.
+const keyOf = (node) =>
+  [node.nodeName, node.getAttribute?.("id") ?? node.dataset?.key ?? node.getAttribute?.("name") ?? node.classList?.[0], node.pathname].join();
+
 // Changes only what differs, so that focus, selection, scrolling and open folds stay.
 function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
-  if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  if (old === document.activeElement && old.matches("input")) return;
+  // A form that is being filled in also keeps its hidden fields, which say what its sender has seen.
+  if (old.matches("form[data-typed], input:not([type=hidden])")) return;
   for (const name of old.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
-  for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
-  const [before, after] = [[...old.childNodes], [...fresh.childNodes]];
-  after.forEach((child, at) => (before[at] ? patch(before[at], child) : old.append(child)));
-  before.slice(after.length).forEach((child) => child.remove());
+  for (const { name, value } of fresh.attributes) {
+    if (name !== "open") old.setAttribute(name, value);
+  }
+  const spare = new Map();
+  for (const child of old.childNodes) spare.set(keyOf(child), [...(spare.get(keyOf(child)) ?? []), child]);
+  const children = [...fresh.childNodes].map((child) => {
+    const kept = spare.get(keyOf(child))?.shift();
+    if (kept) patch(kept, child);
+    return kept ?? child;
+  });
+  [...spare.values()].flat().forEach((child) => child.remove());
+  children.forEach((child, at) => child === old.childNodes[at] || old.insertBefore(child, old.childNodes[at] ?? null));
+}
+
+// The sign-in page leads back to the address that it was shown at, so that takes along what was typed.
+function signIn() {
+  const address = new URL(location.href);
+  address.searchParams.delete("draft");
+  for (const form of document.querySelectorAll("form[data-typed]")) {
+    address.searchParams.append("draft", new URLSearchParams(new FormData(form)));
+  }
+  history.replaceState(null, "", address);
+  location.reload();
 }
 
 async function refresh() {
@@ -26,11 +49,15 @@ async function refresh() {
   const mine = ++latest;
   try {
     const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    if (response.status === 401) return location.reload();
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     if (mine !== latest) return;
+    if (response.status === 401) return signIn();
+    // A daemon that restarts must not take a form away either.
+    if (!response.ok && page.querySelector("form[data-typed]")) throw response;
+    const focused = document.activeElement;
     // A proxy's error page has no such element, and so counts as no answer.
     patch(page, fresh.getElementById("page"));
+    if (focused !== document.activeElement) focused.focus({ preventScroll: true });
     document.title = fresh.title;
     document.body.classList.remove("offline");
   } catch {
@@ -50,13 +77,23 @@ document.addEventListener("visibilitychange", () => {
   if (!document.hidden && page.dataset.refresh) refresh();
 });
 
-document.addEventListener("input", ({ target }) => {
-  if (target.form?.id !== "search") return;
+document.addEventListener("input", ({ target: { form } }) => {
+  if (form?.matches(".decision")) form.dataset.typed = "";
+  if (!form?.matches("#search")) return;
   clearTimeout(timer);
+  latest++;
   timer = setTimeout(() => {
-    history.replaceState(null, "", `?${new URLSearchParams(new FormData(target.form))}`);
+    history.replaceState(null, "", `?${new URLSearchParams(new FormData(form))}`);
     refresh();
   }, 150);
+});
+
+let sentAt = -Infinity;
+document.addEventListener("submit", (event) => {
+  const isDoubleClick = event.timeStamp - sentAt < 1000;
+  sentAt = event.timeStamp;
+  if (event.target.matches("#search")) refresh();
+  if (isDoubleClick || event.target.matches("#search")) event.preventDefault();
 });
 
 document.addEventListener("click", async ({ target }) => {

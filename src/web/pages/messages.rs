@@ -19,11 +19,11 @@ pub(in crate::web) fn problem(status: StatusCode, message: &str, uri: &Uri, is_f
     let title = match status {
         StatusCode::UNAUTHORIZED => {
             let asked_for = uri.path_and_query().filter(|_| !is_form);
-            return sign_in(&root, asked_for.map_or("", |path| path.as_str()), false);
+            return sign_in(&root, asked_for.map_or("", |path| path.as_str()), None);
         }
         StatusCode::SERVICE_UNAVAILABLE => "Not monitoring",
         StatusCode::NOT_FOUND => "Not found",
-        StatusCode::FORBIDDEN => "Not allowed",
+        StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS => "Not allowed",
         _ if status.is_client_error() => "Bad request",
         _ => "Something went wrong",
     };
@@ -43,14 +43,15 @@ pub(in crate::web) fn problem(status: StatusCode, message: &str, uri: &Uri, is_f
     }
 }
 
-pub(in crate::web) fn sign_in(root: &str, next: &str, was_wrong: bool) -> Page {
+pub(in crate::web) fn sign_in(root: &str, next: &str, complaint: Option<&str>) -> Page {
     let body = html! {
         form.card.alone method="post" action={ (root) "sign-in" } {
             h1 { "Sign in" }
             label for="token" { "Enter the " code { "api_token" } " of this daemon's configuration." }
             input #token type="password" name="token" autocomplete="current-password" required autofocus;
             input type="hidden" name="next" value=(next);
-            @if was_wrong { p.bad.ink role="alert" { "That is not the token." } }
+            @if let Some(complaint) = complaint { p.bad.ink.sentence role="alert" { (complaint) "." } }
+            @if next.contains("draft=") { p.muted { "Your session has ended. What you typed is kept, and has not been sent." } }
             button.primary { "Sign in" }
         }
     };

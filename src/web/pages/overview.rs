@@ -2,83 +2,58 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Query, State};
+use axum::extract::State;
 use chrono::Utc;
 use maud::{Markup, html};
-use serde::Deserialize;
 
-use super::layout::{Page, REFRESH_SECONDS};
+use super::layout::Page;
 use super::parts::{
-    self, Tone, age, bar, health_badge, health_name, nothing, pager, route, run_name,
+    self, Tone, age, badge, bar, card, folded, health_badge, health_name, nothing, pager, route,
 };
-use super::{audits, chart, link_with, path_of, pipeline};
+use super::view::View;
+use super::{audits, chart, pipeline, search};
 use crate::config::RunKind;
-use crate::monitor::{Daemon, Health, Status, Time, unverified};
-use crate::text::{counted, line, percent, shorten, thousands};
+use crate::monitor::{Breach, Daemon, Health, Status, Time, page_of, unverified};
+use crate::text::{counted, line, percent, thousands};
 use crate::web::api::Leading;
+use crate::web::problem::Problem;
 
 /// A browser lays out this many at once, however large the fleet.
 const PAIRS_PER_PAGE: usize = 100;
-const REASON_LIMIT: usize = 200;
-
-#[derive(Deserialize)]
-pub(in crate::web) struct Filter {
-    #[serde(default)]
-    q: String,
-    status: Option<Health>,
-    page: Option<usize>,
-}
-
-impl Filter {
-    fn link(&self, status: Option<Health>, page: usize) -> String {
-        let page = if page > 1 {
-            page.to_string()
-        } else {
-            String::new()
-        };
-        let status = status.map_or("", Health::as_str);
-        link_with(&[("q", &self.q), ("status", status), ("page", &page)])
-    }
-
-    /// Each word must be in the pair's name, its tables or a `label=value`.
-    fn matches(&self, Status { pair, .. }: &Status) -> bool {
-        if self.q.is_empty() {
-            return true;
-        }
-        let [source, target] = pair.comparison.sides();
-        let mut text = format!("{} {source} {target}", pair.name);
-        for (name, value) in &pair.labels {
-            text += &format!(" {name}={value}");
-        }
-        let (text, words) = (text.to_lowercase(), self.q.to_lowercase());
-        words.split_whitespace().all(|word| text.contains(word))
-    }
-}
 
 pub(in crate::web) async fn overview(
     State(daemon): State<Arc<Daemon>>,
     Leading(fleet): Leading,
-    Query(filter): Query<Filter>,
-) -> Page {
-    let (all, now) = (fleet.statuses(), Utc::now());
-    let mut found: Vec<&Status> = all.iter().filter(|status| filter.matches(status)).collect();
-    let tabs = tabs(&found, &filter, now);
-    if let Some(wanted) = filter.status {
-        found.retain(|status| status.health(now) == wanted);
-    }
+    view: View,
+) -> Result<Page, Problem> {
+    let (all, now, wanted) = (fleet.statuses(), Utc::now(), view.choice("status")?);
+    let mut found = Vec::from_iter(&all);
+    found.retain(|status| {
+        view.get("q")
+            .is_none_or(|words| search::matches(words, &status.pair))
+    });
+    let tabs = tabs(&found, wanted, &view, now);
+    found.retain(|status| wanted.is_none_or(|health| status.is(health, now)));
     found.sort_by_cached_key(|status| rank(status, now));
 
     let pages = found.len().div_ceil(PAIRS_PER_PAGE).max(1);
-    let page = filter.page.unwrap_or(1).clamp(1, pages);
+    let page = view.get("page").map_or(Ok(1), str::parse::<usize>);
+    let page = page
+        .map_err(|_| Problem::bad_request("page is not a number"))?
+        .clamp(1, pages);
     let skipped = (page - 1) * PAIRS_PER_PAGE;
     let shown = &found[skipped..found.len().min(skipped + PAIRS_PER_PAGE)];
-    let link = |page| {
+    let link = |page: usize| {
         (1..=pages)
             .contains(&page)
-            .then(|| filter.link(filter.status, page))
+            .then(|| view.link("", &[("page", &page.to_string())]))
     };
     let position =
         html! { (skipped + 1) "–" (skipped + shown.len()) " of " (thousands(found.len() as u64)) };
+    let pairs = html! {
+        @if shown.is_empty() { p.empty { "No pair matches." } } @else { (table(shown, &view, now)) }
+        (pager(position, [("Previous", link(page - 1)), ("Next", link(page + 1))]))
+    };
 
     let audits = fleet.audits.statuses();
     let (tone, headline) = match (headline(&all, now), audits::headline(&audits)) {
@@ -86,40 +61,41 @@ pub(in crate::web) async fn overview(
         (of_pairs, _) => of_pairs,
     };
     let body = html! {
-        div { h1.headline.(tone) { (headline) } (in_flight(&all)) }
-        (audits::summary(&audits, now))
+        div.heading {
+            div { h1.headline.(tone) { (headline) } (remarks(&all, now)) }
+            @if !all.is_empty() { (view.search(["q", "page"], "Filter by name, table or label")) }
+        }
+        (audits::summary(&audits, &view, now))
         @if !all.is_empty() {
             (tabs)
-            section.card #pairs {
-                header { h2 { "Pairs" } (search(&filter)) }
-                @if shown.is_empty() {
-                    p.empty { "No pair matches." }
-                } @else {
-                    (table(shown, now))
-                }
-                (pager(position, [("Previous", link(page - 1)), ("Next", link(page + 1))]))
-            }
+            (pipeline::of_pairs(shown, &all, &view, now))
+            (card("pairs", "Pairs", html! { "Worst first" }, pairs))
         }
-        (pipeline::of_pairs(shown, &all, now))
     };
-    Page::new(&headline, "./", body)
-        .of(&daemon)
-        .refreshed_every(REFRESH_SECONDS)
+    Ok(Page::of(&daemon, &view, &headline, body))
 }
 
-/// Among pairs of one health, the one furthest over its own threshold comes first.
+/// Of two breaches, the one with more of its table wrong comes first. Of other pairs, the one nearer to its limit.
 fn rank(status: &Status, now: Time) -> impl Ord + use<> {
     let figures = status.figures();
-    let threshold = status.pair.slo.max_difference.ratio().max(1e-15);
-    let load = figures.map_or(0.0, |figures| figures.worst_ratio() / threshold);
+    let ratio = figures.map_or(0.0, |figures| figures.worst_ratio());
+    let share = |breach: &Breach| match *breach {
+        Breach::AbsentColumns(_) => 1.0,
+        Breach::TooFewRows { rows, required } => 1.0 - rows as f64 / required as f64,
+        Breach::HardDeletes { .. } | Breach::Difference { .. } => ratio,
+    };
+    let wrong = status.breaches().iter().map(share).fold(0.0, f64::max);
+    let load = ratio / status.pair.slo.max_difference.ratio().max(1e-15);
     let budget = status.state.budget.remaining(&status.pair.slo, now);
     // The bits of floats that are not negative sort as the floats do.
     let worst = (
+        wrong.to_bits(),
         load.to_bits(),
-        figures.map(|figures| (figures.hard_deletes, figures.in_flight)),
+        figures.map(|it| (it.hard_deletes, it.in_flight)),
     );
     (
         status.health(now),
+        status.state.is_silenced,
         std::cmp::Reverse(worst),
         budget.map(f64::to_bits),
     )
@@ -151,30 +127,52 @@ fn headline(all: &[Status], now: Time) -> (Tone, String) {
     (worst.into(), format!("{subject} {predicate}"))
 }
 
-/// Until the allowance has passed, a copy that was wrong from the start has no confirmed difference either.
-fn in_flight(all: &[Status]) -> Markup {
-    let figures = all.iter().filter_map(Status::figures);
-    let rows: u64 = figures.map(|figures| figures.in_flight).sum();
+/// What the headline leaves out. Until the allowance has passed, a copy that was wrong from the start has no confirmed difference either.
+fn remarks(all: &[Status], now: Time) -> Markup {
+    let sum = |count: &dyn Fn(&Status) -> u64| all.iter().map(count).sum::<u64>();
+    let is_any_breached = all.iter().any(|it| it.health(now) == Health::Breached);
+    let remarks = [
+        (
+            sum(&|it| (is_any_breached && it.is(Health::Failing, now)).into()),
+            ["pair is", "pairs are"],
+            "failing to run",
+        ),
+        (
+            sum(&|it| it.state.is_silenced.into()),
+            ["pair is", "pairs are"],
+            "silenced",
+        ),
+        (
+            sum(&|it| it.figures().map_or(0, |it| it.accepted)),
+            ["differing row is", "differing rows are"],
+            "accepted",
+        ),
+        (
+            sum(&|it| it.figures().map_or(0, |it| it.in_flight)),
+            ["row is", "rows are"],
+            "in flight: different, but not yet known to be late",
+        ),
+    ];
     html! {
-        @if rows > 0 {
-            p.muted.subline {
-                (counted(rows, "row is", "rows are")) " in flight: different, but not yet known to be late."
+        p.muted.subline {
+            @for (count, [one, many], rest) in remarks {
+                @if count > 0 { (counted(count, one, many)) " " (rest) ". " }
             }
         }
     }
 }
 
-fn tabs(found: &[&Status], filter: &Filter, now: Time) -> Markup {
-    let current = |status| (filter.status == status).then_some("true");
+fn tabs(found: &[&Status], wanted: Option<Health>, view: &View, now: Time) -> Markup {
+    let current = |status| (wanted == status).then_some("true");
+    let link = |status| view.link("", &[("status", status), ("page", "")]);
     html! {
         nav.tiles.tabs aria-label="Filter by status" {
-            a.tile href=(filter.link(None, 1)) aria-current=[current(None)] {
+            a.tile href=(link("")) aria-current=[current(None)] {
                 span.label { "All" } span.figure { (thousands(found.len() as u64)) }
             }
             @for health in Health::ALL {
-                @let count = found.iter().filter(|status| status.health(now) == health).count();
-                a.tile.(Tone::from(health)).none[count == 0] href=(filter.link(Some(health), 1))
-                    aria-current=[current(Some(health))] {
+                @let count = found.iter().filter(|status| status.is(health, now)).count();
+                a.tile.(Tone::from(health)).none[count == 0] href=(link(health.as_str())) aria-current=[current(Some(health))] {
                     span.label { (health_name(health)) } span.figure.ink { (thousands(count as u64)) }
                 }
             }
@@ -182,47 +180,43 @@ fn tabs(found: &[&Status], filter: &Filter, now: Time) -> Markup {
     }
 }
 
-fn search(filter: &Filter) -> Markup {
-    html! {
-        form #search role="search" {
-            input type="search" name="q" value=(filter.q) aria-label="Filter pairs" autocomplete="off"
-                placeholder="Filter by name, table or label";
-            @if let Some(status) = filter.status { input type="hidden" name="status" value=(status.as_str()); }
-        }
-    }
-}
-
-fn table(shown: &[&Status], now: Time) -> Markup {
+fn table(shown: &[&Status], view: &View, now: Time) -> Markup {
     html! {
         table.pairs {
             thead { tr {
                 th { "Status" } th { "Pair" } th.number { "Difference" } th { "Trend" }
                 th.number { "Hard deletes" } th { "Error budget" } th.number { "Last success" }
             } }
-            tbody { @for status in shown { (row(status, now)) } }
+            tbody { @for status in shown { (row(status, view, now)) } }
         }
     }
 }
 
-fn row(status: &Status, now: Time) -> Markup {
+fn row(status: &Status, view: &View, now: Time) -> Markup {
     let Status { pair, state, .. } = status;
     let (health, figures) = (status.health(now), state.figures.as_ref());
-    let is_outdated = status.is_stale(now) || !matches!(health, Health::Ok | Health::Breached);
+    let is_outdated =
+        status.outdated_since(now).is_some() || !matches!(health, Health::Ok | Health::Breached);
     html! {
-        tr.(Tone::from(health)).outdated[is_outdated] {
-            td.status { (health_badge(health)) }
+        tr.(Tone::from(health)).outdated[is_outdated] data-key=(pair.name) {
+            td.status {
+                (health_badge(health))
+                @if health != Health::Failing && status.is(Health::Failing, now) { (health_badge(Health::Failing)) }
+                @if state.is_silenced { (badge(Tone::Unknown, "Silenced")) }
+            }
             td.name {
-                a href=(path_of(&pair.name)) { (line(&pair.name)) }
-                small { (route(pair)) }
+                a href=(view.away(&page_of(&pair.name))) { (line(&pair.name)) }
+                small { (route(pair)) (search::labels(&pair.labels, view)) }
                 @for (tone, reason) in reasons(status, now) {
-                    small.ink.(tone).sentence { (line(&shorten(&reason, REASON_LIMIT))) }
+                    small.ink.(tone).sentence { (folded(&reason)) }
                 }
             }
             td.number.ratio data-label="Difference" {
                 @match figures {
-                    Some(figures) => b.ink[health == Health::Breached] { (percent(figures.worst_ratio())) },
+                    Some(figures) => b.ink[health == Health::Breached && !is_outdated] { (percent(figures.worst_ratio())) },
                     None => (nothing()),
                 }
+                @if let Some(time) = status.outdated_since(now) { small.warning.ink { "as of " (age(time, now)) " ago" } }
                 small { "limit " (pair.slo.max_difference) }
                 @let widest = figures.and_then(|figures| figures.scopes().last());
                 @if let Some(covers) = widest.and_then(|(name, scope)| status.coverage(name, scope)) { small { (covers) } }
@@ -232,6 +226,7 @@ fn row(status: &Status, now: Time) -> Markup {
                 @if let Some(rows @ 1..) = figures.map(|figures| figures.unverified) {
                     small.ink.in-flight { (thousands(rows)) " unverified" }
                 }
+                @if let Some(rows @ 1..) = figures.map(|figures| figures.accepted) { small { (thousands(rows)) " accepted" } }
             }
             td.trend { (chart::sparkline(&state.trend, pair.slo.max_difference.ratio())) }
             td.number data-label="Hard deletes" {
@@ -266,12 +261,12 @@ fn row(status: &Status, now: Time) -> Markup {
 fn reasons(status: &Status, now: Time) -> impl Iterator<Item = (Tone, String)> {
     let breach = status.breaches().into_iter().next();
     let error = status.errors().next();
-    let error = error.map(|(kind, error)| format!("the last {} failed: {error}", run_name(kind)));
+    let error = error.map(|(kind, error)| format!("the last {} failed: {error}", kind.noun()));
     let overdue = || {
         let kind = status
             .is_stale(now)
             .then(|| status.stale_runs(now).next())??;
-        Some(format!("a successful {} is overdue", run_name(kind)))
+        Some(format!("a successful {} is overdue", kind.noun()))
     };
     let too_busy = || Some(unverified(&status.pair, status.figures()?)?.to_string());
     let breach = breach.map(|breach| (Tone::Bad, breach.to_string()));

@@ -1,25 +1,23 @@
-//! One pair: its state, history, open differences and runs.
+//! One pair: its state, differences, history and runs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, State};
 use chrono::Utc;
 use maud::{Markup, html};
-use serde::Deserialize;
 
-use super::layout::{Page, REFRESH_SECONDS};
-use super::parts::{card, health_badge, health_name, route, run_name};
-use super::{chart, differences, link_with, path_of, pipeline, runs, summary};
+use super::layout::Page;
+use super::parts::{card, health_badge, health_name, route};
+use super::view::View;
+use super::{chart, decisions, differences, past, pipeline, runs, search, summary};
 use crate::config::{Pair, RunKind};
-use crate::model::Kind;
-use crate::monitor::{Daemon, Listing, Status, Time, check_command};
+use crate::monitor::{Daemon, Health, Status, Time, check_command, page_of};
 use crate::store::RunSelection;
 use crate::text::line;
-use crate::web::api::{Leading, paging};
+use crate::web::api::Leading;
 use crate::web::problem::Problem;
 
-const DIFFERENCES_PER_PAGE: usize = 20;
 const RUNS_PER_PAGE: usize = 10;
 /// The chart opens on the shortest range that holds this many turns.
 const TURNS_IN_VIEW: u32 = 50;
@@ -30,99 +28,66 @@ const RANGES: [(&str, Duration); 4] = [
     ("30d", Duration::from_hours(30 * 24)),
 ];
 
-/// The chart's range, and a cursor for each list.
-#[derive(Deserialize)]
-pub(in crate::web) struct View {
-    range: Option<String>,
-    rows: Option<String>,
-    deletes: Option<String>,
-    pub(super) runs: Option<String>,
-}
-
-impl View {
-    /// This view with one parameter changed, scrolled to the section of that name.
-    pub(super) fn link(&self, changed: &str, value: &str) -> String {
-        let parameters = [
-            ("range", &self.range),
-            ("rows", &self.rows),
-            ("deletes", &self.deletes),
-            ("runs", &self.runs),
-        ]
-        .map(|(name, old)| match name == changed {
-            true => (name, value),
-            false => (name, old.as_deref().unwrap_or_default()),
-        });
-        format!("{}#{changed}", link_with(&parameters))
-    }
-}
-
 pub(in crate::web) async fn pair(
     State(daemon): State<Arc<Daemon>>,
     fleet: Leading,
     Path(name): Path<String>,
-    Query(view): Query<View>,
+    view: View,
 ) -> Result<Page, Problem> {
     let (status, now) = (fleet.status(&name)?, Utc::now());
-    let list = async |kinds: &[Kind], cursor: &Option<String>| {
-        let listing = Listing {
-            kinds: kinds.to_vec(),
-            after: paging::place(cursor.as_deref())?,
-            limit: DIFFERENCES_PER_PAGE,
-        };
-        let open = fleet.0.open_differences(&name, &listing).await;
-        open.ok_or_else(|| Problem::no_such_pair(&name))
-    };
-    let rows = list(&[Kind::Changed, Kind::Missing], &view.rows).await?;
-    let deletes = list(&[Kind::Extra], &view.deletes).await?;
-    let (past, older) = fleet
-        .runs(&name, view.runs.as_deref(), RUNS_PER_PAGE)
-        .await?;
-    let history = history(&fleet, &status.pair, &view, now).await?;
+    let (pair, view) = (&status.pair, &view);
+    let rows = differences::list(&fleet, &status, view, now).await?;
+    let (recent, older) = fleet.runs(&name, view.get("runs"), RUNS_PER_PAGE).await?;
+    let history = history(&fleet, pair, view, now).await?;
+    let decisions = decisions::list(&fleet, &status, view, now).await?;
+    let breaches = past::breaches(&fleet, &status, view, now).await?;
+    let alerts = past::notifications(&fleet, ("pair", &name, &pair.labels), view).await?;
 
-    let pair = &status.pair;
     let command = check_command(pair, status.figures(), &daemon.config().path);
     let body = html! {
-        (heading(&status, now))
-        div.stack #notices { (summary::notices(&status, now)) (runs::progress(&status, now)) }
-        (summary::tiles(&status, now))
-        @if let Some(name) = &pair.pipeline { (pipeline::of_pair(name, &fleet.0.statuses(), now)) }
-        div.split { (history) (summary::columns(&status)) }
-        (differences::list(("rows", "Changed and missing rows"), &status, &rows, &view, now))
-        (differences::list(("deletes", "Hard deletes"), &status, &deletes, &view, now))
+        (heading(&status, view, now))
+        div.stack #notices { (summary::notices(&status, now)) (decisions::notice(&status, now)) }
+        (summary::tiles(&status, view, now))
+        (runs::progress(&status, view, now))
+        @if let Some(name) = &pair.pipeline { (pipeline::of_pair(name, &fleet.0.statuses(), view, now)) }
+        div.split { (history) (summary::columns(&status, view)) }
+        (rows)
         (command_card(&command))
-        (runs::recent(&past, older, &view, now))
-        (summary::settings(&status, runs::latest_notes(&past), now))
+        (decisions)
+        div.halves { (breaches) (alerts) }
+        (runs::recent(&name, &recent, older, view, now))
+        (summary::settings(&status, runs::latest_notes(&recent), now))
     };
     let title = format!("{name}: {}", health_name(status.health(now)));
-    let seconds = if status.active.is_empty() {
-        REFRESH_SECONDS
+    let page = Page::of(&daemon, view, &title, body);
+    Ok(if status.active.is_empty() {
+        page
     } else {
-        1
-    };
-    Ok(Page::new(&title, "../", body)
-        .of(&daemon)
-        .refreshed_every(seconds))
+        page.refreshed_every(1)
+    })
 }
 
-fn heading(status: &Status, now: Time) -> Markup {
-    let pair = &status.pair;
+fn heading(status: &Status, view: &View, now: Time) -> Markup {
+    let (pair, health) = (&status.pair, status.health(now));
     html! {
         div.heading {
             div {
-                a.back href="../" { "← All pairs" }
-                div.title { h1 { (line(&pair.name)) } (health_badge(status.health(now))) }
-                p.muted {
-                    (route(pair))
-                    @for (name, value) in &pair.labels { " " span.chip { (name) "=" (line(value)) } }
+                a.back href=(view.overview()) { "← All pairs" }
+                div.title {
+                    h1 { (line(&pair.name)) } (health_badge(health))
+                    @if health != Health::Failing && status.is(Health::Failing, now) { (health_badge(Health::Failing)) }
                 }
+                p.muted { (route(pair)) (search::labels(&pair.labels, view)) }
             }
-            form.actions method="post" {
+            div.actions {
                 @for &kind in pair.schedules.keys() {
-                    button.sentence.primary[kind == RunKind::Scheduled] disabled[status.active.contains_key(&kind)]
-                        formaction={ "../api/v1/" (path_of(&pair.name)) "/run?run=" (kind.as_str()) } {
-                        (run_name(kind)) " now"
-                    }
+                    (view.button(&format!("{}/run?run={}", page_of(&pair.name), kind.as_str()), html! {
+                        button.sentence.primary[kind == RunKind::Scheduled] disabled[status.cancels.contains_key(&kind)] {
+                            (kind.noun()) " now"
+                        }
+                    }))
                 }
+                a.button href="#decisions" { "Silence" }
             }
         }
     }
@@ -132,7 +97,7 @@ async fn history(fleet: &Leading, pair: &Pair, view: &View, now: Time) -> Result
     let period = pair.schedules[&RunKind::Scheduled].period(now);
     let asked = RANGES
         .iter()
-        .find(|(name, _)| view.range.as_deref() == Some(name));
+        .find(|(name, _)| view.get("range") == Some(name));
     let fitting = || {
         RANGES
             .iter()
@@ -147,7 +112,7 @@ async fn history(fleet: &Leading, pair: &Pair, view: &View, now: Time) -> Result
     let ranges = html! {
         nav.segments aria-label="Range" {
             @for (name, _) in RANGES {
-                a href=(view.link("range", name)) aria-current=[(name == chosen).then_some("true")] { (name) }
+                a href=(view.link("range", &[("range", name)])) aria-current=[(name == chosen).then_some("true")] { (name) }
             }
         }
     };

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use maud::{Markup, Render, html};
 
-use crate::config::{Pair, RunKind};
+use crate::config::Pair;
 use crate::model::format_age;
 use crate::monitor::{Health, Time, elapsed};
-use crate::text::line;
+use crate::text::{line, shorten};
 
 /// A colour with a meaning. It is a class, which sets the colours of everything inside. Worst first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -51,14 +51,6 @@ pub(super) fn health_name(health: Health) -> &'static str {
     }
 }
 
-pub(super) fn run_name(kind: RunKind) -> &'static str {
-    match kind {
-        RunKind::Scheduled => "run",
-        RunKind::KeySweep => "key sweep",
-        RunKind::Sweep => "sweep",
-    }
-}
-
 pub(super) fn badge(tone: Tone, text: &str) -> Markup {
     html! { span.badge.(tone) { (text) } }
 }
@@ -68,7 +60,7 @@ pub(super) fn health_badge(health: Health) -> Markup {
 }
 
 pub(super) fn notice(tone: Tone, title: &str, body: Markup) -> Markup {
-    html! { div.notice.(tone) { strong { (title) } (body) } }
+    html! { div.notice.(tone) data-key=(title) { strong { (title) } (body) } }
 }
 
 /// A section with a heading, and something small to the right of it.
@@ -97,7 +89,7 @@ pub(super) fn pager(position: Markup, links: [(&str, Option<String>); 2]) -> Mar
             nav.pager {
                 span { (position) }
                 @for (name, link) in links {
-                    @if let Some(link) = link { a.button href=(link) { (name) } }
+                    @if let Some(link) = link { a.button href=(link) data-key=(name) { (name) } }
                 }
             }
         }
@@ -125,6 +117,36 @@ pub(super) fn age(time: Time, now: Time) -> Markup {
     html! {
         time datetime=(time.format("%FT%TZ")) title=(time.format("%F %T UTC")) { (format_age(age)) }
     }
+}
+
+/// `in 5m12s`, or `now`.
+pub(super) fn ahead(time: Time, now: Time) -> Markup {
+    html! {
+        time datetime=(time.format("%FT%TZ")) title=(time.format("%F %T UTC")) {
+            @match elapsed(now, time).as_secs() {
+                0 => "now",
+                seconds => { "in " (format_age(Duration::from_secs(seconds))) },
+            }
+        }
+    }
+}
+
+pub(super) fn moment(time: Time) -> Markup {
+    html! { time datetime=(time.format("%FT%TZ")) { (time.format("%F %T")) } }
+}
+
+/// A text whose end is folded away if it is long.
+pub(super) fn folded(text: &str) -> Markup {
+    const SHOWN: usize = 200;
+    html! {
+        @if text.len() <= SHOWN { (line(text)) } @else {
+            details.fold { summary { span { (line(&shorten(text, SHOWN))) } } (line(text)) }
+        }
+    }
+}
+
+pub(super) fn fact(name: &str, value: impl Render) -> Markup {
+    html! { div { dt.sentence { (name) } dd { (value) } } }
 }
 
 pub(super) fn nothing() -> Markup {

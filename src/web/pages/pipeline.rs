@@ -3,14 +3,18 @@
 use indexmap::IndexMap;
 use maud::{Markup, html};
 
-use super::parts::{Tone, card, health_name};
-use super::path_of;
-use crate::config::NamedSide;
-use crate::monitor::{Health, Status, Time, Upstream};
-use crate::text::{line, percent};
+use super::parts::{Tone, age, card, health_name};
+use super::view::View;
+use crate::config::{NamedSide, RunKind};
+use crate::model::format_age;
+use crate::monitor::{Health, Status, Time, Upstream, page_of};
+use crate::text::{counted, line, percent, segment};
 
-/// The pipelines that the `shown` pairs are hops of, each in full.
-pub(super) fn of_pairs(shown: &[&Status], all: &[Status], now: Time) -> Markup {
+/// The rest are folded away, so that the pairs stay in sight.
+const PIPELINES_SHOWN: usize = 3;
+
+/// The pipelines that the `shown` pairs are hops of, in their order and each in full.
+pub(super) fn of_pairs(shown: &[&Status], all: &[Status], view: &View, now: Time) -> Markup {
     let names = shown
         .iter()
         .filter_map(|status| status.pair.pipeline.as_ref());
@@ -21,25 +25,34 @@ pub(super) fn of_pairs(shown: &[&Status], all: &[Status], now: Time) -> Markup {
             hops.push(status);
         }
     }
-    let body = html! { @for (name, hops) in &pipelines { (pipeline(name, hops, "", now)) } };
+    let mut drawn = pipelines
+        .iter()
+        .map(|(name, hops)| pipeline(name, hops, view, now));
+    let body = html! {
+        @for pipeline in drawn.by_ref().take(PIPELINES_SHOWN) { (pipeline) }
+        @if let more @ 1.. = drawn.len() as u64 {
+            details.more { summary { (counted(more, "more pipeline", "more pipelines")) } @for pipeline in drawn { (pipeline) } }
+        }
+    };
     html! { @if !pipelines.is_empty() { (card("pipelines", "Pipelines", html! {}, body)) } }
 }
 
 /// The pipeline of one pair, for that pair's page.
-pub(super) fn of_pair(name: &str, all: &[Status], now: Time) -> Markup {
+pub(super) fn of_pair(name: &str, all: &[Status], view: &View, now: Time) -> Markup {
     let is_hop = |status: &&Status| status.pair.pipeline.as_deref() == Some(name);
     let hops: Vec<&Status> = all.iter().filter(is_hop).collect();
-    let body = pipeline(name, &hops, "../", now);
+    let body = pipeline(name, &hops, view, now);
     card("pipelines", "Pipeline", html! {}, body)
 }
 
-fn pipeline(name: &str, hops: &[&Status], root: &str, now: Time) -> Markup {
+fn pipeline(name: &str, hops: &[&Status], view: &View, now: Time) -> Markup {
     let healths: Vec<Health> = hops.iter().map(|hop| hop.health(now)).collect();
     let first_breach = Upstream::of_first_breach(hops, now);
     let is_first = |at: usize| first_breach == Some((at, Upstream::Clear));
     html! {
-        div.pipeline {
+        div.pipeline data-key=(name) {
             h3 { (line(name)) }
+            (view.button(&format!("pipelines/{}/run", segment(name)), html! { button { "Run every hop" } }))
             p.muted {
                 @match &first_breach {
                     Some((at, Upstream::Unknown(earlier))) => {
@@ -52,23 +65,31 @@ fn pipeline(name: &str, hops: &[&Status], root: &str, now: Time) -> Markup {
                 }
             }
             div.hops {
-                @if let Some(first) = hops.first() { (stage(&first.pair.comparison.source)) }
+                @if let Some(first) = hops.first() { (stage(&first.pair.stages[0], &first.pair.comparison.source)) }
                 @for (at, (hop, &health)) in hops.iter().zip(&healths).enumerate() {
                     div.hop.(Tone::from(health)).first[is_first(at)] {
-                        a.badge href={ (root) (path_of(&hop.pair.name)) } title=(line(&hop.pair.name)) {
+                        a.badge href=(view.away(&page_of(&hop.pair.name))) title=(line(&hop.pair.name)) {
                             (health_name(health))
                             @if let (Health::Breached, Some(figures)) = (health, &hop.state.figures) {
                                 " · " (percent(figures.worst_ratio()))
                             }
                         }
+                        small {
+                            @match hop.outdated_since(now) {
+                                _ if !hop.active.is_empty() => "running",
+                                Some(time) => span.warning.ink { "as of " (age(time, now)) " ago" },
+                                None => (hop.pair.schedules[&RunKind::Scheduled]),
+                            }
+                            @if let Some(lag) = hop.pair.comparison.options.min_age { " · may lag " (format_age(lag)) }
+                        }
                     }
-                    (stage(&hop.pair.comparison.target))
+                    (stage(&hop.pair.stages[1], &hop.pair.comparison.target))
                 }
             }
         }
     }
 }
 
-fn stage(side: &NamedSide) -> Markup {
-    html! { div.stage { b { (line(side.table_name())) } small { (line(&side.connection)) } } }
+fn stage(name: &str, side: &NamedSide) -> Markup {
+    html! { div.stage { b { (line(name)) } small { (line(&side.to_string())) } } }
 }

@@ -4,10 +4,14 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use super::parts::{self, Tone, age, bar, card, nothing, notice, run_name};
+use super::differences::link;
+use super::parts::{self, Tone, age, ahead, bar, card, fact, nothing, notice};
+use super::view::View;
 use crate::config::RunKind;
+use crate::connect::Relation;
 use crate::model::format_age;
 use crate::monitor::{Breach, Health, Status, Time, Unverified, unverified};
+use crate::secret::Scrubber;
 use crate::text::{counted, line, lines, percent, thousands};
 
 const COLUMNS_SHOWN: usize = 8;
@@ -17,7 +21,7 @@ pub(super) fn notices(status: &Status, now: Time) -> Markup {
     html! {
         @if let Some(since) = state.breached_since {
             @let breaches = status.breaches();
-            div.notice.bad {
+            div.notice.bad #breach {
                 strong { "Breached for " (age(since, now)) }
                 @for breach in &breaches { p.sentence { (line(&breach.to_string())) "." } }
                 @if state.in_doubt_since.is_some() {
@@ -40,11 +44,11 @@ pub(super) fn notices(status: &Status, now: Time) -> Markup {
             }
         }
         @for (kind, error) in status.errors() {
-            (notice(Tone::Warning, &format!("The last {} failed", run_name(kind)), html! { pre { (lines(error)) } }))
+            (notice(Tone::Warning, &format!("The last {} failed", kind.noun()), html! { pre { (lines(error)) } }))
         }
         @for kind in status.stale_runs(now) {
             (notice(Tone::Warning, "Stale", html! { p {
-                "No " (run_name(kind)) " has succeeded "
+                "No " (kind.noun()) " has succeeded "
                 @match status.last_success(kind) {
                     Some(time) => { "for " (age(time, now)) ", so the figures may no longer be true." },
                     None => "yet.",
@@ -68,21 +72,25 @@ pub(super) fn notices(status: &Status, now: Time) -> Markup {
     }
 }
 
-pub(super) fn tiles(status: &Status, now: Time) -> Markup {
+pub(super) fn tiles(status: &Status, view: &View, now: Time) -> Markup {
     let Status { pair, state, .. } = status;
     let (figures, breaches) = (state.figures.as_ref(), status.breaches());
     let max_age = pair.comparison.options.max_age;
     let window = max_age.map(|age| (true, format!("Last {}", format_age(age))));
     let full = (window.is_none() || pair.has_sweeps()).then(|| (false, "Whole table".to_owned()));
+    let (outdated, shelf) = (status.outdated_since(now), |state| {
+        link(view, &[("state", state)])
+    });
     let too_many_deletes = breaches
         .iter()
         .any(|breach| matches!(breach, Breach::HardDeletes { .. }));
     html! {
-        div.tiles.outdated[status.is_stale(now) || status.errors().next().is_some()] {
+        @if let Some(time) = outdated { p.warning.ink #as-of { "These figures are from " (age(time, now)) " ago, and may no longer be true." } }
+        div.tiles.outdated[outdated.is_some()] {
             @for (windowed, label) in window.into_iter().chain(full) {
                 @let scope = figures.and_then(|figures| if windowed { &figures.window } else { &figures.full }.as_ref());
                 @let is_over = breaches.iter().any(|breach| matches!(breach, Breach::Difference { in_window, .. } if *in_window == windowed));
-                (tile(&label, scope.map(|scope| percent(scope.ratio())), is_over, html! {
+                (tile(&label, shelf("open"), scope.map(|scope| percent(scope.ratio())), is_over, html! {
                     @match scope {
                         Some(scope) if scope.total() == 0 => "nothing compared",
                         Some(scope) => {
@@ -94,33 +102,36 @@ pub(super) fn tiles(status: &Status, now: Time) -> Markup {
                     }
                 }))
             }
-            (tile("Hard deletes", figures.map(|figures| thousands(figures.hard_deletes)), too_many_deletes, html! {
+            (tile("Hard deletes", link(view, &[("kind", "extra")]), figures.map(|figures| thousands(figures.hard_deletes)), too_many_deletes, html! {
                 @match figures.and_then(|figures| figures.oldest_hard_delete) {
                     Some(oldest) => { "the oldest for " (age(oldest, now)) },
                     None => "rows only in the target",
                 }
             }))
-            (tile("In flight", figures.map(|figures| thousands(figures.in_flight)), false, html! {
+            (tile("In flight", shelf("in_flight"), figures.map(|figures| thousands(figures.in_flight)), false, html! {
                 @match figures.map_or(0, |figures| figures.observed_lag.as_secs()) {
                     0 => "different, but not yet known to be late",
                     lag => { "the target was seen " (format_age(Duration::from_secs(lag))) " behind" },
                 }
             }))
             @if let Some(rows @ 1..) = figures.map(|figures| figures.unverified) {
-                (tile("Unverified", Some(thousands(rows)), false, html! { "never seen equal · limit " (pair.slo.max_unverified) }))
+                (tile("Unverified", shelf("unverified"), Some(thousands(rows)), false, html! { "never seen equal · limit " (pair.slo.max_unverified) }))
+            }
+            @if let Some(rows @ 1..) = figures.map(|figures| figures.accepted) {
+                (tile("Accepted", shelf("accepted"), Some(thousands(rows)), false, html! { "different, and in no other figure" }))
             }
             @let budget = state.budget.remaining(&pair.slo, now).map(parts::budget);
             @let is_spent = budget.as_ref().is_some_and(|(tone, _)| *tone == Tone::Bad);
-            (tile("Error budget left", budget.map(|(_, left)| left), is_spent, html! {
+            (tile("Error budget left", "#breaches".to_owned(), budget.map(|(_, left)| left), is_spent, html! {
                 "objective " (pair.slo.objective) " over " (format_age(pair.slo.window))
             }))
         }
     }
 }
 
-fn tile(label: &str, figure: Option<String>, is_bad: bool, detail: Markup) -> Markup {
+fn tile(label: &str, link: String, figure: Option<String>, is_bad: bool, detail: Markup) -> Markup {
     html! {
-        div.tile {
+        a.tile href=(link) data-key=(label) {
             span.label { (label) }
             span.figure.bad.ink[is_bad] { @match figure { Some(figure) => (figure), None => (nothing()) } }
             small { (detail) }
@@ -128,30 +139,38 @@ fn tile(label: &str, figure: Option<String>, is_bad: bool, detail: Markup) -> Ma
     }
 }
 
-pub(super) fn columns(status: &Status) -> Markup {
+pub(super) fn columns(status: &Status, view: &View) -> Markup {
     let figures = status.figures();
     // The full scope holds every open difference.
     let different = figures.and_then(|figures| Some(&figures.scopes().last()?.1.different));
     let worst = different
-        .map(|different| different.worst_columns(COLUMNS_SHOWN))
+        .map(|it| it.worst_columns(usize::MAX))
         .unwrap_or_default();
-    let hidden = different.map_or(0, |different| different.columns.len() - worst.len());
+    let (first, rest) = worst.split_at(COLUMNS_SHOWN.min(worst.len()));
     let absent = figures.map_or(&[][..], |figures| &figures.absent_columns);
     let most = worst.first().map_or(1, |&(_, rows)| rows.max(1));
     let has_read_columns = [RunKind::Scheduled, RunKind::Sweep]
         .iter()
         .any(|&kind| status.last_success(kind).is_some());
+    let bars = |columns: &[(&str, u64)]| {
+        html! {
+            @for &(name, rows) in columns {
+                li data-key=(name) {
+                    a href=(link(view, &[("column", name)])) { code { (line(name)) } }
+                    span { (counted(rows, "row", "rows")) } (bar(rows as f64 / most as f64))
+                }
+            }
+        }
+    };
     let body = html! {
         @if worst.is_empty() && absent.is_empty() {
             p.empty { @if different.is_some() && has_read_columns { "No column has a confirmed difference." } @else { "No result yet." } }
         } @else {
             ul.columns {
                 @for name in absent { li { code { (line(name)) } span.bad.ink { "not in the target" } } }
-                @for &(name, rows) in &worst {
-                    li { code { (line(name)) } span { (counted(rows, "row", "rows")) } (bar(rows as f64 / most as f64)) }
-                }
-                @if hidden > 0 { li.muted { "and " (hidden) " more" } }
+                (bars(first))
             }
+            @if !rest.is_empty() { details.more { summary { (rest.len()) " more" } ul.columns { (bars(rest)) } } }
         }
     };
     card("columns", "Differing columns", html! {}, body)
@@ -164,22 +183,39 @@ pub(super) fn settings(status: &Status, notes: &[String], now: Time) -> Markup {
         dl.facts {
             @for (&kind, schedule) in &pair.schedules {
                 div {
-                    dt.sentence { (run_name(kind)) "s" }
+                    dt.sentence { (kind.noun()) "s" }
                     dd {
                         (schedule)
                         small { @match status.last_success(kind) {
                             Some(time) => { "last success " (age(time, now)) " ago" },
                             None => "no success yet",
                         } }
+                        @if let Some(&turn) = status.next_turns.get(&kind) { small { "next " (ahead(turn, now)) } }
                     }
                 }
             }
-            @if !state.key.is_empty() { div { dt { "Key" } dd { (line(&state.key.join(", "))) } } }
-            @if let Some(column) = &pair.comparison.options.update_column { div { dt { "Update column" } dd { (line(column)) } } }
-            div { dt { "Lag allowed" } dd { (format_age(pair.comparison.allowance())) } }
-            @if let Some(limit) = pair.slo.max_hard_deletes { div { dt { "Hard deletes allowed" } dd { (thousands(limit)) } } }
+            @if !state.key.is_empty() { (fact("key", line(&state.key.join(", ")))) }
+            @if let Some(column) = &pair.comparison.options.update_column { (fact("update column", line(column))) }
+            (fact("lag allowed", format_age(pair.comparison.allowance())))
+            @if let Some(limit) = pair.slo.max_hard_deletes { (fact("hard deletes allowed", thousands(limit))) }
+        }
+        dl.sql {
+            @for (name, side) in ["source", "target"].into_iter().zip(pair.comparison.sides()) {
+                @if let Relation::Query(query) = &side.relation { (sql(&format!("the {name}'s query"), query)) }
+                @if let Some(filter) = &side.filter { (sql(&format!("the {name}'s filter"), filter)) }
+            }
+            @if let Some(filter) = &pair.comparison.options.filter { (sql("the filter of both sides", filter)) }
         }
         @if !notes.is_empty() { ul.notes { @for note in notes { li { "Note: " (line(note)) "." } } } }
     };
     card("settings", "Settings", html! {}, body)
+}
+
+/// A query that reaches another server, as through `dblink`, may hold its password.
+fn sql(name: &str, text: &str) -> Markup {
+    let scrubber = Scrubber::of_words(
+        text.split(|c: char| c == '\'' || c.is_whitespace())
+            .map(str::to_owned),
+    );
+    fact(name, html! { pre { (lines(&scrubber.scrub(text))) } })
 }

@@ -3,6 +3,7 @@
 //! A connection either has a request at work or waits for its client. Every wait has a deadline, and
 //! when there is no room for a new connection, the one that has waited longest is closed.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -61,6 +62,10 @@ impl Limits {
     }
 }
 
+/// Where a request comes from.
+#[derive(Clone, Copy)]
+pub(super) struct Peer(pub IpAddr);
+
 #[derive(Clone, Copy)]
 struct Wait {
     since: Instant,
@@ -104,14 +109,20 @@ pub(super) async fn serve(mut listener: TcpListener, routes: Router, limits: Lim
     let (mut tasks, mut open) = (JoinSet::new(), Vec::new());
     loop {
         // Unlike Tokio's own, this waits out an error, such as a lack of file handles.
-        let (stream, _) = Listener::accept(&mut listener).await;
+        let (stream, from) = Listener::accept(&mut listener).await;
         while !make_room(&mut open, limits.connections) {
             sleep(Duration::from_millis(20)).await;
         }
         while tasks.try_join_next().is_some() {}
         let waiting = Waiting(watch::Sender::new(None));
         waiting.begin(limits.receive);
-        let task = tasks.spawn(converse(stream, routes.clone(), waiting.clone(), limits));
+        let task = tasks.spawn(converse(
+            stream,
+            Peer(from.ip()),
+            routes.clone(),
+            waiting.clone(),
+            limits,
+        ));
         open.push((task, waiting));
     }
 }
@@ -129,12 +140,13 @@ fn make_room(open: &mut Vec<(AbortHandle, Waiting)>, most: usize) -> bool {
     open.len() < most
 }
 
-async fn converse(stream: TcpStream, routes: Router, waiting: Waiting, limits: Limits) {
+async fn converse(stream: TcpStream, peer: Peer, routes: Router, waiting: Waiting, limits: Limits) {
     let routes = TowerToHyperService::new(routes);
     let answer = service_fn(|mut request: Request<Incoming>| {
         // Twice as long as for the body, so that its refusal is still sent.
         waiting.begin(2 * limits.receive);
         request.extensions_mut().insert(waiting.clone());
+        request.extensions_mut().insert(peer);
         let (response, waiting) = (routes.call(request), waiting.clone());
         async move {
             let response = response.await;

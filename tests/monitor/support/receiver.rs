@@ -27,6 +27,8 @@ struct Inbox {
     /// Statuses to answer with before anything is accepted.
     script: VecDeque<u16>,
     down: bool,
+    /// A body with this in it is rejected.
+    rejected: Option<String>,
     last_accepted: Option<Instant>,
     authorization: Option<String>,
 }
@@ -87,6 +89,9 @@ impl Receiver {
                 .map_or(Duration::MAX, |time| time.elapsed());
             let status = if inbox.down {
                 503
+            } else if (inbox.rejected.as_ref()).is_some_and(|text| body.to_string().contains(text))
+            {
+                400
             } else {
                 inbox.script.pop_front().unwrap_or(rules(&body, since_last))
             };
@@ -125,6 +130,10 @@ impl Receiver {
 
     pub fn answer_first(&self, statuses: &[u16]) {
         self.inbox.lock().unwrap().script.extend(statuses);
+    }
+
+    pub fn reject(&self, text: Option<&str>) {
+        self.inbox.lock().unwrap().rejected = text.map(str::to_owned);
     }
 
     pub fn set_down(&self, down: bool) {

@@ -66,6 +66,10 @@ impl Scan {
         narrowed
     }
 
+    pub(crate) fn path(&self, part: usize) -> &str {
+        self.parts[part].file.path()
+    }
+
     /// The rows in the data files that `other` lacks.
     pub(crate) fn beyond(&self, other: &Self) -> Self {
         let theirs: HashSet<&str> = other.parts.iter().map(|part| part.file.path()).collect();

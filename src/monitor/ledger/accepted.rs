@@ -1,0 +1,163 @@
+//! Differences that somebody has accepted. They leave the figures for as long as they stay as they are.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Entry, Filter, Ledger, Sighting};
+use crate::model::Kind;
+use crate::monitor::slo::figures::Counts;
+use crate::monitor::{Time, describe_key, moment};
+use crate::verdict::{Standing, Watch};
+
+/// How a key differed when it was accepted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Accepted {
+    /// The id of the decision.
+    pub by: String,
+    kind: Kind,
+    rows: Counts,
+    columns: Vec<String>,
+    /// Unknown if no run had read the row since a restart.
+    difference_digest: Option<String>,
+}
+
+/// Which open differences to accept.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Choice {
+    /// Without these and `ids`, all that are not accepted yet.
+    pub keys: Option<Vec<Vec<Option<String>>>>,
+    pub ids: Option<Vec<String>>,
+    pub filter: Filter,
+}
+
+impl Choice {
+    /// A key from JSON, in which a number may stand for its text.
+    pub fn key(parts: Vec<Value>) -> Vec<Option<String>> {
+        let text = |part| match part {
+            Value::Null => None,
+            Value::String(text) => Some(text),
+            other => Some(other.to_string()),
+        };
+        parts.into_iter().map(text).collect()
+    }
+}
+
+impl Entry {
+    /// Whether it is accepted, and differs just as it did then.
+    pub(super) fn is_as_accepted(&mut self, sighting: &Sighting) -> bool {
+        let Some(accepted) = &mut self.accepted else {
+            return false;
+        };
+        let is_alike = (accepted.kind, accepted.rows, &accepted.columns)
+            == (sighting.kind, sighting.rows, &sighting.columns);
+        if is_alike
+            && accepted.difference_digest.is_none()
+            && self.watch.stands_on(sighting.row_digest)
+        {
+            accepted.difference_digest = sighting.difference_digest.clone();
+        }
+        is_alike && accepted.difference_digest == sighting.difference_digest
+    }
+
+    /// An accepted row that seems to differ in another way gets its allowance, as any row does: the news may only be late.
+    pub(super) fn doubt_acceptance(&mut self, now: Time) {
+        if let Some(accepted) = &mut self.accepted {
+            // It is too late to learn what its values were.
+            accepted.difference_digest.get_or_insert_default();
+        }
+        self.watch = Watch::default();
+        self.watch.begin(moment(now));
+    }
+
+    /// Takes in a look at an accepted row. `before` is its standing until then.
+    pub(super) fn review_acceptance(&mut self, sighting: &Sighting, before: Standing) {
+        match (self.is_as_accepted(sighting), self.watch.wants_looks()) {
+            (true, _) if !self.is_open() => self.watch = Watch::resting(Standing::Confirmed),
+            (false, false) if before == Standing::Confirmed => {
+                self.doubt_acceptance(sighting.seen_at)
+            }
+            (false, false) => (self.accepted, self.revised_at) = (None, Some(sighting.seen_at)),
+            _ => {}
+        }
+    }
+}
+
+impl Ledger {
+    /// Marks the chosen differences, as they were known at `seen`, with a decision's id. If it fails, it marks none.
+    pub fn accept(
+        &mut self,
+        choice: &Choice,
+        key_columns: &[String],
+        seen: Time,
+        decision: &str,
+    ) -> Result<(), String> {
+        let is_all = choice.keys.is_none() && choice.ids.is_none();
+        let mut keys = HashSet::<_>::from_iter(choice.keys.iter().flatten());
+        let mut ids = HashSet::<_>::from_iter(choice.ids.iter().flatten().map(String::as_str));
+        let mut chosen = Vec::new();
+        for (id, entry) in self.entries() {
+            let was_seen = entry.confirmed_at.max(entry.revised_at) <= Some(seen);
+            if entry.is_open() && was_seen && choice.filter.lets_through(id, entry, key_columns) {
+                let is_named =
+                    entry.shown_key().is_some_and(|key| keys.remove(&key)) | ids.remove(id);
+                chosen.extend((is_named || is_all && entry.counts()).then(|| id.to_owned()));
+            }
+        }
+        if let Some(key) = keys.iter().find(|key| key.len() != key_columns.len()) {
+            return Err(format!(
+                "a key has a value for each of {}, and not {}",
+                key_columns.join(", "),
+                key.len()
+            ));
+        }
+        let unknown = keys.iter().map(|key| describe_key(key_columns, key));
+        if let Some(key) = unknown
+            .chain(ids.iter().map(|id| format!("the row {id}")))
+            .min()
+        {
+            return Err(format!(
+                "{key} is not an open difference, or has just changed; nothing was accepted"
+            ));
+        }
+        if chosen.is_empty() {
+            return Err(if is_all {
+                "there is no open difference to accept"
+            } else {
+                "no row is chosen"
+            }
+            .to_owned());
+        }
+        for id in chosen {
+            self.entries.entry(id).and_modify(|entry| {
+                entry.is_saved = false;
+                entry.accepted = Some(Accepted {
+                    by: decision.to_owned(),
+                    kind: entry.kind,
+                    rows: entry.rows,
+                    columns: entry.columns.clone(),
+                    difference_digest: entry.difference_digest.clone(),
+                });
+            });
+        }
+        Ok(())
+    }
+
+    /// Whether a run must read accepted rows, to learn the values that they are to keep.
+    pub fn lacks_accepted_values(&self) -> bool {
+        (self.entries.values().flat_map(|it| &it.accepted)).any(|it| it.difference_digest.is_none())
+    }
+
+    /// Lets the rows of any other decision count again, and says how many rows each that `stands` still has.
+    pub fn keep_accepted(&mut self, stands: impl Fn(&str) -> bool) -> HashMap<String, u64> {
+        let mut rows = HashMap::new();
+        for entry in self.entries.values_mut() {
+            entry.is_saved &= entry.accepted.take_if(|it| !stands(&it.by)).is_none();
+            if let Some(accepted) = &entry.accepted {
+                *rows.entry(accepted.by.clone()).or_default() += accepted.rows.total();
+            }
+        }
+        rows
+    }
+}

@@ -1,0 +1,236 @@
+//! Alerts that keep telling the truth, and the commands that silence a pair or accept its rows.
+
+use serde_json::{Value, json};
+
+use crate::common::{Engine, Scratch};
+use crate::support::*;
+
+const DAMAGE: &str = "update orders set amount = 0 where id = 7";
+const REPAIR: &str = "update orders set amount = id * 10";
+const FIRING: (&str, &str) = ("firing", BREACHED);
+const RESOLVED: (&str, &str) = ("resolved", BREACHED);
+
+fn told(receiver: &Receiver) -> Vec<String> {
+    let told = |body: &Value| {
+        format!("{} {}", body["status"], body["commonLabels"]["pair"]).replace('"', "")
+    };
+    receiver.accepted().iter().map(told).collect()
+}
+
+fn deliveries(daemon: &Daemon, pair: &str) -> Vec<Value> {
+    let path = format!("/api/v1/pairs/{pair}/notifications");
+    let answer: Value = serde_json::from_str(&daemon.request("GET", &path, &[]).1).unwrap();
+    let all = answer["notifications"].as_array().unwrap();
+    all.iter().map(|it| it["delivery"].clone()).collect()
+}
+
+#[test]
+fn an_alert_is_told_again_when_it_grows_tenfold_or_in_a_new_way_also_after_a_restart() {
+    let (site, webhook) = (Site::new(), Receiver::webhook());
+    site.target.execute(DAMAGE);
+    let rest = format!(
+        "external_url: https://drift.example/x/\n{}",
+        webhook.as_only_webhook()
+    );
+    let pairs = [
+        pair("a", "orders", ""),
+        pair("b", "orders", "slo: {max_hard_deletes: 0}"),
+    ];
+    let daemon = site.configure(&pairs, &rest).start();
+    daemon.wait_for("notifications_total outcome=sent", 2);
+    daemon.stop();
+
+    let daemon = site.start();
+    site.source.execute("delete from orders where id = 100");
+    ["a", "b"]
+        .iter()
+        .for_each(|pair| daemon.run(pair, "scheduled"));
+    site.target.execute("update orders set amount = 0");
+    daemon.run("a", "scheduled");
+    let bodies = webhook.wait_for(4);
+    let update = |at: usize| &bodies[at]["commonAnnotations"]["update"];
+    assert_eq!(
+        update(2),
+        "Worse since the last message: hard deletes (new)."
+    );
+    assert_eq!(
+        update(3),
+        "Worse since the last message: differing rows (from 1 to 100)."
+    );
+    assert_eq!(
+        bodies[3]["alerts"][0]["generatorURL"],
+        "https://drift.example/x/pairs/a"
+    );
+    assert_eq!(told(&webhook)[2..], ["firing b", "firing a"]);
+}
+
+#[test]
+fn a_rejected_alert_is_tried_until_it_is_taken_holds_up_no_other_and_is_never_resolved_unheard() {
+    let (site, webhook) = (Site::new(), Receiver::webhook());
+    site.target.execute(DAMAGE);
+    webhook.reject(Some("picky"));
+    let pairs = ["picky_late", "picky_never", "fine"].map(|name| pair(name, "orders", ""));
+    let daemon = site
+        .configure(&pairs, &webhook.as_only_webhook())
+        .start()
+        .after_runs(3);
+    daemon.wait_for_at_least("notifications_total outcome=rejected", 8);
+    daemon.wait_for("notifications_total outcome=sent", 1);
+    assert_eq!(deliveries(&daemon, "picky_late"), ["waiting"]);
+    assert_contains(
+        &daemon.request("GET", "/pairs/picky_late", &[]).1,
+        &["Not delivered yet", "answered 400"],
+    );
+
+    site.target.execute(REPAIR);
+    daemon.run("picky_never", "scheduled");
+    wait_until("both to be dropped", || {
+        deliveries(&daemon, "picky_never") == ["dropped"; 2]
+    });
+    daemon.stop();
+    webhook.reject(Some("Breach:"));
+    let daemon = site.start();
+    daemon.wait_for("notifications_total outcome=sent", 1);
+    daemon.run("picky_late", "scheduled");
+    wait_until("the resolution", || {
+        deliveries(&daemon, "picky_late") == ["shortened"; 2]
+    });
+    assert_eq!(
+        told(&webhook),
+        ["firing fine", "firing picky_late", "resolved picky_late"]
+    );
+}
+
+#[test]
+fn a_receiver_whose_address_is_corrected_gets_its_queue_once() {
+    let (site, [wrong, right]) = (Site::new(), [(); 2].map(|()| Receiver::webhook()));
+    site.target.execute(DAMAGE);
+    wrong.set_down(true);
+    let pairs = ["over", "lasting"].map(|name| pair(name, "orders", ""));
+    let daemon = site
+        .configure(&pairs, &wrong.as_only_webhook())
+        .start()
+        .after_runs(2);
+    site.target.execute(REPAIR);
+    daemon.run("over", "scheduled");
+    daemon.wait_for("notifications_queued", 3);
+
+    site.configure(&pairs, &right.as_only_webhook());
+    daemon.reload();
+    right.wait_for(3);
+    daemon.run("lasting", "scheduled");
+    right.wait_for(4);
+    daemon.wait_for("notifications_queued", 0);
+    let mut all = told(&right);
+    all[..2].sort();
+    assert_eq!(
+        all,
+        [
+            "firing lasting",
+            "firing over",
+            "resolved over",
+            "resolved lasting"
+        ]
+    );
+}
+
+fn decide(site: &Site, words: &str) -> Vec<Value> {
+    let (status, out, complaint) = site.command(&format!("{words} --json"));
+    assert_eq!(status, 0, "{complaint}");
+    serde_json::from_str(&out).unwrap()
+}
+
+fn assert_commands_decide(state: &str) {
+    let (site, webhook) = (Site::new(), Receiver::webhook());
+    site.target
+        .execute("update orders set amount = 0 where id in (7, 8)");
+    site.configure(
+        &orders(""),
+        &format!("{state}\n{}", webhook.as_only_webhook()),
+    );
+    let silence = decide(
+        &site,
+        "silence orders --for 1h --by on-call --reason reload",
+    )
+    .remove(0);
+    let daemon = site.start().after_runs(1);
+    daemon.assert_metrics(&[
+        ("silenced", 1),
+        ("slo_breached", 1),
+        ("slo_budget_remaining_ratio", 1),
+    ]);
+    assert_eq!(
+        decide(&site, "silence orders --list"),
+        std::slice::from_ref(&silence)
+    );
+    assert_eq!(deliveries(&daemon, "orders"), [""; 0]);
+
+    let accept = "accept orders --for 1d --by on-call --reason known";
+    let (status, _, complaint) = site.command(&format!("{accept} --key 7 --key 9"));
+    assert_eq!(status, 2);
+    assert_contains(&complaint, &["id=9 is not an open difference"]);
+    assert_eq!(decide(&site, &format!("{accept} --key [7]"))[0]["rows"], 1);
+    decide(
+        &site,
+        &format!("silence orders --end {}", silence["id"].as_str().unwrap()),
+    );
+    webhook.expect(&[FIRING]);
+    decide(&site, &format!("{accept} --column amount"));
+    webhook.expect(&[FIRING, RESOLVED]);
+    daemon.wait_for("notifications_total outcome=sent", 2);
+    drop(daemon);
+
+    let daemon = site.start();
+    daemon.wait_for("leader", 1);
+    daemon.run("orders", "scheduled");
+    daemon.assert_metrics(&[("accepted_rows", 2), ("different_rows", 0), ("silenced", 0)]);
+    site.target
+        .execute("update orders set amount = 1 where id = 8");
+    daemon.run("orders", "scheduled");
+    daemon.assert_metrics(&[("accepted_rows", 1), ("different_rows", 1)]);
+    webhook.expect(&[FIRING, RESOLVED, FIRING]);
+    let left = decide(&site, "accept orders --list");
+    assert_eq!(
+        json!([left.len(), left[0]["by"], left[0]["reason"]]),
+        json!([1, "on-call", "known"])
+    );
+}
+
+#[test]
+fn commands_silence_a_pair_before_its_daemon_starts_and_accept_its_rows() {
+    assert_commands_decide("");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn commands_reach_a_daemon_through_a_state_in_postgres() {
+    let state = Scratch::new(Engine::Postgres);
+    assert_commands_decide(&format!("state: {}", state.url()));
+}
+
+#[test]
+fn what_was_repaired_during_maintenance_alerts_nobody_and_what_was_not_is_told_after_it() {
+    let (site, webhook) = (Site::new(), Receiver::webhook());
+    site.target
+        .execute("update orders set amount = 0 where id in (7, 8)");
+    let pairs = [
+        pair("repaired", "orders", "where: id = 7"),
+        pair("broken", "orders", "where: id = 8"),
+    ];
+    let always = format!(
+        "maintenance: [{{schedule: '* * * * *', for: 1h}}]\n{}",
+        webhook.as_only_webhook()
+    );
+    let daemon = site.configure(&pairs, &always).start().after_runs(2);
+    daemon.assert_metrics(&[("silenced", 2), ("slo_breached", 2)]);
+    site.target
+        .execute("update orders set amount = 70 where id = 7");
+
+    site.configure(&pairs, &webhook.as_only_webhook());
+    daemon.wait_for("slo_breached pair=repaired", 0);
+    webhook.wait_for(1);
+    assert_eq!(
+        (told(&webhook), deliveries(&daemon, "repaired")),
+        (vec!["firing broken".to_owned()], vec![])
+    );
+}
