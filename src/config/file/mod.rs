@@ -27,7 +27,7 @@ pub(super) struct File {
     /// Where history is kept: sqlite://PATH or postgres://... Default: sqlite://rowdrift.db.
     #[schemars(with = "Option<Scalar>")]
     pub state: Option<Text>,
-    /// How long runs, resolved differences and undelivered alerts are kept. Default: 30d.
+    /// How long history is kept: runs, breaches, resolved differences and messages. Default: 30d.
     #[schemars(with = "Option<Duration>")]
     pub retention: Option<Text>,
     /// The bearer token for every route but metrics and health.

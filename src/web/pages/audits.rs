@@ -119,7 +119,7 @@ fn history(records: &[Record]) -> Markup {
             table.stacked {
                 thead { tr { th { "Time" } th { "Write" } th { "Outcome" } th { "By" } th { "Why" } } }
                 tbody { @for record in records { tr {
-                    td.time { (moment(record.time)) }
+                    td { (moment(record.time)) }
                     td { code { (line(&record.subject())) } }
                     td { (badge(tone(record), &record.outcome.as_str().replace('_', " "))) }
                     td { (line(record.by.as_deref().unwrap_or_default())) }

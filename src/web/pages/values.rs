@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::model::{Cells, Difference};
+use crate::model::{Cells, Difference, Kind};
 use crate::text::{cell, counted, line, shorten};
 
 /// Of a row that only one side has, the rest of the columns are folded away.
@@ -20,18 +20,23 @@ pub(super) fn side_by_side(difference: &Difference) -> Markup {
     let Some(cells) = sides[0].or(sides[1]) else {
         return html! { @for column in &difference.columns { code.chip { (line(column)) } " " } };
     };
+    let absent = if difference.kind == Kind::Changed {
+        "no such copy"
+    } else {
+        "no row"
+    };
     html! {
-        @for column in cells.keys().take(CELLS_SHOWN) { (values(sides, column)) }
+        @for column in cells.keys().take(CELLS_SHOWN) { (values(sides, column, absent)) }
         @if cells.len() > CELLS_SHOWN {
             details {
                 summary { (counted((cells.len() - CELLS_SHOWN) as u64, "more column", "more columns")) }
-                @for column in cells.keys().skip(CELLS_SHOWN) { (values(sides, column)) }
+                @for column in cells.keys().skip(CELLS_SHOWN) { (values(sides, column, absent)) }
             }
         }
     }
 }
 
-fn values(sides: [Option<&Cells>; 2], column: &str) -> Markup {
+fn values(sides: [Option<&Cells>; 2], column: &str, absent: &str) -> Markup {
     let values = sides.map(|cells| cells.and_then(|cells| cells.get(column)));
     let texts = values.map(|value| value.map(|value| cell(value.as_deref())));
     let (start, end) = match (&texts, values) {
@@ -58,7 +63,7 @@ fn values(sides: [Option<&Cells>; 2], column: &str) -> Markup {
                             (value(before, own, after))
                         }
                     }
-                } @else { span.faint { "no row" } }
+                } @else { span.faint { (absent) } }
             }
         }
     };
