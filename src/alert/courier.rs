@@ -41,6 +41,7 @@ pub(crate) struct Courier {
     pub deliveries: Arc<Deliveries>,
     /// The firing alerts that have been queued for the receiver, and are not silenced.
     pub firing: Box<dyn Fn() -> Vec<Alert> + Send + Sync>,
+    pub is_silenced: Box<dyn Fn(&Alert) -> bool + Send + Sync>,
 }
 
 enum Answer {
@@ -59,6 +60,8 @@ struct Rounds<'a> {
     repeats: Option<Repeats>,
     /// The alerts whose letters were rejected in any form. They sit out the rounds until the next retry.
     rejected: HashSet<String>,
+    /// Those that were queued before a silence, and sat out the last round for it.
+    silenced: HashSet<String>,
     /// Letters that are done with, and still in the queue. Nothing is sent meanwhile, or they would be sent again.
     settled: Vec<(Letter, Delivery)>,
     next_request: Instant,
@@ -73,6 +76,7 @@ impl Courier {
             repeats: (self.receiver.destination == Destination::Alertmanager)
                 .then(Repeats::default),
             rejected: HashSet::new(),
+            silenced: HashSet::new(),
             settled: Vec::new(),
             next_request: Instant::now(),
         };
@@ -98,7 +102,9 @@ impl Courier {
                     }
                 }
             }
-            if pause.is_some() || retry_at.is_none() && !rounds.rejected.is_empty() {
+            if pause.is_some()
+                || retry_at.is_none() && rounds.rejected.len() + rounds.silenced.len() > 0
+            {
                 retry_at = Some(Instant::now() + backoff.max(pause.unwrap_or_default()));
                 backoff = (backoff * 2).min(LONGEST_RETRY);
             } else if retry_at.is_none() {
@@ -178,6 +184,7 @@ impl Courier {
 impl Rounds<'_> {
     /// Goes through the queue once, and says whether it has more. The inner error is how long the receiver asks to be left alone.
     async fn deliver(&mut self) -> Result<Result<bool, Duration>> {
+        self.silenced.clear();
         self.dequeue().await?;
         let Courier { receiver, post, .. } = self.courier;
         let length = self.courier.count_queue().await?;
@@ -197,11 +204,16 @@ impl Rounds<'_> {
         while !letters.0.is_empty() && !self.stop.is_cancelled() {
             let mut group = Vec::new();
             for letter in letters.take(if alone > 0 { 1 } else { limit }) {
-                if !self.rejected.contains(&letter.alert.identity()) {
-                    match letters.give_up(letter, is_old) {
-                        Ok(old) => self.settle(old, Delivery::Dropped),
-                        Err(letter) => group.push(*letter),
-                    }
+                let identity = letter.alert.identity();
+                if self.rejected.contains(&identity) || self.silenced.contains(&identity) {
+                    continue;
+                }
+                let is_silenced =
+                    letter.alert.resolution.is_none() && (self.courier.is_silenced)(&letter.alert);
+                match letters.give_up(letter, |end| is_silenced || is_old(end)) {
+                    Ok(over) => self.settle(over, Delivery::Dropped),
+                    Err(_) if is_silenced => drop(self.silenced.insert(identity)),
+                    Err(letter) => group.push(*letter),
                 }
             }
             alone = alone.saturating_sub(1);
@@ -229,8 +241,8 @@ impl Rounds<'_> {
                 }
                 Answer::Rejected => {
                     let letter = group.remove(0);
-                    let is_firing = letter.alert.resolution.is_none();
-                    match letters.give_up(letter, |_| is_firing) {
+                    let is_outdated = letters.has_more_about(&letter.alert);
+                    match letters.give_up(letter, |_| is_outdated) {
                         Ok(over) => self.settle(over, Delivery::Dropped),
                         Err(letter) => drop(self.rejected.insert(letter.alert.identity())),
                     }
@@ -385,6 +397,7 @@ mod tests {
             post: Arc::new(Post::new(Arc::new(store), address).unwrap()),
             deliveries: Arc::default(),
             firing: Box::new(|| vec![Alert::example("text")]),
+            is_silenced: Box::new(|_| false),
         };
         tokio::spawn(courier.run(CancellationToken::new()));
         let accepted = tokio::time::timeout(alertmanager::REPEAT_EVERY, listener.accept()).await;

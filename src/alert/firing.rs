@@ -78,6 +78,10 @@ impl Firing {
             });
             for receiver in receivers.iter().filter(|it| it.wants(&news.labels)) {
                 let is_first = told.insert(receiver.id.clone());
+                if is_first {
+                    // It may have taken over the message of one that is gone, which must hear anew if it comes back.
+                    told.retain(|id| receivers.iter().any(|it| it.id == *id));
+                }
                 if is_first || update.is_some() {
                     let update = update.clone().filter(|_| !is_first);
                     batch.enqueue(

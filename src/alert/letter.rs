@@ -72,6 +72,10 @@ impl Letters {
             None => Err(letter.into()),
         }
     }
+
+    pub fn has_more_about(&self, alert: &Alert) -> bool {
+        self.0.iter().any(|next| next.is_about(alert))
+    }
 }
 
 impl Letter {

@@ -11,10 +11,9 @@ use super::report::json;
 use super::stdout::print;
 use super::{Verdict, login, tell};
 use crate::config::{Config, suggestion};
-use crate::model::format_age;
 use crate::monitor::{Choice, Decision, DecisionKind, Filter, Order, Refusal, Request, Terms};
 use crate::store::Journal;
-use crate::text::{counted, line};
+use crate::text::line;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -139,7 +138,7 @@ async fn execute(
             let decision = terms.decision(kind, now).map_err(|cause| anyhow!(cause))?;
             Order::Make {
                 decision,
-                choice,
+                choice: choice.into(),
                 seen: now,
             }
         }
@@ -190,27 +189,7 @@ async fn ask(
 }
 
 fn describe(decision: &Decision) -> String {
-    let Decision {
-        id,
-        by,
-        reason,
-        until,
-        ..
-    } = decision;
-    let what = match (
-        decision.rows,
-        decision.schedule.as_ref().zip(decision.for_seconds),
-    ) {
-        _ if *until <= Utc::now() => "ended at".to_owned(),
-        (Some(rows), _) => format!("{} accepted until", counted(rows, "row", "rows")),
-        (_, Some((schedule, seconds))) => {
-            format!(
-                "silenced for {} at `{schedule}` until",
-                format_age(Duration::from_secs(seconds))
-            )
-        }
-        (None, None) => "silenced until".to_owned(),
-    };
-    let text = format!("{id}  {what} {}  {by}: {reason}", until.format("%F %T UTC"));
+    let Decision { id, by, reason, .. } = decision;
+    let text = format!("{id}  {}  {by}: {reason}", decision.summary(Utc::now()));
     format!("{}\n", line(&text))
 }

@@ -50,7 +50,7 @@ pub(crate) use schedule::Schedule;
 pub(crate) use schema::json_schema;
 pub(crate) use share::Share;
 pub(crate) use state::StateLocation;
-pub(crate) use text::positive_duration;
+pub(crate) use text::{LONGEST_DURATION, positive_duration};
 pub(crate) use variables::expand;
 
 use crate::secret::Secret;

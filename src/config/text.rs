@@ -15,7 +15,7 @@ use crate::model::{parse_age, parse_zone};
 use crate::secret::Secret;
 
 /// Longer durations are typing errors, and would overflow date arithmetic.
-const LONGEST_DURATION: Duration = Duration::from_secs(100 * 366 * 86_400);
+pub(crate) const LONGEST_DURATION: Duration = Duration::from_secs(100 * 366 * 86_400);
 /// Every pair gets a copy of the defaults, so a small file could fill any memory.
 const MOST_BYTES_READ: usize = 256 << 20;
 

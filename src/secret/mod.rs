@@ -14,7 +14,7 @@ pub(crate) use in_text::{
     holds_secret_setting, is_connection_string, is_secret_parameter, secrets_in, split_parameters,
     split_query,
 };
-pub(crate) use scrubber::Scrubber;
+pub(crate) use scrubber::{Scrubber, without_secret_strings};
 
 /// Text that has no `Display` and whose `Debug` hides it.
 #[derive(Clone, Debug)]

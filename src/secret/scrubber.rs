@@ -77,6 +77,18 @@ impl Scrubber {
 }
 
 /// As it is, as in a URL or a form, on one line, and in quotes.
+/// SQL with `***` for each string that holds a password, such as a connection string.
+pub(crate) fn without_secret_strings(sql: &str) -> String {
+    // A doubled quote is part of its string.
+    let sql = sql.replace("''", "\0");
+    let parts = sql.split('\'').enumerate().map(|(at, part)| {
+        let tight = Vec::from_iter(part.split('=').map(str::trim)).join("=");
+        let is_secret = at % 2 == 1 && Scrubber::of_words([tight.clone()]).scrub(&tight) != tight;
+        if is_secret { "***" } else { part }
+    });
+    Vec::from_iter(parts).join("'").replace('\0', "''")
+}
+
 fn spellings(secret: &str) -> [String; 6] {
     let quoted = format!("{secret:?}");
     [
@@ -94,6 +106,20 @@ mod tests {
     use super::*;
     use crate::secret::secrets_in;
     use crate::text::shorten;
+
+    #[test]
+    fn sql_keeps_all_but_its_connection_strings() {
+        for secret in [
+            "host=a password = x",
+            "password=''x y''",
+            "pg://a:x@b/c",
+            "Uid=a;Pwd=x",
+        ] {
+            let sql =
+                |string| format!("select '', 'it''s' from dblink('{string}') where token = 1");
+            assert_eq!(without_secret_strings(&sql(secret)), sql("***"));
+        }
+    }
 
     #[test]
     fn a_secret_is_hidden_however_a_driver_spells_it() {

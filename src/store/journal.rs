@@ -37,8 +37,8 @@ pub(crate) struct Event<'a> {
     pub holds: Option<bool>,
     /// What to add to which of the audit's totals.
     pub amounts: Vec<(&'static str, i64)>,
-    /// What is approved from now on, by the digest of its check.
-    pub waivers: Vec<(&'a str, serde_json::Value)>,
+    /// What is approved from now on, by a name for its table and check.
+    pub waivers: Vec<(String, serde_json::Value)>,
 }
 
 /// An event's place in the history: its time, and its number in its process.
@@ -85,11 +85,12 @@ impl Journal {
             ),
             false => release(),
         }));
-        statements.extend(event.waivers.iter().map(|(digest, detail)| {
+        statements.extend(event.waivers.iter().map(|(check, detail)| {
+            let row = [check.as_str().into(), time.into(), json(detail)];
             Statement::insert(
-                "INSERT INTO rowdrift_wap_waivers (audit, digest, detail)",
-                vec![[audit.into(), (*digest).into(), json(detail)]],
-                "ON CONFLICT (audit, digest) DO UPDATE SET detail = excluded.detail",
+                "INSERT INTO rowdrift_wap_waivers (subject, recorded_at, detail)",
+                vec![row],
+                "",
             )
         }));
         // In one order, so that two writers cannot deadlock.
@@ -165,22 +166,15 @@ impl Journal {
         ))
     }
 
-    /// The last of [`Event::waivers`] for a check.
-    pub async fn waiver<T: DeserializeOwned>(
-        &self,
-        audit: &str,
-        digest: &str,
-    ) -> Result<Option<T>> {
-        let sql = "SELECT detail FROM rowdrift_wap_waivers WHERE audit = $1 AND digest = $2";
-        let rows = self
-            .run(vec![Statement::new(sql).bind(audit).bind(digest)])
-            .await?;
+    /// The latest [`Event::waivers`] of a check.
+    pub async fn waivers<T: DeserializeOwned>(&self, check: &str) -> Result<Vec<T>> {
+        let sql = "SELECT detail FROM rowdrift_wap_waivers WHERE subject = $1 ORDER BY recorded_at DESC LIMIT 100";
+        let rows = self.run(vec![Statement::new(sql).bind(check)]).await?;
         Ok(skip_damaged(
             "rowdrift_wap_waivers",
-            audit,
+            check,
             rows.iter().map(|row| row.json(0)),
-        )
-        .pop())
+        ))
     }
 
     /// Every event changes one of them.

@@ -100,11 +100,11 @@ const MIGRATIONS: &[&[&str]] = &[
         answer TEXT
     )",
         "CREATE TABLE rowdrift_wap_waivers (
-        audit TEXT NOT NULL,
-        digest TEXT NOT NULL,
-        detail TEXT NOT NULL,
-        PRIMARY KEY (audit, digest)
+        subject TEXT NOT NULL,
+        recorded_at BIGINT NOT NULL,
+        detail TEXT NOT NULL
     )",
+        "CREATE INDEX rowdrift_wap_waivers_by_time ON rowdrift_wap_waivers (subject, recorded_at)",
     ],
 ];
 

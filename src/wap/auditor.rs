@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use super::{Record, checks};
 use crate::config::{Audit, Config};
 use crate::lake::iceberg::{Commit, Iceberg, Table};
-use crate::model;
+use crate::model::{self, ErrorKind};
 use crate::store::{Journal, in_turn};
 
 pub(crate) struct Auditor<'a> {
@@ -34,13 +34,29 @@ impl<'a> Auditor<'a> {
         }
     }
 
-    pub(super) async fn table(&self, audit: &Audit) -> Result<Table> {
+    fn catalog(&self, audit: &Audit) -> Result<Arc<Iceberg>> {
         let catalog = self.config.connections[&audit.connection]
             .database
             .catalog();
         let catalog = catalog.and_then(|it| (it as Arc<dyn Any + Send + Sync>).downcast().ok());
-        let catalog: Arc<Iceberg> = catalog.context("the connection is no Iceberg catalog")?;
-        Ok(catalog.table(&audit.table).await?)
+        catalog.context("the connection is no Iceberg catalog")
+    }
+
+    pub(super) async fn table(&self, audit: &Audit) -> Result<Table> {
+        Ok(self.catalog(audit)?.table(&audit.table).await?)
+    }
+
+    /// `None` if it has been dropped.
+    pub(super) async fn table_if_any(&self, audit: &Audit) -> Result<Option<Table>> {
+        let catalog = self.catalog(audit)?;
+        match catalog.table(&audit.table).await {
+            Err(error)
+                if error.kind() == ErrorKind::NotFound && catalog.lacks(&audit.table).await? =>
+            {
+                Ok(None)
+            }
+            table => Ok(Some(table?)),
+        }
     }
 
     pub(super) async fn writable_table(&self, audit: &Audit) -> Result<Table> {

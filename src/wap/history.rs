@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use chrono::Utc;
 
 use super::write_state::{fate, hold_tag, reached_main, stands};
-use super::{Auditor, CheckResult, Outcome, Record, Write, totals};
+use super::{Auditor, CheckResult, Outcome, Record, Write, checks, totals};
 use crate::config::Audit;
 use crate::lake::iceberg::{Commit, Table};
 use crate::store::Event;
@@ -49,7 +49,15 @@ impl Auditor<'_> {
             .filter(|it| record.outcome == Outcome::Approved && !it.offence.is_empty());
         let event = Event {
             waivers: waived
-                .map(|check| (&*check.digest, serde_json::json!(check.offence)))
+                .map(|check| {
+                    (
+                        checks::waiver_name(
+                            record.table_uuid.as_ref().unwrap_or(&record.table),
+                            &check.digest,
+                        ),
+                        serde_json::json!(check.offence),
+                    )
+                })
                 .collect(),
             audit: &record.audit,
             id,
@@ -93,6 +101,7 @@ impl Auditor<'_> {
             outcome,
             by: self.by.map(str::to_owned),
             reason: None,
+            refused: false,
             checks: blocking
                 .map(|check| CheckResult {
                     seconds: 0.0,
@@ -158,8 +167,13 @@ impl Auditor<'_> {
 
     /// A write's records, newest first.
     pub(super) async fn past(&self, audit: &Audit, write: &Write) -> Result<Vec<Record>> {
+        self.past_by_name(&audit.name, write).await
+    }
+
+    /// The audit may have left the configuration.
+    pub(super) async fn past_by_name(&self, audit: &str, write: &Write) -> Result<Vec<Record>> {
         let subject = write.to_string();
-        let events = self.journal.events(&audit.name, Some(&subject), None, 100);
+        let events = self.journal.events(audit, Some(&subject), None, 100);
         Ok(Vec::from_iter(events.await?.into_iter().map(|(_, it)| it)))
     }
 

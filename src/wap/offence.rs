@@ -41,6 +41,28 @@ impl Offence {
         self.weight == 0
     }
 
+    pub fn weight(&self) -> u64 {
+        self.weight
+    }
+
+    /// Whether only its sum is known.
+    pub fn lacks_parts(&self) -> bool {
+        self.parts
+            .values()
+            .fold(0_u64, |sum, it| sum.wrapping_add(*it))
+            != self.weight
+    }
+
+    /// Adds a limit on a share that is missed. The same rows are a larger share of a smaller table.
+    pub fn add_share(&mut self, limit: &str, rows: u64, total: u64) {
+        self.add(limit, rows, &[]);
+        self.add(
+            &format!("{limit}, per million"),
+            rows.saturating_mul(1_000_000) / total.max(1),
+            &[],
+        );
+    }
+
     /// The same for equal offences.
     pub fn sum(&self) -> u64 {
         self.sum
@@ -52,12 +74,7 @@ impl Offence {
         if (self.weight, self.sum) == (other.weight, other.sum) {
             return rest;
         }
-        if self
-            .parts
-            .values()
-            .fold(0_u64, |sum, it| sum.wrapping_add(*it))
-            != self.weight
-        {
+        if self.lacks_parts() {
             return self.clone();
         }
         for (&digest, &weight) in &self.parts {

@@ -44,6 +44,8 @@ pub(crate) struct Record {
     pub new_main: Option<String>,
     pub by: Option<String>,
     pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
     /// The other audits of the same write.
     #[serde(default)]
     pub together_with: Vec<String>,
@@ -207,15 +209,19 @@ impl Record {
             new_main: None,
             by: None,
             reason: None,
+            refused: false,
             together_with: Vec::new(),
             checks: Vec::new(),
         }
     }
 
-    /// For a hold: whether publishing it was refused, so that no approval and no other check can help.
-    pub fn is_refusal(&self) -> bool {
-        self.outcome == Outcome::Failed
-            || self.snapshot.is_some() && self.checks.is_empty() && self.together_with.is_empty()
+    /// The write cannot be published, so no approval and no other check can help.
+    #[cfg(feature = "lake")]
+    pub(super) fn refused(self, reason: impl Into<String>) -> Self {
+        Self {
+            refused: true,
+            ..self.because(reason)
+        }
     }
 
     pub fn because(mut self, reason: impl Into<String>) -> Self {

@@ -9,7 +9,7 @@ use super::write_state::{WriteState, hold_tag, is_main, rolled_back, unknown, wr
 use super::{Auditor, Outcome, Record, Write};
 use crate::config::Audit;
 use crate::lake::iceberg::{Commit, MAIN, Metadata, Snapshot, Table};
-use crate::model::{self, Error, ErrorKind};
+use crate::model::{self, Error};
 use crate::text::counted;
 
 /// How far a rollback goes.
@@ -32,18 +32,14 @@ impl Auditor<'_> {
         let mut records = Vec::new();
         for audit in audits {
             let hold = self.hold(audit, write).await?;
-            let mut record = match (self.writable_table(audit).await, &hold) {
-                (Ok(table), _) => self.remove(audit, &table, write, hold.is_some()).await?,
-                (Err(error), Some(hold))
-                    if error.downcast_ref().map(Error::kind) == Some(ErrorKind::NotFound) =>
-                {
-                    Record {
-                        together_with: Vec::new(),
-                        checks: Vec::new(),
-                        ..self.restate(hold.clone(), Outcome::Discarded)
-                    }
-                }
-                (Err(error), _) => return Err(error),
+            let mut record = match (self.table_if_any(audit).await?, &hold) {
+                (Some(table), _) => self.remove(audit, &table, write, hold.is_some()).await?,
+                (None, Some(hold)) => Record {
+                    together_with: Vec::new(),
+                    checks: Vec::new(),
+                    ..self.restate(hold.clone(), Outcome::Discarded)
+                },
+                (None, None) => bail!("there is no table {}", audit.table),
             };
             record.reason = reason.map(str::to_owned);
             records.push(self.keep(record, Some(false)).await?);
@@ -61,6 +57,7 @@ impl Auditor<'_> {
         write: &Write,
         is_held: bool,
     ) -> Result<Record> {
+        table.check_writable()?;
         self.note_rollback(audit, table, write).await?;
         if !is_held && matches!(write_state(&table.metadata, write), WriteState::Absent) {
             return Err(unknown(write, table));

@@ -93,7 +93,7 @@ impl Auditor<'_> {
             }
             let past = self.past(audit, &write).await?;
             let is_over = |it: &Record| {
-                [Outcome::Published, Outcome::RolledBack].contains(&it.outcome)
+                [Outcome::Published, Outcome::RolledBack, Outcome::Discarded].contains(&it.outcome)
                     && it.snapshot == staged
             };
             if past.iter().any(is_over) {
@@ -103,7 +103,7 @@ impl Auditor<'_> {
                 || fate(metadata, &past).is_some_and(|fate| stands(metadata, fate))
             {
                 outcome = outcome.and(self.hold_reused(audit, &table, &write, snapshot.id).await);
-            } else if !hold.is_some_and(waits) {
+            } else {
                 let cycled = self.cycle(&[audit], &write, Goal::Unattended).await;
                 outcome = outcome.and(cycled.map(drop));
             }
@@ -124,14 +124,70 @@ impl Auditor<'_> {
             ..self.record(audit, table, Some(write), Outcome::Held)
         };
         let reason = "another write with this id is already published; if these rows are new, stage them under a new id";
-        let record = self.keep(record.because(reason), Some(true)).await?;
+        let record = self.keep(record.refused(reason), Some(true)).await?;
         self.protect(table, &record, write, staged).await
+    }
+
+    /// Makes a hold say if its table is gone, or if more has been staged under its name since. Returns it as it is then.
+    pub async fn current_hold(&self, audit: &Audit, hold: &Record) -> Result<Record> {
+        let table = self.table_if_any(audit).await?;
+        self.follow_table(audit, table.as_ref(), hold).await
+    }
+
+    async fn follow_table(
+        &self,
+        audit: &Audit,
+        table: Option<&Table>,
+        hold: &Record,
+    ) -> Result<Record> {
+        const DROPPED: &str = "its table is no longer in the catalog";
+        let (Some(write), was_dropped) = (&hold.write, hold.reason.as_deref() == Some(DROPPED))
+        else {
+            return Ok(hold.clone());
+        };
+        let staged = table.and_then(|it| unpublished(&it.metadata).get(write).map(|it| it.id));
+        let snapshot = staged.map(|id| id.to_string());
+        let restated = self.restate(hold.clone(), Outcome::Held);
+        let record = match table {
+            None if !was_dropped => restated.refused(DROPPED),
+            Some(_)
+                if snapshot.is_some() && hold.snapshot.is_some() && snapshot != hold.snapshot =>
+            {
+                let unchecked = Record {
+                    snapshot,
+                    checks: Vec::new(),
+                    ..restated
+                };
+                match &hold.reason {
+                    // Another snapshot under the same id lifts no refusal.
+                    Some(reason) if hold.refused && !was_dropped && matches!(write, Write::Id(_)) => unchecked.refused(reason),
+                    _ => unchecked.because("more has been written under this name since it was held, and is not checked"),
+                }
+            }
+            Some(_) if was_dropped && staged.is_some() => restated.because("its table is back"),
+            _ => return Ok(hold.clone()),
+        };
+        // Somebody may have decided meanwhile.
+        if self.hold(audit, write).await?.as_ref() != Some(hold) {
+            return Ok(hold.clone());
+        }
+        let record = self.keep(record, Some(true)).await?;
+        if let (Some(table), Some(staged)) = (table, staged) {
+            self.protect(table, &record, write, staged).await?;
+        }
+        Ok(record)
     }
 
     /// Ends the holds of writes that were published or removed behind the journal's back.
     pub async fn release_settled(&self, audit: &Audit) -> Result<()> {
         // In this order, so that the table is no older than any of the holds.
-        let (holds, table) = (self.holds(audit).await?, self.table(audit).await?);
+        let (holds, table) = (self.holds(audit).await?, self.table_if_any(audit).await?);
+        for hold in &holds {
+            self.follow_table(audit, table.as_ref(), hold).await?;
+        }
+        let Some(table) = table else {
+            return Ok(());
+        };
         for (hold, write) in holds.iter().filter_map(|it| Some((it, it.write.as_ref()?))) {
             let published = match write_state(&table.metadata, write) {
                 WriteState::Staged(_) | WriteState::Several(_) => continue,

@@ -31,6 +31,10 @@ impl Auditor {
         bail!(ABSENT)
     }
 
+    pub async fn current_hold(&self, _: &Audit, _: &Record) -> Result<Record> {
+        bail!(ABSENT)
+    }
+
     pub async fn publish_staged(&self, _: &Audit) -> Result<()> {
         bail!(ABSENT)
     }

@@ -19,10 +19,13 @@ const PERIOD: Duration = Duration::from_secs(60);
 /// Any more share one ration.
 const MOST_ADDRESSES: usize = 1_000;
 
+/// Its time and its hash.
+type Guess = (Instant, u64);
+
 #[derive(Default)]
 pub(super) struct Guesses {
     /// A client that repeats one outdated token has made one guess, and locks nobody out.
-    wrong: Mutex<HashMap<Option<IpAddr>, Vec<(Instant, u64)>>>,
+    wrong: Mutex<HashMap<Option<IpAddr>, Vec<Guess>>>,
     hasher: RandomState,
 }
 

@@ -145,10 +145,10 @@ fn kills_at_seeded_moments_store_each_result_whole_or_not_at_all() {
         ("hard_deletes", rounds),
         ("hard_deletes_detected_total", rounds),
     ]);
-    // One that was sent right before a kill is sent again, and is the same alert.
+    // One that was sent right before a kill is sent again, as is one that has grown. All are the same alert.
     let mut bodies = webhook.wait_for(1);
-    bodies.retain(|body| body["commonAnnotations"]["update"].is_null());
-    bodies.dedup();
+    bodies
+        .dedup_by_key(|body| ["status", "startsAt"].map(|field| body["alerts"][0][field].clone()));
     assert_eq!(bodies.len(), 1, "{bodies:?}");
 }
 

@@ -234,3 +234,73 @@ fn what_was_repaired_during_maintenance_alerts_nobody_and_what_was_not_is_told_a
         (vec!["firing broken".to_owned()], vec![])
     );
 }
+
+#[test]
+fn a_rejected_resolution_does_not_keep_back_the_next_alert() {
+    let (site, webhook) = (Site::new(), Receiver::webhook());
+    webhook.reject(Some("resolved"));
+    let daemon = site
+        .configure(&orders(""), &webhook.as_only_webhook())
+        .start()
+        .after_runs(1);
+    for change in [DAMAGE, REPAIR, DAMAGE] {
+        site.target.execute(change);
+        daemon.run("orders", "scheduled");
+    }
+    webhook.expect(&[FIRING, FIRING]);
+}
+
+#[test]
+fn a_silence_holds_back_what_was_queued_or_came_due_while_no_daemon_ran() {
+    let (site, webhook) = (Site::new(), Receiver::webhook());
+    site.target.execute(DAMAGE);
+    webhook.set_down(true);
+    let pairs = |wait| {
+        [
+            pair("queued", "orders", ""),
+            pair("due", "orders", &format!("slo: {{for: {wait}}}")),
+            pair("loud", "orders", ""),
+        ]
+    };
+    let daemon = site
+        .configure(&pairs("1d"), &webhook.as_only_webhook())
+        .start()
+        .after_runs(3);
+    let silence = decide(&site, "silence queued --for 1h --by on-call --reason known").remove(0);
+    daemon.stop();
+    decide(&site, "silence due --for 1h --by on-call --reason known");
+    webhook.set_down(false);
+    let daemon = site
+        .configure(&pairs("0s"), &webhook.as_only_webhook())
+        .start();
+    daemon.wait_for("notifications_total outcome=sent", 1);
+    assert_eq!(
+        [deliveries(&daemon, "queued"), deliveries(&daemon, "due")],
+        [vec![json!("waiting")], vec![]]
+    );
+    decide(
+        &site,
+        &format!("silence queued --end {}", silence["id"].as_str().unwrap()),
+    );
+    webhook.wait_for(2);
+    assert_eq!(told(&webhook), ["firing loud", "firing queued"]);
+}
+
+#[test]
+fn a_reload_that_only_a_sweep_can_see_through_alerts_nobody_after_its_silence() {
+    let (site, webhook) = (Site::new(), Receiver::webhook());
+    site.target
+        .execute("create table kept as select * from orders; delete from orders");
+    let pairs =
+        orders("update_column: updated_at, max_age: 1d, key_sweep: every 1d, max_tracked_keys: 10");
+    let always = format!(
+        "maintenance: [{{schedule: '* * * * *', for: 1h}}]\n{}",
+        webhook.as_only_webhook()
+    );
+    let daemon = site.configure(&pairs, &always).start().after_runs(2);
+    daemon.wait_for("different_rows scope=full", 100);
+    site.target.execute("insert into orders select * from kept");
+    site.configure(&pairs, &webhook.as_only_webhook());
+    daemon.wait_for("slo_breached", 0);
+    assert_eq!(deliveries(&daemon, "orders"), [""; 0]);
+}

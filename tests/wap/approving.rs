@@ -108,6 +108,11 @@ fn approved_rows_hold_no_later_write_for_as_long_as_they_are_published() {
         ),
         ("{unique: id}", "plays([1])", "plays([1])"),
         (
+            "{unique: id}",
+            "plays([*range(100, 1200)] * 2)",
+            "plays([9999, 9999])",
+        ),
+        (
             "{sql: 'select seconds from staged where seconds < 0'}",
             "plays([4], seconds=-1)",
             "plays([9], seconds=-1)",
@@ -181,4 +186,62 @@ fn a_row_that_was_approved_as_unlike_its_source_holds_no_later_write_unless_it_c
         lake.history().last().unwrap()["checks"][0]["rows"],
         json!([["4", "changed seconds: 8 → 1"]])
     );
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn an_approved_row_in_the_future_neither_holds_later_writes_nor_hides_that_they_are_old() {
+    let lake = Lake::empty(Catalog::Sqlite);
+    lake.configure("{freshness: {column: played_at, max_age: 1h}}", "", "");
+    lake.py("t.create(), t.append(plays([1], hours_ago=5)), t.append(plays([2], hours_ago=-99), wap='ahead')");
+    lake.publish("ahead", 1, &["in the future"]);
+    approve(&lake, "ahead", 0, &[]);
+    lake.py("t.append(plays([3], hours_ago=5.5), wap='old'), t.append(plays([4]), wap='fresh'), t.append(plays([5], hours_ago=-9), wap='more')");
+    lake.publish("old", 1, &["the newest of the others is 5h"]);
+    lake.publish("fresh", 0, &["approved before"]);
+    lake.publish("more", 1, &[]);
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn an_approval_outlasts_a_later_one_and_does_not_pass_to_a_row_that_replaces_its_own() {
+    let lake = Lake::new(
+        Catalog::Sqlite,
+        "{sql: 'select seconds from staged where seconds < 0'}",
+    );
+    for (id, write) in [
+        ("x", "t.append(plays([4], seconds=-1), wap='x')"),
+        ("y", "t.replace(plays([5], seconds=-2), 'y')"),
+    ] {
+        lake.py(write);
+        lake.publish(id, 1, &[]);
+        approve(&lake, id, 0, &[]);
+    }
+    lake.wap("rollback plays --id y", 0, &[]);
+    lake.py("t.append(plays([6]), wap='clean')");
+    lake.publish("clean", 0, &[]);
+    lake.py("t.replace(plays([77], seconds=-1), 'swap')");
+    lake.publish("swap", 1, &[]);
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn the_same_rows_are_a_worse_failure_of_a_smaller_table() {
+    let lake = Lake::new(Catalog::Sqlite, "{row_count: {max_change: 1%}}");
+    lake.py("t.append(plays([4]), wap='w')");
+    lake.publish("w", 1, &["33.3%"]);
+    lake.py("t.delete('id = 3')");
+    approve(&lake, "w", 1, &["50%"]);
+}
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn a_failure_that_somebody_else_has_found_since_is_shown_before_it_is_waived() {
+    let lake = Lake::new(Catalog::Sqlite, "{command: ./audit}");
+    lake.py("t.append(plays([4]), wap='w')");
+    lake.publish("w", 2, &["could not run"]);
+    std::os::unix::fs::symlink("/bin/false", lake.path("audit")).unwrap();
+    lake.publish("w", 1, &[]);
+    approve(&lake, "w", 1, &["exited with 1"]);
+    approve(&lake, "w", 0, &[]);
 }

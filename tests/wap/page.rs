@@ -154,3 +154,25 @@ fn every_hold_can_be_reached_and_its_rows_fit_a_phone() {
     let edge = "Math.max(...[...document.querySelectorAll('td')].map(it => it.getBoundingClientRect().right))";
     assert!(browser.evaluate(edge).as_f64().unwrap() <= 360.0);
 }
+
+#[test]
+#[ignore = "needs PyIceberg, Chromium and chromedriver"]
+fn a_stale_tab_discards_no_rows_that_it_did_not_show_and_a_dropped_table_offers_only_that() {
+    let (lake, browser) = (Lake::new(Catalog::Sqlite, ""), Chromium::start());
+    lake.configure("{unique: id}", "", "api_token: hush");
+    lake.py("t.refer('branch', 'fill'), t.append(plays([1]), branch='fill')");
+    lake.wap("audit plays --branch fill", 1, &[]);
+    let _daemon = open(&lake, &browser, "plays");
+    lake.py("t.append(plays([8]), branch='fill')");
+    press(&browser, "discard");
+    browser.wait_to_see("That was refused");
+    assert_eq!(offered(&browser), "check discard");
+    assert!(lake.refs().contains(&"fill".to_owned()));
+
+    lake.py("t.catalog.drop_table(t.name)");
+    press(&browser, "check");
+    browser.wait_to_see("no longer in the catalog");
+    assert_eq!(offered(&browser), "discard");
+    press(&browser, "discard");
+    browser.wait_to_see("Nothing held");
+}

@@ -160,3 +160,19 @@ fn no_table_of_a_job_is_published_until_all_pass() {
     lake.assert_ids(&[1, 2, 3, 4, 4]);
     assert_eq!(lake.py_on(&likes, "t.ids()"), json!([7, 7]));
 }
+
+#[test]
+#[ignore = "needs PyIceberg"]
+fn a_table_whose_partner_was_refused_is_not_approved_without_a_warning() {
+    let (lake, likes) = with_likes("{unique: id}");
+    lake.py("t.refer('branch', 'b'), t.append(plays([1]), branch='b')");
+    lake.py_on(&likes, "t.append(plays([6])), t.refer('branch', 'b'), t.append(plays([7]), branch='b'), t.append(plays([8]))");
+    lake.wap(
+        "audit plays likes --branch b --publish",
+        2,
+        &["main has moved"],
+    );
+    let approve = "approve plays --branch b --by on-call --reason known";
+    lake.wap(approve, 1, &["would be published alone"]);
+    lake.wap(approve, 0, &["published"]);
+}

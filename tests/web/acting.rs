@@ -105,7 +105,7 @@ fn assert_actions_hold(state: &str) {
     );
     browser.click("#rows .more summary");
     browser.fill("#accept", &[WHO_AND_WHY[0], WHO_AND_WHY[1], ("for", "1d")]);
-    browser.click("#accept [value='*']");
+    browser.click("#accept [name=all_seen]");
     browser.wait_to_see("How it ended: 4 rows were accepted");
     webhook.expect(&[("firing", BREACHED), ("resolved", BREACHED)]);
     for left in (0..4).rev() {
@@ -134,7 +134,7 @@ fn assert_actions_hold(state: &str) {
     );
     browser.click("#runs a");
     browser.wait_to_see("What it cost");
-    assert_eq!(browser.complaints(), [json!(0); 0]);
+    assert_eq!(json!(browser.complaints()), json!([]));
 }
 
 #[test]
@@ -206,8 +206,21 @@ fn a_refresh_keeps_the_focused_link_and_what_is_typed_even_when_the_session_ends
     browser.fill("#accept", &[WHO_AND_WHY[0], WHO_AND_WHY[1], ("for", "1d")]);
     break_second(2);
     browser.wait_to_see("2 of 100 rows differ");
-    browser.click("#accept [value='*']");
-    browser.wait_to_see("Accepted 1 row");
+    browser.click("#accept [name=all_seen]");
+    browser.wait_to_see("1 row accepted");
+
+    // What is typed outlasts a search, and the button follows the list.
+    break_second(3);
+    browser.wait_to_see("2 of 100 rows differ");
+    browser.click("#rows .more summary");
+    browser.fill("#accept", &[WHO_AND_WHY[0], WHO_AND_WHY[1], ("for", "2d")]);
+    for (key, seen) in [("77", "No difference matches"), ("3", "Accept all 1")] {
+        browser.fill("#search", &[("key", key)]);
+        browser.wait_to_see(seen);
+    }
+    browser.click("#accept [name=all_seen]");
+    browser.wait_to_see("Accepted by on-call");
+    daemon.assert_metrics(&[("accepted_rows", 2), ("different_rows", 1)]);
 
     browser.fill("#silence", &WHO_AND_WHY);
     browser.end_session();

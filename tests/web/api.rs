@@ -320,7 +320,7 @@ fn silences_and_acceptances_are_made_listed_ended_and_refused_with_their_cause()
             "silences",
             json!({"schedule": "@daily", "until": "2001-01-01"}),
             400,
-            "future",
+            "next 100 years",
         ),
         ("accepted", json!({"keys": [["1"], ["9"]]}), 409, "id=9"),
         ("accepted", json!({"keys": [["1", "2"]]}), 409, "each of id"),
@@ -393,6 +393,8 @@ fn differences_are_found_by_key_column_and_state_and_come_as_a_file() {
         ("key=7*,eu", "7,eu 77,eu"),
         ("key=NULL", "=1+1,null"),
         ("key=8", ""),
+        ("key=7,7", ""),
+        ("key=eu,7", ""),
         ("column=b", "77,eu"),
         ("state=resolved", ""),
     ] {
@@ -427,5 +429,20 @@ fn differences_are_found_by_key_column_and_state_and_come_as_a_file() {
         } else {
             "7,eu"
         }
+    );
+}
+
+#[test]
+fn the_wait_for_a_verdict_outlasts_the_runs_that_end_meanwhile() {
+    let site = Site::new();
+    let daemon = site
+        .configure(&orders("schedule: every 1s, recheck: 3s"), "")
+        .start()
+        .after_runs(1);
+    site.target.execute("delete from orders");
+    let (_, run) = post(&daemon, "pairs/orders/run?wait=true", json!({}));
+    assert_eq!(
+        json!([run["status"], run["confirmed"]["missing"]]),
+        json!(["breached", 100])
     );
 }

@@ -25,6 +25,8 @@ pub(crate) struct NamedSide {
     /// A key of [`Config::connections`].
     pub connection: String,
     pub relation: Relation,
+    /// Before its variables are filled in, which may be secrets.
+    pub query_as_written: Option<String>,
     pub filter: Option<String>,
 }
 

@@ -46,6 +46,7 @@ impl NamedSide {
         Ok(Self {
             connection,
             relation,
+            query_as_written: side.query.as_ref().map(|query| query.value.clone()),
             filter: reader.optional(&side.r#where, text::non_empty)?,
         })
     }

@@ -103,7 +103,12 @@ impl Finding {
     pub(crate) fn difference_digest(&self) -> String {
         let of_rows = |pair: RowPair<'_>| {
             let rows = pair.source.into_iter().chain(pair.target);
-            let cells = rows.flat_map(|row| pair.differing.iter().map(|at| row[*at].clone()));
+            // All of a surplus copy is in question, and nothing but the key of a row that one side lacks.
+            let is_copy = self.kind() == Kind::Changed && pair.kind != Kind::Changed;
+            let cells = rows.flat_map(|row| match is_copy {
+                true => row.to_vec(),
+                false => pair.differing.iter().map(|at| row[*at].clone()).collect(),
+            });
             let kind = Value::Text(pair.kind.to_string().into());
             Key(self
                 .suspect

@@ -56,6 +56,11 @@ impl Lookout {
         self.plan.layout.names(0..self.plan.layout.key_width)
     }
 
+    /// The compared columns, key first.
+    pub(crate) fn columns(&self) -> Vec<String> {
+        self.plan.layout.names(0..self.plan.layout.compared_width)
+    }
+
     pub(crate) fn absent_columns(&self) -> &[String] {
         &self.plan.layout.absent
     }

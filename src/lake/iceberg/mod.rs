@@ -79,6 +79,20 @@ impl fmt::Display for Identifier {
 }
 
 impl Iceberg {
+    /// Whether the catalog has no such table. One whose files are out of reach is still there.
+    pub(crate) async fn lacks(&self, name: &str) -> Result<bool> {
+        let tables = self.0.tables().await?;
+        let names = Vec::from_iter(
+            tables
+                .iter()
+                .flat_map(|it| [it.to_string(), it.name.clone()]),
+        );
+        Ok(matches!(
+            find_name(name, names.iter().map(String::as_str)),
+            Match::None
+        ))
+    }
+
     /// A table by its name, in which the namespace may be left out where that leaves no doubt.
     pub(crate) async fn table(&self, name: &str) -> Result<Table> {
         if let Some((namespace, table)) = name.rsplit_once('.') {

@@ -89,6 +89,7 @@ async fn act(
             ),
         };
     };
+    let hold = auditor.current_hold(audit, hold).await?;
     let records = match action {
         Action::Approve(approval) => auditor.approve(&[audit], write, &approval).await?,
         Action::Check => auditor.publish(&[audit], write).await?,

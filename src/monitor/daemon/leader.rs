@@ -23,7 +23,7 @@ use crate::monitor::pair::state::PairState;
 use crate::monitor::schedule::clock::ClockWatch;
 use crate::monitor::schedule::lane::{Lane, StartUp};
 use crate::monitor::schedule::timer::Timer;
-use crate::monitor::{Status, Time, audits, page_of};
+use crate::monitor::{Decision, Status, Time, audits, page_of};
 use crate::store::{Batch, RunSelection, Store, Topic};
 
 const REVIEW_EVERY: Duration = Duration::from_millis(500);
@@ -86,7 +86,6 @@ impl Leader {
         for (pair, monitor) in config.pairs.iter().zip(self.fleet.monitors()) {
             monitor.configure(pair.clone(), &self.fleet).await?;
         }
-        // A silence that was asked for while no daemon ran comes before the first run.
         requests::answer_all(&self.fleet).await?;
         self.start_lanes();
         self.start_audits(&config).await?;
@@ -113,12 +112,12 @@ impl Leader {
     /// Brings new pairs in from the store, and retires those that are stored but no longer configured.
     async fn load_monitors(&self, config: &Config) -> Result<()> {
         let mut stored = self.store.pairs::<PairState>().await?;
-        let mut monitors = IndexMap::new();
+        let (mut monitors, silences) = (IndexMap::new(), requests::silences(&self.store).await?);
         for pair in &config.pairs {
             let state = stored.readable.remove(&pair.name);
             let monitor = match self.fleet.monitor(&pair.name) {
                 Some(monitor) => monitor,
-                None => Arc::new(self.restore(pair, state).await?),
+                None => Arc::new(self.restore(pair, state, &silences).await?),
             };
             monitors.insert(pair.name.clone(), monitor);
         }
@@ -142,7 +141,12 @@ impl Leader {
         self.fleet.post.commit(batch).await
     }
 
-    async fn restore(&self, pair: &Arc<Pair>, state: Option<PairState>) -> Result<PairMonitor> {
+    async fn restore(
+        &self,
+        pair: &Arc<Pair>,
+        state: Option<PairState>,
+        silences: &[(String, Decision)],
+    ) -> Result<PairMonitor> {
         let now = Utc::now();
         let mut state = match state {
             Some(state) => state,
@@ -152,6 +156,11 @@ impl Leader {
                 .map(PairState::breached_and_lost)
                 .unwrap_or_default(),
         };
+        // Asked for while no daemon ran, they must be known before the pair is first judged.
+        let own = silences.iter().filter(|(name, _)| *name == pair.name);
+        state
+            .decisions
+            .extend(own.map(|(_, silence)| silence.clone()));
         let restored = |entry: Entry| Ok(entry.restored(now)?);
         let entries = self.store.unresolved(&pair.name, restored).await?;
         if entries.has_lost_some {
@@ -226,12 +235,16 @@ impl Leader {
             if self.couriers.iter().any(|(running, _)| running == receiver) {
                 continue;
             }
-            let (fleet, id) = (self.fleet.clone(), receiver.id.clone());
+            let (fleet, pairs, id) = (self.fleet.clone(), self.fleet.clone(), receiver.id.clone());
             let courier = Courier {
                 receiver: receiver.clone(),
                 post: fleet.post.clone(),
                 deliveries: fleet.deliveries_of(&receiver.name),
                 firing: Box::new(move || fleet.firing_for(&id, |it| it.state.may_alert())),
+                is_silenced: Box::new(move |alert| {
+                    let status = alert.labels.get("pair").and_then(|pair| pairs.status(pair));
+                    status.is_some_and(|it| !it.state.may_alert())
+                }),
             };
             let tasks = Tasks::default();
             tasks.spawn(|stop| courier.run(stop));

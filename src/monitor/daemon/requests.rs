@@ -9,7 +9,8 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::fleet::Fleet;
-use crate::monitor::Order;
+use crate::monitor::{Decision, DecisionKind, Order};
+use crate::store::Store;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -18,6 +19,17 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 pub(crate) struct Request {
     pub pair: String,
     pub order: Order,
+}
+
+/// Those that wait to be made, each with its pair.
+pub(super) async fn silences(store: &Store) -> Result<Vec<(String, Decision)>> {
+    let silence = |(_, Request { pair, order })| match order {
+        Order::Make { decision, .. } if decision.kind == DecisionKind::Silence => {
+            Some((pair, decision))
+        }
+        _ => None,
+    };
+    Ok(store.requests().await?.filter_map(silence).collect())
 }
 
 pub(super) async fn answer_all(fleet: &Arc<Fleet>) -> Result<()> {

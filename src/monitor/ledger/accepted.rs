@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Entry, Filter, Ledger, Sighting};
-use crate::model::Kind;
+use crate::model::{self, Kind, Row, Sides, pair_rows};
 use crate::monitor::slo::figures::Counts;
 use crate::monitor::{Time, describe_key, moment};
-use crate::verdict::{Standing, Watch};
+use crate::verdict::{Look, Moment, Standing, Watch};
 
 /// How a key differed when it was accepted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,12 +21,24 @@ pub(super) struct Accepted {
     columns: Vec<String>,
     /// Unknown if no run had read the row since a restart.
     difference_digest: Option<String>,
+    #[serde(skip)]
+    doubt: Doubt,
+}
+
+/// What the looks at an accepted row have shown of its accepted cells.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Doubt {
+    #[default]
+    Unread,
+    /// They are as they were, so only the other cells are in question.
+    Unchanged,
+    Changed,
 }
 
 /// Which open differences to accept.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Choice {
-    /// Without these and `ids`, all that are not accepted yet.
+    /// Without these and `ids`, all that pass the filter and are not accepted yet.
     pub keys: Option<Vec<Vec<Option<String>>>>,
     pub ids: Option<Vec<String>>,
     pub filter: Filter,
@@ -61,26 +73,94 @@ impl Entry {
         is_alike && accepted.difference_digest == sighting.difference_digest
     }
 
-    /// An accepted row that seems to differ in another way gets its allowance, as any row does: the news may only be late.
-    pub(super) fn doubt_acceptance(&mut self, now: Time) {
+    /// Takes in what a run saw of an accepted row. One that seems to differ in another way gets its allowance, as any row does.
+    pub(super) fn review_acceptance(&mut self, sighting: &Sighting, now: Time) {
+        if self.is_as_accepted(sighting) {
+            self.watch = Watch::resting(Standing::Confirmed);
+        } else if self.is_open() {
+            self.doubt(Doubt::Unread, moment(now));
+        } else {
+            self.watch.begin(moment(now));
+        }
+    }
+
+    fn doubt(&mut self, doubt: Doubt, now: Moment) {
         if let Some(accepted) = &mut self.accepted {
             // It is too late to learn what its values were.
             accepted.difference_digest.get_or_insert_default();
+            accepted.doubt = doubt;
         }
         self.watch = Watch::default();
-        self.watch.begin(moment(now));
+        self.watch.begin(now);
     }
 
-    /// Takes in a look at an accepted row. `before` is its standing until then.
-    pub(super) fn review_acceptance(&mut self, sighting: &Sighting, before: Standing) {
-        match (self.is_as_accepted(sighting), self.watch.wants_looks()) {
-            (true, _) if !self.is_open() => self.watch = Watch::resting(Standing::Confirmed),
-            (false, false) if before == Standing::Confirmed => {
-                self.doubt_acceptance(sighting.seen_at)
+    /// [`Watch::look`] for an accepted row. While its accepted cells stay as they are, the watch is shown none of them.
+    /// It would take them for proof against a row whose other cells are only late.
+    pub(super) fn look_at_accepted(
+        &mut self,
+        look: &Look<'_>,
+        columns: &[String],
+        describe: &impl Fn(&Sides<Vec<Row>>) -> Sighting,
+    ) -> bool {
+        let Some(Accepted {
+            kind,
+            rows,
+            columns: accepted,
+            mut doubt,
+            ..
+        }) = self.accepted.clone()
+        else {
+            return false;
+        };
+        let is_as_accepted = |entry: &mut Self, rows: &Sides<Vec<Row>>| {
+            look.step.reads_both()
+                && !pair_rows(&look.equality.rules, rows).is_empty()
+                && entry.is_as_accepted(&describe(rows))
+        };
+        let cells =
+            Vec::from_iter((0..columns.len()).filter(|at| accepted.contains(&columns[*at])));
+        if (rows.changed, rows.total()) != (1, 1) {
+            doubt = Doubt::Changed;
+        } else if let ([source], [target], true) = (
+            &look.rows.source[..],
+            &look.rows.target[..],
+            look.step.reads_both() && doubt != Doubt::Changed,
+        ) {
+            let mut alone = source.clone();
+            cells.iter().for_each(|&at| alone[at] = target[at].clone());
+            doubt = Doubt::Unchanged;
+            if !is_as_accepted(self, &Sides::new(vec![source.clone()], vec![alone])) {
+                doubt = Doubt::Changed;
+                self.doubt(doubt, look.during[0]);
             }
-            (false, false) => (self.accepted, self.revised_at) = (None, Some(sighting.seen_at)),
-            _ => {}
         }
+        let mut shown = look.rows.clone();
+        for row in shown
+            .source
+            .iter_mut()
+            .chain(&mut shown.target)
+            .filter(|_| doubt != Doubt::Changed)
+        {
+            cells.iter().for_each(|&at| row[at] = model::Value::Null);
+        }
+        let stirred = self.watch.look(&Look {
+            rows: &shown,
+            ..*look
+        });
+        self.accepted.iter_mut().for_each(|it| it.doubt = doubt);
+
+        let is_right = self.standing() == Standing::Right;
+        if is_right && doubt == Doubt::Unchanged || is_as_accepted(self, look.rows) {
+            self.watch = Watch::resting(Standing::Confirmed);
+            (self.kind, self.rows, self.columns) = (kind, rows, accepted);
+        } else if is_right && doubt == Doubt::Unread {
+            self.doubt(Doubt::Changed, look.during[0]);
+        } else if self.is_open()
+            || doubt == Doubt::Changed && !is_right && !self.watch.wants_looks()
+        {
+            (self.accepted, self.revised_at) = (None, Some(self.last_seen));
+        }
+        stirred
     }
 }
 
@@ -99,7 +179,10 @@ impl Ledger {
         let mut chosen = Vec::new();
         for (id, entry) in self.entries() {
             let was_seen = entry.confirmed_at.max(entry.revised_at) <= Some(seen);
-            if entry.is_open() && was_seen && choice.filter.lets_through(id, entry, key_columns) {
+            if entry.is_open()
+                && was_seen
+                && (!is_all || choice.filter.lets_through(id, entry, key_columns))
+            {
                 let is_named =
                     entry.shown_key().is_some_and(|key| keys.remove(&key)) | ids.remove(id);
                 chosen.extend((is_named || is_all && entry.counts()).then(|| id.to_owned()));
@@ -113,10 +196,11 @@ impl Ledger {
             ));
         }
         let unknown = keys.iter().map(|key| describe_key(key_columns, key));
-        if let Some(key) = unknown
-            .chain(ids.iter().map(|id| format!("the row {id}")))
-            .min()
-        {
+        let name = |id: &&str| match self.entries.get(*id).and_then(Entry::shown_key) {
+            Some(key) => describe_key(key_columns, &key),
+            None => format!("the row {id}"),
+        };
+        if let Some(key) = unknown.chain(ids.iter().map(name)).min() {
             return Err(format!(
                 "{key} is not an open difference, or has just changed; nothing was accepted"
             ));
@@ -138,7 +222,12 @@ impl Ledger {
                     rows: entry.rows,
                     columns: entry.columns.clone(),
                     difference_digest: entry.difference_digest.clone(),
+                    doubt: Doubt::default(),
                 });
+                // It had changed again, and was being looked at.
+                if entry.watch.wants_looks() {
+                    entry.doubt(Doubt::Unread, moment(entry.last_seen));
+                }
             });
         }
         Ok(())

@@ -64,8 +64,8 @@ pub(crate) struct Entry {
     /// Stored only once it is accepted, since a short value can be guessed from its digest.
     #[serde(skip)]
     pub(super) difference_digest: Option<String>,
-    /// When this daemon last saw it come to differ in another way.
-    #[serde(skip)]
+    /// When it was last seen to differ in another way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) revised_at: Option<Time>,
     /// How state of schema 2 marks a confirmed key whose evidence has lapsed.
     #[serde(default, skip_serializing)]

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Entry, Ledger};
 use crate::model::{Difference, Kind};
 use crate::monitor::slo::figures::Counts;
-use crate::monitor::{Time, after};
+use crate::monitor::{Time, after, describe_key};
+use crate::text::cell;
 use crate::verdict::Standing;
 
 /// What has become of a key that was seen to differ.
@@ -68,6 +69,8 @@ pub(crate) struct ListedDifference {
     /// The id of the decision that accepts it.
     pub accepted: Option<String>,
     pub resolved: Option<Time>,
+    #[serde(skip)]
+    pub revised_at: Option<Time>,
 }
 
 impl Listed {
@@ -79,21 +82,8 @@ impl Listed {
 impl Filter {
     pub fn lets_through(&self, id: &str, entry: &Entry, key_columns: &[String]) -> bool {
         let has_key = |wanted: &str| {
-            let parts = entry.shown_key().unwrap_or_default();
-            let is_part = |term: &str| {
-                let term = term.trim();
-                key_columns.iter().zip(&parts).any(|(column, part)| {
-                    let part = part.as_deref().unwrap_or("NULL");
-                    let value = term
-                        .strip_prefix(column)
-                        .and_then(|it| it.strip_prefix('='));
-                    [Some(term), value].into_iter().flatten().any(|value| {
-                        let start = value.strip_suffix(['*', '…']);
-                        part.trim() == value || start.is_some_and(|start| part.starts_with(start))
-                    })
-                })
-            };
-            wanted.trim() == id || is_part(wanted) || wanted.split(',').all(is_part)
+            wanted.trim() == id
+                || is_key(wanted, key_columns, &entry.shown_key().unwrap_or_default())
         };
         self.kind.is_none_or(|kind| kind == entry.kind)
             && self
@@ -102,6 +92,35 @@ impl Filter {
                 .is_none_or(|it| entry.columns.contains(it))
             && self.key.as_deref().is_none_or(has_key)
     }
+}
+
+/// A value without its column's name stands for that place in the key, or for any if it is the only one.
+fn is_key(wanted: &str, columns: &[String], parts: &[Option<String>]) -> bool {
+    let is_value = |value: &str, part: &Option<String>| {
+        let (shown, start) = (cell(part.as_deref()), value.strip_suffix(['*', '…']));
+        let part = part.as_deref().unwrap_or(&shown);
+        [part, &shown].contains(&value) || start.is_some_and(|start| part.starts_with(start))
+    };
+    let fits = |term: &str, may_be_bare: &dyn Fn(usize) -> bool| {
+        columns
+            .iter()
+            .zip(parts)
+            .enumerate()
+            .any(|(at, (column, part))| {
+                let named = term
+                    .trim()
+                    .strip_prefix(column)
+                    .and_then(|it| it.strip_prefix('='));
+                named.is_some_and(|value| is_value(value, part))
+                    || may_be_bare(at) && is_value(term.trim(), part)
+            })
+    };
+    fits(wanted, &|_| true)
+        || wanted
+            .split(',')
+            .enumerate()
+            .all(|(place, term)| fits(term, &|at| at == place))
+        || !parts.is_empty() && wanted.trim() == describe_key(columns, parts)
 }
 
 impl Entry {
@@ -132,6 +151,7 @@ impl Entry {
             counts_from: None,
             accepted: self.accepted.as_ref().map(|it| it.by.clone()),
             resolved: None,
+            revised_at: self.revised_at,
         }
     }
 }

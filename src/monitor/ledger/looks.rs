@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Entry, Ledger, Sighting};
 use crate::config::Pair;
-use crate::model::{Key, Sides, Value};
+use crate::model::{Key, Row, Sides, Value};
 use crate::monitor::{Time, after, moment};
 use crate::verdict::{Look, Pace, Standing, Step, Watch, hash, is_sampled};
 
@@ -69,8 +69,14 @@ impl Ledger {
         (step, wanted.collect())
     }
 
-    /// Takes in one key's rows. `describe` says how they differ.
-    pub fn see(&mut self, id: &str, look: &Look<'_>, describe: impl Fn() -> Sighting) {
+    /// Takes in one key's rows, which have these `columns`. `describe` says how such rows differ.
+    pub fn see(
+        &mut self,
+        id: &str,
+        look: &Look<'_>,
+        columns: &[String],
+        describe: impl Fn(&Sides<Vec<Row>>) -> Sighting,
+    ) {
         let [started, ended] = look.during;
         let is_current = |entry: &&mut Entry| {
             let last_seen = moment(entry.last_seen);
@@ -80,15 +86,10 @@ impl Ledger {
             return;
         };
         let (before, counted) = (entry.standing(), entry.counts());
-        let stirred = entry.watch.look(look);
-        let has_rows = look.rows.iter().any(|rows| !rows.is_empty());
-        if entry.accepted.is_some()
-            && look.step.reads_both()
-            && has_rows
-            && entry.standing() != Standing::Right
-        {
-            entry.review_acceptance(&describe(), before);
-        }
+        let stirred = match entry.accepted {
+            Some(_) => entry.look_at_accepted(look, columns, &describe),
+            None => entry.watch.look(look),
+        };
         let verdict = (!entry.watch.wants_looks()).then(|| entry.standing());
         self.pace.note(stirred, verdict);
         if verdict == Some(Standing::Right) {
@@ -114,8 +115,10 @@ impl Ledger {
         }
         let described = (before, entry.kind, entry.rows);
         // One that has vanished is known only as it was.
-        if has_rows {
-            entry.describe(describe(), look.allowance);
+        if look.rows.iter().any(|rows| !rows.is_empty())
+            && (entry.accepted.is_none() || !entry.is_open())
+        {
+            entry.describe(describe(look.rows), look.allowance);
         }
         if entry.is_open() {
             entry.confirmed_at.get_or_insert(entry.last_seen);

@@ -226,20 +226,21 @@ impl Ledger {
                     if entry.witness_for.is_some() && !is_in_line {
                         sightings.line.push(&id, &sighting)?;
                     }
-                    if entry.is_open()
-                        && !entry.counts()
-                        && !is_newer(entry)
-                        && !entry.is_as_accepted(&sighting)
-                    {
-                        entry.doubt_acceptance(now);
-                        has_new_work = true;
-                    }
                     // More looks at an unverified witness would keep its round from ending.
                     let may_reopen = entry.witness_for.is_none() || entry.is_open();
-                    if may_reopen && !entry.watch.stands_on(sighting.row_digest) {
-                        has_new_work |= !entry.watch.wants_looks();
+                    let was_watched = entry.watch.wants_looks();
+                    if entry.accepted.is_some() {
+                        if !is_newer(entry) {
+                            entry.review_acceptance(&sighting, now);
+                        }
+                    } else if may_reopen && !entry.watch.stands_on(sighting.row_digest) {
                         entry.watch.begin(moment(now));
+                        // After a restart, nothing else shows that its values have changed.
+                        if entry.difference_digest.is_none() {
+                            entry.revised_at = Some(now);
+                        }
                     }
+                    has_new_work |= entry.watch.wants_looks() && !was_watched;
                     has_new_work |= entry.key.is_none();
                     if !is_newer(entry) {
                         entry.describe(sighting, pair.comparison.allowance());

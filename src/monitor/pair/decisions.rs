@@ -1,14 +1,18 @@
 //! What people decide about a pair: to silence it, or to accept some of its differences.
 
+use std::time::Duration;
+
 use chrono::{NaiveDate, NaiveTime, SubsecRound};
 use serde::{Deserialize, Serialize};
 
 use super::PairMonitor;
 use super::state::PairState;
-use crate::config::{Pair, RunKind, Schedule, positive_duration};
+use crate::config::{LONGEST_DURATION, Pair, RunKind, Schedule, positive_duration};
+use crate::model::format_age;
 use crate::monitor::ledger::{Choice, Ledger};
 use crate::monitor::{Fleet, Time, after, page_of};
 use crate::store::{Batch, Topic, new_id};
+use crate::text::counted;
 
 /// They are written with the pair's state, at every run.
 const MOST_DECISIONS: usize = 500;
@@ -57,7 +61,7 @@ pub(crate) struct Terms {
 pub(crate) enum Order {
     Make {
         decision: Decision,
-        choice: Choice,
+        choice: Box<Choice>,
         /// Differences that are newer are not accepted.
         seen: Time,
     },
@@ -110,6 +114,24 @@ impl Terms {
     }
 }
 
+impl Decision {
+    /// What it does, in a few words.
+    pub fn summary(&self, now: Time) -> String {
+        let what = match (self.rows, self.schedule.as_ref().zip(self.for_seconds)) {
+            _ if self.until <= now => "it has ended at".to_owned(),
+            (Some(rows), _) => format!("{} accepted until", counted(rows, "row", "rows")),
+            (_, Some((schedule, seconds))) => {
+                format!(
+                    "silenced for {} at `{schedule}` until",
+                    format_age(Duration::from_secs(seconds))
+                )
+            }
+            (None, None) => "silenced until".to_owned(),
+        };
+        format!("{what} {}", self.until.format("%F %T UTC"))
+    }
+}
+
 fn end_of(until: &str, now: Time) -> Result<Time, String> {
     let day = || {
         until
@@ -119,8 +141,8 @@ fn end_of(until: &str, now: Time) -> Result<Time, String> {
     };
     let end = (until.parse().ok().or_else(day))
         .or_else(|| Some(after(now, positive_duration(until).ok()?)));
-    end.filter(|&end| end > now).ok_or_else(|| {
-        format!("`until`: `{until}` is not in the future; write a duration such as 90d, or a date such as 2040-01-31")
+    end.filter(|&end| end > now && end < after(now, LONGEST_DURATION)).ok_or_else(|| {
+        format!("`until`: `{until}` is not within the next 100 years; write a duration such as 90d, or a date such as 2040-01-31")
     })
 }
 
@@ -170,7 +192,7 @@ impl PairMonitor {
                     .find(|it| (it.kind, &it.id) == (kind, &id));
                 let unknown = || {
                     Refusal::Unknown(format!(
-                        "{id} has already ended, or was not made for {}",
+                        "the id {id} is not in force for {}; it may have ended already",
                         pair.name
                     ))
                 };

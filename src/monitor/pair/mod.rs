@@ -198,13 +198,14 @@ impl PairMonitor {
         }
         let before = self.status().state;
         let is_new_breach = state.breached_since.is_some() && before.breached_since.is_none();
-        let awaits_run = state.awaits_run_since > before.awaits_run_since;
+        let mut newly_awaited = state.awaited_runs.clone();
+        newly_awaited.retain(|kind, since| before.awaited_runs.get(kind) != Some(since));
         self.show(pair.clone(), state, next_review);
         working.ledger.mark_saved();
         working.open_runs = open_runs;
         self.close_decided_runs(pair, working);
-        if awaits_run {
-            self.request_run(RunKind::Scheduled);
+        for kind in newly_awaited.into_keys() {
+            self.request_run(kind);
         }
         if is_new_breach {
             for hop in fleet.earlier_hops(pair) {

@@ -83,24 +83,40 @@ impl PairState {
             next.is_some_and(|[start, _]| start <= now),
         );
         if was_silenced && !self.is_silenced && self.firing.alerts().next().is_some() {
-            self.awaits_run_since = Some(now);
+            self.awaited_runs = self
+                .runs_that_would_tell(pair, now)
+                .map(|kind| (kind, now))
+                .collect();
             self.firing.end_silence();
         }
-        self.awaits_run_since
-            .take_if(|since| !(*since..after(*since, WAIT_FOR_A_RUN)).contains(&now));
-        next.into_iter().flatten().chain(
-            self.awaits_run_since
-                .map(|since| after(since, WAIT_FOR_A_RUN)),
-        )
+        let end_of_wait = |since: &Time| after(*since, WAIT_FOR_A_RUN);
+        self.awaited_runs
+            .retain(|_, since| (*since..end_of_wait(since)).contains(&now));
+        next.into_iter()
+            .flatten()
+            .chain(self.awaited_runs.values().next().map(end_of_wait))
+    }
+
+    /// Only a sweep ends its own staleness, or clears the rows beyond the ledger's cap.
+    fn runs_that_would_tell(&self, pair: &Pair, now: Time) -> impl Iterator<Item = RunKind> {
+        let beyond = self.untracked.at_least().rows;
+        let sweep = match beyond.changed == 0 && pair.schedules.contains_key(&RunKind::KeySweep) {
+            true => RunKind::KeySweep,
+            false => pair.widest_run(),
+        };
+        let sweep = (beyond.total() > 0 && pair.is_windowed(RunKind::Scheduled)).then_some(sweep);
+        (self.overdue(pair, now).map(|(kind, _)| kind))
+            .chain(sweep)
+            .chain([RunKind::Scheduled])
     }
 
     /// A run that began then has ended, in whatever way.
     pub(super) fn note_run_after_silence(&mut self, kind: RunKind, started: Time) {
-        self.awaits_run_since
-            .take_if(|since| kind == RunKind::Scheduled && *since <= started);
+        self.awaited_runs
+            .retain(|awaited, since| *awaited != kind || started < *since);
     }
 
     pub fn may_alert(&self) -> bool {
-        !self.is_silenced && self.awaits_run_since.is_none()
+        !self.is_silenced && self.awaited_runs.is_empty()
     }
 }

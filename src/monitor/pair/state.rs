@@ -53,8 +53,8 @@ pub(crate) struct PairState {
     /// The silences and acceptances that have not ended, oldest first.
     pub decisions: Vec<Decision>,
     pub is_silenced: bool,
-    /// A silence ended then, and its alerts wait for a run.
-    pub(super) awaits_run_since: Option<Time>,
+    /// The runs that alerts wait for after a silence, each with the time at which that ended.
+    pub(super) awaited_runs: BTreeMap<RunKind, Time>,
 }
 
 /// A run that ended in a report.

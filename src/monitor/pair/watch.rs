@@ -10,7 +10,7 @@ use super::observe::{sighting, within_timeout};
 use super::status::Status;
 use crate::config::{Pair, RunKind};
 use crate::diff::Lookout;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result, Row, Sides};
 use crate::monitor::daemon::fleet::Fleet;
 use crate::monitor::ledger::Wanted;
 use crate::monitor::moment;
@@ -118,7 +118,7 @@ impl PairMonitor {
         let (step, wanted) = working.ledger.begin_look(pair, lookout.costly(), started);
         drop(working);
 
-        let mut rest = &wanted[..];
+        let (mut rest, columns) = (&wanted[..], lookout.columns());
         if !rest.is_empty() {
             let mut lookups = lookout.begin(step, rest.len() as u64).await?;
             while let Some(batch) = next_batch(&mut rest) {
@@ -134,11 +134,11 @@ impl PairMonitor {
                         equality: &lookout.equality,
                         allowance: pair.comparison.allowance(),
                     };
-                    let describe = || {
+                    let describe = |rows: &Sides<Vec<Row>>| {
                         let finding = lookout.finding(key.clone(), rows.clone());
                         sighting(&finding, pair.keep_values, started)
                     };
-                    working.ledger.see(&wanted.id, &look, describe);
+                    working.ledger.see(&wanted.id, &look, &columns, describe);
                 }
             }
             lookout.end(lookups);

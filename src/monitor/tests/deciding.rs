@@ -184,3 +184,41 @@ fn a_database_that_was_down_only_for_its_maintenance_alerts_nobody() {
     assert_eq!(bench.run(Scheduled, 3_901, []).firing(), [""; 0]);
     assert_eq!(bench.spent(4_000), 1);
 }
+
+#[test]
+fn a_busy_row_stays_accepted_while_its_copy_keeps_up_and_no_longer() {
+    for (lag, split) in [(5, (0, 1)), (1_000, (1, 0))] {
+        let mut bench = Bench::new("min_age: 1m");
+        bench.run(Scheduled, 0, [changed(1)]).wait(200).accept(200);
+        let busy = |second: i64| with_notes(changed(1), second / 4, (second - lag).max(0) / 4);
+        for second in 300..900 {
+            if second % 200 == 100 {
+                bench.run(Scheduled, second, [busy(second)]);
+            }
+            bench.tables.insert(1, busy(second));
+            bench.wait(second);
+            assert!(lag > 60 || bench.split().0 == 0, "at {second}");
+        }
+        bench
+            .run(Scheduled, 900, [with_notes(changed(1), 0, lag / 60)])
+            .wait(1_100);
+        assert_eq!(bench.split(), split);
+    }
+}
+
+#[test]
+fn what_changed_after_it_was_seen_is_not_accepted_even_across_a_restart() {
+    let mut bench = Bench::new("");
+    bench
+        .run(Scheduled, 0, [changed(1)])
+        .restart(10)
+        .run(Scheduled, 20, [seen(1, Some(1), Some(7))])
+        .restart(30);
+    let accepted = [15, 25].map(|seen| {
+        bench
+            .ledger
+            .accept(&Choice::default(), &[], at(seen), "id")
+            .is_ok()
+    });
+    assert_eq!(accepted, [false, true]);
+}

@@ -239,8 +239,15 @@ impl Bench {
                 equality: &self.equality,
                 allowance: self.pair.comparison.allowance(),
             };
-            let describe = || seen.sighting(&self.equality, during[0]).unwrap();
-            self.ledger.see(&wanted.id, &look, describe);
+            let describe = |rows: &Sides<Vec<Row>>| {
+                let seen = Seen {
+                    rows: rows.clone(),
+                    ..seen.clone()
+                };
+                seen.sighting(&self.equality, during[0]).unwrap()
+            };
+            self.ledger
+                .see(&wanted.id, &look, &COLUMNS.map(String::from), describe);
         }
         let pause = self.ledger.end_look(&self.pair, step, self.costly, during);
         self.next_look = after(during[1], pause);

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use arrow::array::{Array, AsArray, Int64Array};
-use arrow::compute::{cast, max};
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use chrono::Utc;
 use indicatif::HumanCount;
 
@@ -84,16 +84,40 @@ pub(super) async fn freshness(
     let at = find_column(&scan, name)?;
     let field = scan.schema().field(at).clone();
     let kind = field.data_type().clone();
-    if !matches!(kind, DataType::Timestamp(..) | DataType::Date32) {
-        return Err(Error::invalid(format!(
-            "{name} is neither a timestamp nor a date"
-        )));
-    }
+    let (nanos_per_unit, lasts) = match kind {
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => (1, Duration::ZERO),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => (1_000, Duration::ZERO),
+        // A row of today may be a second old.
+        DataType::Date32 => (DAY.as_nanos() as i128, DAY),
+        _ => {
+            return Err(Error::invalid(format!(
+                "{name} is neither a timestamp nor a date"
+            )));
+        }
+    };
     let unconvertible = |error| Error::invalid(format!("{error}"));
-    let newest = stoppable(move |stop| {
+    let nanos = |number: i64| {
+        let value = cast(&Int64Array::from(vec![number]), &kind).map_err(unconvertible)?;
+        match cell(&column(&field, zone), &value, 0) {
+            Value::Instant(time) => Ok(time.as_nanos()),
+            Value::Date(day) => Ok(day.read_in(zone).unwrap_or(day).as_nanos()),
+            other => Err(Error::invalid(format!("{other} is no time in {zone}"))),
+        }
+    };
+    let (now, longest) = (
+        i128::from(Utc::now().timestamp_micros()) * 1_000,
+        max_age.as_nanos() as i128,
+    );
+    let in_utc = (now + longest) / nanos_per_unit;
+    let offset = nanos(in_utc as i64).map_or(0, |local| local - in_utc * nanos_per_unit);
+    let horizon = ((now + longest - offset) / nanos_per_unit) as i64;
+
+    // Rows far in the future are a fault of their own, and must not hide that the others are old.
+    let (newest, furthest, ahead) = stoppable(move |stop| {
         // A bound need not be reached, and the row that reaches it may be deleted.
         let bound = |part| scan.upper_bound(part, at).unwrap_or(i64::MAX);
-        let (mut parts, mut newest) = (Vec::from_iter(0..scan.parts()), None);
+        let (mut parts, mut newest, mut furthest, mut ahead) =
+            (Vec::from_iter(0..scan.parts()), None, None, 0);
         parts.sort_by_key(|part| Reverse(bound(*part)));
         for part in parts {
             if newest >= Some(bound(part)) {
@@ -101,46 +125,63 @@ pub(super) async fn freshness(
             }
             for batch in batches(&scan, part, &[at], stop)? {
                 let numbers = cast(batch?.column(0), &DataType::Int64).map_err(unconvertible)?;
-                newest = newest.max(max(numbers.as_primitive::<Int64Type>()));
+                for number in numbers.as_primitive::<Int64Type>().iter().flatten() {
+                    match number > horizon {
+                        true => (furthest, ahead) = (furthest.max(Some(number)), ahead + 1),
+                        false => newest = newest.max(Some(number)),
+                    }
+                }
             }
         }
-        Ok(newest)
-    });
-    let newest = cast(&Int64Array::from(vec![newest.await?]), &kind).map_err(unconvertible)?;
-    let lasts = if kind == DataType::Date32 {
-        DAY
-    } else {
-        Duration::ZERO
+        Ok((newest, furthest, ahead))
+    })
+    .await?;
+
+    let seconds = |nanos: i128| (nanos / 1_000_000_000).clamp(0, 1 << 40) as u64;
+    let (mut finding, mut facts) = (CheckFinding::new(true, ""), Vec::new());
+    let mut tell = |subject, distance, side| {
+        let found = format!(
+            "{subject} is {} {side}",
+            format_age(Duration::from_secs(seconds(distance)))
+        );
+        facts.push(match distance > longest {
+            true => format!("{found}, beyond the max_age of {}", format_age(max_age)),
+            false => found,
+        });
     };
-    let newest = match cell(&column(&field, zone), &newest, 0) {
-        Value::Instant(time) => time,
-        Value::Date(day) => day.read_in(zone).unwrap_or(day),
-        Value::Null => return Ok(CheckFinding::new(false, format!("{name} has no value"))),
-        other => return Err(Error::invalid(format!("{other} is no time in {zone}"))),
-    };
-    let now = i128::from(Utc::now().timestamp_micros()) * 1_000;
-    // A row of today may be a second old.
-    let age = now.saturating_sub(newest.plus(lasts).as_nanos());
-    let lead = newest.as_nanos().saturating_sub(now);
-    // One row far in the future would otherwise pass this check until then.
-    let (distance, side) = if lead > 0 {
-        (lead, "in the future")
+    if let Some(furthest) = furthest.map(nanos).transpose()? {
+        tell("the newest row", furthest - now, "in the future");
+        finding = finding
+            .missing("rows ahead", ahead)
+            .missing("furthest", seconds(furthest));
+    }
+    // Named after the write, since an approval of one that is old says nothing of the next.
+    let old = format!("old in {}", subject.candidate.basis.staged);
+    let which = if ahead > 0 {
+        "the newest of the others"
     } else {
-        (age.max(0), "old")
+        "the newest row"
     };
-    let seconds = (distance / 1_000_000_000).try_into().unwrap_or(u64::MAX);
-    let found = format!(
-        "the newest row is {} {side}",
-        format_age(Duration::from_secs(seconds))
-    );
-    Ok(if distance as u128 <= max_age.as_nanos() {
-        CheckFinding::new(true, found)
-    } else {
-        let limit = format_age(max_age);
-        // Measured from a fixed time, since the same rows grow older while they wait for an approver.
-        let seconds = (newest.as_nanos() / 1_000_000_000).clamp(-(1 << 40), 1 << 40);
-        let by = (1 << 41) + if lead > 0 { seconds } else { -seconds };
-        CheckFinding::new(false, format!("{found}, beyond the max_age of {limit}"))
-            .missing(side, by as u64)
+    match newest.map(nanos).transpose()? {
+        Some(newest) if newest > now => tell(which, newest - now, "in the future"),
+        Some(newest) => {
+            let age = now - newest - lasts.as_nanos() as i128;
+            tell(which, age, "old");
+            if age > longest {
+                // Measured from a fixed time, since the same rows grow older while they wait for an approver.
+                finding = finding.missing(&old, (1 << 41) - seconds(newest));
+            }
+        }
+        None => {
+            facts.push(format!(
+                "{name} has no {}value",
+                if ahead > 0 { "other " } else { "" }
+            ));
+            finding = finding.missing(&old, 1 << 41);
+        }
+    }
+    Ok(CheckFinding {
+        detail: facts.join("; "),
+        ..finding
     })
 }

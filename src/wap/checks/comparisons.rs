@@ -40,7 +40,11 @@ pub(super) async fn matches(
             let rows = finding
                 .differences()
                 .map(|it| row(&it, &it.kind.to_string()));
-            offenders.add(&finding.difference_digest(), 1, rows);
+            offenders.add(
+                &finding.difference_digest(),
+                finding.counts().different(),
+                rows,
+            );
         }
     }
     let report = run.finish().await?;
@@ -77,7 +81,15 @@ pub(super) async fn matches(
         offenders.add("unseen", rows.in_flight, []);
     }
     let passed = !differs && !is_unseen && report.absent_columns.is_empty();
-    Ok(offenders.finding(passed, detail, columns(&report.key)))
+    let is_only_rows = !is_unseen && report.absent_columns.is_empty();
+    Ok(CheckFinding {
+        tolerated: if is_only_rows {
+            max_difference.of(total)
+        } else {
+            0
+        },
+        ..offenders.finding(passed, detail, columns(&report.key))
+    })
 }
 
 pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<CheckFinding> {
@@ -118,11 +130,10 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<C
         }
         let published = counted(total, "published row", "published rows");
         let detail = format!("of {published}, {}", facts.join(", "));
-        let finding = offending
-            .iter()
-            .fold(CheckFinding::new(true, detail), |it, &(_, verb, count)| {
-                it.missing(verb, count)
-            });
+        let mut finding = CheckFinding::new(offending.is_empty(), detail);
+        for &(_, verb, count) in &offending {
+            finding.offence.add_share(verb, count, total);
+        }
         if finding.passed || samples == 0 {
             return Ok(finding);
         }

@@ -17,7 +17,7 @@ use futures::FutureExt;
 
 use offenders::Offenders;
 pub(super) use subject::Subject;
-pub(super) use waiver::Approved;
+pub(super) use waiver::{Approved, waiver_name};
 
 use super::candidate::Candidate;
 use super::offence::Offence;
@@ -41,6 +41,7 @@ struct CheckFinding {
     columns: Vec<String>,
     rows: Vec<Row>,
     offence: Offence,
+    tolerated: u64,
 }
 
 impl CheckFinding {
@@ -83,12 +84,13 @@ pub(super) async fn run_all(
     Ok(results)
 }
 
+/// The result, and the weight of offence that the check would have passed.
 async fn judge(
     check: &Check,
-    digest: String,
+    digest: &str,
     subject: &Subject<'_>,
     offenders: Offenders,
-) -> CheckResult {
+) -> (CheckResult, u64) {
     let (started, timeout) = (Instant::now(), subject.audit.timeout);
     let run = AssertUnwindSafe(run(&check.demand, subject, offenders)).catch_unwind();
     let unable = |cause: String| (Status::Error, CheckFinding::new(false, cause));
@@ -106,9 +108,9 @@ async fn judge(
     for value in finding.rows.iter_mut().flatten().flatten() {
         *value = shorten(value, VALUE_LIMIT);
     }
-    CheckResult {
+    let result = CheckResult {
         name: check.name.clone(),
-        digest,
+        digest: digest.to_owned(),
         blocking: check.blocking,
         status,
         detail: finding.detail,
@@ -116,7 +118,8 @@ async fn judge(
         rows: finding.rows,
         offence: finding.offence,
         seconds: started.elapsed().as_secs_f64(),
-    }
+    };
+    (result, finding.tolerated)
 }
 
 /// A cast that fails names the value.

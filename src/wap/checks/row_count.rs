@@ -56,7 +56,8 @@ pub(super) async fn check(limits: &RowCount, subject: &Subject<'_>) -> Result<Ch
             let share = percent(change as f64 / before as f64);
             facts.push(format!("a change of {share} from {}", HumanCount(before)));
             if max.is_exceeded_by(change, before) {
-                miss(&mut facts, format!("above the max_change of {max}"), change);
+                facts.push(format!("above the max_change of {max}"));
+                offence.add_share("max_change", change, before);
             }
         }
     }

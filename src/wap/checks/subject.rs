@@ -51,11 +51,11 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// As if the write changed nothing.
-    pub(super) fn as_published(&self) -> Self {
+    /// As if publishing the write left just these rows. Only for checks that scan them.
+    pub(super) fn with_staged(&self, rows: Scan) -> Self {
         let tables = Arc::new(Tables {
             table: self.tables.table.clone(),
-            staged: self.tables.published.clone(),
+            staged: (State::default(), rows.into()),
             published: self.tables.published.clone(),
         });
         Self { tables, ..*self }

@@ -3,7 +3,8 @@
 use super::offenders::Offenders;
 use super::{Subject, judge, run};
 use crate::config::audit::{Check, Demand};
-use crate::lake;
+use crate::lake::iceberg::Scan;
+use crate::lake::{self, Dataset};
 use crate::wap::offence::Offence;
 use crate::wap::{CheckResult, Record, Status};
 
@@ -41,66 +42,118 @@ pub(super) async fn settle(
             ..seen.clone()
         });
     }
-    let earlier = subject
-        .auditor
-        .journal
-        .waiver(&subject.audit.name, &digest)
-        .await?;
-    let earlier: Offence = earlier.unwrap_or_default();
+    let table = &subject.tables.table;
+    let name = waiver_name(
+        &table
+            .metadata
+            .table_uuid
+            .clone()
+            .unwrap_or(table.to_string()),
+        &digest,
+    );
+    let earlier: Vec<Offence> = subject.auditor.journal.waivers(&name).await?;
     let seen = seen.filter(|seen| seen.status != Status::Passed);
     let waived = seen.map(|seen| seen.offence.clone()).unwrap_or_default();
-    let offenders = Offenders::new(vec![earlier.clone(), waived.clone()], subject.audit.samples);
-    let mut result = judge(check, digest, subject, offenders).await;
+    let offenders =
+        |more: Offence| Offenders::new([&earlier[..], &[more]].concat(), subject.audit.samples);
+    let (mut result, tolerated) = judge(check, &digest, subject, offenders(waived.clone())).await;
     if !result.holds() {
         result.offence = Offence::default();
         return Ok(result);
     }
 
-    let is_error_again = |seen: &CheckResult| [seen.status, result.status] == [Status::Error; 2];
     let unseen = result.offence.beyond(&waived);
     let was_seen = match seen {
         // An error has no offence, and neither has a hold from before state schema 4.
-        Some(seen) if waived.is_empty() => is_error_again(seen) || seen.detail == result.detail,
+        Some(seen) if waived.is_empty() => {
+            [seen.status, result.status] == [Status::Error; 2] || seen.detail == result.detail
+        }
         _ => unseen.is_empty() && !result.offence.is_empty(),
     };
-    let is_covered = |offence: &Offence| !offence.is_empty() && offence.beyond(&earlier).is_empty();
     if was_seen {
-        result.status = Status::Waived;
-    } else if (is_covered(&result.offence) || is_covered(&unseen))
-        && is_published(&unseen, check, subject).await
+        return Ok(CheckResult {
+            status: Status::Waived,
+            ..result
+        });
+    }
+    if earlier.is_empty() || unseen.is_empty() {
+        return Ok(result);
+    }
+    let Some(published) = offence_of_main(check, subject).await else {
+        return Ok(result);
+    };
+    // Once approved rows are repaired or rolled back, a write that brings them again is to blame.
+    let unapproved = match earlier
+        .iter()
+        .any(|it| result.offence.beyond(it).is_empty())
+    {
+        true => Offence::default(),
+        false => earlier
+            .iter()
+            .fold(unseen.clone(), |rest, it| rest.beyond(it)),
+    };
+    let to_blame = unapproved.weight() + unseen.beyond(&unapproved).beyond(&published).weight();
+    if to_blame
+        <= if seen.is_some() && !waived.is_empty() {
+            0
+        } else {
+            tolerated
+        }
     {
         result.status = Status::Waived;
         if waived.is_empty() {
-            result.detail += "; approved before, and already published";
+            result.detail += "; these rows were approved before, and are already published";
+            result
+                .detail
+                .extend((to_blame > 0).then(|| format!(", but for {to_blame} within the limit")));
             (result.offence, result.columns, result.rows) = Default::default();
         }
+    } else if earlier.iter().any(Offence::lacks_parts) {
+        // Too many were approved to tell them from the new ones, which are the ones to show.
+        let (again, _) = judge(check, &digest, subject, offenders(published)).await;
+        (result.columns, result.rows) = (again.columns, again.rows);
     }
     Ok(result)
 }
 
-/// Whether main has these rows too. Once they are repaired or rolled back, a write that brings them again is to blame.
-async fn is_published(offence: &Offence, check: &Check, subject: &Subject<'_>) -> bool {
-    let published = subject.as_published();
-    let find = async {
-        let names_rows = match &check.demand {
-            Demand::NotNull(_) | Demand::Unique(_) | Demand::Matches { .. } => true,
-            // A sum or a first row can stay the same while more rows go wrong.
-            Demand::Sql(sql) => lake::is_row_by_row(sql, &*published.tables, subject.zone())
-                .await
-                .ok()?,
-            Demand::RowCount(_)
-            | Demand::Freshness { .. }
-            | Demand::Changes(_)
-            | Demand::Command(_) => false,
-        };
-        names_rows.then_some(())?;
-        run(&check.demand, &published, Offenders::new(Vec::new(), 0))
-            .await
-            .ok()
+/// Audits of one table share what is approved of the same check.
+pub(in crate::wap) fn waiver_name(table: &str, digest: &str) -> String {
+    format!("{table} {digest}")
+}
+
+/// `None` if that would say nothing of whose fault the write's offence is.
+async fn offence_of_main(check: &Check, subject: &Subject<'_>) -> Option<Offence> {
+    let find = async |rows: Scan| {
+        let found = run(
+            &check.demand,
+            &subject.with_staged(rows),
+            Offenders::new(Vec::new(), 0),
+        )
+        .await;
+        Some(found.ok()?.offence)
     };
-    let found = tokio::time::timeout(subject.audit.timeout, find)
+    let work = async {
+        let tables = &subject.tables;
+        let (staged, published) = (tables.staged().await.ok()?, tables.published().await.ok()?);
+        let names_rows = match &check.demand {
+            Demand::NotNull(_)
+            | Demand::Unique(_)
+            | Demand::Matches { .. }
+            | Demand::Freshness { .. } => true,
+            // A sum or a first row can stay the same while more rows go wrong. So can the columns
+            // that a query selects, if the write puts one bad row in the place of another.
+            Demand::Sql(sql) => {
+                lake::is_row_by_row(sql, &**tables, subject.zone())
+                    .await
+                    .ok()?
+                    && (published.unlike(&staged).parts() == 0
+                        || find(staged.beyond(&published)).await?.is_empty())
+            }
+            Demand::RowCount(_) | Demand::Changes(_) | Demand::Command(_) => false,
+        };
+        find(names_rows.then_some(published)?).await
+    };
+    tokio::time::timeout(subject.audit.timeout, work)
         .await
-        .ok()
-        .flatten();
-    found.is_some_and(|found| offence.beyond(&found.offence).is_empty())
+        .ok()?
 }

@@ -13,7 +13,7 @@ use crate::config::audit::Demand;
 use crate::lake::iceberg::{Answer, Table};
 use crate::wap::candidate::{Basis, Candidate};
 use crate::wap::checks::{self, Approved, Subject};
-use crate::wap::write_state::{WriteState, unknown, write_state};
+use crate::wap::write_state::{WriteState, reached_main, unknown, write_state};
 use crate::wap::{Auditor, CheckResult, Outcome, Record, Status, Write};
 
 pub(super) struct Job<'a> {
@@ -23,7 +23,7 @@ pub(super) struct Job<'a> {
     pub goal: Goal<'a>,
     pub table: Table,
     together_with: Vec<String>,
-    /// The audits of the same write whose part of it is discarded.
+    /// The audits of the same write that would be left behind.
     lost: Vec<String>,
     /// As it was when the cycle began.
     pub hold: Option<Record>,
@@ -41,12 +41,13 @@ impl<'a> Job<'a> {
         write: &'a Write,
         goal: Goal<'a>,
     ) -> Result<Self> {
-        let mut lost = auditor.lost_partners(audit, write).await?;
+        let hold = auditor.hold(audit, write).await?;
+        let mut lost = auditor.lost_partners(audit, write, hold.as_ref()).await?;
         lost.retain(|name| !together_with.contains(name));
         together_with.extend(lost.iter().cloned());
         Ok(Self {
             table: auditor.staging_table(audit).await?,
-            hold: auditor.hold(audit, write).await?,
+            hold,
             lost,
             auditor,
             audit,
@@ -107,8 +108,9 @@ impl<'a> Job<'a> {
             _ => return Err(unknown(write, &table)),
         };
         let mut record = self.record(Outcome::Passed, Some(staged.id));
-        let hold = self.approved_hold(&mut record)?;
-        let was_held = self.past(write).await?.iter().any(|old| {
+        let past = self.past(write).await?;
+        let hold = self.approved_hold(&mut record, &past)?;
+        let was_held = past.iter().any(|old| {
             old.outcome == Outcome::Held
                 && old.snapshot == record.snapshot
                 && !old.checks.is_empty()
@@ -145,12 +147,17 @@ impl<'a> Job<'a> {
         // A write on its way to main stays held until it is there, and one of several tables until all pass.
         let is_free = matches!(self.goal, Goal::Audit) && self.together_with.is_empty();
         let holds = is_free.then_some(false);
-        self.last = Some(self.auditor.keep(record, holds).await?);
+        // A catalog that refuses commits for a night would otherwise leave a record of each turn.
+        let told = |it: &Record| (it.outcome, it.snapshot.clone(), it.main.clone());
+        if !matches!(self.goal, Goal::Unattended) || past.first().map(told) != Some(told(&record)) {
+            record = self.auditor.keep(record, holds).await?;
+        }
+        self.last = Some(record);
         Ok(())
     }
 
     /// For an approval, the hold that it is of, which must still be as the approver saw it.
-    fn approved_hold(&self, record: &mut Record) -> Result<Option<Record>> {
+    fn approved_hold(&self, record: &mut Record, past: &[Record]) -> Result<Option<Record>> {
         let (Goal::Approve(approval), write) = (self.goal, self.write) else {
             return Ok(None);
         };
@@ -170,28 +177,39 @@ impl<'a> Job<'a> {
         if (seen.and_then(|seen| seen.failures.as_ref())).is_some_and(|seen| *seen != failures) {
             bail!("other failures hold {write} by now; look at it again");
         }
+        // Who does not say what they saw may have seen only the failures before somebody else's last check.
+        let mut held = past
+            .iter()
+            .filter(|it| it.outcome == Outcome::Held && it.snapshot == hold.snapshot);
+        let has_changed = held
+            .nth(1)
+            .is_some_and(|before| before.failures() != failures);
+        if approval.failures.is_none()
+            && has_changed
+            && hold.by != record.by
+            && !failures.is_empty()
+        {
+            return Ok(None);
+        }
         (record.outcome, record.reason) = (Outcome::Approved, Some(approval.reason.clone()));
         Ok(Some(hold.clone()))
     }
 
     async fn refuse(&mut self, staged: i64, reason: String) -> Result<()> {
         let reason = format!("it cannot be published to {}: {reason}", self.table);
-        let record = self.record(Outcome::Failed, Some(staged)).because(&reason);
+        let record = self.record(Outcome::Failed, Some(staged)).refused(&reason);
         if matches!(self.goal, Goal::Unattended) {
             return self.hold(record, staged).await;
         }
         // Its hold says so from now on, so that nobody is offered to approve it.
-        match self
-            .hold
-            .take()
-            .filter(|hold| hold.snapshot == record.snapshot)
-        {
-            Some(hold) => {
-                let record = self.auditor.restate(hold, Outcome::Failed).because(&reason);
-                self.auditor.store(&record, Some(true)).await?
-            }
-            None => self.auditor.store(&record, None).await?,
-        }
+        let (record, holds) = match self.hold.take() {
+            Some(hold) if hold.snapshot == record.snapshot => (
+                self.auditor.restate(hold, Outcome::Failed).refused(&reason),
+                Some(true),
+            ),
+            hold => (record, hold.map(|_| true)),
+        };
+        self.auditor.store(&record, holds).await?;
         bail!("{}: {reason}", self.write)
     }
 
@@ -231,6 +249,15 @@ impl<'a> Job<'a> {
 
     async fn hold(&mut self, mut record: Record, staged: i64) -> Result<()> {
         record.outcome = Outcome::Held;
+        // The checks may have taken hours.
+        if let Ok(Table { metadata, .. }) = self.table.reload().await
+            && (metadata.snapshot(staged).is_none() || reached_main(&metadata, &record))
+        {
+            bail!(
+                "{} failed its checks, but was published or discarded while they ran",
+                self.write
+            );
+        }
         let told = |it: &Record| (it.snapshot.clone(), it.reason.clone(), it.failures());
         // A source that is down for a night would otherwise leave a record of each turn.
         let is_no_news = matches!(self.goal, Goal::Unattended)

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::Goal;
 use crate::config::Audit;
-use crate::wap::{Auditor, CheckResult, Outcome, Status, Write};
+use crate::wap::{Auditor, CheckResult, Outcome, Record, Status, Write};
 
 /// As a check that has failed, it holds the write until somebody has read it and approved.
 pub(super) fn lost_partner(name: &str) -> CheckResult {
@@ -14,7 +14,7 @@ pub(super) fn lost_partner(name: &str) -> CheckResult {
         blocking: true,
         status: Status::Failed,
         detail: format!(
-            "the part of this write that went to {name} was discarded, so this table would be published alone"
+            "the part of this write that went to {name} was discarded or cannot be published with it, so this table would be published alone"
         ),
         columns: Vec::new(),
         rows: Vec::new(),
@@ -59,25 +59,31 @@ impl Auditor<'_> {
         Ok(())
     }
 
-    /// The audits that last saw the write together with this one, and whose part of it is discarded.
-    pub(super) async fn lost_partners(&self, audit: &Audit, write: &Write) -> Result<Vec<String>> {
-        let last = async |audit| {
-            let mut past = self.past(audit, write).await?.into_iter();
+    /// The audits that last saw the write together with this one, and would be left behind by it. Tables that
+    /// have all passed may be published one by one, but not after one has been discarded.
+    pub(super) async fn lost_partners(
+        &self,
+        audit: &Audit,
+        write: &Write,
+        hold: Option<&Record>,
+    ) -> Result<Vec<String>> {
+        let last = async |audit: &str| {
+            let mut past = self.past_by_name(audit, write).await?.into_iter();
             anyhow::Ok(past.find(|record| record.outcome != Outcome::Failed))
         };
-        let own = last(audit)
+        let own = last(&audit.name)
             .await?
             .filter(|it| it.outcome != Outcome::Published);
-        let (names, mut lost) = (
-            own.map(|it| it.together_with).unwrap_or_default(),
-            Vec::new(),
-        );
-        for partner in Vec::from_iter(self.audits_named(&names)) {
-            if last(partner)
-                .await?
-                .is_some_and(|it| it.outcome == Outcome::Discarded)
-            {
-                lost.push(partner.name.clone());
+        let mut lost = Vec::new();
+        for name in hold
+            .or(own.as_ref())
+            .map(|it| it.together_with.clone())
+            .unwrap_or_default()
+        {
+            match last(&name).await?.map(|it| it.outcome) {
+                Some(Outcome::Published) => {}
+                outcome if hold.is_some() || outcome == Some(Outcome::Discarded) => lost.push(name),
+                _ => {}
             }
         }
         Ok(lost)

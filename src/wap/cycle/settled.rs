@@ -37,7 +37,7 @@ impl Job<'_> {
             _ if is_on_record && matches!(write, Write::Id(_)) => None,
             WriteState::Staged(_) | WriteState::Several(_) => return Ok(false),
         };
-        let is_other = |hold: &&Record| hold.is_refusal() && !reached_main(metadata, hold);
+        let is_other = |hold: &&Record| hold.refused && !reached_main(metadata, hold);
         if let (Goal::Approve(_), Some(hold)) = (self.goal, self.hold.as_ref().filter(is_other)) {
             bail!("{write}: {}", hold.explanation());
         }

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::{Leading, body};
 use crate::model::Kind;
-use crate::monitor::{Choice, DecisionKind, Filter, Order, Refusal, Terms, Time};
+use crate::monitor::{Choice, Decision, DecisionKind, Filter, Order, Refusal, Terms, Time};
+use crate::web::forms::Done;
 use crate::web::problem::Problem;
 
 impl From<Refusal> for Problem {
@@ -42,13 +43,14 @@ struct Acceptance {
     by: String,
     reason: String,
     keys: Option<Vec<Vec<Value>>>,
-    /// A `*` among them stands for all.
     ids: Option<Vec<String>>,
     kind: Option<Kind>,
     column: Option<String>,
     /// The text in a page's search box.
     search: Option<String>,
     seen: Option<Time>,
+    /// From the page's button for all rows, in place of `ids` and `seen`.
+    all_seen: Option<Time>,
 }
 
 pub(super) async fn silence(
@@ -96,6 +98,7 @@ pub(super) async fn accept(
         column,
         search,
         seen,
+        all_seen,
     } = body(&bytes)?;
     let terms = Terms {
         by,
@@ -106,14 +109,22 @@ pub(super) async fn accept(
     };
     let choice = Choice {
         keys: keys.map(|keys| keys.into_iter().map(Choice::key).collect()),
-        ids: ids.filter(|ids| ids.iter().all(|id| id != "*")),
+        ids: ids.filter(|_| all_seen.is_none()),
         filter: Filter {
             kind,
             column,
             key: search,
         },
     };
-    make(&fleet, &pair, DecisionKind::Acceptance, terms, choice, seen).await
+    make(
+        &fleet,
+        &pair,
+        DecisionKind::Acceptance,
+        terms,
+        choice,
+        all_seen.or(seen),
+    )
+    .await
 }
 
 async fn make(
@@ -128,11 +139,11 @@ async fn make(
     let decision = terms.decision(kind, now).map_err(Problem::bad_request)?;
     let order = Order::Make {
         decision,
-        choice,
+        choice: choice.into(),
         seen: seen.unwrap_or(now),
     };
     let made = fleet.0.carry_out(pair, order).await?;
-    Ok((StatusCode::CREATED, Json(made.first())).into_response())
+    Ok((StatusCode::CREATED, told(&made)).into_response())
 }
 
 pub(super) async fn list(
@@ -153,12 +164,13 @@ pub(super) async fn end(
     fleet: Leading,
     Path((pair, id)): Path<(String, String)>,
     Extension(kind): Extension<DecisionKind>,
-) -> Result<Json<Value>, Problem> {
-    Ok(Json(json!(
-        fleet
-            .0
-            .carry_out(&pair, Order::End(kind, id))
-            .await?
-            .first()
-    )))
+) -> Result<Response, Problem> {
+    Ok(told(&fleet.0.carry_out(&pair, Order::End(kind, id)).await?))
+}
+
+fn told(decisions: &[Decision]) -> Response {
+    let done = decisions
+        .first()
+        .map(|it| Extension(Done(it.summary(Utc::now()))));
+    (done, Json(decisions.first())).into_response()
 }

@@ -81,7 +81,9 @@ pub(super) async fn download(
     } else {
         usize::MAX
     };
-    let limit = wanted.limit.map_or(all, |limit| limit.min(all));
+    let limit = wanted
+        .limit
+        .map_or(Ok(all), |limit| paging::limit(Some(limit)))?;
     let listed = fleet.0.differences(&status, wanted.listing(limit)?).await?;
     // Whoever repairs the rows in the file must know if there are more.
     let part = if listed.next.is_some() || status.state.has_untracked() {

@@ -58,29 +58,44 @@ impl Leading {
             .filter(|run| run.run == kind.as_str()))
     }
 
-    /// Waits for a run that began after `asked`.
+    /// Waits for a run that began after `asked`, and for its rechecks.
     async fn result(&self, pair: &str, kind: RunKind, asked: Time) -> Result<Value, Problem> {
         let mut idle_looks = 0;
         while idle_looks < IDLE_LOOKS {
             tokio::time::sleep(LOOK_EVERY).await;
             let status = self.status(pair)?;
-            if let Some(&started) = status
-                .last_counted
-                .get(&kind)
-                .filter(|started| **started >= asked)
-            {
-                let Some(run) = self.run(pair, kind, started).await? else {
-                    break;
+            let Some(&started) = status.last_counted.get(&kind).filter(|it| **it >= asked) else {
+                idle_looks = if status.active.contains_key(&kind) {
+                    0
+                } else {
+                    idle_looks + 1
                 };
-                let mut body = json!(bodies::run(run));
-                (body["pair"], body["status"]) = (json!(pair), json!(status.health(Utc::now())));
-                return Ok(body);
-            }
-            idle_looks = if status.active.contains_key(&kind) {
-                0
-            } else {
-                idle_looks + 1
+                continue;
             };
+            // A run is counted early if the next one ends first. The newest then has the verdicts of both.
+            let (options, schedule) = (
+                &status.pair.comparison.options,
+                status.state.schedules.get(&kind),
+            );
+            let has_succeeded = schedule
+                .and_then(|it| it.last_success.as_ref())
+                .map(|it| it.started);
+            let is_decided = schedule.is_none_or(|it| it.decided_from >= Some(asked));
+            if has_succeeded >= Some(asked)
+                && !is_decided
+                && options.min_age <= Some(options.recheck)
+            {
+                continue;
+            }
+            let Some(run) = self
+                .run(pair, kind, has_succeeded.unwrap_or(started).max(started))
+                .await?
+            else {
+                break;
+            };
+            let mut body = json!(bodies::run(run));
+            (body["pair"], body["status"]) = (json!(pair), json!(status.health(Utc::now())));
+            return Ok(body);
         }
         Err(Problem::conflict(format!(
             "the {} of {pair} was cut short, and has no result",

@@ -51,6 +51,9 @@ pub(super) async fn list(
     let asked = view.choice("state")?;
     let mut shelf = asked.unwrap_or_default();
     let mut listed = list(shelf, view.get("rows")).await?;
+    if listed.differences.is_empty() && listed.total(shelf) > 0 {
+        listed = list(shelf, None).await?;
+    }
     // Whoever searches for a key does not know what has become of it.
     if asked.is_none() && listed.total(shelf) == 0 {
         let elsewhere = listed.totals.keys().next().copied();
@@ -102,7 +105,7 @@ pub(super) async fn list(
             }
         }
         (pager(position, [("First", view.get("rows").map(|_| page(""))), ("Next", next)]))
-        @if shelf == Shelf::Open && total > 0 { (accept(&form, status, chosen, total, now)) }
+        (accept(&form, status, chosen, if shelf == Shelf::Open { total } else { 0 }, now))
     };
     let aside = html! {
         @if let Some(time) = status.outdated_since(now) { span.warning.ink { "As of " (age(time, now)) " ago. " } }
@@ -150,11 +153,12 @@ fn row(listed: &ListedDifference, status: &Status, form: Option<&Form>, now: Tim
         .iter()
         .find(|it| Some(&it.id) == listed.accepted.as_ref());
     html! {
-        tr data-key={ (id) (listed.since.timestamp_millis()) } {
+        // A row that changes is a new one, and loses its tick.
+        tr data-key={ (id) (listed.revised_at.unwrap_or(listed.since).timestamp_millis()) } {
             td.key { label {
                 @if let Some(form) = form { input type="checkbox" name="ids" value=(id) form=(form.id) checked[form.has("ids", id)]; }
-                @for (column, part) in status.state.key.iter().zip(&difference.key) {
-                    code { span.muted { (line(column)) "=" } (cell(part.as_deref())) } " "
+                @for (at, (column, part)) in status.state.key.iter().zip(&difference.key).enumerate() {
+                    @if at > 0 { ", " } code { span.muted { (line(column)) "=" } (cell(part.as_deref())) }
                 }
                 @if difference.key.is_empty() { code { span.muted { "row digest " } (id) } }
             } }
@@ -193,11 +197,12 @@ fn accept(
         @for (name, value) in chosen { (hidden(if name == "key" { "search" } else { name }, value)) }
         (hidden("seen", &now.to_rfc3339())) (hidden("ids", ""))
         (form.who_and_why()) (form.input("for", "For", "30d"))
-        button.primary { "Accept the ticked" }
-        button name="ids" value="*" { "Accept all " (thousands(total)) }
+        button.primary { "Accept the " span.ticks {} "ticked" }
+        button name="all_seen" value=(now.to_rfc3339()) data-seen data-key=(query(chosen.into_iter().chain([("any", if total > 0 { "1" } else { "" })]))) { "Accept all " (thousands(total)) }
     };
     html! {
-        details.more open[form.is_typed()] {
+        // It is never left out, or a search would take away what has been typed.
+        details.more hidden[total == 0] open[form.is_typed()] {
             summary { "Accept differences" }
             p.hint { "An accepted row leaves the figures. It counts again when it differs in another way, or the time is up." }
             (form.render(&format!("{}/accepted", page_of(&status.pair.name)), fields))

@@ -56,8 +56,8 @@ fn actions(id: &str, hold: &Record, write: &Write, all: &[AuditStatus], view: &V
     let holds = partners.flat_map(|partner| partner.holds.iter().map(|(_, record)| record));
     let partners = Vec::from_iter(holds.filter(|record| record.is_about(write)));
     let failed = Vec::from_iter(partners.iter().filter(|it| !it.failures().is_empty()));
-    let may_pass = !hold.is_refusal() && !partners.iter().any(|it| it.is_refusal());
-    let may_approve = may_pass && failed.is_empty() && hold.snapshot.is_some();
+    let may_pass = !hold.refused && !partners.iter().any(|it| it.refused);
+    let may_approve = may_pass && failed.is_empty() && !hold.checks.is_empty();
     let name = format!("{id}-form");
     let (form, route) = (view.draft(&name), |action| {
         format!("{}/{action}", page_of_audit(&hold.audit))
@@ -74,7 +74,8 @@ fn actions(id: &str, hold: &Record, write: &Write, all: &[AuditStatus], view: &V
         }
         (form.render(&route("discard"), html! {
             (hidden(write.parts().0, write.parts().1))
-            (hidden("snapshot", hold.snapshot.as_deref().unwrap_or_default())) (hidden("failures", &hold.failures()))
+            input type="hidden" name="snapshot" value=[&hold.snapshot] data-seen;
+            input type="hidden" name="failures" value=(hold.failures()) data-seen;
             (form.who_and_why())
             // Enter would press the first button, and none of these is the obvious one.
             button hidden disabled {}

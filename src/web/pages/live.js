@@ -14,10 +14,10 @@ const keyOf = (node) =>
 function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  // A form that is being filled in also keeps its hidden fields, which say what its sender has seen.
-  if (old.matches("form[data-typed], input:not([type=hidden])")) return;
+  // While a form is being filled in, it goes on saying what its sender had seen when they began.
+  if (old.matches("input:not([type=hidden]), [data-typed] [data-seen]")) return;
   for (const name of old.getAttributeNames()) {
-    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
+    if (name !== "open" && name !== "data-typed" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (name !== "open") old.setAttribute(name, value);

@@ -43,7 +43,7 @@ pub(super) async fn breaches(
             @if breach.rows.total() > 0 {
                 small {
                     (thousands(breach.rows.changed)) " changed, " (thousands(breach.rows.missing)) " missing, "
-                    (thousands(breach.rows.extra)) " only in the target"
+                    (thousands(breach.rows.extra)) " extra"
                     @for (column, rows) in &breach.columns { " · " code { (line(column)) } " " (thousands(*rows)) }
                 }
             }

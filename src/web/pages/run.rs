@@ -66,7 +66,7 @@ fn details(detail: &RunDetail) -> Markup {
         dl.facts {
             (counts(&[
                 ("rows in the source", rows.source), ("rows in the target", rows.target), ("equal", rows.unchanged),
-                ("changed", rows.changed), ("missing", rows.missing), ("only in the target", rows.extra),
+                ("changed", rows.changed), ("missing", rows.missing), ("extra", rows.extra),
                 ("too young to judge", rows.in_flight),
             ]))
             (fact("key", line(&report.key.join(", "))))
@@ -80,7 +80,7 @@ fn details(detail: &RunDetail) -> Markup {
     let judged = html! { dl.facts {
         (fact("difference", percent(detail.difference_ratio)))
         (counts(&[
-            ("changed", confirmed.changed), ("missing", confirmed.missing), ("only in the target", confirmed.extra),
+            ("changed", confirmed.changed), ("missing", confirmed.missing), ("extra", confirmed.extra),
             ("in flight", detail.in_flight), ("unverified", detail.unverified), ("accepted", detail.accepted),
             ("resolved", detail.resolved as u64),
         ]))

@@ -8,10 +8,9 @@ use super::differences::link;
 use super::parts::{self, Tone, age, ahead, bar, card, fact, nothing, notice};
 use super::view::View;
 use crate::config::RunKind;
-use crate::connect::Relation;
 use crate::model::format_age;
 use crate::monitor::{Breach, Health, Status, Time, Unverified, unverified};
-use crate::secret::Scrubber;
+use crate::secret::without_secret_strings;
 use crate::text::{counted, line, lines, percent, thousands};
 
 const COLUMNS_SHOWN: usize = 8;
@@ -201,7 +200,7 @@ pub(super) fn settings(status: &Status, notes: &[String], now: Time) -> Markup {
         }
         dl.sql {
             @for (name, side) in ["source", "target"].into_iter().zip(pair.comparison.sides()) {
-                @if let Relation::Query(query) = &side.relation { (sql(&format!("the {name}'s query"), query)) }
+                @if let Some(query) = &side.query_as_written { (sql(&format!("the {name}'s query"), query)) }
                 @if let Some(filter) = &side.filter { (sql(&format!("the {name}'s filter"), filter)) }
             }
             @if let Some(filter) = &pair.comparison.options.filter { (sql("the filter of both sides", filter)) }
@@ -213,9 +212,8 @@ pub(super) fn settings(status: &Status, notes: &[String], now: Time) -> Markup {
 
 /// A query that reaches another server, as through `dblink`, may hold its password.
 fn sql(name: &str, text: &str) -> Markup {
-    let scrubber = Scrubber::of_words(
-        text.split(|c: char| c == '\'' || c.is_whitespace())
-            .map(str::to_owned),
-    );
-    fact(name, html! { pre { (lines(&scrubber.scrub(text))) } })
+    fact(
+        name,
+        html! { pre { (lines(&without_secret_strings(text))) } },
+    )
 }

@@ -201,7 +201,7 @@ impl Form<'_> {
             .find(|(own, _)| own == name)
             .map(|(_, value)| value);
         html! {
-            label.field.(name) { span { (label) } input name=(name) value=[typed] placeholder=(example) maxlength="1000" required; }
+            label.field.(name) { span { (label) } input name=(name) value=[typed] placeholder=(example) maxlength="250" required; }
         }
     }
 
