@@ -118,7 +118,17 @@ fn a_receiver_whose_address_is_corrected_gets_its_queue_once() {
     site.configure(&pairs, &right.as_only_webhook());
     daemon.reload();
     right.wait_for(3);
+
+    // The old address, back as a receiver of its own, has heard nothing.
+    wrong.set_down(false);
+    let both = format!(
+        "alerts: [{{type: webhook, url: '{}'}}, {{type: webhook, url: '{}'}}]",
+        right.url, wrong.url
+    );
+    site.configure(&pairs, &both);
+    daemon.reload();
     daemon.run("lasting", "scheduled");
+    wrong.expect(&[FIRING, RESOLVED]);
     right.wait_for(4);
     daemon.wait_for("notifications_queued", 0);
     let mut all = told(&right);

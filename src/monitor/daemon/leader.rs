@@ -80,6 +80,8 @@ impl Leader {
         let changed = changed.map(|(_, tasks)| tasks);
         let reviews = std::mem::take(&mut self.reviews);
         Tasks::stop_all(affected.chain(changed).chain([reviews]).collect()).await;
+        // Before anything is queued for an address that is back, which its heir would otherwise take.
+        self.store.register(&config.receivers).await?;
         self.fleet.set_config(config.clone());
 
         self.load_monitors(&config).await?;
@@ -89,7 +91,7 @@ impl Leader {
         requests::answer_all(&self.fleet).await?;
         self.start_lanes();
         self.start_audits(&config).await?;
-        self.restart_couriers(&config.receivers).await?;
+        self.restart_couriers(&config.receivers).await;
         if self.pruning.tracker.is_empty() {
             self.pruning.spawn(|stop| prune(self.fleet.clone(), stop));
         }
@@ -225,12 +227,11 @@ impl Leader {
         Ok(())
     }
 
-    async fn restart_couriers(&mut self, receivers: &[Receiver]) -> Result<()> {
+    async fn restart_couriers(&mut self, receivers: &[Receiver]) {
         let changed = self
             .couriers
             .extract_if(.., |(receiver, _)| !receivers.contains(receiver));
         Tasks::stop_all(changed.map(|(_, tasks)| tasks).collect()).await;
-        self.store.register(receivers).await?;
         for receiver in receivers {
             if self.couriers.iter().any(|(running, _)| running == receiver) {
                 continue;
@@ -250,7 +251,6 @@ impl Leader {
             tasks.spawn(|stop| courier.run(stop));
             self.couriers.push((receiver.clone(), tasks));
         }
-        Ok(())
     }
 }
 

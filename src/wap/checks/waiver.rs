@@ -102,11 +102,14 @@ pub(super) async fn settle(
     {
         result.status = Status::Waived;
         if waived.is_empty() {
-            result.detail += "; these rows were approved before, and are already published";
-            result
-                .detail
-                .extend((to_blame > 0).then(|| format!(", but for {to_blame} within the limit")));
-            (result.offence, result.columns, result.rows) = Default::default();
+            result.offence = Offence::default();
+            if to_blame == 0 {
+                (result.columns, result.rows) = Default::default();
+                result.detail += "; these rows were approved before, and are already published";
+            } else {
+                result.detail +=
+                    "; without those that were approved before, it is within the limit";
+            }
         }
     } else if earlier.iter().any(Offence::lacks_parts) {
         // Too many were approved to tell them from the new ones, which are the ones to show.
