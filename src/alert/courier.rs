@@ -87,7 +87,7 @@ impl Courier {
             if retry_at.take_if(|time| *time <= Instant::now()).is_some() {
                 rounds.rejected.clear();
             }
-            let (mut pause, mut has_more) = (None, false);
+            let (mut pause, mut has_more, was_down) = (None, false, is_down);
             if is_down && retry_at.is_some() {
                 self.count_queue().await.ok();
             } else {
@@ -101,6 +101,9 @@ impl Courier {
                         (is_down, pause) = (false, Some(Duration::ZERO));
                     }
                 }
+            }
+            if is_down && !was_down {
+                backoff = FIRST_RETRY;
             }
             if pause.is_some()
                 || retry_at.is_none() && rounds.rejected.len() + rounds.silenced.len() > 0
@@ -240,9 +243,11 @@ impl Rounds<'_> {
                         .for_each(|it| letters.0.push_front(it));
                 }
                 Answer::Rejected => {
-                    let letter = group.remove(0);
-                    let is_outdated = letters.has_more_about(&letter.alert);
-                    match letters.give_up(letter, |_| is_outdated) {
+                    let Some(letter) = letters.fold_into_next(group.remove(0)) else {
+                        continue;
+                    };
+                    let is_firing = letter.alert.resolution.is_none();
+                    match letters.give_up(letter, |_| is_firing) {
                         Ok(over) => self.settle(over, Delivery::Dropped),
                         Err(letter) => drop(self.rejected.insert(letter.alert.identity())),
                     }

@@ -73,8 +73,16 @@ impl Letters {
         }
     }
 
-    pub fn has_more_about(&self, alert: &Alert) -> bool {
-        self.0.iter().any(|next| next.is_about(alert))
+    /// Lets a resolution give way to its alert, if that fires again, or else returns the letter. To the receiver the
+    /// alert has then never ended, so it is owed the next resolution in any case.
+    pub fn fold_into_next(&mut self, letter: Letter) -> Option<Letter> {
+        let next = self.0.iter_mut().find(|next| next.is_about(&letter.alert));
+        let Some(next) = next.filter(|_| letter.alert.resolution.is_some()) else {
+            return Some(letter);
+        };
+        next.ids.extend(letter.ids);
+        next.alert.update = Some("It had ended, and has begun again.".to_owned());
+        None
     }
 }
 

@@ -146,6 +146,14 @@ mod tests {
     }
 
     #[test]
+    fn the_stored_form_stays_as_it_is() {
+        assert_eq!(
+            String::from(of([7, 7])),
+            "8gTTN8hZFR4AAAAAAAAAAnkCaZvkLIqOAAAAAAAAAAI="
+        );
+    }
+
+    #[test]
     fn a_stored_offence_covers_itself_and_less_but_no_other_row_and_no_further_copy() {
         let seen = stored(of([1, 2, 2]));
         for (now, is_covered) in [

@@ -14,6 +14,10 @@ use super::{Auditor, Goal, Outcome, Record, Status, Write};
 use crate::config::Audit;
 use crate::lake::iceberg::{Commit, Metadata, Snapshot, Table};
 
+const DROPPED: &str = "its table is no longer in the catalog";
+const UNCHECKED: &str =
+    "more has been written under this name since it was held, and is not checked";
+
 /// A write that main does not have.
 #[derive(Serialize)]
 pub(crate) struct Pending {
@@ -140,7 +144,6 @@ impl Auditor<'_> {
         table: Option<&Table>,
         hold: &Record,
     ) -> Result<Record> {
-        const DROPPED: &str = "its table is no longer in the catalog";
         let (Some(write), was_dropped) = (&hold.write, hold.reason.as_deref() == Some(DROPPED))
         else {
             return Ok(hold.clone());
@@ -149,7 +152,7 @@ impl Auditor<'_> {
         let snapshot = staged.map(|id| id.to_string());
         let restated = self.restate(hold.clone(), Outcome::Held);
         let record = match table {
-            None if !was_dropped => restated.refused(DROPPED),
+            None if !hold.refused => restated.refused(DROPPED),
             Some(_)
                 if snapshot.is_some() && hold.snapshot.is_some() && snapshot != hold.snapshot =>
             {
@@ -160,8 +163,12 @@ impl Auditor<'_> {
                 };
                 match &hold.reason {
                     // Another snapshot under the same id lifts no refusal.
-                    Some(reason) if hold.refused && !was_dropped && matches!(write, Write::Id(_)) => unchecked.refused(reason),
-                    _ => unchecked.because("more has been written under this name since it was held, and is not checked"),
+                    Some(reason)
+                        if hold.refused && !was_dropped && matches!(write, Write::Id(_)) =>
+                    {
+                        unchecked.refused(reason)
+                    }
+                    _ => unchecked.because(UNCHECKED),
                 }
             }
             Some(_) if was_dropped && staged.is_some() => restated.because("its table is back"),
@@ -182,7 +189,11 @@ impl Auditor<'_> {
     pub async fn release_settled(&self, audit: &Audit) -> Result<()> {
         // In this order, so that the table is no older than any of the holds.
         let (holds, table) = (self.holds(audit).await?, self.table_if_any(audit).await?);
-        for hold in &holds {
+        // A branch that keeps growing needs to be told of only once.
+        for hold in holds
+            .iter()
+            .filter(|it| table.is_none() || it.reason.as_deref() != Some(UNCHECKED))
+        {
             self.follow_table(audit, table.as_ref(), hold).await?;
         }
         let Some(table) = table else {

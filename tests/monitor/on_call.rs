@@ -246,7 +246,7 @@ fn what_was_repaired_during_maintenance_alerts_nobody_and_what_was_not_is_told_a
 }
 
 #[test]
-fn a_rejected_resolution_does_not_keep_back_the_next_alert() {
+fn a_rejected_resolution_neither_keeps_back_the_next_alert_nor_is_lost_with_it() {
     let (site, webhook) = (Site::new(), Receiver::webhook());
     webhook.reject(Some("resolved"));
     let daemon = site
@@ -258,6 +258,16 @@ fn a_rejected_resolution_does_not_keep_back_the_next_alert() {
         daemon.run("orders", "scheduled");
     }
     webhook.expect(&[FIRING, FIRING]);
+
+    // However it flaps while all is rejected, the receiver hears the end of what it has heard.
+    webhook.reject(Some("orders"));
+    for change in [REPAIR, DAMAGE, REPAIR] {
+        site.target.execute(change);
+        daemon.run("orders", "scheduled");
+    }
+    daemon.wait_for("notifications_queued", 1);
+    webhook.reject(None);
+    webhook.expect(&[FIRING, FIRING, RESOLVED]);
 }
 
 #[test]
@@ -313,4 +323,29 @@ fn a_reload_that_only_a_sweep_can_see_through_alerts_nobody_after_its_silence() 
     site.configure(&pairs, &webhook.as_only_webhook());
     daemon.wait_for("slo_breached", 0);
     assert_eq!(deliveries(&daemon, "orders"), [""; 0]);
+}
+
+#[test]
+fn an_accepted_duplicate_outlasts_an_update_of_all_its_copies_but_not_of_one() {
+    let site = Site::new();
+    site.target.execute("create table log as select * from orders; insert into log select * from orders where id = 7");
+    site.source
+        .execute("create table log as select * from orders");
+    let daemon = site
+        .configure(&[pair("log", "log", "key: id")], "")
+        .start()
+        .after_runs(1);
+    decide(&site, "accept log --for 1d --by on-call --reason known");
+    site.source.execute("update log set note = 'new'");
+    for (change, accepted) in [
+        ("update log set note = 'new'", 1),
+        ("update log set amount = 0 where rowid = 101", 0),
+    ] {
+        site.target.execute(change);
+        daemon.run("log", "scheduled");
+        daemon.assert_metrics(&[
+            ("accepted_rows", accepted),
+            ("different_rows", 1 - accepted),
+        ]);
+    }
 }

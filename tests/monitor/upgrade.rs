@@ -30,6 +30,25 @@ fn assert_answers(daemon: &Daemon, answers: &str) {
 }
 
 #[test]
+fn a_state_of_schema_4_opens_with_its_breaches_silences_and_accepted_rows() {
+    let site = Site::new();
+    site.write(include_str!("state_v4/rowdrift.yaml"));
+    std::fs::write(site.path("rowdrift.db"), "").unwrap();
+    site.query_state(include_str!("state_v4/state.sql"));
+    let daemon = site.start();
+    assert_answers(&daemon, include_str!("state_v4/answers.json"));
+
+    // The rows are as they were accepted, and must be recognized by their stored digests.
+    site.target
+        .execute("update orders set amount = 0 where id = 7; delete from orders where id = 8");
+    for (side, name) in [(&site.source, "source.db"), (&site.target, "target.db")] {
+        side.execute(&format!("vacuum into '{}'", site.path(name).display()));
+    }
+    daemon.run("orders", "scheduled");
+    daemon.assert_metrics(&[("accepted_rows", 2), ("different_rows", 0), ("silenced", 1)]);
+}
+
+#[test]
 fn a_state_of_schema_3_opens_with_its_history_ledger_and_rows_in_flight() {
     let site = Site::new();
     site.write(include_str!("state_v3/rowdrift.yaml"));

@@ -200,6 +200,8 @@ fn an_approved_row_in_the_future_neither_holds_later_writes_nor_hides_that_they_
     lake.publish("old", 1, &["the newest of the others is 5h"]);
     lake.publish("fresh", 0, &["approved before"]);
     lake.publish("more", 1, &[]);
+    lake.py("t.replace(pa.concat_tables([plays([6]), plays([7], hours_ago=-50)]), 'swap')");
+    lake.publish("swap", 1, &[]);
 }
 
 #[test]
@@ -241,6 +243,7 @@ fn a_failure_that_somebody_else_has_found_since_is_shown_before_it_is_waived() {
     lake.py("t.append(plays([4]), wap='w')");
     lake.publish("w", 2, &["could not run"]);
     std::os::unix::fs::symlink("/bin/false", lake.path("audit")).unwrap();
+    lake.publish("w", 1, &[]);
     lake.publish("w", 1, &[]);
     approve(&lake, "w", 1, &["exited with 1"]);
     approve(&lake, "w", 0, &[]);

@@ -103,11 +103,20 @@ impl Finding {
     pub(crate) fn difference_digest(&self) -> String {
         let of_rows = |pair: RowPair<'_>| {
             let rows = pair.source.into_iter().chain(pair.target);
-            // All of a surplus copy is in question, and nothing but the key of a row that one side lacks.
-            let is_copy = self.kind() == Kind::Changed && pair.kind != Kind::Changed;
-            let cells = rows.flat_map(|row| match is_copy {
-                true => row.to_vec(),
-                false => pair.differing.iter().map(|at| row[*at].clone()).collect(),
+            // A copy too many or too few is known by how it differs from the other side's row.
+            let other = &self.suspect.rows[if pair.source.is_some() {
+                Side::Target
+            } else {
+                Side::Source
+            }];
+            let differs = |row: &[Value], at: usize| match (pair.kind, other.first()) {
+                (Kind::Changed, _) => pair.differing.binary_search(&at).is_ok(),
+                (_, other) => other.is_some_and(|other| other[at] != row[at]),
+            };
+            let cells = rows.flat_map(|row| {
+                (0..row.len())
+                    .filter(move |&at| differs(row, at))
+                    .map(|at| row[at].clone())
             });
             let kind = Value::Text(pair.kind.to_string().into());
             Key(self

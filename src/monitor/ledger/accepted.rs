@@ -103,7 +103,6 @@ impl Entry {
         describe: &impl Fn(&Sides<Vec<Row>>) -> Sighting,
     ) -> bool {
         let Some(Accepted {
-            kind,
             rows,
             columns: accepted,
             mut doubt,
@@ -152,7 +151,6 @@ impl Entry {
         let is_right = self.standing() == Standing::Right;
         if is_right && doubt == Doubt::Unchanged || is_as_accepted(self, look.rows) {
             self.watch = Watch::resting(Standing::Confirmed);
-            (self.kind, self.rows, self.columns) = (kind, rows, accepted);
         } else if is_right && doubt == Doubt::Unread {
             self.doubt(Doubt::Changed, look.during[0]);
         } else if self.is_open()
@@ -216,12 +214,13 @@ impl Ledger {
         for id in chosen {
             self.entries.entry(id).and_modify(|entry| {
                 entry.is_saved = false;
+                let renewed = entry.accepted.take().and_then(|it| it.difference_digest);
                 entry.accepted = Some(Accepted {
                     by: decision.to_owned(),
                     kind: entry.kind,
                     rows: entry.rows,
                     columns: entry.columns.clone(),
-                    difference_digest: entry.difference_digest.clone(),
+                    difference_digest: renewed.or(entry.difference_digest.clone()),
                     doubt: Doubt::default(),
                 });
                 // It had changed again, and was being looked at.

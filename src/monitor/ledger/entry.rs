@@ -180,8 +180,13 @@ impl Entry {
         self.key.get_or_insert(sighting.key);
         (self.last_seen, self.weight) = (sighting.seen_at, sighting.weight);
         self.is_saved = false;
-        // What was confirmed stands until the looks say otherwise: a delete on top of it may be in flight.
-        if !(self.is_open() && self.watch.wants_looks()) {
+        // What was confirmed or accepted stands until the looks say otherwise: a delete on top of it may be in flight.
+        let stands = if self.is_open() {
+            self.watch.wants_looks()
+        } else {
+            self.accepted.is_some()
+        };
+        if !stands {
             let before = std::mem::replace(&mut self.difference_digest, sighting.difference_digest);
             if before.is_some() && before != self.difference_digest
                 || self.columns != sighting.columns

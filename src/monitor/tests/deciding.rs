@@ -101,6 +101,17 @@ fn an_update_in_flight_to_an_accepted_row_raises_no_alarm() {
     assert_eq!((bench.counts(), bench.firing()), ((0, 1), vec![]));
     bench.tables.insert(1, with_notes(changed(1), 5, 5));
     assert_eq!(bench.wait(500).split(), (0, 1));
+    let renewal = Choice {
+        keys: Some(vec![vec![Some("1".into())]]),
+        ..Choice::default()
+    };
+    (bench.ledger.accept(
+        &renewal,
+        &bench.state.key,
+        at(500),
+        &bench.state.decisions[0].id,
+    ))
+    .unwrap();
     assert_eq!(
         bench
             .run(Scheduled, 600, [with_notes(changed(1), 5, 5)])

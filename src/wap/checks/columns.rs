@@ -14,6 +14,7 @@ use super::{CheckFinding, Offenders, Subject};
 use crate::arrow::{cell, column};
 use crate::lake::{Dataset, stoppable};
 use crate::model::{Error, Result, Value, format_age};
+use crate::wap::offence::Offence;
 
 const DAY: Duration = Duration::from_secs(86_400);
 /// A file with more stands for its rows, which are then not read.
@@ -109,15 +110,22 @@ pub(super) async fn freshness(
         max_age.as_nanos() as i128,
     );
     let in_utc = (now + longest) / nanos_per_unit;
-    let offset = nanos(in_utc as i64).map_or(0, |local| local - in_utc * nanos_per_unit);
+    // As a local time it may fall into the hour that the clocks skip, which the day before does not.
+    let guesses = [in_utc, in_utc - DAY.as_nanos() as i128 / nanos_per_unit];
+    let offset_at = |guess: i128| Some(nanos(guess as i64).ok()? - guess * nanos_per_unit);
+    let offset = guesses.into_iter().find_map(offset_at).unwrap_or(0);
     let horizon = ((now + longest - offset) / nanos_per_unit) as i64;
 
     // Rows far in the future are a fault of their own, and must not hide that the others are old.
     let (newest, furthest, ahead) = stoppable(move |stop| {
         // A bound need not be reached, and the row that reaches it may be deleted.
         let bound = |part| scan.upper_bound(part, at).unwrap_or(i64::MAX);
-        let (mut parts, mut newest, mut furthest, mut ahead) =
-            (Vec::from_iter(0..scan.parts()), None, None, 0);
+        let (mut parts, mut newest, mut furthest, mut ahead) = (
+            Vec::from_iter(0..scan.parts()),
+            None,
+            None,
+            Offence::default(),
+        );
         parts.sort_by_key(|part| Reverse(bound(*part)));
         for part in parts {
             if newest >= Some(bound(part)) {
@@ -127,7 +135,10 @@ pub(super) async fn freshness(
                 let numbers = cast(batch?.column(0), &DataType::Int64).map_err(unconvertible)?;
                 for number in numbers.as_primitive::<Int64Type>().iter().flatten() {
                     match number > horizon {
-                        true => (furthest, ahead) = (furthest.max(Some(number)), ahead + 1),
+                        true => {
+                            furthest = furthest.max(Some(number));
+                            ahead.add(&number.to_string(), 1, &[]);
+                        }
                         false => newest = newest.max(Some(number)),
                     }
                 }
@@ -151,13 +162,11 @@ pub(super) async fn freshness(
     };
     if let Some(furthest) = furthest.map(nanos).transpose()? {
         tell("the newest row", furthest - now, "in the future");
-        finding = finding
-            .missing("rows ahead", ahead)
-            .missing("furthest", seconds(furthest));
+        (finding.passed, finding.offence) = (false, ahead);
     }
     // Named after the write, since an approval of one that is old says nothing of the next.
     let old = format!("old in {}", subject.candidate.basis.staged);
-    let which = if ahead > 0 {
+    let which = if furthest.is_some() {
         "the newest of the others"
     } else {
         "the newest row"
@@ -175,7 +184,7 @@ pub(super) async fn freshness(
         None => {
             facts.push(format!(
                 "{name} has no {}value",
-                if ahead > 0 { "other " } else { "" }
+                if furthest.is_some() { "other " } else { "" }
             ));
             finding = finding.missing(&old, 1 << 41);
         }

@@ -177,18 +177,17 @@ impl<'a> Job<'a> {
         if (seen.and_then(|seen| seen.failures.as_ref())).is_some_and(|seen| *seen != failures) {
             bail!("other failures hold {write} by now; look at it again");
         }
-        // Who does not say what they saw may have seen only the failures before somebody else's last check.
-        let mut held = past
-            .iter()
-            .filter(|it| it.outcome == Outcome::Held && it.snapshot == hold.snapshot);
-        let has_changed = held
-            .nth(1)
-            .is_some_and(|before| before.failures() != failures);
-        if approval.failures.is_none()
-            && has_changed
-            && hold.by != record.by
-            && !failures.is_empty()
-        {
+        // Who does not say what they saw is taken to have seen their own last check, or else the first.
+        let ends = [Outcome::Published, Outcome::Discarded, Outcome::RolledBack];
+        let since_held = past.iter().take_while(|it| !ends.contains(&it.outcome));
+        let mut held = since_held.filter(|it| it.outcome == Outcome::Held);
+        let known = held
+            .clone()
+            .find(|it| it.by == record.by)
+            .or(held.by_ref().last());
+        let has_changed = known
+            .is_some_and(|it| (&it.snapshot, it.failures()) != (&hold.snapshot, failures.clone()));
+        if approval.failures.is_none() && has_changed && !failures.is_empty() {
             return Ok(None);
         }
         (record.outcome, record.reason) = (Outcome::Approved, Some(approval.reason.clone()));
