@@ -6,6 +6,7 @@ mod firing;
 mod letter;
 mod pagerduty;
 mod post;
+mod rounds;
 mod slack;
 mod webhook;
 

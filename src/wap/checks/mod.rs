@@ -1,8 +1,9 @@
 //! The checks. Each looks at the state that publishing would give, never at the staged snapshot alone.
 
-mod columns;
 mod command;
 mod comparisons;
+mod freshness;
+mod not_null;
 mod offenders;
 mod queries;
 mod row_count;
@@ -131,10 +132,10 @@ fn may_quote_a_row(check: &Check, error: &Error) -> bool {
 async fn run(demand: &Demand, subject: &Subject<'_>, offenders: Offenders) -> Result<CheckFinding> {
     match demand {
         Demand::RowCount(limits) => row_count::check(limits, subject).await,
-        Demand::NotNull(names) => columns::not_null(names, subject, offenders).await,
+        Demand::NotNull(names) => not_null::not_null(names, subject, offenders).await,
         Demand::Unique(names) => queries::unique(names, subject, offenders).await,
         Demand::Freshness { column, max_age } => {
-            columns::freshness(column, *max_age, subject).await
+            freshness::freshness(column, *max_age, subject).await
         }
         Demand::Matches {
             comparison,

@@ -193,12 +193,16 @@ fn accept(
     total: u64,
     now: Time,
 ) -> Markup {
+    let any = if total > 0 { "1" } else { "" };
+    let shown = query(chosen.into_iter().chain([("any", any)]));
     let fields = html! {
         @for (name, value) in chosen { (hidden(if name == "key" { "search" } else { name }, value)) }
         (hidden("seen", &now.to_rfc3339())) (hidden("ids", ""))
         (form.who_and_why()) (form.input("for", "For", "30d"))
         button.primary { "Accept the " span.ticks {} "ticked" }
-        button name="all_seen" value=(now.to_rfc3339()) data-seen data-key=(query(chosen.into_iter().chain([("any", if total > 0 { "1" } else { "" })]))) { "Accept all " (thousands(total)) }
+        button name="all_seen" value=(now.to_rfc3339()) data-seen data-key=(shown) {
+            "Accept all " (thousands(total))
+        }
     };
     html! {
         // It is never left out, or a search would take away what has been typed.
