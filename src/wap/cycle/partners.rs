@@ -38,7 +38,7 @@ impl Auditor<'_> {
         for audit in audits.clone() {
             let hold = self.hold(audit, write).await?;
             let names = hold.map(|hold| hold.together_with).unwrap_or_default();
-            for partner in (self.config.audits.iter()).filter(|it| names.contains(&it.name)) {
+            for partner in Vec::from_iter(self.audits_named(&names)) {
                 if audits.iter().any(|it| it.name == partner.name) {
                     continue;
                 }
