@@ -30,7 +30,8 @@ impl Reader {
         if !table.is_log() || table.opened.is_some() {
             return Ok(());
         }
-        for column in table.latest_by.iter().filter(|it| it.may_order_by_text()) {
+        let is_doubtful = |it: &&Column| it.may_order_by_text() || it.kind == ColumnType::Binary;
+        for column in table.latest_by.iter().filter(is_doubtful) {
             if !restarting(|| self.sorts_by(column)).await? {
                 return self.placed(Err(LogOrder::refusal(column)));
             }
@@ -47,7 +48,7 @@ impl Reader {
         }
     }
 
-    /// Whether the text of all entries in the window, deletes included, has one form that sorts.
+    /// Whether all entries in the window, deletes included, have one form that sorts.
     async fn sorts_by(&self, column: &Column) -> Result<bool> {
         let entries = TableInfo {
             latest_by: Vec::new(),
@@ -58,7 +59,9 @@ impl Reader {
             ..Scan::of(entries, vec![Field::plain(column.clone())])
         });
         // The engines that can checksum are those whose regular expressions we know.
-        let can_match = !column.loose && self.connector().can_hash(&reader.scan, HashFunction::Md5);
+        let can_match = !column.loose
+            && column.kind != ColumnType::Binary
+            && self.connector().can_hash(&reader.scan, HashFunction::Md5);
         let (mut order, mut selection) = (LogOrder::default(), Selection::default());
         if can_match {
             (selection.unlike, selection.limit) = (Some("^$"), Some(1));
@@ -69,7 +72,7 @@ impl Reader {
         };
         reader.each_row(&selection, see).await?;
         let Some(forms) = order.forms() else {
-            return Ok(true);
+            return Ok(!order.has_uneven_bytes());
         };
         for form in forms {
             selection.unlike = Some(form);

@@ -1,4 +1,4 @@
-//! Whether a column of text can say in which order a log's entries were written.
+//! Whether a column of text or bytes can say in which order a log's entries were written.
 
 use regex::Regex;
 
@@ -21,6 +21,8 @@ impl Column {
 pub(crate) struct LogOrder {
     /// The forms that every text has. `None` before the first.
     forms: Option<Vec<Regex>>,
+    /// The least and the greatest length of its bytes. Only those of one length sort, since `9` comes after `10`.
+    lengths: Option<(usize, usize)>,
     has_non_text: bool,
     has_non_number: bool,
     has_non_time: bool,
@@ -51,6 +53,12 @@ impl LogOrder {
     }
 
     pub(crate) fn see(&mut self, column: &Column, value: &Value) {
+        if let Value::Bytes(bytes) = value
+            && let length @ 1.. = bytes.len()
+        {
+            let (least, most) = self.lengths.unwrap_or((length, length));
+            self.lengths = Some((least.min(length), most.max(length)));
+        }
         let Value::Text(text) = value else {
             self.has_non_text |= !value.is_null();
             return;
@@ -65,6 +73,10 @@ impl LogOrder {
         self.has_non_time = self.has_non_time || Timestamp::parse(text, column.zone).is_none();
     }
 
+    pub(crate) fn has_uneven_bytes(&self) -> bool {
+        self.lengths.is_some_and(|(least, most)| least != most)
+    }
+
     /// The patterns that every text so far matches. `None` if there was no text.
     pub(crate) fn forms(&self) -> Option<Vec<&str>> {
         let forms = self.forms.as_ref()?.iter().filter(|_| !self.has_non_text);
@@ -76,6 +88,7 @@ impl LogOrder {
     pub(crate) fn rank(&self, column: &Column, value: &Value) -> super::Result<Value> {
         let rank = match value {
             Value::Text(text) if text.is_empty() => Some(Value::Null),
+            Value::Bytes(_) if self.has_uneven_bytes() => None,
             Value::Text(_) if self.has_non_text => None,
             Value::Text(text) if !self.has_non_number => Value::number(text),
             Value::Text(text) if !self.has_non_time => {
@@ -89,8 +102,8 @@ impl LogOrder {
 
     pub(crate) fn refusal(column: &Column) -> Error {
         Error::invalid(format!(
-            "latest_by: column {:?} holds text that may not sort in the order in which it was written; \
-             give it an expression that makes a number or a time of it",
+            "latest_by: column {:?} holds values that may not sort in the order in which they were written; \
+             give it an expression that makes numbers or times of them",
             column.name
         ))
     }

@@ -61,7 +61,7 @@ fn text_that_may_not_sort_as_it_was_written_orders_no_log() {
             &["--target-latest-by=seq"],
             |it| match is_ordered {
                 true => it.finds(&["changed 1 v"]),
-                false => it.fails(&["\"seq\" holds text that may not sort"]),
+                false => it.fails(&["\"seq\" holds values that may not sort"]),
             },
         );
     }

@@ -35,8 +35,6 @@ pub(crate) struct Clauses {
     pub limit: fn(query: &str, rows: u64, skipped: u64) -> String,
     /// Groups by the first selected expression, which is given, without sorting.
     pub group_by_first: fn(expression: &str) -> String,
-    /// True where these expressions have the values that they have in a row of `rows`, which can follow `FROM`.
-    pub is_among: fn(expressions: &str, rows: &str) -> String,
 }
 
 impl Clauses {
@@ -46,7 +44,6 @@ impl Clauses {
             _ => format!("{query} LIMIT {rows} OFFSET {skipped}"),
         },
         group_by_first: |_| "GROUP BY 1".to_owned(),
-        is_among: |key, rows| format!("({key}) IN (SELECT {key} FROM {rows})"),
     };
 }
 

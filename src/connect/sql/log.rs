@@ -1,7 +1,7 @@
 //! A change log as the table that it stands for: each key's latest row.
 
 use super::KeyForm;
-use super::lookup::{any_of, operand};
+use super::lookup::{any_of, operand, shares_key};
 use super::rewrite::for_checksums;
 use super::statements::{Statements, filtered, list};
 use crate::connect::Field;
@@ -14,13 +14,12 @@ impl Statements<'_> {
     pub(super) fn latest(&self, key_tests: &[String], window: Option<&String>) -> String {
         let (table, names) = (&self.scan.table, self.column_names());
         let with = |test: String| filtered(&table.reference, &[key_tests, &[test]].concat());
-        let entries = match window.zip(self.findable_key()) {
+        let is_findable = |field| operand(self.dialect, field, table).is_some();
+        let entries = match window.filter(|_| self.scan.key().iter().all(is_findable)) {
             None => filtered(&table.reference, key_tests),
-            Some((window, key)) => {
-                let recent = with((self.dialect.clauses().is_among)(
-                    &key,
-                    &with(window.clone()),
-                ));
+            Some(window) => {
+                let tests = [key_tests, std::slice::from_ref(window)].concat();
+                let recent = with(shares_key(self.dialect, self.scan, &tests));
                 // No server finds a NULL among others.
                 match self.null_key_tests() {
                     tests if tests.is_empty() => recent,
@@ -68,21 +67,6 @@ impl Statements<'_> {
     pub(super) fn text(&self, column: &Column) -> String {
         let read = self.dialect.read(column);
         (self.dialect.functions().plain_text)(column, &read).unwrap_or(read)
-    }
-
-    /// The key as SQL by which a row finds all others that share it.
-    fn findable_key(&self) -> Option<String> {
-        let parts = self
-            .scan
-            .key()
-            .iter()
-            .map(|it| operand(self.dialect, it, &self.scan.table));
-        Some(list(
-            parts
-                .collect::<Option<Vec<_>>>()?
-                .into_iter()
-                .map(|it| it.sql),
-        ))
     }
 
     /// A collation must not make one key of `ann` and `ANN`, but a UUID is one key however it is written.

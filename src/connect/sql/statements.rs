@@ -284,20 +284,12 @@ impl Statements<'_> {
                 .chain(self.window(selection)),
         );
         if selection.left_out {
-            let part = |field| {
-                lookup::operand(self.dialect, field, &self.scan.table)
-                    .map_or_else(|| self.dialect.read(&field.column), |operand| operand.sql)
-            };
-            let key = list(self.scan.key().iter().map(part));
-            let included = filtered(
-                &self.scan.table.reference,
-                &[self.pins(), conditions.clone()].concat(),
-            );
+            let included = [self.pins(), conditions.clone()].concat();
             let narrowing = conditions.split_off(own).join(" AND ");
             conditions.push(format!(
                 "{} AND {}",
                 self.dialect.is_not_true(&narrowing),
-                (self.dialect.clauses().is_among)(&key, &included)
+                lookup::shares_key(self.dialect, self.scan, &included)
             ));
         }
         if selection.filled {

@@ -196,9 +196,9 @@ impl Dialect for MySql {
         match KeyForm::of(field) {
             KeyForm::Many => None,
             KeyForm::Single if is_opaque(column) => None,
-            KeyForm::UuidText if !is_case_blind(column) => {
-                Some(Operand::computed(format!("LOWER({name})")))
-            }
+            KeyForm::UuidText if !is_case_blind(column) => Some(Operand::computed(format!(
+                "REPLACE(LOWER({name}), '-', '')"
+            ))),
             KeyForm::Single if column.type_name == "bit" => {
                 Some(Operand::computed(format!("({name} + 0)")))
             }
