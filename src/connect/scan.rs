@@ -148,7 +148,7 @@ pub(crate) struct Selection<'a> {
     pub null_keys: bool,
     /// Only rows whose first field is neither NULL nor the number zero.
     pub filled: bool,
-    /// Only rows whose first field is text that this regular expression does not match.
+    /// Only rows whose last field is text that this regular expression does not match.
     pub unlike: Option<&'a str>,
     /// Leaves out rows of which this scan, in the same database, has an identical one.
     pub without_twin_in: Option<&'a Scan>,

@@ -48,39 +48,73 @@ impl Reader {
         }
     }
 
-    /// Whether all entries in the window, deletes included, have one form that sorts.
+    /// Whether an event that was delivered twice, with its key in two spellings, may be matched once and be left over once.
+    pub(super) fn may_split_a_key(&self) -> bool {
+        self.scan.table.is_log() && self.scan.key().iter().any(Field::can_merge)
+    }
+
+    /// Whether all entries of the keys in the window, deletes included, have one form that sorts.
     async fn sorts_by(&self, column: &Column) -> Result<bool> {
         let entries = TableInfo {
             latest_by: Vec::new(),
             ..TableInfo::clone(&self.scan.table)
         };
-        let reader = self.reading(Scan {
-            updated_since: self.scan.updated_since.clone(),
-            ..Scan::of(entries, vec![Field::plain(column.clone())])
-        });
+        let alone = Scan::of(entries, vec![Field::plain(column.clone())]);
         // The engines that can checksum are those whose regular expressions we know.
         let can_match = !column.loose
             && column.kind != ColumnType::Binary
-            && self.connector().can_hash(&reader.scan, HashFunction::Md5);
-        let (mut order, mut selection) = (LogOrder::default(), Selection::default());
-        if can_match {
-            (selection.unlike, selection.limit) = (Some("^$"), Some(1));
+            && self.connector().can_hash(&alone, HashFunction::Md5);
+        let reader = self.reading(Scan {
+            fields: [self.scan.key(), &alone.fields].concat(),
+            key_width: self.scan.key_width,
+            compared_width: self.scan.key_width + 1,
+            updated_since: self.scan.updated_since.clone(),
+            ..alone
+        });
+        let (mut order, selections) = (LogOrder::default(), reader.entries_of_recent_keys());
+        for mut selection in selections.iter().copied() {
+            if can_match {
+                (selection.unlike, selection.limit) = (Some("^$"), Some(1));
+            }
+            let see = |row: Row| {
+                row.last().into_iter().for_each(|it| order.see(column, it));
+                Ok(())
+            };
+            reader.each_row(&selection, see).await?;
+            // One text says which forms to ask the server about.
+            if can_match && order.forms().is_some() {
+                break;
+            }
         }
-        let see = |row: Row| {
-            row.iter().for_each(|value| order.see(column, value));
-            Ok(())
-        };
-        reader.each_row(&selection, see).await?;
         let Some(forms) = order.forms() else {
             return Ok(!order.has_uneven_bytes());
         };
-        for form in forms {
-            selection.unlike = Some(form);
-            if !can_match || reader.count(&selection).await? == 0 {
-                return Ok(true);
+        'forms: for form in forms {
+            for mut selection in selections.iter().copied().filter(|_| can_match) {
+                selection.unlike = Some(form);
+                if reader.count(&selection).await? > 0 {
+                    continue 'forms;
+                }
             }
+            return Ok(true);
         }
         Ok(false)
+    }
+
+    /// The window, its keys' older entries, and those with a NULL in the key, which no server finds by key.
+    fn entries_of_recent_keys(&self) -> Vec<Selection<'static>> {
+        let window = Selection::default();
+        let older = self.scan.is_narrowed().then_some(Selection {
+            left_out: true,
+            ..window
+        });
+        let has_nulls = self.scan.key().iter().any(|it| it.column.nullable);
+        let with_nulls = older.filter(|_| has_nulls).map(|_| Selection {
+            null_keys: true,
+            unnarrowed: true,
+            ..window
+        });
+        Vec::from_iter([Some(window), older, with_nulls].into_iter().flatten())
     }
 
     /// If it does, the filter could drop a key's delete and keep an older entry.

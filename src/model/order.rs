@@ -54,7 +54,7 @@ impl LogOrder {
 
     pub(crate) fn see(&mut self, column: &Column, value: &Value) {
         if let Value::Bytes(bytes) = value
-            && let length @ 1.. = bytes.len()
+            && let length @ 1.. = unpadded(bytes).len()
         {
             let (least, most) = self.lengths.unwrap_or((length, length));
             self.lengths = Some((least.min(length), most.max(length)));
@@ -106,5 +106,15 @@ impl LogOrder {
              give it an expression that makes numbers or times of them",
             column.name
         ))
+    }
+}
+
+/// Digits without the zeros with which a column of one length pads them.
+fn unpadded(bytes: &[u8]) -> &[u8] {
+    let (digits, rest) = bytes.split_at(bytes.iter().take_while(|it| it.is_ascii_digit()).count());
+    if rest.iter().all(|it| *it == 0) {
+        digits
+    } else {
+        bytes
     }
 }

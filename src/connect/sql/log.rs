@@ -1,10 +1,8 @@
 //! A change log as the table that it stands for: each key's latest row.
 
-use super::KeyForm;
-use super::lookup::{any_of, operand, shares_key};
-use super::rewrite::for_checksums;
+use super::Functions;
+use super::lookup::{any_of, operand};
 use super::statements::{Statements, filtered, list};
-use crate::connect::Field;
 use crate::model::Column;
 
 impl Statements<'_> {
@@ -19,7 +17,7 @@ impl Statements<'_> {
             None => filtered(&table.reference, key_tests),
             Some(window) => {
                 let tests = [key_tests, std::slice::from_ref(window)].concat();
-                let recent = with(shares_key(self.dialect, self.scan, &tests));
+                let recent = with(self.shares_key(&tests));
                 // No server finds a NULL among others.
                 match self.null_key_tests() {
                     tests if tests.is_empty() => recent,
@@ -46,44 +44,41 @@ impl Statements<'_> {
         )
     }
 
-    /// For text, this is right only in the forms of [`crate::model::LogOrder`].
+    /// For text, this is right only in the forms of [`crate::model::LogOrder`]. Equal values tie however they are written.
     fn latest_first(&self, column: &Column) -> String {
-        let value = column.sql(|name| self.dialect.quote(name));
-        let nulls_last = format!("CASE WHEN {value} IS NULL THEN 1 ELSE 0 END");
+        let nulls_last = |value: &str| format!("CASE WHEN {value} IS NULL THEN 1 ELSE 0 END");
         if !column.may_order_by_text() {
-            return format!("{nulls_last}, {value} DESC");
+            // Bits count as their number, but a server sorts them from the left.
+            let value = match column.is_bit_string {
+                true => self.dialect.read(column),
+                false => column.sql(|name| self.dialect.quote(name)),
+            };
+            return format!("{}, {value} DESC", nulls_last(&value));
         }
-        let (text, length) = (self.text(column), self.dialect.functions().length);
-        let is_number = match column.loose {
-            true => format!("typeof({value}) <> 'text' OR "),
+        let Functions { length, rtrim, .. } = self.dialect.functions();
+        let text = format!("nullif({}, '')", self.text(column));
+        let unless_number = |then: &str| match column.loose {
+            true => format!("WHEN typeof({text}) <> 'text' THEN {then} "),
             false => String::new(),
         };
+        // What is left of an offset of UTC's is zeros at the end.
+        let marks = ["UTC", "Z", "T", " ", "+", ":", "."].iter();
+        let time = marks.fold(text.clone(), |it, mark| {
+            format!("replace({it}, '{mark}', '')")
+        });
         format!(
-            "{nulls_last}, CASE WHEN {is_number}{text} LIKE '%-%' OR {text} LIKE '%.%' THEN 0 ELSE {length}({text}) END DESC, \
-             CASE WHEN {text} LIKE '____-__-__%' THEN replace(replace({text}, 'T', ' '), 'Z', '') ELSE {text} END DESC"
+            "{}, CASE {}WHEN {text} LIKE '%-%' OR {text} LIKE '%.%' THEN 0 ELSE {length}({text}) END DESC, \
+             CASE {}WHEN {text} LIKE '____-__-__%' THEN {} ELSE {} END DESC",
+            nulls_last(&text),
+            unless_number("0"),
+            unless_number(&text),
+            rtrim(&time, '0'),
+            rtrim(&text, '0'),
         )
     }
 
     pub(super) fn text(&self, column: &Column) -> String {
         let read = self.dialect.read(column);
         (self.dialect.functions().plain_text)(column, &read).unwrap_or(read)
-    }
-
-    /// A collation must not make one key of `ann` and `ANN`, but a UUID is one key however it is written.
-    pub(super) fn exact(&self, field: &Field) -> String {
-        if let KeyForm::UuidText = KeyForm::of(field) {
-            return format!("replace(lower({}), '-', '')", self.text(&field.column));
-        }
-        let column = &field.column;
-        if !(column.kind.is_textual() || column.loose && !column.kind.is_number()) {
-            return self.dialect.read(column);
-        }
-        let plain = Field::plain(column.clone());
-        let identity = self.identity(field).or_else(|_| self.identity(&plain));
-        // ClickHouse has no identities, and needs none, since it compares text by its bytes.
-        identity.unwrap_or_else(|_| {
-            let edited = for_checksums(self.dialect, &plain);
-            self.dialect.read(&edited.unwrap_or(plain).column)
-        })
     }
 }

@@ -3,8 +3,7 @@
 //! A lookup may return too much, such as `A` for `a` under a case-blind collation, since the
 //! caller keeps only the keys it asked for. It must never return too little.
 
-use super::statements::filtered;
-use super::{Dialect, KeyForm, Operand};
+use super::{Dialect, Operand};
 use crate::connect::{Field, Lookup, Scan, TableInfo};
 use crate::model::{Conversion, Key};
 
@@ -48,6 +47,14 @@ pub(super) fn cost(dialect: &dyn Dialect, scan: &Scan) -> Lookup {
     parts(dialect, scan).0
 }
 
+/// Whether an index serves a lookup by every part of the key that is text.
+pub(super) fn has_indexed_text(dialect: &dyn Dialect, scan: &Scan) -> bool {
+    let (cost, parts) = parts(dialect, scan);
+    let is_text = |field: &&Field| field.column.kind.is_textual();
+    let served = parts.iter().map(|part| part.1).filter(is_text).count();
+    cost == Lookup::Indexed && served == scan.key().iter().filter(is_text).count()
+}
+
 /// True for at least the rows with these keys; `None` if that takes all rows.
 pub(super) fn predicate(dialect: &dyn Dialect, scan: &Scan, keys: &[Key]) -> Option<String> {
     let (_, parts) = parts(dialect, scan);
@@ -67,35 +74,6 @@ pub(super) fn predicate(dialect: &dyn Dialect, scan: &Scan, keys: &[Key]) -> Opt
     };
     alternatives.dedup();
     Some(any_of(&alternatives))
-}
-
-/// True for at least the rows that have the key of a row which passes `tests`.
-pub(super) fn shares_key(dialect: &dyn Dialect, scan: &Scan, tests: &[String]) -> String {
-    let (mut ours, mut theirs, mut rows) = (Vec::new(), Vec::new(), scan.table.reference.clone());
-    for (at, field) in scan.key().iter().enumerate() {
-        let Operand { sql, indexable } = operand(dialect, field, &scan.table)
-            .unwrap_or_else(|| Operand::computed(dialect.read(&field.column)));
-        // An index tells a UUID with dashes from one without, so it is asked for both.
-        if indexable && KeyForm::of(field) == KeyForm::UuidText {
-            let groups = ["1, 8", "9, 4", "13, 4", "17, 4", "21"];
-            let groups = groups.map(|it| format!("substr({sql}, {it})")).join(", ");
-            rows += &format!(
-                " CROSS JOIN (SELECT 0 AS rowdrift_respelt_{at} UNION ALL SELECT 1) AS rowdrift_spellings_{at}"
-            );
-            theirs.push(format!(
-                "CASE WHEN rowdrift_respelt_{at} = 0 THEN {sql} WHEN char_length({sql}) = 32 THEN concat_ws('-', {groups}) \
-                 ELSE replace({sql}, '-', '') END"
-            ));
-        } else {
-            theirs.push(sql.clone());
-        }
-        ours.push(sql);
-    }
-    let (ours, theirs) = (ours.join(", "), theirs.join(", "));
-    format!(
-        "({ours}) IN (SELECT {theirs} FROM {})",
-        filtered(&rows, tests)
-    )
 }
 
 /// The test for one part. The inner `None` says that no row can have any of the keys.

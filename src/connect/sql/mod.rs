@@ -13,6 +13,7 @@ mod pool;
 mod proof;
 mod resolve;
 mod rewrite;
+mod same_key;
 mod session;
 mod statements;
 mod stored;

@@ -17,6 +17,8 @@ const MOMENT: &str = "^[1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[
 pub(crate) struct Functions {
     /// The text that was read from a column, such that no collation has a say in it.
     pub plain_text: fn(&Column, read: &str) -> Option<String>,
+    /// Text of any length as a value by which the server joins rows in less than quadratic time.
+    pub joinable: fn(text: &str) -> String,
     /// Counts characters.
     pub length: &'static str,
     /// Drops each such character from the end.
@@ -33,6 +35,7 @@ pub(crate) struct Functions {
 impl Functions {
     pub const USUAL: Self = Self {
         plain_text: |_, read| Some(read.to_owned()),
+        joinable: str::to_owned,
         length: "length",
         rtrim: |text, mark| format!("rtrim({text}, '{mark}')"),
         matches: |text, pattern| format!("regexp_like({text}, '{pattern}')"),

@@ -289,7 +289,7 @@ impl Statements<'_> {
             conditions.push(format!(
                 "{} AND {}",
                 self.dialect.is_not_true(&narrowing),
-                lookup::shares_key(self.dialect, self.scan, &included)
+                self.shares_key(&included)
             ));
         }
         if selection.filled {
@@ -301,8 +301,8 @@ impl Statements<'_> {
             };
             conditions.push(format!("{} {test}", self.name(first)));
         }
-        if let Some(form) = selection.unlike {
-            let text = self.text(&self.scan.fields[0].column);
+        if let Some((form, last)) = selection.unlike.zip(self.scan.fields.last()) {
+            let text = self.text(&last.column);
             conditions.push(format!("NOT {}", self.dialect.functions().is(&text, form)));
         }
         conditions

@@ -117,7 +117,9 @@ impl<'a> Confirmation<'a> {
     fn is_partial(&self, suspect: &Suspect, side: Side) -> bool {
         let reader = &self.plan.readers[side];
         let seen = Sides::from_fn(|side| suspect.rows[side].len());
-        if self.plan.layout.unique[side] {
+        if seen.source != seen.target && self.plan.readers.iter().any(Reader::may_split_a_key) {
+            true
+        } else if self.plan.layout.unique[side] {
             // A row that the other side showed twice has used up its partner here.
             seen[side] != 1 && self.plan.readers.iter().any(Reader::may_miscount)
         } else {

@@ -170,6 +170,7 @@ impl Dialect for MySql {
     fn functions(&self) -> Functions {
         Functions {
             plain_text: charset::unicode,
+            joinable: |text| format!("UNHEX(SHA2({text}, 256))"),
             length: "CHAR_LENGTH",
             rtrim: |text, mark| format!("TRIM(TRAILING '{mark}' FROM {text})"),
             matches: |text, pattern| format!("{text} REGEXP '{pattern}'"),
