@@ -123,6 +123,15 @@ impl Scan {
         }
     }
 
+    /// Whether a log's entries for one key, which must be ranked together, may store this part of it in several ways.
+    pub(super) fn scatters(&self, field: &Field) -> bool {
+        self.table.is_log() && field.can_merge()
+    }
+
+    pub(crate) fn scatters_keys(&self) -> bool {
+        self.key().iter().any(|field| self.scatters(field))
+    }
+
     /// Whether rows that exist may be left out.
     pub(crate) fn is_narrowed(&self) -> bool {
         self.shared_filter.is_some() || self.updated_since.is_some()

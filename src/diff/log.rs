@@ -2,26 +2,11 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::reader::Reader;
-use crate::compare::{Keyed, Sorter};
+use super::suspect::Loose;
+use crate::compare::Sorter;
 use crate::connect::{Field, HashFunction, Scan, Selection, TableInfo, restarting};
 use crate::model::{Column, ColumnType, Error, LogOrder, Result, Row, Value};
-
-/// A key, and then the values that order its latest entry.
-#[derive(Serialize, Deserialize)]
-struct Ranked(Row);
-
-impl Keyed for Ranked {
-    fn key(&self) -> &[Value] {
-        &self.0
-    }
-
-    fn weight(&self) -> usize {
-        size_of::<Self>() + Value::weight(&self.0)
-    }
-}
 
 impl Reader {
     /// Refuses a log that its server would rank wrongly.
@@ -46,11 +31,6 @@ impl Reader {
             }
             _ => Ok(()),
         }
-    }
-
-    /// Whether an event that was delivered twice, with its key in two spellings, may be matched once and be left over once.
-    pub(super) fn may_split_a_key(&self) -> bool {
-        self.scan.table.is_log() && self.scan.key().iter().any(Field::can_merge)
     }
 
     /// Whether all entries of the keys in the window, deletes included, have one form that sorts.
@@ -129,10 +109,11 @@ impl Reader {
             )
         });
         let mut ranked = Sorter::default();
-        let keep = |row| ranked.push(Ranked(row));
+        // The whole row sorts: its key, and then the values that order that key's latest entry.
+        let keep = |row| ranked.push(Loose::new(self.context.side, row, reader.scan.fields.len()));
         reader.each_row(&Selection::default(), keep).await?;
         let mut ranked = ranked.sorted()?;
-        while let Some(Ranked(row)) = ranked.next()? {
+        while let Some(Loose { row, .. }) = ranked.next()? {
             let is_rival = |next: &[Value]| next[..key.len()] == row[..key.len()] && next != row;
             if ranked.peek().is_some_and(is_rival) {
                 return Ok(true);

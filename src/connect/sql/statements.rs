@@ -136,7 +136,7 @@ impl Statements<'_> {
     pub(super) fn sliced_table(&self) -> TableInfo {
         let is_fixed = |name: &&String| {
             let mut key = self.scan.key().iter();
-            key.any(|it| it.column.name == **name && !it.column.nullable && !self.scatters(it))
+            key.any(|it| it.column.name == **name && !it.column.nullable && !self.scan.scatters(it))
         };
         let starts = self.scan.table.indexes.iter().filter_map(|index| {
             let columns = Vec::from_iter(index.columns.iter().take_while(is_fixed).cloned());
@@ -150,11 +150,6 @@ impl Statements<'_> {
             indexes: Vec::from_iter(starts.min_by_key(|index| !index.unique)),
             ..TableInfo::clone(&self.scan.table)
         }
-    }
-
-    /// Whether a log's entries for one key, which must be ranked together, may store this part of it in several ways.
-    fn scatters(&self, field: &Field) -> bool {
-        self.scan.table.is_log() && field.can_merge()
     }
 
     pub(super) fn cut(&self, order: &[&Column], slice: &Slice, rows: u64) -> Result<String> {
@@ -201,7 +196,7 @@ impl Statements<'_> {
         if let Some(hashes) = selection.key_hashes.filter(|_| !self.hashes_locally) {
             let hash = self.key_hash(&hashes.hashing)?;
             let test = is_among(&self.dialect.bit_and(&hash, hashes.mask), &hashes.buckets);
-            match self.scan.key().iter().any(|field| self.scatters(field)) {
+            match self.scan.scatters_keys() {
                 true => row_tests.push(test),
                 false => key_tests.push(test),
             }

@@ -117,7 +117,9 @@ impl<'a> Confirmation<'a> {
     fn is_partial(&self, suspect: &Suspect, side: Side) -> bool {
         let reader = &self.plan.readers[side];
         let seen = Sides::from_fn(|side| suspect.rows[side].len());
-        if seen.source != seen.target && self.plan.readers.iter().any(Reader::may_split_a_key) {
+        // An event that was delivered twice, with its key in two spellings, may be matched once and be left over once.
+        if seen.source != seen.target && self.plan.readers.iter().any(|it| it.scan.scatters_keys())
+        {
             true
         } else if self.plan.layout.unique[side] {
             // A row that the other side showed twice has used up its partner here.
