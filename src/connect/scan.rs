@@ -53,6 +53,14 @@ impl Field {
         (self.conversion.as_ref()).is_some_and(|it| it.can_merge(&self.column))
     }
 
+    /// Whether a key has spellings that no SQL is sure to bring together. Those of a UUID are few.
+    pub(crate) fn has_unsure_spellings(&self) -> bool {
+        self.conversion.as_ref().is_some_and(|it| {
+            let is_uuid = it.into == ColumnType::Uuid && !self.column.loose;
+            it.has_many_spellings() || self.can_merge() && !is_uuid
+        })
+    }
+
     /// Whether it stores times as numbers.
     pub(super) fn is_count(&self) -> bool {
         self.column.kind.is_number()

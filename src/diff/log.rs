@@ -21,7 +21,7 @@ impl Reader {
                 return self.placed(Err(LogOrder::refusal(column)));
             }
         }
-        match self.scan.key().iter().find(|field| may_rank_apart(field)) {
+        match self.scan.key().iter().find(|field| field.has_unsure_spellings()) {
             Some(field) if restarting(|| self.ranks_a_key_twice()).await? => {
                 self.placed(Err(Error::invalid(format!(
                     "latest_by: the log spells one value of the key column {:?} in several ways, which its server \
@@ -125,14 +125,6 @@ impl Reader {
     fn reading(&self, scan: Scan) -> Self {
         Self::unestimated(self.database.clone(), scan, self.context.clone())
     }
-}
-
-/// Whether a key has spellings that no SQL is sure to bring together. Those of a UUID are few.
-fn may_rank_apart(field: &Field) -> bool {
-    field.conversion.as_ref().is_some_and(|it| {
-        let is_uuid = it.into == ColumnType::Uuid && !field.column.loose;
-        it.has_many_spellings() || field.can_merge() && !is_uuid
-    })
 }
 
 /// A log without a server is ranked here, once for all reads of it.

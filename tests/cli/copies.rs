@@ -1,6 +1,6 @@
 //! Masks, queries in brackets, and the settings for copies in a TOML file.
 
-use crate::common::{Engine, Ran, assert_holds};
+use crate::common::{Engine, Ran, Scratch, assert_holds, rowdrift};
 use crate::fixture::Shop;
 
 const USERS: &str = "create table orders (id int primary key, api_password text, name text);
@@ -105,4 +105,32 @@ fn a_lookup_by_key_ranks_only_that_keys_entries() {
         &ran.stderr.replace('\\', ""),
         &[r#"AS rowdrift_rank FROM "public"."orders" WHERE (("id""#],
     );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MySQL"]
+fn a_filter_hides_no_duplicate_that_has_kept_its_padding() {
+    let source = "create table t (id char(4) primary key, v int); insert into t values ('ab', 1)";
+    let source = Scratch::with(Engine::Postgres, source);
+    for (engine, text) in [
+        (Engine::Postgres, "varchar(4)"),
+        (Engine::Mysql, "varchar(4)"),
+        (Engine::Mysql, "varchar(4) character set ascii"),
+    ] {
+        let target = format!(
+            "create table t (id {text}, v int); insert into t values ('ab', 1), ('ab  ', 2)"
+        );
+        let target = Scratch::with(engine, &target);
+        let arguments = [
+            "diff",
+            source.url(),
+            "t",
+            target.url(),
+            "t",
+            "--where=v = 1",
+            "--report=-",
+        ];
+        let ran = Ran::of(rowdrift().args(arguments)).exits(1);
+        assert_holds(&ran.stdout, &[r#""extra": 1"#]);
+    }
 }

@@ -200,6 +200,11 @@ impl SqlConnector {
         self.statements(scan).can_join(other)
     }
 
+    /// Whether [`Selection::left_out`] finds every spelling of a key.
+    pub(crate) fn knows_same_keys(&self, scan: &Scan) -> bool {
+        self.statements(scan).knows_same_keys()
+    }
+
     /// Whether any key occurs twice.
     pub(crate) async fn repeats_keys(
         &self,

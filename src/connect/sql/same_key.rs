@@ -5,7 +5,7 @@ use super::lookup::{has_indexed_text, operand};
 use super::rewrite::for_checksums;
 use super::statements::{Statements, filtered};
 use crate::connect::Field;
-use crate::model::Column;
+use crate::model::{Column, Conversion};
 
 impl Statements<'_> {
     /// True for the rows that have the key of a row which passes `tests`. A NULL matches nothing.
@@ -51,6 +51,21 @@ impl Statements<'_> {
             "({ours}) IN (SELECT {theirs} FROM {})",
             filtered(&rows, tests)
         )
+    }
+
+    /// Whether [`Statements::shares_key`] finds every spelling of a key.
+    pub(super) fn knows_same_keys(&self) -> bool {
+        self.scan.key().iter().all(|field| {
+            let column = &field.column;
+            let can_unpad = field
+                .conversion
+                .as_ref()
+                .is_some_and(Conversion::only_unpads)
+                && !column.loose
+                && (self.dialect.functions().plain_text)(column, "").is_some()
+                && self.identity(field).is_ok();
+            can_unpad || !field.has_unsure_spellings()
+        })
     }
 
     /// A collation must not make one key of `ann` and `ANN`, but a UUID is one key however it is written.

@@ -56,7 +56,11 @@ impl Rereader {
             table => {
                 // A new start keeps the pace that the last one has learnt.
                 let slices = Slices::new(&self.reader, 1);
-                let read = || rescan(&self.reader, &slices, self.keys_are_unique);
+                let everything = Selection {
+                    unnarrowed: true,
+                    ..Selection::default()
+                };
+                let read = || sorted_rows(&self.reader, &slices, everything, self.keys_are_unique);
                 table.insert(restarting(read).await?)
             }
         };
@@ -115,18 +119,15 @@ impl Rereader {
     }
 }
 
-async fn rescan(
+pub(super) async fn sorted_rows(
     reader: &Reader,
     slices: &Slices<'_>,
+    selection: Selection<'_>,
     keys_are_unique: bool,
 ) -> Result<Sorted<Loose>> {
     let mut table = Sorter::default();
-    let everything = Selection {
-        unnarrowed: true,
-        ..Selection::default()
-    };
     let keep = |row| table.push(Loose::new(reader.context.side, row, reader.scan.key_width));
-    let send = |sink| slices.send_rows(everything, keys_are_unique, sink, &|_| ());
+    let send = |sink| slices.send_rows(selection, keys_are_unique, sink, &|_| ());
     RowSink::receive(&reader.scan, send, keep).await?;
     table.sorted()
 }

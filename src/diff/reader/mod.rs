@@ -173,6 +173,11 @@ impl Reader {
             .is_ok_and(|sql| sql.can_join(&self.scan, &other.scan))
     }
 
+    /// Files are read here, where every spelling of a key is known.
+    pub(crate) fn knows_same_keys(&self) -> bool {
+        (self.sql(JOIN).ok()).is_none_or(|sql| sql.knows_same_keys(&self.scan))
+    }
+
     pub(crate) async fn count(&self, selection: &Selection<'_>) -> Result<u64> {
         let asking = self.sql(JOIN)?.count(&self.context, &self.scan, selection);
         self.placed(asking.await)

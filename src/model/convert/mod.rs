@@ -98,6 +98,12 @@ impl Conversion {
                 && !matches!(self.into, ColumnType::Integer | ColumnType::Binary))
     }
 
+    /// Whether it does nothing to text but drop the padding of the other side's `CHAR`.
+    pub(crate) fn only_unpads(&self) -> bool {
+        let mut rest = self.clone();
+        rest.style.padded_to.take().is_some() && self.into.is_text() && !rest.has_many_spellings()
+    }
+
     /// Whether a value can be stored in ways that its type alone does not tell.
     pub(crate) fn has_many_spellings(&self) -> bool {
         let Style {
