@@ -33,6 +33,7 @@ mod compare;
 mod config;
 mod connect;
 mod diff;
+mod discover;
 #[cfg(feature = "lake")]
 mod lake;
 mod model;

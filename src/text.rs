@@ -115,6 +115,18 @@ pub(crate) fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{} {noun}", HumanCount(count))
 }
 
+/// `a, b and 7 more`.
+pub(crate) fn some_of(names: &[&str], most: usize) -> String {
+    match names.len().saturating_sub(most) {
+        0 | 1 => names.join(", "),
+        more => format!(
+            "{} and {} more",
+            names[..most].join(", "),
+            thousands(more as u64)
+        ),
+    }
+}
+
 /// A share as a percentage with three significant digits, so that some never reads as none, nor most as all.
 pub(crate) fn percent(share: f64) -> String {
     let percent = share * 100.0;

@@ -113,6 +113,13 @@ pub(crate) fn column(field: &Field, zone: Tz) -> Column {
     };
     Column {
         nullable: field.is_nullable(),
+        declared: match field.data_type() {
+            DataType::Decimal32(digits, scale)
+            | DataType::Decimal64(digits, scale)
+            | DataType::Decimal128(digits, scale)
+            | DataType::Decimal256(digits, scale) => Some(format!("{name}({digits},{scale})")),
+            _ => None,
+        },
         zone,
         is_zero_filled: said("rowdrift.partition").is_some(),
         members: members(field.data_type(), zone).map(Box::new),

@@ -116,7 +116,7 @@ async fn execute(
 ) -> Result<Verdict> {
     let (config, pair, now) = (Config::load(&args.file.path)?, args.pair, Utc::now());
     let known = Vec::from_iter(config.pairs.iter().map(|it| it.name.as_str()));
-    if !known.contains(&pair.as_str()) {
+    if !known.contains(&pair.as_str()) && config.database_of(&pair).is_none() {
         bail!(
             "there is no pair named `{pair}`{}",
             suggestion(&pair, &known)

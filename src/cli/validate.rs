@@ -1,15 +1,20 @@
 //! `rowdrift validate`.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use anyhow::bail;
+use chrono::Utc;
 use console::style;
 use futures::{StreamExt, stream};
 
 use super::config_file::ConfigFile;
 use super::stdout::Stdout;
 use super::{Verdict, tell};
-use crate::config::{Config, Pair};
+use crate::config::{Config, DatabasePair, Pair, Role};
 use crate::connect::{Grade, Trial};
 use crate::diff::Inspection;
+use crate::model::Error;
 use crate::monitor::within_timeout;
 use crate::store::Journal;
 use crate::text::{self, counted};
@@ -32,16 +37,25 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
         tell(format!("warning: {warning}"));
     }
 
-    let mut inspections = stream::iter(&config.pairs)
+    let (mut stdout, mut failures) = (Stdout::default(), 0);
+    let mut pairs = config.pairs.clone();
+    for database in &config.databases {
+        stdout.print(describe(&database.usual)).await?;
+        if args.connect {
+            pairs.extend(found_in(database, config).await.into_iter().map(Arc::new));
+        }
+    }
+    let mut inspections = stream::iter(&pairs)
         .map(async |pair| {
-            if !args.connect {
-                return (pair, None);
+            match &pair.role {
+                Role::Comparing if args.connect => {}
+                Role::Unclear(doubt) => return (pair, Some(Err(Error::invalid(doubt)))),
+                _ => return (pair, None),
             }
             let inspect = async { pair.comparison.diff(config).inspect().await };
             (pair, Some(within_timeout(pair.timeout, inspect).await))
         })
         .buffered(config.max_concurrent_runs);
-    let (mut stdout, mut failures) = (Stdout::default(), 0);
     while let Some((pair, inspection)) = inspections.next().await {
         stdout.print(describe(pair)).await?;
         match inspection {
@@ -54,6 +68,10 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
                 tell(format!("error: {}: {error}", pair.name));
                 failures += 1;
             }
+            None if pair.role == Role::Missing => tell(format!(
+                "warning: {}: the target lacks this table, which is a breach unless it is excluded",
+                pair.name
+            )),
             None => {}
         }
     }
@@ -65,7 +83,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     config.close().await;
 
     let path = args.file.path.display();
-    let pairs = counted(config.pairs.len() as u64, "pair", "pairs");
+    let (count, pairs) = (pairs.len(), counted(pairs.len() as u64, "pair", "pairs"));
     if failures > 0 {
         bail!("{path}: {failures} of {pairs} cannot be compared");
     }
@@ -76,17 +94,35 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     if !failing.is_empty() {
         bail!("{path}: runs cannot rely on {}", failing.join(", "));
     }
-    let pairs = match (config.pairs.len(), config.audits.len()) {
-        (_, 0) => pairs,
-        (0, _) => audits,
-        _ => format!("{pairs}, {audits}"),
-    };
+    let databases = counted(config.databases.len() as u64, "database", "databases");
+    let parts = [
+        (config.databases.len(), databases),
+        (count, pairs),
+        (config.audits.len(), audits),
+    ];
+    let pairs = Vec::from_iter(parts.into_iter().filter(|it| it.0 > 0).map(|it| it.1)).join(", ");
     let connections = counted(config.connections.len() as u64, "connection", "connections");
     let receivers = counted(config.receivers.len() as u64, "receiver", "receivers");
     let valid = style("valid").green();
     let summary = format!("{path} is {valid}: {pairs}, {connections}, {receivers}\n");
     stdout.print(summary).await?;
     Ok(Verdict::Pass)
+}
+
+/// A database's pairs as they are now. If it cannot be listed, one pair that fails stands for them.
+async fn found_in(database: &DatabasePair, config: &Config) -> Vec<Pair> {
+    match database
+        .listed(config, &[], Utc::now(), |_| Duration::ZERO)
+        .await
+    {
+        Ok((inventory, tables)) => {
+            for note in inventory.notes() {
+                tell(format!("warning: {}: {}", database.name, text::line(&note)));
+            }
+            tables.iter().map(|table| database.pair(table)).collect()
+        }
+        Err(error) => vec![database.unlisted(&error)],
+    }
 }
 
 /// Tries each connection, and names those that fail.

@@ -6,7 +6,7 @@ use super::Options;
 use crate::connect::TableInfo;
 use crate::model::{
     Column, Error, ErrorKind, Match, Normalization, Normalize, Result, Side, Sides, find_name,
-    nearest,
+    fits, nearest,
 };
 
 /// The columns of two tables, matched by name. Columns are positions in their own table.
@@ -267,6 +267,22 @@ impl<'a> ColumnPairs<'a> {
         Ok((0..self.partners.len()).filter(is_wanted).collect())
     }
 
+    /// The columns of either side that are not among these of the source, nor their partners.
+    pub(crate) fn left_out(&self, compared: &[usize]) -> Vec<String> {
+        let source = self
+            .names(Side::Source)
+            .enumerate()
+            .filter(|(at, _)| !compared.contains(at));
+        let target = self
+            .names(Side::Target)
+            .enumerate()
+            .filter(|(at, _)| self.source_of(*at).is_none());
+        source
+            .chain(target)
+            .map(|(_, name)| name.to_owned())
+            .collect()
+    }
+
     /// The columns that only the target has and that no setting accounts for.
     pub(crate) fn added(&self) -> impl Iterator<Item = &'a str> {
         let is_added = move |column: &usize| {
@@ -295,29 +311,5 @@ fn find<'a>(name: &str, mut names: impl Iterator<Item = &'a str> + Clone, exactl
             .map_or(Match::None, Match::One)
     } else {
         find_name(name, names)
-    }
-}
-
-/// Whether a name fits a pattern in which `%` stands for any text.
-fn fits(pattern: &str, name: &str) -> bool {
-    let mut parts = pattern.split('%');
-    let first = parts.next().unwrap_or_default();
-    let last = parts.next_back().unwrap_or_default();
-    let middle = name
-        .strip_prefix(first)
-        .and_then(|it| it.strip_suffix(last));
-    middle
-        .and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1)))
-        .is_some()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::fits;
-
-    #[test]
-    fn a_percent_sign_stands_for_any_text() {
-        assert!(fits("%", "") && fits("%_at", "synced_at") && fits("a%b%c", "abxbc"));
-        assert!(!fits("%_at", "format") && !fits("ab%bc", "abc") && !fits("a%x%c", "abc"));
     }
 }

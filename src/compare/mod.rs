@@ -5,6 +5,7 @@ mod external_sort;
 #[cfg(feature = "lake")]
 mod latest;
 mod notes;
+mod optional;
 mod options;
 mod row_layout;
 mod row_pair;

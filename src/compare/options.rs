@@ -29,6 +29,10 @@ pub(crate) struct Options {
     pub threads: Option<usize>,
     pub limit: Option<u64>,
     pub samples: Option<usize>,
+    /// Of the columns that are named above, those that a table may lack.
+    pub optional_columns: Vec<String>,
+    /// A time that a coarser clock has cut or rounded differs, unless its column has a tolerance.
+    pub exact_times: bool,
 }
 
 /// An option that makes no sense for any tables.
@@ -57,6 +61,12 @@ impl Options {
         let has_sql =
             self.filter.is_some() || side.filter.is_some() || !side.expressions.is_empty();
         (has_sql || is_query) && !self.mask.is_empty()
+    }
+
+    /// At a cut-over nothing is in flight, and every row counts as it is.
+    pub fn for_cutover(&mut self) {
+        (self.min_age, self.max_age, self.recheck) = (None, None, Duration::ZERO);
+        (self.max_unverified, self.exact_times) = (Some(0.0), true);
     }
 
     pub fn check(&self) -> Result<(), Conflict> {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::Options;
 use super::columns::ColumnPairs;
 use crate::connect::{Field, Spelling, TableInfo};
-use crate::model::{Column, ColumnType, Error, Result, Row, Rule, Side, Sides, Value};
+use crate::model::{
+    Column, ColumnType, Error, Result, RetypedColumn, Row, Rule, Side, Sides, Value,
+};
 
 /// Rows hold the key, the update column, the other compared columns in table order, and then
 /// cells that are carried along but not compared.
@@ -26,6 +28,9 @@ pub(crate) struct RowLayout {
     pub absent: Vec<String>,
     /// The columns that only the target has.
     pub added: Vec<String>,
+    /// The columns of either side that a setting leaves out.
+    pub left_out: Vec<String>,
+    pub same_engine: bool,
     /// The compared cells that are never shown.
     pub masked: Vec<usize>,
 }
@@ -85,8 +90,16 @@ impl RowLayout {
             whole_row_key,
             absent,
             added: pairs.added().map(str::to_owned).collect(),
+            left_out: pairs.left_out(&order),
+            same_engine,
             masked: Vec::new(),
         };
+        layout
+            .left_out
+            .retain(|name| !layout.absent.contains(name) && !layout.added.contains(name));
+        for rule in layout.rules.iter_mut().filter(|_| options.exact_times) {
+            rule.demand_exact_time();
+        }
         for (name, tolerance) in &options.tolerance {
             let source = pairs.find(Side::Source, name)?;
             match order.iter().position(|column| *column == source) {
@@ -197,6 +210,13 @@ impl RowLayout {
             .zip(&self.rules)
             .enumerate()
             .map(field)
+            .collect()
+    }
+
+    pub(crate) fn retyped(&self) -> Vec<RetypedColumn> {
+        let compared = self.columns[..self.compared_width].iter();
+        compared
+            .filter_map(|it| it.retyped(self.same_engine))
             .collect()
     }
 

@@ -28,7 +28,7 @@ impl Check {
 impl Comparison {
     /// Changes with every setting.
     pub fn stored_form(&self) -> String {
-        // Taken apart, so that a new option cannot be forgotten. YAML has no keys for the last four.
+        // Taken apart, so that a new option cannot be forgotten. YAML has no keys for the last six.
         let Options {
             key,
             columns,
@@ -51,6 +51,8 @@ impl Comparison {
             max_unverified: _,
             limit: _,
             samples: _,
+            optional_columns: _,
+            exact_times: _,
         } = &self.options;
         let [source, target] = self.sides().map(side);
         let min_age = min_age.unwrap_or_default();
@@ -115,7 +117,7 @@ fn demand(demand: &Demand) -> String {
 
 fn side(side: &NamedSide) -> String {
     let relation = match &side.relation {
-        Relation::Named(name) => format!("Table({name:?})"),
+        Relation::Named(name) | Relation::Listed(name) => format!("Table({name:?})"),
         Relation::Query(sql) => format!("Query({sql:?})"),
     };
     let SideOptions {

@@ -6,6 +6,7 @@
 pub(crate) mod audit;
 mod comparison;
 mod connection;
+mod database;
 mod digests;
 mod file;
 mod labels;
@@ -38,10 +39,11 @@ use futures::future::join_all;
 pub(crate) use audit::Audit;
 pub(crate) use comparison::{Comparison, NamedSide};
 pub(crate) use connection::Connection;
+pub(crate) use database::DatabasePair;
 pub(crate) use digests::digest;
 pub(crate) use labels::Labels;
 pub(crate) use maintenance::Maintenance;
-pub(crate) use pair::{Pair, RunKind, Slo};
+pub(crate) use pair::{Pair, Role, RunKind, Slo};
 pub(crate) use problem::{ConfigError, suggestion};
 pub(crate) use receiver::{
     BREACHED, Destination, HELD, PUBLISH_FAILING, Receiver, STALE, UNVERIFIED,
@@ -76,8 +78,9 @@ pub(crate) struct Config {
     pub max_concurrent_runs: usize,
     pub max_concurrent_sweeps: usize,
     pub connections: BTreeMap<String, Connection>,
-    /// The pairs in the file's order, then the hops of each pipeline.
+    /// The pairs in the file's order, then the hops of each pipeline, and then any that were found in `databases`.
     pub pairs: Vec<Arc<Pair>>,
+    pub databases: Vec<Arc<DatabasePair>>,
     pub audits: Vec<Arc<Audit>>,
     pub receivers: Vec<Receiver>,
     misread_secrets: Vec<String>,
@@ -120,12 +123,12 @@ impl Config {
     fn validate(text: &str, path: &Path, reader: &Reader) -> Result<Self, Problem> {
         let file = &yaml::parse(text)?;
         let connections = connection::validate_all(file, reader)?;
-        let pairs = pair::validate_all(file, &connections, reader)?;
+        let (pairs, databases) = pair::validate_all(file, &connections, reader)?;
         let audits = file.audits.as_deref().unwrap_or_default();
         let audits = audit::validate_all(audits, &connections, reader)?;
-        if pairs.is_empty() && audits.is_empty() {
+        if pairs.is_empty() && databases.is_empty() && audits.is_empty() {
             return Err(Problem::anywhere(
-                "has no `pairs`, `pipelines` or `audits`, so there is nothing to compare",
+                "has no `pairs`, `databases`, `pipelines` or `audits`, so there is nothing to compare",
             ));
         }
         let max_concurrent_runs =
@@ -144,6 +147,7 @@ impl Config {
                 .unwrap_or(max_concurrent_runs.div_ceil(2)),
             connections,
             pairs: pairs.into_iter().map(Arc::new).collect(),
+            databases: databases.into_iter().map(Arc::new).collect(),
             audits: audits.into_iter().map(Arc::new).collect(),
             receivers: receiver::validate_all(file, reader)?,
             misread_secrets: typing::misread_secrets(text),

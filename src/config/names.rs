@@ -15,6 +15,25 @@ impl Names {
         self.claim(reader.read(name, text::name)?, name)
     }
 
+    /// Keeps every name that starts with this one and a dot for a database's tables.
+    pub fn reserve(&self, database: &str, place: &Text) -> Result<(), Problem> {
+        let start = format!("{database}.");
+        match self
+            .0
+            .iter()
+            .filter(|(name, _)| name.starts_with(&start))
+            .min()
+        {
+            Some((name, line)) => Err(blame(
+                place,
+                format!(
+                    "names that start with {start} are for this database's tables, so {name} on line {line} needs another"
+                ),
+            )),
+            None => Ok(()),
+        }
+    }
+
     pub fn claim(&mut self, name: String, place: &Text) -> Result<String, Problem> {
         match self.0.insert(name.clone(), place.defined.line()) {
             Some(line) => Err(blame(

@@ -61,7 +61,10 @@ impl Receiver {
             "severity" if !labels.contains_key(name) => accepted
                 .iter()
                 .any(|it| it == "critical" || it == "warning"),
-            _ if name == kind => accepted.contains(subject),
+            // A database's tables are not known yet, and their names start with its own.
+            _ if name == kind => accepted.iter().any(|it| {
+                it == subject || labels.get("database") == Some(subject) && it.starts_with(subject)
+            }),
             _ => has_one_of(labels, name, accepted),
         })
     }

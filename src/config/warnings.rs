@@ -1,5 +1,7 @@
 //! Settings that are allowed, but unlikely to do what was meant.
 
+use std::sync::Arc;
+
 use chrono::Utc;
 
 use super::{Audit, Config, NamedSide, RunKind};
@@ -7,7 +9,8 @@ use super::{Audit, Config, NamedSide, RunKind};
 impl Config {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.misread_secrets.clone();
-        for pair in &self.pairs {
+        let patterns = || self.databases.iter().flat_map(|it| it.patterns());
+        for pair in self.pairs.iter().map(Arc::as_ref).chain(patterns()) {
             let name = &pair.name;
             if pair.comparison.options.max_age.is_some() && !pair.has_sweeps() {
                 warnings.push(format!(
@@ -44,7 +47,8 @@ impl Config {
         for receiver in &self.receivers {
             let pairs = self.pairs.iter().map(|it| ("pair", &it.name, &it.labels));
             let audits = self.audits.iter().map(|it| ("audit", &it.name, &it.labels));
-            let mut subjects = pairs.chain(audits);
+            let tables = patterns().map(|it| ("pair", &it.name, &it.labels));
+            let mut subjects = pairs.chain(audits).chain(tables);
             if !subjects.any(|(kind, name, labels)| receiver.could_match(kind, name, labels)) {
                 warnings.push(format!(
                     "no pair has the labels that the receiver {} matches",

@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use super::sql::{Definition, SqlConnector};
 use super::{
     Bucket, Concatenation, Context, Grouping, HashFunction, Hashing, Lookup, RowSink, Scan,
-    Selection, Slice,
+    Selection, Slice, Structure, TableName,
 };
 use crate::model::{Column, Result, Row, Timestamp};
 
@@ -17,16 +17,19 @@ use crate::model::{Column, Result, Row, Timestamp};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Relation {
     Named(String),
+    /// A name from [`Connector::tables`]. If that table is gone, none with a similar name takes its place.
+    Listed(String),
     Query(String),
 }
 
-/// One entry of [`Connector::tables`].
-#[derive(Clone, Debug)]
-pub(crate) struct TableName {
-    /// Set if the name alone does not mean this table.
-    pub schema: Option<String>,
-    pub name: String,
-    pub is_view: bool,
+impl Relation {
+    /// A query's text is too long for a label or a heading, and may hold values.
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Named(name) | Self::Listed(name) => name,
+            Self::Query(_) => "(query)",
+        }
+    }
 }
 
 /// A table, view or query as the catalog describes it.
@@ -36,6 +39,8 @@ pub(crate) struct TableInfo {
     pub label: String,
     /// How the engine's own queries refer to it.
     pub reference: String,
+    /// Its schema and name in the catalog, where there is one.
+    pub place: [String; 2],
     /// Its bare name, quoted, if it has one.
     pub alias: Option<String>,
     pub is_query: bool,
@@ -121,6 +126,11 @@ pub(crate) struct RowStats {
 }
 
 impl TableInfo {
+    /// Whether it is a view or a query. A dataset is derived too, but has types of its own.
+    pub(crate) fn is_computed(&self) -> bool {
+        self.is_query || self.is_derived && self.opened.is_none()
+    }
+
     /// Whether an index starts with this column.
     pub(crate) fn is_indexed(&self, column: &str) -> bool {
         self.indexes
@@ -156,8 +166,16 @@ pub(crate) trait Connector: Any + Send + Sync {
     /// For what only a database with SQL can do. Any other fails, and names `purpose` as what needs one.
     fn sql(&self, purpose: &str) -> Result<&SqlConnector>;
 
-    /// The tables and views, each by the shortest name that means it.
     async fn tables(&self, context: &Context) -> Result<Vec<TableName>>;
+
+    /// Whether the account sees only the tables of this schema that it was granted, and cannot tell if there are others.
+    async fn may_hide_tables(&self, _context: &Context, _schema: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn structure(&self, _context: &Context, table: &TableInfo) -> Result<Structure> {
+        Ok(Structure::described(table))
+    }
 
     async fn describe(&self, context: &Context, relation: &Relation) -> Result<TableInfo>;
 

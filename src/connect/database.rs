@@ -33,7 +33,7 @@ pub struct DatabaseBuilder {
 #[derive(Clone, Debug)]
 pub struct Table {
     database: Database,
-    relation: Relation,
+    pub(crate) relation: Relation,
     pub(crate) options: SideOptions,
 }
 
@@ -185,6 +185,11 @@ impl Database {
         }
     }
 
+    /// The zone of timestamps that carry none.
+    pub(crate) fn zone(&self) -> Tz {
+        self.settings.zone
+    }
+
     pub(crate) fn max_connections(&self) -> usize {
         self.settings.max_connections
     }
@@ -210,6 +215,36 @@ impl Database {
         !self.connector.is_warehouse()
             || ours.address.has_secrets_of(&theirs.address)
                 && ours.password_source == theirs.password_source
+    }
+
+    /// Whether the URL names one schema of a server's many.
+    pub(crate) fn names_a_schema(&self) -> bool {
+        let url = url::Url::parse(self.redacted_url()).ok();
+        let part = || {
+            url.as_ref()?
+                .path_segments()?
+                .nth(self.engine().schema_in_path?)
+        };
+        part().is_some_and(|part| !part.is_empty())
+    }
+
+    /// The server and database, or the file, whichever account and options lead there.
+    pub(crate) fn whereabouts(&self) -> String {
+        let (address, url) = (&self.settings.address, self.redacted_url());
+        let path = self.settings.base_dir.join(address.place());
+        match (url::Url::parse(url), path.canonicalize()) {
+            (_, Ok(path)) if self.engine().is_on_disk() => path.display().to_string(),
+            (Ok(url), _) if !self.connector.is_local() => {
+                let is_place =
+                    |name: &str| ["host", "port", "dbname", "socket", "service"].contains(&name);
+                let options = Vec::from_iter(url.query_pairs().filter(|(name, _)| is_place(name)));
+                let host = url
+                    .host_str()
+                    .map(|host| host.to_lowercase().replace("127.0.0.1", "localhost"));
+                format!("{:?}", (host, url.port(), url.path(), options))
+            }
+            _ => url.to_owned(),
+        }
     }
 
     /// Whether one query can read a table of each.

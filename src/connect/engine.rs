@@ -23,8 +23,8 @@ pub(crate) struct Engine {
     pub(super) identity: fn(&str) -> String,
     /// The URL's path only says where short names are looked for, so one query can read a table of each.
     pub(super) joins_across_paths: bool,
-    /// It lists the server's other databases as schemas.
-    pub schemas_are_databases: bool,
+    /// Which part of a URL's path names a schema, if one can. The other schemas are then someone else's.
+    pub(super) schema_in_path: Option<usize>,
 }
 
 inventory::collect!(Engine);
@@ -61,7 +61,7 @@ impl Engine {
             open,
             identity: host_and_path,
             joins_across_paths: false,
-            schemas_are_databases: false,
+            schema_in_path: None,
         }
     }
 

@@ -11,12 +11,14 @@ mod engine;
 pub(crate) mod engines;
 #[cfg(feature = "lake")]
 mod lake;
+mod listing;
 mod local;
 mod retry;
 mod scan;
 mod side;
 mod sink;
 mod sql;
+mod structure;
 #[cfg(feature = "warehouses")]
 mod warehouse;
 
@@ -28,16 +30,16 @@ pub(crate) use address::postgres_server;
 pub(crate) use checksum::{
     Bucket, Concatenation, Form, Grouping, HashFunction, Hashing, KeyHashes, Spelling,
 };
-pub(crate) use connector::{
-    Connector, Estimate, Index, Mark, Relation, RowStats, TableInfo, TableName,
-};
+pub(crate) use connector::{Connector, Estimate, Index, Mark, Relation, RowStats, TableInfo};
 pub(crate) use context::{Context, QueryGate, RunSlot, Usage};
 pub(crate) use engine::Engine;
+pub(crate) use listing::{TableKind, TableName};
 pub(crate) use retry::restarting;
 pub(crate) use scan::{Field, KeyRange, Lookup, Scan, Selection, Slice, Written};
 pub(crate) use side::SideOptions;
 pub(crate) use sink::{Batch, RowSink};
 pub(crate) use sql::{Edits, Grade, Rows, SqlConnector, Trial};
+pub(crate) use structure::{Counter, ForeignKey, Key, Position, Structure, Terms};
 
 use address::Address;
 #[cfg(feature = "warehouses")]
@@ -46,3 +48,4 @@ use connector::Storage;
 use database::ConnectionSettings;
 use engine::UrlForm;
 use retry::Backoff;
+use structure::Quoting;

@@ -28,5 +28,6 @@ pub(crate) use builder::{Purpose, YoungRows};
 pub(crate) use confirm::finding::Finding;
 pub(crate) use confirm::lookout::Lookout;
 pub(crate) use materialize::Materialize;
-pub(crate) use plan::Inspection;
+pub(crate) use plan::{Inspection, Plan};
+pub(crate) use reader::Reader;
 pub(crate) use repair::RepairScript;

@@ -42,7 +42,7 @@ impl Plan {
         check(&diff)?;
         let Diff {
             tables,
-            options,
+            mut options,
             purpose,
         } = diff;
         let contexts = Sides::from_fn(|side| {
@@ -63,6 +63,7 @@ impl Plan {
         let (source, target) = futures::join!(describe(Side::Source), describe(Side::Target));
         let mut described = Sides::new(source?, target?);
         let same_engine = databases.source.engine().name == databases.target.engine().name;
+        options.fit_to(&described);
         let mut layout = RowLayout::new(&described, same_engine, &options)?;
         let mut studies = Studies::new(&layout);
         if !studies.0.is_empty() && !purpose.reads_no_rows {

@@ -109,7 +109,8 @@ impl Run {
 }
 
 impl Progress {
-    fn plan(&self) -> Option<&Arc<Plan>> {
+    /// Known from the first finding on, or at the end.
+    pub(crate) fn plan(&self) -> Option<&Arc<Plan>> {
         self.0.plan.get()
     }
 

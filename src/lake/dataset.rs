@@ -65,10 +65,21 @@ impl fmt::Debug for dyn Dataset {
 /// A place that has datasets by name.
 #[async_trait]
 pub(crate) trait Catalog: Any + Send + Sync {
-    async fn names(&self) -> Result<Vec<String>>;
+    async fn tables(&self) -> Result<Vec<Entry>> {
+        Ok(Vec::new())
+    }
 
     /// The dataset as it is now.
     async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>>;
+}
+
+/// A table in a [`Catalog`].
+pub(crate) struct Entry {
+    /// Empty in a folder.
+    pub namespace: String,
+    pub name: String,
+    /// What [`Catalog::open`] takes for it, and finds without a search.
+    pub written: String,
 }
 
 /// The settings of a connection, as a [`Catalog`] needs them.

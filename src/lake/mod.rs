@@ -15,7 +15,7 @@ mod storage;
 mod text;
 
 pub(crate) use dataset::{
-    BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, not_found, stopped, unreadable,
+    BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, Entry, not_found, stopped, unreadable,
 };
 pub(crate) use evolve::conform;
 pub(crate) use files::{FileOptions, ParquetSet, files_of, folder, locate, open, takes_in};

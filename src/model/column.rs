@@ -13,6 +13,8 @@ pub(crate) struct Column {
     pub kind: ColumnType,
     /// The engine's own name for the type, without lengths.
     pub type_name: String,
+    /// The type with its lengths or labels, where the catalog says more than its name does.
+    pub declared: Option<String>,
     pub nullable: bool,
     /// The engine computes it, so a repair cannot write it.
     pub generated: bool,
@@ -128,6 +130,7 @@ impl Column {
             expression: None,
             kind,
             type_name: type_name.into(),
+            declared: None,
             nullable: true,
             generated: false,
             loose: false,

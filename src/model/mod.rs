@@ -1,6 +1,7 @@
 //! Values, column types, equality, keys and the report. No I/O.
 
 mod age;
+mod capacity;
 mod column;
 mod convert;
 mod epoch;
@@ -47,7 +48,7 @@ pub(crate) use epoch::Unit;
 pub(crate) use family::{Family, Interval};
 pub(crate) use json::member as json_member;
 pub(crate) use key::Key;
-pub(crate) use names::{Match, find_name, nearest, parse_zone, unknown_parameter};
+pub(crate) use names::{Match, find_name, fits, loosely, nearest, parse_zone, unknown_parameter};
 pub(crate) use normalize::Normalize;
 pub(crate) use notation::{Notation, Order};
 pub(crate) use order::LogOrder;

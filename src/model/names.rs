@@ -31,7 +31,8 @@ pub(crate) fn find_name<'a>(wanted: &str, names: impl Iterator<Item = &'a str> +
     Match::None
 }
 
-fn loosely(name: &str) -> String {
+/// A name without its case and its underscores.
+pub(crate) fn loosely(name: &str) -> String {
     name.to_lowercase().replace('_', "")
 }
 
@@ -79,6 +80,19 @@ pub(crate) fn parse_zone(name: &str) -> Result<Tz> {
     })
 }
 
+/// Whether a name fits a pattern in which `%` stands for any text.
+pub(crate) fn fits(pattern: &str, name: &str) -> bool {
+    let mut parts = pattern.split('%');
+    let first = parts.next().unwrap_or_default();
+    let last = parts.next_back().unwrap_or_default();
+    let middle = name
+        .strip_prefix(first)
+        .and_then(|it| it.strip_suffix(last));
+    middle
+        .and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1)))
+        .is_some()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -93,6 +107,12 @@ mod tests {
             Match::Several(vec![0, 1])
         );
         assert_eq!(find_name("price", names.into_iter()), Match::None);
+    }
+
+    #[test]
+    fn a_percent_sign_stands_for_any_text() {
+        assert!(fits("%", "") && fits("%_at", "synced_at") && fits("a%b%c", "abxbc"));
+        assert!(!fits("%_at", "format") && !fits("ab%bc", "abc") && !fits("a%x%c", "abc"));
     }
 
     #[test]

@@ -29,7 +29,7 @@ pub struct Report {
     /// The target's columns that the source lacks. Only `reconcile` lists them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub added_columns: Vec<String>,
-    /// The compared columns whose type changed. Only `reconcile` lists them.
+    /// The compared columns whose type changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retyped_columns: Vec<RetypedColumn>,
     /// The age limits that applied.

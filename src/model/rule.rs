@@ -225,10 +225,15 @@ impl Rule {
             )));
         }
         if tolerance.demands_exact_time() {
-            self.coarser = None;
+            self.demand_exact_time();
         }
         self.tolerance = Some(tolerance.clone());
         Ok(())
+    }
+
+    /// Takes back the allowance for a coarser clock.
+    pub(crate) fn demand_exact_time(&mut self) {
+        self.coarser = None;
     }
 
     /// Whether cells of one type agree only if they are identical.

@@ -32,7 +32,7 @@ pub(crate) use pair::history::{DURATION_BUCKETS, RunDetail, RunOutcome, RunRecor
 pub(crate) use pair::message::describe_key;
 pub(crate) use pair::observe::within_timeout;
 pub(crate) use pair::state::TREND_LENGTH;
-pub(crate) use pair::status::{Activity, Health, Status};
+pub(crate) use pair::status::{Activity, DatabaseStatus, Health, Status};
 pub(crate) use slo::figures::{Counts, Differences, Figures, Scope};
 pub(crate) use slo::past::BreachRecord;
 pub(crate) use slo::pipeline::Upstream;

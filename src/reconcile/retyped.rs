@@ -31,13 +31,9 @@ pub(super) fn columns(plan: &Plan) -> Vec<RetypedColumn> {
 fn spell(field: &Field) -> String {
     use DataType as T;
     let described = column(field, Tz::UTC);
-    let name = described.type_name;
+    let name = described.declaration().to_owned();
     match (field.data_type(), described.kind.second_digits()) {
         (_, Some(digits)) => format!("{name}({digits})"),
-        (T::Decimal32(digits, scale) | T::Decimal64(digits, scale), _)
-        | (T::Decimal128(digits, scale) | T::Decimal256(digits, scale), _) => {
-            format!("{name}({digits},{scale})")
-        }
         (T::List(item) | T::LargeList(item) | T::FixedSizeList(item, _), _) => {
             format!("{name}<{}>", spell(item))
         }

@@ -1,8 +1,9 @@
 //! `rowdrift check`.
 
+mod files;
 mod output;
+mod selection;
 
-use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,16 +15,16 @@ use futures::stream::FuturesOrdered;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::config_file::ConfigFile;
-use super::report::{is_stream, replaceable, start_of};
+use super::report::{Examined, Format, Gate, Whole, samples_for_each};
 use super::stdout::{Stdout, print};
 use super::{Verdict, signals, tell};
-use crate::config::{Config, Pair, suggestion};
+use crate::config::{Config, Pair, Role, Share};
 use crate::diff::{Progress, YoungRows};
-use crate::model::{Report, Result, format_age, parse_age};
+use crate::model::{Error, Outcome, Report, Result, format_age, parse_age};
 use crate::monitor::{
     Breach, Differences, Figures, Scope, Unverified, breaches, unverified, within_timeout,
 };
-use crate::text::counted;
+use crate::text::{self, counted};
 use crate::verdict::Standing;
 
 const ROWS_PRINTED: usize = 20;
@@ -41,15 +42,19 @@ pub(super) struct Args {
     #[command(flatten)]
     file: ConfigFile,
 
-    /// The pairs or pipelines to check [default: all]
+    /// The pairs, pipelines or databases to check [default: all]
     #[arg(value_name = "PAIR")]
     pairs: Vec<String>,
+
+    /// Say "go" only if every table and column is equal or was excluded by name, and the structure holds
+    #[arg(long, conflicts_with = "window")]
+    cutover: bool,
 
     /// Keep to each pair's max_age, and do not compare whole tables
     #[arg(long)]
     window: bool,
 
-    /// Allow this lag in place of each pair's min_age; 0s for a cut-over
+    /// Allow this lag in place of each pair's min_age
     #[arg(long, value_name = "AGE", value_parser = parse_age)]
     min_age: Option<Duration>,
 
@@ -65,9 +70,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "N")]
     samples: Option<usize>,
 
-    /// Write the reports as a JSON list; `-` is stdout, in place of the text
+    /// Write a report as .json, .html, .md or .xml (JUnit); `-` prints JSON in place of the text. Repeatable
     #[arg(long, value_name = "PATH")]
-    report: Option<PathBuf>,
+    report: Vec<PathBuf>,
 
     /// The same as `--report -`
     #[arg(long, conflicts_with = "report")]
@@ -81,35 +86,90 @@ struct Checked {
     unverified: Option<Unverified>,
     /// The `max_age` that it kept to.
     window: Option<Duration>,
+    examined: Examined,
 }
 
-type PairResult<'a> = (&'a Pair, Result<Checked>);
+impl Checked {
+    fn missing() -> Self {
+        Self {
+            report: Report {
+                format: 1,
+                outcome: Outcome::Different,
+                ..Report::default()
+            },
+            breaches: vec![Breach::AbsentTable],
+            unverified: None,
+            window: None,
+            examined: Examined::default(),
+        }
+    }
+}
+
+type PairResult = (Pair, Result<Checked>);
 
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
-    let report_on_stdout = args.json || args.report.as_deref() == Some(Path::new("-"));
-    let report_path = args.report.as_deref().filter(|_| !report_on_stdout);
-    let report_file = report_path.map(|path| create_report(path, &args.file.path));
-    let report_file = report_file.transpose()?;
+    let (on_stdout, paths): (Vec<_>, Vec<_>) =
+        args.report.iter().partition(|it| *it == Path::new("-"));
+    let prints_json = args.json || !on_stdout.is_empty();
+    let reports = paths
+        .iter()
+        .map(|path| files::create(path, &args.file.path));
+    let reports = reports.collect::<anyhow::Result<Vec<_>>>()?;
+    let allows_lag = args
+        .min_age
+        .iter()
+        .chain(&args.recheck)
+        .any(|it| !it.is_zero());
+    if args.cutover && allows_lag {
+        bail!("--cutover allows no lag, so it cannot be used with --min-age or --recheck");
+    }
     let config = Config::load(&args.file.path)?;
-    let pairs = select(&config, &args.pairs)?;
 
+    let mut whole = Whole::new(if args.cutover {
+        Gate::Cutover
+    } else {
+        Gate::Slo
+    });
     let stop = signals::stop_token()?;
-    let results = stop
-        .run_until_cancelled(check_all(&pairs, &config, &args, !report_on_stdout))
-        .await;
+    let compare = async {
+        let mut selection = selection::select(&config, &args.pairs, &mut whole).await?;
+        if args.cutover && args.pairs.is_empty() {
+            selection::find_unnamed(&config, &mut whole).await;
+        }
+        args.apply_to(&mut selection.pairs);
+        let results = check_all(selection.pairs, &config, &args, !prints_json).await?;
+        anyhow::Ok((results, selection.notes))
+    };
+    let results = stop.run_until_cancelled(compare).await;
     config.close().await;
-    let results = results.context("interrupted before every pair was compared")??;
-    if let Some(mut file) = report_file {
-        file.write_all(output::json(&results).as_bytes())
+    let (mut results, notes) = results.context("interrupted before every pair was compared")??;
+    gather(&mut results, &config, &mut whole);
+
+    let render = |format| match format {
+        Format::Json if !args.cutover => output::json(&results),
+        format => whole.render(format),
+    };
+    for (format, mut file) in reports {
+        file.write_all(render(format).as_bytes())
             .context("cannot write the report")?;
     }
-    let ending = if report_on_stdout {
-        output::json(&results)
-    } else {
-        output::summary(&config, &results)
+    let ending = match (prints_json, args.cutover) {
+        (true, _) => render(Format::Json),
+        (_, true) => output::remarks(&config, &results) + &whole.findings() + &whole.last_line(),
+        _ => {
+            let notes =
+                String::from_iter(notes.iter().map(|it| format!("note: {}\n", text::line(it))));
+            whole.findings()
+                + &notes
+                + &output::remarks(&config, &results)
+                + &output::summary(&results)
+        }
     };
     let printed = stop.run_until_cancelled(print(ending)).await;
     printed.context("interrupted while printing")??;
+    if args.cutover {
+        return whole.verdict();
+    }
 
     let count = |is: fn(&Result<Checked>) -> bool| results.iter().filter(|(_, it)| is(it)).count();
     let pairs = counted(results.len() as u64, "pair", "pairs");
@@ -125,23 +185,59 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     }
 }
 
-/// Called first, so that a bad path does not waste a comparison, nor an old report pass for a new one.
-fn create_report(path: &Path, configuration: &Path) -> anyhow::Result<File> {
-    let (shown, ending) = (path.display(), path.extension().unwrap_or_default());
-    if ["csv", "md", "html"].iter().any(|other| ending == *other) {
-        bail!("`check` writes its report as JSON, so {shown} needs another ending");
+impl Args {
+    fn apply_to(&self, pairs: &mut [Pair]) {
+        let found = pairs.iter().filter(|it| it.database.is_some()).count();
+        for Pair {
+            comparison,
+            slo,
+            database,
+            timeout,
+            sweep_timeout,
+            ..
+        } in pairs
+        {
+            let options = &mut comparison.options;
+            if options.max_age.take_if(|_| !self.window).is_some() {
+                *timeout = *sweep_timeout;
+            }
+            options.min_age = (self.min_age.or(options.min_age)).filter(|age| !age.is_zero());
+            options.recheck = self.recheck.unwrap_or(options.recheck);
+            options.samples = self.samples.or(Some(match database {
+                _ if !self.json && self.report.is_empty() => ROWS_PRINTED,
+                Some(_) => samples_for_each(found),
+                None => ROWS_REPORTED,
+            }));
+            if self.cutover {
+                options.for_cutover();
+                (slo.max_difference, slo.max_unverified) = (Share::NONE, Share::NONE);
+                slo.min_different_rows = 1;
+            }
+        }
     }
-    replaceable(path, Some(("--config", configuration)))?;
-    // It could be a compared file, or hold a password.
-    let start = start_of(path);
-    if ending != "json" && !start.is_empty() && !start.starts_with("[\n") {
-        bail!("{shown} is no report of `check`; it was not replaced");
+}
+
+fn gather(results: &mut [PairResult], config: &Config, whole: &mut Whole) {
+    // A missing table is in the report already.
+    for (pair, result) in results
+        .iter_mut()
+        .filter(|(it, _)| it.role != Role::Missing)
+    {
+        let (name, diff) = (pair.name.clone(), pair.comparison.diff(config));
+        match result {
+            Ok(checked) => {
+                let breaches = checked.breaches.iter().map(Breach::to_string).collect();
+                let judged = (
+                    breaches,
+                    checked.unverified.as_ref().map(Unverified::to_string),
+                );
+                let examined = std::mem::take(&mut checked.examined);
+                whole.add_table(name, &diff, checked.report.clone(), examined, Some(judged));
+            }
+            Err(error) => whole.add_failure(name, &diff, error),
+        }
     }
-    let file = match is_stream(path) {
-        true => File::options().append(true).open(path),
-        false => File::create(path),
-    };
-    file.with_context(|| format!("cannot write {shown}"))
+    whole.finish();
 }
 
 fn is_breached(result: &Result<Checked>) -> bool {
@@ -154,46 +250,20 @@ fn is_unverified(result: &Result<Checked>) -> bool {
     result.as_ref().is_ok_and(|it| it.unverified.is_some())
 }
 
-fn select<'a>(config: &'a Config, names: &[String]) -> anyhow::Result<Vec<&'a Pair>> {
-    let names_of = |pair: &'a Pair| {
-        [Some(pair.name.as_str()), pair.pipeline.as_deref()]
-            .into_iter()
-            .flatten()
-    };
-    let pairs = config.pairs.iter().map(Arc::as_ref);
-    let known = Vec::from_iter(pairs.clone().flat_map(names_of));
-    if known.is_empty() {
-        bail!("the configuration has no pair to check; `rowdrift wap` runs its audits");
-    }
-    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        let hint = suggestion(unknown, &known);
-        bail!("there is no pair named `{unknown}`{hint}");
-    }
-    let is_wanted = |pair: &&'a Pair| {
-        names.is_empty() || names_of(pair).any(|name| names.iter().any(|own| own == name))
-    };
-    Ok(pairs.filter(is_wanted).collect())
-}
-
-async fn check_all<'a>(
-    pairs: &[&'a Pair],
+async fn check_all(
+    pairs: Vec<Pair>,
     config: &Config,
     args: &Args,
     prints_text: bool,
-) -> anyhow::Result<Vec<PairResult<'a>>> {
+) -> anyhow::Result<Vec<PairResult>> {
     let slots = &Arc::new(Semaphore::new(config.max_concurrent_runs));
-    let checks = pairs.iter().map(async |&pair| {
-        let is_sweep = pair.comparison.options.max_age.is_some() && !args.window;
-        let timeout = if is_sweep {
-            pair.sweep_timeout
-        } else {
-            pair.timeout
-        };
+    let checks = pairs.into_iter().map(async |pair| {
         let slot = slots.clone().acquire_owned().await;
         let slot = slot.expect("the slots are never closed");
-        let checked = check(pair, config, args, slot);
-        let timeout = timeout.saturating_add(args.wait);
-        (pair, within_timeout(timeout, checked).await)
+        // Boxed, so that thousands of pairs that wait do not each hold the space of a run.
+        let checked = Box::pin(check(&pair, config, args, slot));
+        let result = within_timeout(pair.timeout.saturating_add(args.wait), checked).await;
+        (pair, result)
     });
     let mut checks: FuturesOrdered<_> = checks.collect();
     let (mut stdout, mut results) = (Stdout::default(), Vec::new());
@@ -201,7 +271,7 @@ async fn check_all<'a>(
         match &result {
             Ok(checked) if prints_text => {
                 let samples = args.samples.unwrap_or(ROWS_PRINTED);
-                stdout.print(output::pair(pair, checked, samples)).await?;
+                stdout.print(output::pair(&pair, checked, samples)).await?;
             }
             Ok(_) => {}
             Err(error) => tell(format!("error: {}: {error}", pair.name)),
@@ -217,22 +287,13 @@ async fn check(
     args: &Args,
     slot: OwnedSemaphorePermit,
 ) -> Result<Checked> {
-    let mut pair = pair.clone();
-    let options = &mut pair.comparison.options;
-    options.max_age.take_if(|_| !args.window);
-    options.min_age = (args.min_age.or(options.min_age)).filter(|age| !age.is_zero());
-    options.recheck = args.recheck.unwrap_or(options.recheck);
-    let window = options.max_age;
-
-    let is_reported = args.json || args.report.is_some();
-    let samples = if is_reported {
-        ROWS_REPORTED
-    } else {
-        ROWS_PRINTED
-    };
-    let mut diff = (pair.comparison.diff(config))
-        .samples(args.samples.unwrap_or(samples))
-        .max_unverified(pair.slo.max_unverified.ratio());
+    match &pair.role {
+        Role::Unclear(doubt) => return Err(Error::invalid(doubt)),
+        Role::Missing => return Ok(Checked::missing()),
+        _ => {}
+    }
+    let window = pair.comparison.options.max_age;
+    let mut diff = (pair.comparison.diff(config)).max_unverified(pair.slo.max_unverified.ratio());
     diff.purpose.young_rows = YoungRows::Watched { at_most: args.wait };
     let mut run = diff.start_in(slot);
     let (mut different, progress) = (Differences::default(), run.progress());
@@ -248,6 +309,7 @@ async fn check(
         () = tell_of_the_watch(&pair.name, &progress) => {}
     }
     let report = run.finish().await?;
+    let examined = Examined::of(progress, args.cutover || pair.database.is_some()).await;
 
     let mut figures = Figures {
         hard_deletes: different.hard_deletes,
@@ -261,9 +323,10 @@ async fn check(
     }
     Ok(Checked {
         window,
-        breaches: breaches(&pair, &figures),
-        unverified: unverified(&pair, &figures),
+        breaches: breaches(pair, &figures),
+        unverified: unverified(pair, &figures),
         report,
+        examined,
     })
 }
 

@@ -7,14 +7,16 @@ use std::time::Duration;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 
-use super::common::{CommonFlags, OUTPUT, ROWS, merge};
+use super::common::{CommonFlags, OUTPUT, ROWS, merge, names};
 use crate::compare::Options;
 use crate::config::Share;
-use crate::model::{Algorithm, parse_age};
+use crate::discover::Scope;
+use crate::model::{Algorithm, Sides, parse_age};
 
 const USAGE: &str = "\
 rowdrift diff [OPTIONS] URL1 TABLE1 URL2 TABLE2
        rowdrift diff [OPTIONS] URL TABLE1 TABLE2
+       rowdrift diff [OPTIONS] URL1 URL2
        rowdrift diff [OPTIONS] --conf FILE [--run NAME]";
 
 const EXAMPLES: &str = "\
@@ -27,19 +29,22 @@ Examples:
     rowdrift diff $SHOP orders $COPY orders -t updated_at --max-age 1d --min-age 5min
   A copy that renames and rounds:
     rowdrift diff $SHOP orders $COPY orders --rename total=amount --tolerance total=0.01
+  Every table and the structure, before switching over:
+    rowdrift diff $OLD $NEW --cutover --exclude 'tmp_%' --report cutover.html
   A page to share, and the statements that would repair the copy:
     rowdrift diff $SHOP orders $COPY orders --report orders.html --repair-sql repair.sql
 
 Exit status: 0 equal, 1 different, 2 no verdict.";
 
-/// Compare two tables once
+/// Compare two tables, or two whole databases, once
 #[derive(clap::Args)]
 #[command(override_usage = USAGE, after_help = EXAMPLES, arg_required_else_help = true)]
 #[command(args_override_self = true, next_help_heading = None)]
 pub(in crate::cli) struct Args {
     /// The source's database and table, then the target's. A URL starts with postgres://, mysql://,
     /// mariadb:// or sqlite://, and a table is NAME, SCHEMA.NAME or "(select ...)". After file://FOLDER or
-    /// s3://BUCKET/FOLDER, a table is a Parquet, CSV or JSON Lines file, a folder of them, or a glob
+    /// s3://BUCKET/FOLDER, a table is a Parquet, CSV or JSON Lines file, a folder of them, or a glob. Two URLs
+    /// alone compare all tables
     #[arg(value_name = "URL|TABLE")]
     pub(super) places: Vec<String>,
     /// Take databases, tables and options from a TOML file in data-diff's format
@@ -50,6 +55,39 @@ pub(in crate::cli) struct Args {
     pub(super) run: Option<String>,
     #[command(flatten)]
     pub(super) flags: Flags,
+    #[command(flatten)]
+    pub(super) whole: WholeFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Whole databases")]
+pub(super) struct WholeFlags {
+    /// Compare only these tables; % is a wildcard [default: all]
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    tables: Vec<String>,
+    /// Leave these tables out; % is a wildcard
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    exclude: Vec<String>,
+    /// The schema of the source's tables [default: all that the URL names]
+    #[arg(long, value_name = "SCHEMA")]
+    source_schema: Option<String>,
+    /// The schema of the target's tables [default: all that the URL names]
+    #[arg(long, value_name = "SCHEMA")]
+    target_schema: Option<String>,
+    /// Say "go" only if every table and column is equal or was excluded by name, and the structure holds
+    #[arg(long)]
+    pub cutover: bool,
+}
+
+impl WholeFlags {
+    pub(super) fn scope(&self) -> Scope {
+        Scope {
+            schemas: Sides::new(self.source_schema.clone(), self.target_schema.clone()),
+            tables: names(&self.tables),
+            exclude: names(&self.exclude),
+            ..Scope::default()
+        }
+    }
 }
 
 /// What may be set on the command line and in a TOML run alike.

@@ -67,7 +67,7 @@ pub(in crate::cli) struct CommonFlags {
     #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = ROWS)]
     pub target_latest_by: Vec<String>,
 
-    /// Write a report as .json, .csv, .md or .html; - prints JSON alone. Repeatable
+    /// Write a report as .json, .csv, .md, .html or .xml (JUnit); - prints JSON alone. Repeatable
     #[arg(long, value_name = "PATH", value_parser = Destination::parser(), help_heading = OUTPUT)]
     pub report: Vec<Destination>,
     /// How many differing rows a JSON, Markdown or HTML report holds [default: 1000]
@@ -144,7 +144,7 @@ impl CommonFlags {
 }
 
 /// People put a space after the comma in `-k "tenant, id"`.
-fn names(list: &[String]) -> Vec<String> {
+pub(super) fn names(list: &[String]) -> Vec<String> {
     list.iter().map(|name| name.trim_start().into()).collect()
 }
 

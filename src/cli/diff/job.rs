@@ -1,6 +1,7 @@
 //! From arguments to a comparison that is ready to run.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
@@ -10,12 +11,15 @@ use super::explain;
 use crate::cli::report::{Format, Subject, is_report, remove_stale, replaceable};
 use crate::connect::Database;
 use crate::diff::{Diff, Materialize, Purpose};
+use crate::discover::Scope;
 #[cfg(feature = "lake")]
 use crate::lake::takes_in;
 use crate::model::{Side, Sides};
 use crate::secret::is_connection_string;
 
 const DEFAULT_TABLE_WRITE_LIMIT: u64 = 1000;
+/// The table that is all of what a URL of files names.
+const WHOLE_FOLDER: &str = ".";
 
 /// Where one side is. The URL may hold a password, so this is not `Debug`.
 pub(super) struct Place {
@@ -50,6 +54,9 @@ pub(super) struct Job {
     pub diff: Diff,
     pub databases: Sides<Database>,
     pub subject: Subject,
+    /// Set for whole databases. Each pair of tables then takes the place of those in `diff`.
+    pub scope: Option<Scope>,
+    pub is_cutover: bool,
     pub print: Print,
     pub json: bool,
     pub reports: Vec<(Format, PathBuf)>,
@@ -92,6 +99,17 @@ impl Job {
             _ => places(&args.places)?,
         };
         check(&flags)?;
+        let (scope, is_cutover) = (args.whole.scope(), args.whole.cutover);
+        let scope = match args.places.len() {
+            2 => Some(scope),
+            _ if scope == Scope::default() => None,
+            _ => bail!(
+                "--tables, --exclude and the schemas choose among all tables, so give only URL1 URL2"
+            ),
+        };
+        if scope.is_some() || is_cutover {
+            check_for_many(&flags, is_cutover)?;
+        }
         for side in Side::BOTH {
             // A table's name is sent to the server and logged.
             ensure!(
@@ -99,7 +117,19 @@ impl Job {
                 "the {side}'s table is a connection string; give the table's name there"
             );
         }
-        Self::new(&places, flags)
+        let mut job = Self::new(&places, flags)?;
+        let options = &mut job.diff.options;
+        if scope.is_some() {
+            options.optional_columns = options.column_names();
+        }
+        if is_cutover {
+            options.for_cutover();
+        }
+        Ok(Self {
+            scope,
+            is_cutover,
+            ..job
+        })
     }
 
     fn new(places: &Sides<Place>, flags: Flags) -> anyhow::Result<Self> {
@@ -130,17 +160,10 @@ impl Job {
             Print::Rows
         };
         Ok(Self {
+            subject: Subject::of(&diff),
             diff,
-            subject: Subject {
-                urls: Sides::from_fn(|side| databases[side].redacted_url().to_owned()),
-                // A query may hold values, and is too long for a heading.
-                tables: Sides::from_fn(|side| {
-                    places[side]
-                        .query()
-                        .map_or(&*places[side].table, |_| "(query)")
-                        .to_owned()
-                }),
-            },
+            scope: None,
+            is_cutover: false,
             databases,
             print,
             json: flags.json,
@@ -170,7 +193,8 @@ fn input_words(typed: &[String], conf: Option<&Conf>) -> Vec<String> {
     let configured = conf.and_then(|conf| conf.places().ok());
     let places = configured.iter().flat_map(Sides::iter);
     let words = places.flat_map(|place| [&place.url, &place.table]);
-    words.chain(typed).cloned().collect()
+    let all_tables = (typed.len() == 2).then(|| WHOLE_FOLDER.to_owned());
+    words.chain(typed).cloned().chain(all_tables).collect()
 }
 
 #[cfg(feature = "lake")]
@@ -189,8 +213,10 @@ fn refuse_input(path: &std::path::Path, is_csv: bool, words: &[String]) -> anyho
 }
 
 fn places(words: &[String]) -> anyhow::Result<Sides<Place>> {
-    const FORMS: &str = "write URL1 TABLE1 URL2 TABLE2, or URL TABLE1 TABLE2 for one database";
+    const FORMS: &str = "write URL1 TABLE1 URL2 TABLE2, URL TABLE1 TABLE2 for one database, or URL1 URL2 for all tables";
+    let all = &WHOLE_FOLDER.to_owned();
     let pairs = match words {
+        [url1, url2] if url2.contains("://") => Sides::new((url1, all), (url2, all)),
         [url1, table1, url2, table2] => Sides::new((url1, table1), (url2, table2)),
         [url, table1, table2] => Sides::new((url, table1), (url, table2)),
         _ => bail!("{FORMS}; a flag takes one value, so repeat it or use commas for more"),
@@ -236,6 +262,37 @@ fn check(flags: &Flags) -> anyhow::Result<()> {
         ensure!(path.as_os_str() != "-", "--repair-sql needs a file's path");
         let shown = path.display();
         ensure!(!paths[..index].contains(path), "two outputs go to {shown}");
+    }
+    Ok(())
+}
+
+/// Refuses what only one pair of tables can have, and at a cut-over what would leave a row unchecked.
+fn check_for_many(flags: &Flags, is_cutover: bool) -> anyhow::Result<()> {
+    let has_csv = output_paths(flags).any(|(_, is_csv)| is_csv);
+    let for_one = [
+        ("--repair-sql", flags.repair_sql.is_some()),
+        (
+            "--materialize-to-table",
+            flags.materialize_to_table.is_some(),
+        ),
+        ("--explain", flags.explain),
+        ("--interactive", flags.interactive),
+        ("a CSV report", has_csv),
+    ];
+    if let Some((what, _)) = for_one.into_iter().find(|(_, is_set)| *is_set) {
+        bail!("{what} is for one pair of tables, and without --cutover");
+    }
+    let is_set = |age: Option<Duration>| age.is_some_and(|it| !it.is_zero());
+    let lenient = [
+        ("--min-age", is_set(flags.min_age)),
+        ("--max-age", flags.max_age.is_some()),
+        ("--recheck", is_set(flags.recheck)),
+    ];
+    if let Some((flag, _)) = lenient
+        .into_iter()
+        .find(|(_, is_set)| is_cutover && *is_set)
+    {
+        bail!("--cutover compares every row and allows no lag, so it cannot be used with {flag}");
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ mod grid;
 mod job;
 mod rows;
 mod summary;
+mod whole;
 
 use anyhow::{anyhow, ensure};
 use tokio::time::MissedTickBehavior;
@@ -46,6 +47,9 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
 }
 
 async fn carry_out(job: &Job) -> anyhow::Result<Verdict> {
+    if job.scope.is_some() || job.is_cutover {
+        return whole::compare(job).await;
+    }
     if job.print != Print::Plans {
         return compare(job).await;
     }

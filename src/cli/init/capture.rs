@@ -5,7 +5,7 @@ use super::yaml::list;
 use crate::connect::TableInfo;
 use crate::model::{Column, ColumnType};
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(super) struct Capture {
     pub tools: Vec<&'static str>,
     /// The columns that the tools added.

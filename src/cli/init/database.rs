@@ -1,80 +1,86 @@
-//! One of the two databases: how the file names it, and which of its tables are on offer.
+//! The `databases` entry of a file that finds its tables by itself.
 
-use std::collections::HashSet;
+use std::path::Path;
 
-use super::matching::OfferedTable;
-use crate::connect::{Context, Database, Engine, TableName};
-use crate::model::{Result, Side};
+use super::Unpaired;
+use super::capture::Capture;
+use super::document::{comments, marks_remark, remarks, side_settings, window};
+use super::proposal::Proposal;
+use super::yaml::{comment, list, scalar};
+use crate::connect::Database;
 
-pub(super) fn open(url: &str) -> Result<Database> {
-    Database::new(&anchored(url.trim()))
-}
+const UNPAIRED: &str = "These have no pair that runs. Add them to `exclude`, or pair one in `overrides` with `target: {table: NAME}`:";
 
-/// The server and database, whichever account and options lead there.
-pub(super) fn place(database: &Database) -> String {
-    let url = database.redacted_url();
-    match url::Url::parse(url) {
-        Ok(url) if !database.connector().is_local() => {
-            let place = |name: &str| ["host", "port", "dbname", "socket"].contains(&name);
-            let options = Vec::from_iter(url.query_pairs().filter(|(name, _)| place(name)));
-            format!("{:?}", (url.host_str(), url.port(), url.path(), options))
-        }
-        _ => url.to_owned(),
+pub(super) fn write(source: &Database, pairs: &[Proposal], unpaired: &[Unpaired]) -> String {
+    // What a tool does to every table, it will do to the next one too.
+    let first = pairs.first().and_then(|it| it.capture.as_ref());
+    let shared = first.filter(|_| pairs.iter().all(|it| it.capture.as_ref() == first));
+    let mut lines = vec!["source: {connection: source}".to_owned()];
+    match shared {
+        Some(capture) => lines.extend(captured(capture, &["  connection: target"])),
+        None => lines.push("target: {connection: target}".to_owned()),
     }
+    lines.push("discover: every 10m           # a new table becomes a pair, and one that the target lacks is a breach".to_owned());
+    lines.push(
+        "exclude: []                   # the tables that are not to be copied; % is a wildcard"
+            .to_owned(),
+    );
+    let overrides = Vec::from_iter(
+        pairs
+            .iter()
+            .flat_map(|it| override_of(it, shared.is_none())),
+    );
+    lines.extend((!overrides.is_empty()).then(|| "overrides:".to_owned()));
+    lines.extend(overrides.iter().map(|line| format!("  {line}")));
+    let (name, lines) = (scalar(&name(source)), lines.join("\n    "));
+    format!(
+        "databases:\n  - name: {name}\n    {lines}\n{}",
+        comments(UNPAIRED, unpaired)
+    )
 }
 
-/// If the other side is in the same database, each has only its default schemas to itself.
-pub(super) async fn tables(
-    database: &Database,
-    side: Side,
-    shared: bool,
-) -> Result<Vec<OfferedTable>> {
-    let connector = database.connector();
-    let tables = connector.tables(&Context::new(side, None)).await?;
-    let names: HashSet<String> = tables.iter().map(|table| table.name.clone()).collect();
-    let schemas_are_foreign = shared || names_one_of_many_databases(database);
-    let candidates = tables.into_iter().map(|table| OfferedTable {
-        written: spell(&table, &names),
-        is_foreign: schemas_are_foreign && table.schema.is_some(),
-        table,
+fn captured(capture: &Capture, first: &[&str]) -> Vec<String> {
+    let mut lines = vec![format!("target:  {}", marks_remark(capture))];
+    lines.extend(first.iter().map(|line| (*line).to_owned()));
+    lines.extend(side_settings(capture));
+    lines.push(format!("ignore: {}", list(&capture.marks)));
+    lines
+}
+
+/// A column that cannot be compared is left for the user to name, or a cut-over would pass without it.
+fn override_of(pair: &Proposal, with_capture: bool) -> Vec<String> {
+    let capture = pair.capture.iter().filter(|_| with_capture);
+    let settings = Vec::from_iter(capture.flat_map(|it| captured(it, &[])).chain(window(pair)));
+    let refused = pair.refused.iter().map(|(column, why)| {
+        comment(&format!(
+            "Its runs fail until `ignore` or `expressions` names {column}, which {why}."
+        ))
     });
-    Ok(candidates.collect())
-}
-
-fn names_one_of_many_databases(database: &Database) -> bool {
-    database.engine().schemas_are_databases
-        && url::Url::parse(database.redacted_url()).is_ok_and(|url| url.path().len() > 1)
-}
-
-/// A relative path in the file would start at the file's folder, which is not known here.
-fn anchored(url: &str) -> String {
-    let anchor = |(scheme, rest): (&str, &str)| {
-        let (path, parameters) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
-        let is_file = Engine::of_scheme(scheme).is_ok_and(Engine::is_on_disk) && path != ":memory:";
-        let path = std::path::absolute(path).ok().filter(|_| is_file)?;
-        Some(format!("{scheme}://{}{parameters}", path.to_str()?))
+    let remarks = Vec::from_iter(refused.chain(remarks(pair)));
+    let heading = match (settings.is_empty(), remarks.is_empty()) {
+        (true, true) => return Vec::new(),
+        (true, false) => comment(&format!("{}:", pair.name)),
+        (false, _) => format!("{}:", scalar(&pair.name)),
     };
-    let anchored = url.split_once("://").and_then(anchor);
-    anchored.unwrap_or_else(|| url.to_owned())
+    let lines = settings
+        .into_iter()
+        .chain(remarks)
+        .map(|line| format!("  {line}"));
+    [heading].into_iter().chain(lines).collect()
 }
 
-/// The text that means this table and no other.
-fn spell(table: &TableName, names: &HashSet<String>) -> String {
-    let quote = |part: &str, may_split: bool| {
-        if may_split || part.contains(['"', '`']) || part.trim() != part {
-            format!("\"{}\"", part.replace('"', "\"\""))
-        } else {
-            part.to_owned()
-        }
+/// The source's database or file, if that makes a plain name.
+fn name(source: &Database) -> String {
+    let url = source.redacted_url().split('?').next().unwrap_or_default();
+    let last = url
+        .split_once("://")
+        .and_then(|(_, place)| Path::new(place.split_once('/')?.1).file_stem()?.to_str());
+    let is_plain = |name: &&str| {
+        name.len() <= 64
+            && name.starts_with(char::is_alphanumeric)
+            && name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_-".contains(c))
     };
-    let name = &table.name;
-    match &table.schema {
-        Some(schema) => [schema, name]
-            .map(|part| quote(part, part.contains('.')))
-            .join("."),
-        None => {
-            let mut ends = name.match_indices('.').map(|(at, _)| &name[at + 1..]);
-            quote(name, ends.any(|end| names.contains(end)))
-        }
-    }
+    last.filter(is_plain).unwrap_or("source").to_owned()
 }

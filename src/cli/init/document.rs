@@ -1,16 +1,11 @@
-//! The text of the configuration.
+//! The parts of the configuration that both its forms have.
 
-use std::collections::HashSet;
-
+use super::Unpaired;
 use super::capture::Capture;
-use super::matching::LeftOut;
 use super::proposal::Proposal;
 use super::yaml::{comment, escaped, list, scalar};
 use crate::connect::{Database, Secrets};
 use crate::model::{Side, Sides};
-
-/// Leaves room for a number within the 200 bytes that a name may have.
-const LONGEST_NAME: usize = 190;
 
 const HEAD: &str = "\
 # Written by `rowdrift init`. `rowdrift schema` describes every key.
@@ -39,7 +34,6 @@ defaults:
 # alerts:
 #   - {type: slack, url: \"${SLACK_WEBHOOK}\"}
 
-pairs:
 ";
 
 const WINDOW: [&str; 4] = [
@@ -49,11 +43,8 @@ const WINDOW: [&str; 4] = [
     "sweep: every 1d",
 ];
 
-pub(super) fn write(
-    databases: &Sides<Database>,
-    pairs: &[Proposal],
-    left_out: &[LeftOut],
-) -> String {
+/// All that stands before the tables.
+pub(super) fn head(databases: &Sides<Database>) -> String {
     let mut text = HEAD.to_owned();
     for side in Side::BOTH {
         let database = &databases[side];
@@ -62,19 +53,17 @@ pub(super) fn write(
             text += LIMITS;
         }
     }
-    text += DEFAULTS;
-    let entries = pairs.iter().zip(names(pairs)).map(|(pair, name)| {
-        let lines = settings(pair).join("\n    ");
-        format!("  - name: {}\n    {lines}\n", scalar(&name))
-    });
-    text += &Vec::from_iter(entries).join("\n");
-    if !left_out.is_empty() {
-        text += "\n# Left out, and so not monitored:\n";
-        for table in left_out {
-            text += &(comment(&format!("  {table}")) + "\n");
-        }
+    text + DEFAULTS
+}
+
+pub(super) fn comments(heading: &str, unpaired: &[Unpaired]) -> String {
+    let lines = unpaired
+        .iter()
+        .map(|it| comment(&format!("  {}: {}", it.table, it.reason)) + "\n");
+    match unpaired.is_empty() {
+        true => String::new(),
+        false => format!("\n# {heading}\n{}", String::from_iter(lines)),
     }
-    text
 }
 
 /// Each secret is a variable.
@@ -111,51 +100,36 @@ fn variable(side: Side, secret: &str) -> String {
     format!("{side}_{secret}").to_uppercase()
 }
 
-fn settings(pair: &Proposal) -> Vec<String> {
-    let table = |side: Side| scalar(&pair.tables[side]);
-    let plain = |side| format!("{side}: {{connection: {side}, table: {}}}", table(side));
-    let mut lines = vec![plain(Side::Source)];
-    match &pair.capture {
-        Some(capture) => lines.extend(captured_target(&table(Side::Target), capture)),
-        None => lines.push(plain(Side::Target)),
-    }
-    if !pair.key.is_empty() {
-        lines.push(format!("key: {}", list(&pair.key)));
-    }
-    if let Some(column) = &pair.update_column {
-        let doubt = "# by its name; every write must set it";
-        lines.push(format!("update_column: {}  {doubt}", scalar(column)));
-    }
-    if pair.windowed {
-        lines.extend(WINDOW.map(str::to_owned));
-    }
-    if !pair.ignored.is_empty() || pair.capture.is_some() {
-        lines.push("ignore:".to_owned());
-        let marks = pair.capture.iter().flat_map(|capture| &capture.marks);
-        lines.extend(marks.map(|mark| format!("  - {}", scalar(mark))));
-        for (column, why) in &pair.ignored {
-            lines.push(format!("  - {}  {}", scalar(column), comment(why)));
-        }
-    }
-    if !pair.absent.is_empty() {
-        lines.push(comment(&format!(
-            "The target lacks {}. That is a breach unless `ignore` or `rename` accounts for it.",
-            list(&pair.absent)
-        )));
-    }
-    lines.extend(pair.remarks.iter().map(|remark| comment(remark)));
-    lines
+/// The update column, and for a large table the window that it serves.
+pub(super) fn window(pair: &Proposal) -> Vec<String> {
+    let doubt = "# by its name; every write must set it";
+    let column = pair
+        .update_column
+        .iter()
+        .map(|it| format!("update_column: {}  {doubt}", scalar(it)));
+    let window = WINDOW.into_iter().filter(|_| pair.windowed);
+    column.chain(window.map(str::to_owned)).collect()
 }
 
-fn captured_target(table: &str, capture: &Capture) -> Vec<String> {
-    let mut lines = vec![
-        format!(
-            "target:  # it has the marks of {}",
-            capture.tools.join(" and ")
-        ),
-        "  connection: target".to_owned(),
-        format!("  table: {table}"),
-    ];
+pub(super) fn remarks(pair: &Proposal) -> Vec<String> {
+    let absent = (!pair.absent.is_empty()).then(|| {
+        let columns = list(&pair.absent);
+        format!("The target lacks {columns}. That is a breach unless `ignore` or `rename` accounts for it.")
+    });
+    absent
+        .iter()
+        .chain(&pair.remarks)
+        .map(|it| comment(it))
+        .collect()
+}
+
+pub(super) fn marks_remark(capture: &Capture) -> String {
+    format!("# it has the marks of {}", capture.tools.join(" and "))
+}
+
+/// The lines under `target:`.
+pub(super) fn side_settings(capture: &Capture) -> Vec<String> {
+    let mut lines = Vec::new();
     lines.extend(
         capture
             .remark
@@ -172,28 +146,6 @@ fn captured_target(table: &str, capture: &Capture) -> Vec<String> {
         lines.push(format!("    {joiner}({condition})"));
     }
     lines
-}
-
-/// A different name for each pair: that of its source table, if that can be one.
-fn names(pairs: &[Proposal]) -> Vec<String> {
-    let tables: HashSet<&str> = pairs.iter().map(|pair| &*pair.tables.source).collect();
-    let mut taken = HashSet::new();
-    let name = |pair: &Proposal| {
-        let table = &pair.tables.source;
-        let tidy = table.replace('"', "");
-        let tidy = tidy.replace(|c: char| !c.is_alphanumeric() && !"_.-".contains(c), "_");
-        let base = match tidy.trim_start_matches(['-', '.']) {
-            "" => "table",
-            tidy => &tidy[..tidy.floor_char_boundary(LONGEST_NAME)],
-        };
-        let (mut name, mut number) = (base.to_owned(), 1);
-        while (name != *table && tables.contains(&*name)) || !taken.insert(name.clone()) {
-            number += 1;
-            name = format!("{base}-{number}");
-        }
-        name
-    };
-    pairs.iter().map(name).collect()
 }
 
 #[cfg(all(test, feature = "warehouses"))]

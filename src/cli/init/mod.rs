@@ -4,7 +4,7 @@ mod capture;
 mod database;
 mod document;
 mod marks;
-mod matching;
+mod pairs;
 mod proposal;
 mod yaml;
 
@@ -13,17 +13,17 @@ use futures::{StreamExt, stream};
 
 use super::stdout::print;
 use super::{Verdict, tell};
-use crate::connect::Database;
+use crate::connect::{Database, Engine};
+use crate::discover::{Fate, Found, Scope, discover};
 use crate::model::{ErrorKind, Side, Sides};
 use crate::text::{self, counted};
-use matching::{LeftOut, Matched};
 use proposal::Proposal;
 
 const TABLES_AT_ONCE: usize = 4;
 /// More would scroll the summary away. The file has them all.
 const MOST_TOLD: usize = 10;
 
-/// Print a configuration for all tables that pair up, without secrets
+/// Print a configuration that watches all tables of two databases, without secrets
 ///
 /// Only the catalogs are read. What could not be paired is named at the end of the file.
 #[derive(clap::Args)]
@@ -36,30 +36,51 @@ pub(super) struct Args {
 
     /// Its copy
     target_url: String,
+
+    /// Write a pair for each table that pairs up now; no other table is then noticed
+    #[arg(long)]
+    pairs: bool,
+}
+
+/// A table without a proposal.
+struct Unpaired {
+    table: String,
+    reason: String,
 }
 
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
+    let open = |url: &str| Database::new(&anchored(url.trim()));
     let databases = Sides::new(
-        database::open(&args.source_url).context(Side::Source)?,
-        database::open(&args.target_url).context(Side::Target)?,
+        open(&args.source_url).context(Side::Source)?,
+        open(&args.target_url).context(Side::Target)?,
     );
-    let discovered = discover(&databases).await;
+    let proposed = propose(&databases, args.pairs).await;
     for database in databases.iter() {
         database.close().await;
     }
-    let (pairs, left_out) = discovered?;
+    let (pairs, unpaired) = proposed?;
 
-    warn(left_out.iter().map(|table| format!("left out {table}")));
+    let (left, ignored) = match args.pairs {
+        true => ("left out", "ignored"),
+        false => ("not paired", "cannot compare"),
+    };
+    warn(
+        unpaired
+            .iter()
+            .map(|it| format!("{left} {}: {}", it.table, it.reason)),
+    );
     if pairs.is_empty() {
         bail!("no table of the source pairs up with one of the target");
     }
-    warn(pairs.iter().flat_map(|pair| {
-        let table = &pair.tables.source;
-        let ignored = pair.ignored.iter();
-        ignored.map(move |(column, why)| format!("{table}: ignored {column}, which {why}"))
+    warn(pairs.iter().flat_map(|Proposal { name, refused, .. }| {
+        (refused.iter())
+            .map(move |(column, why)| format!("{name}: {ignored} {column}, which {why}"))
     }));
-    let document = document::write(&databases, &pairs, &left_out);
-    print(document).await?;
+    let body = match args.pairs {
+        true => pairs::write(&pairs, &unpaired),
+        false => database::write(&databases.source, &pairs, &unpaired),
+    };
+    print(document::head(&databases) + &body).await?;
 
     let variables = document::variables(&databases);
     let first = match variables.is_empty() {
@@ -67,43 +88,71 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
         false => format!("set {} and ", variables.join(" and ")),
     };
     tell(format!(
-        "{}, {} left out. Next, {first}run `rowdrift validate --connect -c FILE`.",
+        "{}, {} {left}. Next, {first}run `rowdrift validate --connect -c FILE`.",
         counted(pairs.len() as u64, "pair", "pairs"),
-        left_out.len(),
+        unpaired.len(),
     ));
     Ok(Verdict::Pass)
 }
 
-async fn discover(databases: &Sides<Database>) -> anyhow::Result<(Vec<Proposal>, Vec<LeftOut>)> {
-    let Sides { source, target } = databases;
-    if source.is_same_as(target) {
-        bail!("both URLs name the same database, so each table would be compared with itself");
-    }
-    let shared = database::place(source) == database::place(target);
-    let listed = Sides::try_join(async |side| {
-        let tables = database::tables(&databases[side], side, shared).await;
-        tables.map_err(|error| error.at(side))
-    });
-    let Matched {
-        pairs,
-        mut left_out,
-    } = matching::pair_up(listed.await?);
-
-    let mut proposals = stream::iter(&pairs)
-        .map(async |tables| (tables, Proposal::new(databases, tables, shared).await))
+async fn propose(
+    databases: &Sides<Database>,
+    spells_pairs: bool,
+) -> anyhow::Result<(Vec<Proposal>, Vec<Unpaired>)> {
+    let inventory = discover(databases, &Scope::default()).await?;
+    warn(
+        inventory
+            .doubts
+            .iter()
+            .map(|(name, doubt)| format!("{name}: {doubt}")),
+    );
+    let propose = async |found: &Found| {
+        let reason = match &found.fate {
+            Fate::Paired => match Proposal::new(databases, found).await {
+                Ok(proposal) => return Ok(Ok(proposal)),
+                // These say nothing about the table, and a file that lacks it would look complete.
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::Connection | ErrorKind::Timeout | ErrorKind::Interrupted
+                    ) =>
+                {
+                    return Err(error.at(&found.name));
+                }
+                Err(error) => error.to_string(),
+            },
+            Fate::Missing if found.is_view() => "a view that only the source has".to_owned(),
+            Fate::Missing if spells_pairs => "only in the source".to_owned(),
+            Fate::Missing => "only in the source, which is a breach".to_owned(),
+            Fate::Extra => "only in the target".to_owned(),
+            Fate::Unclear(reason) | Fate::Excluded(reason) => reason.clone(),
+        };
+        let table = found.name.clone();
+        Ok(Err(Unpaired { table, reason }))
+    };
+    let mut proposals = stream::iter(&inventory.tables)
+        .map(propose)
         .buffered(TABLES_AT_ONCE);
-    let mut pairs = Vec::new();
-    while let Some((tables, proposal)) = proposals.next().await {
-        match proposal.map_err(|error| (error.kind(), error)) {
+    let (mut pairs, mut unpaired) = (Vec::new(), Vec::new());
+    while let Some(proposal) = proposals.next().await {
+        match proposal? {
             Ok(proposal) => pairs.push(proposal),
-            // These say nothing about the table, and a file that lacks it would look complete.
-            Err((ErrorKind::Connection | ErrorKind::Timeout | ErrorKind::Interrupted, error)) => {
-                return Err(error.at(&tables.source.written).into());
-            }
-            Err((_, error)) => left_out.push(LeftOut::new(&tables.source, error.to_string())),
+            Err(table) => unpaired.push(table),
         }
     }
-    Ok((pairs, left_out))
+    Ok((pairs, unpaired))
+}
+
+/// A relative path in the file would start at the file's folder, which is not known here.
+fn anchored(url: &str) -> String {
+    let anchor = |(scheme, rest): (&str, &str)| {
+        let (path, parameters) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
+        let is_file = Engine::of_scheme(scheme).is_ok_and(Engine::is_on_disk) && path != ":memory:";
+        let path = std::path::absolute(path).ok().filter(|_| is_file)?;
+        Some(format!("{scheme}://{}{parameters}", path.to_str()?))
+    };
+    let anchored = url.split_once("://").and_then(anchor);
+    anchored.unwrap_or_else(|| url.to_owned())
 }
 
 fn warn(mut warnings: impl Iterator<Item = String>) {

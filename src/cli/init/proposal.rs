@@ -3,22 +3,23 @@
 use std::time::Duration;
 
 use super::capture::Capture;
-use super::matching::OfferedTable;
 use crate::connect::{Context, Database, Relation, TableInfo};
 use crate::diff::{Diff, Inspection};
+use crate::discover::Found;
 use crate::model::{Column, ColumnType, Error, Match, Result, Rule, Side, Sides, find_name};
 
 /// From this size on, a table is not compared whole at every turn if an index can find its recent rows.
 const LARGE_TABLE_ROWS: f64 = 1e6;
 
 pub(super) struct Proposal {
+    pub name: String,
     pub tables: Sides<String>,
     /// Empty if it is left to the run to choose.
     pub key: Vec<String>,
     pub update_column: Option<String>,
     pub windowed: bool,
     /// The columns that cannot be compared, each with a clause that says why.
-    pub ignored: Vec<(String, String)>,
+    pub refused: Vec<(String, String)>,
     pub capture: Option<Capture>,
     /// The source's columns that the target lacks.
     pub absent: Vec<String>,
@@ -27,12 +28,8 @@ pub(super) struct Proposal {
 
 impl Proposal {
     /// Fails if the tables cannot be compared under any settings that could be written down.
-    pub async fn new(
-        databases: &Sides<Database>,
-        candidates: &Sides<OfferedTable>,
-        shared: bool,
-    ) -> Result<Self> {
-        let tables = Sides::from_fn(|side| candidates[side].written.clone());
+    pub async fn new(databases: &Sides<Database>, found: &Found) -> Result<Self> {
+        let tables = Sides::from_fn(|side| found.written(side).to_owned());
         let connector = |side: Side| databases[side].connector();
         let described = Sides::try_join(async |side| {
             let relation = Relation::Named(tables[side].clone());
@@ -41,17 +38,14 @@ impl Proposal {
             table.map_err(|error| error.at(side))
         })
         .await?;
-        if shared && described.source.reference == described.target.reference {
-            return Err(Error::invalid("both URLs lead to this one table"));
-        }
 
         let same_engine = databases.source.engine().name == databases.target.engine().name;
         let Columns {
             comparable: columns,
-            refused: ignored,
+            refused,
             added,
         } = pair_columns(&described, same_engine);
-        if ignored.iter().any(|(name, _)| name.trim().is_empty()) {
+        if refused.iter().any(|(name, _)| name.trim().is_empty()) {
             let cause = "a column that cannot be compared has a blank name; use a query";
             return Err(Error::invalid(cause));
         }
@@ -69,7 +63,7 @@ impl Proposal {
         let side = |side: Side| databases[side].table(&tables[side]);
         let marks = capture.iter().flat_map(|capture| &capture.marks);
         let mut diff = Diff::new(side(Side::Source), side(Side::Target))
-            .ignore(ignored.iter().map(|(name, _)| name).chain(marks));
+            .ignore(refused.iter().map(|(name, _)| name).chain(marks));
         if let Some(column) = update {
             let any_age = Duration::from_secs(1);
             diff = diff.update_column(&column.source.name).min_age(any_age);
@@ -90,7 +84,13 @@ impl Proposal {
         let large = described.iter().any(is_large);
         let windowed = large && update.is_some_and(indexed) && !inspection.whole_row_key;
         let mut remarks = remarks(&inspection, &described);
-        if candidates.source.table.schema != candidates.target.table.schema {
+        let schema = |side: Side| {
+            found.sides[side]
+                .as_ref()
+                .filter(|it| !it.visible)
+                .map(|it| &it.schema)
+        };
+        if schema(Side::Source) != schema(Side::Target) {
             remarks.push("The schemas differ, so check that these two belong together.".into());
         }
         if large && !windowed {
@@ -109,7 +109,8 @@ impl Proposal {
             absent: inspection.absent_columns,
             tables,
             windowed,
-            ignored,
+            refused,
+            name: found.name.clone(),
             capture,
             remarks,
         })

@@ -1,6 +1,6 @@
 //! Where a report goes, and in which format.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
@@ -10,6 +10,20 @@ pub(in crate::cli) enum Format {
     Csv,
     Markdown,
     Html,
+    Junit,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Option<Self> {
+        Some(match path.extension()?.to_ascii_lowercase().to_str()? {
+            "json" => Self::Json,
+            "csv" => Self::Csv,
+            "md" | "markdown" => Self::Markdown,
+            "html" | "htm" => Self::Html,
+            "xml" => Self::Junit,
+            _ => return None,
+        })
+    }
 }
 
 /// The value of `--report`.
@@ -21,17 +35,10 @@ pub(in crate::cli) enum Destination {
 
 impl Destination {
     pub fn parser() -> impl TypedValueParser<Value = Self> {
-        PathBufValueParser::new().try_map(|path| {
-            let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-            let format = match extension.to_str() {
-                _ if path.as_os_str() == "-" => return Ok(Self::Stdout),
-                Some("json") => Format::Json,
-                Some("csv") => Format::Csv,
-                Some("md" | "markdown") => Format::Markdown,
-                Some("html" | "htm") => Format::Html,
-                _ => return Err("end the path in .json, .csv, .md or .html, or write -"),
-            };
-            Ok(Self::File(format, path))
+        PathBufValueParser::new().try_map(|path| match Format::of(&path) {
+            Some(format) => Ok(Self::File(format, path)),
+            None if path.as_os_str() == "-" => Ok(Self::Stdout),
+            None => Err("end the path in .json, .csv, .md, .html or .xml, or write -"),
         })
     }
 }

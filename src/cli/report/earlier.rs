@@ -63,6 +63,7 @@ pub(in crate::cli) fn is_report(format: Format, path: &Path) -> bool {
         Format::Json => start.starts_with("{\n  \"format\": 1,\n  \"outcome\": "),
         Format::Csv => first_line.starts_with("kind,") && first_line.contains(",columns"),
         Format::Markdown | Format::Html => has_verdict,
+        Format::Junit => start.contains("<testsuites name=\"rowdrift\""),
     }
 }
 

@@ -9,7 +9,7 @@ use tempfile::TempPath;
 
 use super::csv::CsvReport;
 use super::earlier::is_stream;
-use super::{Format, Subject};
+use super::{Format, Subject, Whole};
 use crate::compare::RowPair;
 use crate::diff::{Finding, RepairScript};
 use crate::model::Report;
@@ -58,7 +58,7 @@ enum Writer {
     Csv(Box<CsvReport<BufWriter<File>>>),
     Repair(Box<RepairScript<BufWriter<File>>>),
     /// A report that is rendered at the end.
-    Whole(fn(&Subject, &Report) -> String, BufWriter<File>),
+    Rendered(Format, BufWriter<File>),
 }
 
 impl Writer {
@@ -66,8 +66,14 @@ impl Writer {
         let mut out = match self {
             Self::Csv(csv) => csv.finish(columns, report)?,
             Self::Repair(script) => script.finish(report)?,
-            Self::Whole(render, mut out) => {
-                out.write_all(render(subject, report).as_bytes())?;
+            Self::Rendered(format, mut out) => {
+                let text = match format {
+                    Format::Markdown => super::markdown::markdown(subject, report),
+                    Format::Html => super::html::html(subject, report),
+                    Format::Junit => super::whole::junit::of_one(subject, report),
+                    Format::Json | Format::Csv => super::json(report),
+                };
+                out.write_all(text.as_bytes())?;
                 out
             }
         };
@@ -91,9 +97,7 @@ impl Files {
             let (draft, out) = Draft::create(path)?;
             let writer = match format {
                 Some(Format::Csv) => Writer::Csv(Box::new(CsvReport::new(out))),
-                Some(Format::Json) => Writer::Whole(|_, found| super::json(found), out),
-                Some(Format::Markdown) => Writer::Whole(super::markdown::markdown, out),
-                Some(Format::Html) => Writer::Whole(super::html::html, out),
+                Some(format) => Writer::Rendered(format, out),
                 None => Writer::Repair(Box::new(RepairScript::new(out))),
             };
             files.push((draft.path.clone(), writer));
@@ -125,6 +129,18 @@ impl Files {
         for (path, writer) in &mut self.0 {
             if let Writer::Csv(csv) = writer {
                 (csv.add(columns, key_width, row)).with_context(|| cannot_write(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish_whole(self, whole: &Whole) -> anyhow::Result<()> {
+        for (path, writer) in self.0 {
+            if let Writer::Rendered(format, mut out) = writer {
+                let written = out.write_all(whole.render(format).as_bytes());
+                written
+                    .and_then(|()| out.flush())
+                    .with_context(|| cannot_write(&path))?;
             }
         }
         Ok(())

@@ -11,6 +11,30 @@ const STYLE: &str = include_str!("report.css");
 
 pub(super) fn html(subject: &Subject, report: &Report) -> String {
     let headline = super::headline(report);
+    let body = html! {
+        h1.(report.outcome) { (headline) }
+        ul.counts {
+            @for (label, count) in super::row_counts(report) {
+                li.zero[count == 0] { strong { (HumanCount(count)) } " " (label) }
+            }
+        }
+        dl {
+            @for (label, fact) in page::facts(subject, report) {
+                dt { (label) } dd { (text::line(&fact)) }
+            }
+            @for remark in super::remarks(report) {
+                dt { "Note" } dd { (text::line(&remark)) }
+            }
+        }
+        (rows(report))
+    };
+    document(
+        &format!("{} – {headline}", text::line(&subject.tables.source)),
+        body,
+    )
+}
+
+pub(super) fn document(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -18,30 +42,18 @@ pub(super) fn html(subject: &Subject, report: &Report) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { (text::line(&subject.tables.source)) " – " (headline) }
+                title { (title) }
                 style { (PreEscaped(STYLE)) }
             }
-            body {
-                h1.(report.outcome) { (headline) }
-                ul.counts {
-                    @for (label, count) in super::row_counts(report) {
-                        li.zero[count == 0] { strong { (HumanCount(count)) } " " (label) }
-                    }
-                }
-                dl {
-                    @for (label, fact) in page::facts(subject, report) {
-                        dt { (label) } dd { (text::line(&fact)) }
-                    }
-                    @for remark in super::remarks(report) {
-                        dt { "Note" } dd { (text::line(&remark)) }
-                    }
-                }
-                (columns(report))
-                (differences(report))
-            }
+            body { (body) }
         }
     };
     page.into_string() + "\n"
+}
+
+/// The columns and the rows that differ.
+pub(super) fn rows(report: &Report) -> Markup {
+    html! { (columns(report)) (differences(report)) }
 }
 
 fn columns(report: &Report) -> Markup {

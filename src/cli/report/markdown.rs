@@ -19,12 +19,17 @@ pub(super) fn markdown(subject: &Subject, report: &Report) -> String {
     for (label, count) in super::row_counts(report) {
         out += &format!("| {label} | {} |\n", HumanCount(count));
     }
+    out + &rows(report, "##")
+}
 
+/// The columns and the rows that differ, under headings of this `level`.
+pub(super) fn rows(report: &Report, level: &str) -> String {
+    let mut out = String::new();
     let columns = super::differing_columns(report);
     if !columns.is_empty() {
         let headings = page::column_headings(report);
         let (names, rule) = (headings.join(" | "), "--:|".repeat(headings.len()));
-        out += &format!("\n## Columns that differ\n\n| Column | {names} |\n|---|{rule}\n");
+        out += &format!("\n{level} Columns that differ\n\n| Column | {names} |\n|---|{rule}\n");
     }
     for column in columns {
         let figures = page::column_figures(report, column);
@@ -33,7 +38,9 @@ pub(super) fn markdown(subject: &Subject, report: &Report) -> String {
     }
 
     if !report.differences.is_empty() {
-        out += "\n## Differences\n\n| Kind | Key | Column | Source | Target |\n|---|---|---|---|---|\n";
+        out += &format!(
+            "\n{level} Differences\n\n| Kind | Key | Column | Source | Target |\n|---|---|---|---|---|\n"
+        );
     }
     for row in &report.differences {
         let mut lead = format!("{} | {}", row.kind, plain(&super::describe_key(row)));
@@ -51,7 +58,7 @@ pub(super) fn markdown(subject: &Subject, report: &Report) -> String {
 }
 
 /// Text that renders as itself in a line or a table's cell: no markup, link, image or mention.
-fn plain(text: &str) -> String {
+pub(super) fn plain(text: &str) -> String {
     let text = text::line(text);
     let mut out = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {

@@ -1,5 +1,6 @@
-//! A report as JSON, CSV, Markdown or HTML, and the wording that these share with the terminal.
+//! A report as JSON, CSV, Markdown, HTML or JUnit, and the wording that these share with the terminal.
 
+mod brief;
 mod csv;
 mod destination;
 mod earlier;
@@ -7,14 +8,20 @@ mod files;
 mod html;
 mod markdown;
 mod page;
+mod whole;
 
 use console::truncate_str;
 use indicatif::{DecimalBytes, HumanCount};
 use serde::Serialize;
 
+pub(super) use self::brief::{
+    describe_columns, describe_counts, describe_difference, grouped_notes,
+};
 pub(super) use self::destination::{Destination, Format};
 pub(super) use self::earlier::{is_report, is_stream, remove_stale, replaceable, start_of};
 pub(super) use self::files::{Draft, Files};
+pub(super) use self::whole::{Examined, Gate, Whole, samples_for_each};
+use crate::diff::Diff;
 use crate::model::{Cells, ColumnCounts, Difference, Outcome, Report, Side, Sides};
 use crate::text;
 
@@ -26,6 +33,15 @@ pub(super) const WIDEST_CELL: usize = 40;
 pub(super) struct Subject {
     pub urls: Sides<String>,
     pub tables: Sides<String>,
+}
+
+impl Subject {
+    pub fn of(Diff { tables, .. }: &Diff) -> Self {
+        Self {
+            urls: Sides::from_fn(|side| tables[side].database().redacted_url().to_owned()),
+            tables: Sides::from_fn(|side| tables[side].relation.name().to_owned()),
+        }
+    }
 }
 
 pub(super) fn json(value: &impl Serialize) -> String {

@@ -54,12 +54,8 @@ impl NamedSide {
         table
     }
 
-    /// A query's text is too long for a label, and may hold values.
     pub fn table_name(&self) -> &str {
-        match &self.relation {
-            Relation::Named(name) => name,
-            Relation::Query(_) => "(query)",
-        }
+        self.relation.name()
     }
 }
 

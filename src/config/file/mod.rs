@@ -51,6 +51,8 @@ pub(super) struct File {
     pub defaults: Option<Settings>,
     /// The tables to compare.
     pub pairs: Option<Vec<Pair>>,
+    /// Whole databases to compare. Each table becomes a pair.
+    pub databases: Option<Vec<Database>>,
     /// Flows over several tables. Each hop is a pair.
     pub pipelines: Option<Vec<Pipeline>>,
     /// Iceberg tables whose writes are checked before they are published.
@@ -114,6 +116,48 @@ pub(super) struct Side {
     /// Makes it a change log: each key's row with the highest values in these columns counts.
     #[schemars(with = "Option<schema::List>")]
     pub latest_by: Option<List>,
+}
+
+/// One side of two databases. What it says of a table, it says of each.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DatabaseSide {
+    /// The name of an entry under `connections`.
+    #[schemars(with = "Scalar")]
+    pub connection: Text,
+    /// The schema that holds the tables. Default: all that the URL names.
+    #[schemars(with = "Option<Scalar>")]
+    pub schema: Option<Text>,
+    /// How the target names a table, such as `shop_{table}`.
+    #[schemars(with = "Option<Scalar>")]
+    pub table: Option<Text>,
+    /// SQL that says which rows exist on this side, such as `not _deleted`.
+    #[schemars(with = "Option<Scalar>")]
+    pub r#where: Option<Text>,
+    /// For a column, the SQL that stands in for it, such as `md5(email)`.
+    #[schemars(with = "Option<schema::Map<Scalar>>")]
+    pub expressions: Option<Map>,
+    /// Makes it a change log: each key's row with the highest values in these columns counts.
+    #[schemars(with = "Option<schema::List>")]
+    pub latest_by: Option<List>,
+}
+
+/// What is different on one side of one table.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct SideOverride {
+    /// The table's name in the target.
+    #[schemars(with = "Option<Scalar>")]
+    pub table: Option<Text>,
+    /// SQL that says which rows exist on this side, such as `not _deleted`.
+    #[schemars(with = "Option<Scalar>")]
+    pub r#where: Key<Text>,
+    /// For a column, the SQL that stands in for it, such as `md5(email)`.
+    #[schemars(with = "Option<schema::Map<Scalar>>")]
+    pub expressions: Key<Map>,
+    /// Makes it a change log: each key's row with the highest values in these columns counts.
+    #[schemars(with = "Option<schema::List>")]
+    pub latest_by: Key<List>,
 }
 
 /// A place that alerts go to.
@@ -340,6 +384,35 @@ sections! {
         source: Side,
         /// Its copy.
         target: Side,
+    }
+    /// Two databases that should agree. A setting that names a column applies to the tables that have it.
+    Database {
+        /// The first part of each pair's name.
+        #[schemars(with = "Scalar")]
+        name: Text,
+        /// The database that is right.
+        source: DatabaseSide,
+        /// Its copy.
+        target: DatabaseSide,
+        /// The tables to compare; % is a wildcard. Default: all.
+        #[schemars(with = "Option<schema::List>")]
+        tables: Option<List>,
+        /// The tables to leave out; % is a wildcard.
+        #[schemars(with = "Option<schema::List>")]
+        exclude: Option<List>,
+        /// When to look for new and dropped tables. Default: every 10m.
+        #[schemars(with = "Option<Schedule>")]
+        discover: Option<Text>,
+        /// Settings for single tables, by the source's names.
+        #[schemars(with = "Option<schema::Map<Override>>")]
+        overrides: Option<IndexMap<Text, Override>>,
+    }
+    /// Settings for one table of a database.
+    Override {
+        /// What is different in the source.
+        source: Option<SideOverride>,
+        /// What is different in the target.
+        target: Option<SideOverride>,
     }
     /// One flow over several tables. Its settings apply to every hop.
     Pipeline {

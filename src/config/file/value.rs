@@ -26,6 +26,10 @@ pub(in crate::config) enum Key<T> {
 }
 
 impl<T: Clone> Key<T> {
+    pub fn of(value: &Option<T>) -> Self {
+        value.clone().map_or(Self::Absent, Self::Set)
+    }
+
     pub fn get(&self) -> Option<&T> {
         match self {
             Self::Set(value) => Some(value),

@@ -1,14 +1,16 @@
 //! A pair of tables: what to compare, when, and how much may differ.
 
+mod database;
 mod validate;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, Labels, Maintenance, Schedule, Share};
+use super::{Comparison, DatabasePair, Labels, Maintenance, Schedule, Share};
 
 pub(super) use validate::validate_all;
 
@@ -31,9 +33,30 @@ pub(crate) struct Pair {
     pub pipeline: Option<String>,
     /// For a hop, the names of the stages at its two ends.
     pub stages: [String; 2],
+    /// The entry under `databases` that it comes from.
+    pub database: Option<String>,
+    pub role: Role,
+}
+
+/// What a pair's runs do.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Role {
+    Comparing,
+    /// They list two databases. As a pair, that has a schedule, a history and a stale alert.
+    Listing(Arc<DatabasePair>),
+    /// There are none: the target lacks the table, but may only be late.
+    Awaited,
+    /// They say that the target lacks the table.
+    Missing,
+    /// They fail, because it is not known which table is the copy. The text says why.
+    Unclear(String),
 }
 
 impl Pair {
+    pub fn is_listing(&self) -> bool {
+        matches!(self.role, Role::Listing(_))
+    }
+
     pub fn has_sweeps(&self) -> bool {
         self.schedules.len() > 1
     }

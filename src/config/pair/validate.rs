@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use chrono_tz::Tz;
 
-use super::{Pair, RunKind, Slo};
+use super::{Pair, Role, RunKind, Slo};
 use crate::compare::Options;
 use crate::config::file::{self, Key, Settings, Text};
 use crate::config::names::Names;
 use crate::config::problem::Problem;
 use crate::config::text::{self, Reader, blame};
-use crate::config::{Comparison, Connection, NamedSide, Schedule, Share, labels, maintenance};
+use crate::config::{
+    Comparison, Connection, DatabasePair, NamedSide, Schedule, Share, labels, maintenance,
+};
 
 const DEFAULT_SCHEDULE: &str = "every 15m";
 /// Long enough for any healthy run; it is there so that a connection that went silent is given up.
@@ -21,7 +23,7 @@ pub(in crate::config) fn validate_all(
     file: &file::File,
     connections: &BTreeMap<String, Connection>,
     reader: &Reader,
-) -> Result<Vec<Pair>, Problem> {
+) -> Result<(Vec<Pair>, Vec<DatabasePair>), Problem> {
     let defaults = file.defaults.as_ref().map(|defaults| defaults.over(None));
     let mut pairs = PairReader {
         reader,
@@ -37,16 +39,21 @@ pub(in crate::config) fn validate_all(
     for pipeline in file.pipelines.iter().flatten() {
         pairs.add_pipeline(pipeline)?;
     }
-    Ok(pairs.valid)
+    let databases = file.databases.iter().flatten();
+    let valid = Result::<Vec<_>, _>::from_iter(databases.clone().map(|it| pairs.database(it)))?;
+    for (section, database) in databases.zip(&valid) {
+        pairs.names.reserve(&database.name, &section.name)?;
+    }
+    Ok((pairs.valid, valid))
 }
 
-struct PairReader<'a> {
-    reader: &'a Reader<'a>,
+pub(super) struct PairReader<'a> {
+    pub reader: &'a Reader<'a>,
     connections: &'a BTreeMap<String, Connection>,
-    defaults: Option<Settings>,
+    pub defaults: Option<Settings>,
     maintenance: &'a [file::Maintenance],
     valid: Vec<Pair>,
-    names: Names,
+    pub names: Names,
 }
 
 impl PairReader<'_> {
@@ -96,7 +103,7 @@ impl PairReader<'_> {
         Ok(())
     }
 
-    fn side(&self, side: &file::Side) -> Result<NamedSide, Problem> {
+    pub fn side(&self, side: &file::Side) -> Result<NamedSide, Problem> {
         NamedSide::validate(side, self.connections, self.reader)
     }
 
@@ -111,7 +118,7 @@ impl PairReader<'_> {
         })
     }
 
-    fn pair(
+    pub fn pair(
         &self,
         name: String,
         place: &Text,
@@ -150,6 +157,8 @@ impl PairReader<'_> {
             slo: self.slo(&settings.slo.get().cloned().unwrap_or_default())?,
             pipeline: None,
             stages: Default::default(),
+            database: None,
+            role: Role::Comparing,
             name,
         })
     }

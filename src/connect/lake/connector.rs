@@ -70,17 +70,25 @@ impl Connector for LakeConnector {
     }
 
     async fn tables(&self, _: &Context) -> Result<Vec<TableName>> {
-        let table = |name| TableName {
-            schema: None,
-            name,
-            is_view: false,
+        let table = |entry: lake::Entry| TableName {
+            visible: entry.namespace.is_empty(),
+            schema: entry.namespace,
+            name: entry.name,
+            written: entry.written,
+            ..TableName::default()
         };
-        Ok(self.catalog.names().await?.into_iter().map(table).collect())
+        Ok(self
+            .catalog
+            .tables()
+            .await?
+            .into_iter()
+            .map(table)
+            .collect())
     }
 
     async fn describe(&self, _: &Context, relation: &Relation) -> Result<TableInfo> {
         let dataset = match relation {
-            Relation::Named(name) => self.catalog.open(name).await?,
+            Relation::Named(name) | Relation::Listed(name) => self.catalog.open(name).await?,
             Relation::Query(sql) => lake::query(sql, self.catalog.as_ref(), self.zone).await?,
         };
         Ok(TableInfo {

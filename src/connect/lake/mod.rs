@@ -8,8 +8,6 @@ mod table;
 use std::any::Any;
 use std::sync::Arc;
 
-use chrono_tz::Tz;
-
 use super::database::ConnectionSettings;
 use super::{Connector, Database};
 use crate::lake::{Catalog, Endpoint};
@@ -42,10 +40,5 @@ impl Database {
     pub(crate) fn with_catalog(&self, catalog: Arc<dyn Catalog>) -> Self {
         let settings = ConnectionSettings::clone(&self.settings);
         Self::with(Arc::new(LakeConnector::new(catalog, &settings)), settings)
-    }
-
-    /// The zone of timestamps that carry none.
-    pub(crate) fn zone(&self) -> Tz {
-        self.settings.zone
     }
 }

@@ -15,7 +15,7 @@ use super::{
 use crate::connect::{
     Bucket, Concatenation, ConnectionSettings, Connector, Context, Estimate, ExplainedQuery,
     Grouping, HashFunction, Hashing, KeyRange, Lookup, Mark, Relation, RowSink, RowStats, Scan,
-    Selection, Slice, TableInfo, TableName, local,
+    Selection, Slice, Structure, TableInfo, TableName, local,
 };
 use crate::model::{Column, Error, ErrorKind, Result, Row, Timestamp};
 
@@ -61,7 +61,7 @@ impl SqlConnector {
         }
     }
 
-    fn asker<'a>(&'a self, context: &'a Context) -> Asker<'a> {
+    pub(super) fn asker<'a>(&'a self, context: &'a Context) -> Asker<'a> {
         Asker {
             pool: &self.pool,
             context,
@@ -248,21 +248,26 @@ impl Connector for SqlConnector {
     }
 
     async fn tables(&self, context: &Context) -> Result<Vec<TableName>> {
-        let tables = self.engine.tables(&self.asker(context), None, None).await?;
-        let named = tables.into_iter().map(|table| TableName {
-            schema: (!table.visible).then_some(table.schema),
-            name: table.name,
-            is_view: table.is_view,
-        });
-        Ok(named.collect())
+        self.listing(context).await
+    }
+
+    async fn may_hide_tables(&self, context: &Context, schema: &str) -> Result<bool> {
+        self.engine
+            .may_hide_tables(&self.asker(context), schema)
+            .await
+    }
+
+    async fn structure(&self, context: &Context, table: &TableInfo) -> Result<Structure> {
+        self.engine.structure(&self.asker(context), table).await
     }
 
     async fn describe(&self, context: &Context, relation: &Relation) -> Result<TableInfo> {
         let asker = self.asker(context);
         let mut table = match relation {
             Relation::Query(query) => self.describe_query(&asker, query).await?,
-            Relation::Named(name) => {
-                let listed = resolve::resolve(self.engine.as_ref(), &asker, name).await?;
+            Relation::Named(name) | Relation::Listed(name) => {
+                let exactly = matches!(relation, Relation::Listed(_));
+                let listed = resolve::resolve(self.engine.as_ref(), &asker, name, exactly).await?;
                 let label = format!("table {:?}", resolve::label(&listed));
                 let mut table = match self.engine.describe(&asker, &listed).await {
                     Err(error) if error.kind() == ErrorKind::Locked => return Err(error.at(label)),
@@ -275,6 +280,7 @@ impl Connector for SqlConnector {
                     label,
                     alias: Some(self.dialect.quote(&listed.name)),
                     is_derived: listed.is_view,
+                    place: [listed.schema, listed.name],
                     ..table
                 }
             }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::pool::Pool;
 use super::{Idling, Session, TextRow, Texts};
-use crate::connect::{Context, Index, Mark, Scan, TableInfo};
+use crate::connect::{Context, Index, Mark, Scan, Structure, TableInfo, TableName};
 use crate::model::{Column, Result};
 use crate::secret::Secret;
 
@@ -102,6 +102,25 @@ pub(crate) trait SqlEngine: Send + Sync + 'static {
         catalog: Option<&str>,
         named: Option<&[&str]>,
     ) -> Result<Vec<Listed>>;
+
+    /// For an engine that knows more of all its tables than [`SqlEngine::tables`] tells. `written` is filled in afterwards.
+    async fn listing(&self, _asker: &Asker<'_>) -> Result<Option<Vec<TableName>>> {
+        Ok(None)
+    }
+
+    /// See [`crate::connect::Connector::may_hide_tables`].
+    async fn may_hide_tables(&self, _asker: &Asker<'_>, _schema: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn structure(&self, _asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
+        Ok(Structure::described(table))
+    }
+
+    /// A query for a sequence's next value and its step, which leaves it where it is. `reference` is `name`, quoted.
+    fn sequence_query(&self, _name: &[String], _reference: &str) -> Option<String> {
+        None
+    }
 
     /// All that the catalog knows of a table; `label` and an empty `reference` are filled in afterwards.
     ///

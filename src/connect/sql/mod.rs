@@ -18,6 +18,7 @@ mod same_key;
 mod session;
 mod statements;
 mod stored;
+mod structure;
 mod window;
 mod work;
 

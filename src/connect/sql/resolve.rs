@@ -59,6 +59,7 @@ pub(super) async fn resolve(
     engine: &dyn SqlEngine,
     asker: &Asker<'_>,
     text: &str,
+    exactly: bool,
 ) -> Result<Listed> {
     let (mut catalog, mut rest) = (None, text);
     if let Some((first, others)) = in_catalog(text) {
@@ -80,17 +81,15 @@ pub(super) async fn resolve(
         .map(|reading| reading.name.as_str())
         .collect();
     let mut named = list(Some(&names)).await?;
-    let exact = |reading: &Reading| {
-        let schema = reading.schema.as_ref();
-        named.iter().position(|table| {
-            table.name == reading.name && schema.map_or(table.visible, |it| *it == table.schema)
-        })
-    };
-    if let Some(at) = readings.iter().find_map(exact) {
+    if let Some(at) = exact_match(&readings, &named) {
         return Ok(named.swap_remove(at));
     }
     let mut tables = list(None).await?;
-    if let Some(at) = loose_match(&readings, &tables)? {
+    let found = match exactly {
+        true => exact_match(&readings, &tables),
+        false => loose_match(&readings, &tables)?,
+    };
+    if let Some(at) = found {
         return Ok(tables.swap_remove(at));
     }
     // A near name in the account's own schemas is likelier than the same name elsewhere.
@@ -103,6 +102,17 @@ pub(super) async fn resolve(
     let database = &asker.pool.settings().label;
     let message = format!("table {text:?} does not exist in {database}{hint}");
     Err(Error::new(ErrorKind::NotFound, message))
+}
+
+fn exact_match(readings: &[Reading], tables: &[Listed]) -> Option<usize> {
+    readings.iter().find_map(|Reading { schema, name }| {
+        tables.iter().position(|table| {
+            table.name == *name
+                && schema
+                    .as_ref()
+                    .map_or(table.visible, |it| *it == table.schema)
+        })
+    })
 }
 
 fn loose_match(readings: &[Reading], tables: &[Listed]) -> Result<Option<usize>> {

@@ -10,7 +10,7 @@ use super::listing::is_hidden;
 use super::options::{check_format_names, check_name};
 use super::partition::Trusted;
 use super::{FileOptions, open_below};
-use crate::lake::{Catalog, Dataset, Endpoint, Location, csv_file, delta, not_found};
+use crate::lake::{Catalog, Dataset, Endpoint, Entry, Location, csv_file, delta, not_found};
 use crate::model::{Error, ErrorKind, Match, Result, find_name};
 use crate::secret::split_parameters;
 
@@ -55,10 +55,10 @@ impl Folder {
 }
 
 /// A table's name, and its path below the root.
-type Entry = (String, String);
+type Named = (String, String);
 
 /// A file goes by its name without extensions, unless that would mean another table too.
-async fn entries(root: &Location) -> Result<Vec<Entry>> {
+async fn entries(root: &Location) -> Result<Vec<Named>> {
     let stem = |name: &str| table_stem(name).map(str::to_owned);
     if root.object().await.is_ok_and(|file| file.size > 0) {
         let name = stem(root.name()).unwrap_or_else(|| root.name().to_owned());
@@ -86,7 +86,7 @@ async fn entries(root: &Location) -> Result<Vec<Entry>> {
 }
 
 /// The path of the table that a name means, given that no file or folder is called that.
-fn resolve(name: &str, entries: &[Entry], root: &Location) -> Result<String> {
+fn resolve(name: &str, entries: &[Named], root: &Location) -> Result<String> {
     let paths = || entries.iter().map(|(_, path)| path.as_str());
     let tables = || entries.iter().map(|(table, _)| table.as_str());
     let stems = tables().map(|table| table_stem(table).unwrap_or(table));
@@ -110,9 +110,17 @@ fn resolve(name: &str, entries: &[Entry], root: &Location) -> Result<String> {
 
 #[async_trait]
 impl Catalog for Folder {
-    async fn names(&self) -> Result<Vec<String>> {
-        let entries = entries(&self.root().await?.0).await?;
-        Ok(entries.into_iter().map(|(table, _)| table).collect())
+    async fn tables(&self) -> Result<Vec<Entry>> {
+        let entry = |(name, path): Named| Entry {
+            namespace: String::new(),
+            written: if path.is_empty() { name.clone() } else { path },
+            name,
+        };
+        Ok(entries(&self.root().await?.0)
+            .await?
+            .into_iter()
+            .map(entry)
+            .collect())
     }
 
     async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>> {

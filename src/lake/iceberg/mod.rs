@@ -29,7 +29,7 @@ pub(crate) use scan::Scan;
 pub(crate) use state::State;
 pub(crate) use table::Table;
 
-use super::{Catalog, Dataset, Endpoint, Stores, not_found};
+use super::{Catalog, Dataset, Endpoint, Entry, Stores, not_found};
 use crate::model::{Error, Match, Result, find_name};
 use version::Version;
 
@@ -126,10 +126,13 @@ impl Iceberg {
 
 #[async_trait]
 impl Catalog for Iceberg {
-    async fn names(&self) -> Result<Vec<String>> {
-        let mut names = Vec::from_iter(self.0.tables().await?.iter().map(Identifier::to_string));
-        names.sort();
-        Ok(names)
+    async fn tables(&self) -> Result<Vec<Entry>> {
+        let entry = |table: Identifier| Entry {
+            written: table.to_string(),
+            namespace: table.namespace.join("."),
+            name: table.name,
+        };
+        Ok(self.0.tables().await?.into_iter().map(entry).collect())
     }
 
     async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
+use tokio::sync::Notify;
 
 use super::slots::Slots;
 use crate::alert::{Alert, Deliveries, Post};
@@ -11,7 +12,7 @@ use crate::config::{Config, Pair, RunKind};
 use crate::model::lock;
 use crate::monitor::audits::Audits;
 use crate::monitor::pair::PairMonitor;
-use crate::monitor::pair::status::Status;
+use crate::monitor::pair::status::{DatabaseStatus, Status};
 use crate::monitor::{Decision, Order, Refusal};
 use crate::store::Store;
 
@@ -19,6 +20,8 @@ pub(crate) struct Fleet {
     pub audits: Audits,
     pub post: Arc<Post>,
     pub(super) store: Arc<Store>,
+    /// Rung when a listing differs from the one before.
+    pub has_other_tables: Notify,
     settings: Mutex<Loaded>,
     /// In the configuration's order, which for a pipeline is the order of its hops.
     monitors: Mutex<IndexMap<String, Arc<PairMonitor>>>,
@@ -41,6 +44,7 @@ impl Fleet {
             audits: Audits::new(&config),
             post: Arc::new(post),
             store,
+            has_other_tables: Notify::new(),
             settings: Mutex::new(Loaded {
                 config,
                 runs,
@@ -51,10 +55,32 @@ impl Fleet {
         }
     }
 
+    /// Of the pairs of tables.
     pub fn statuses(&self) -> Vec<Status> {
-        lock(&self.monitors)
+        self.statuses_where(|it| !it.pair.is_listing())
+    }
+
+    /// `pairs` are the [`Fleet::statuses`].
+    pub fn databases<'a>(&self, pairs: &'a [Status]) -> Vec<DatabaseStatus<'a>> {
+        let database = |listing: Status| DatabaseStatus {
+            tables: pairs
+                .iter()
+                .filter(|it| it.pair.database == listing.pair.database)
+                .collect(),
+            listing,
+        };
+        self.statuses_where(|it| it.pair.is_listing())
+            .into_iter()
+            .map(database)
+            .collect()
+    }
+
+    fn statuses_where(&self, is_wanted: impl Fn(&Status) -> bool) -> Vec<Status> {
+        let monitors = lock(&self.monitors);
+        monitors
             .values()
-            .map(|monitor| monitor.status())
+            .map(|it| it.status())
+            .filter(is_wanted)
             .collect()
     }
 
@@ -139,9 +165,8 @@ impl Fleet {
 
     /// The firing alerts that a receiver has had, of the audits and of the pairs that are `wanted`.
     pub fn firing_for(&self, receiver_id: &str, wanted: impl Fn(&Status) -> bool) -> Vec<Alert> {
-        self.statuses()
+        self.statuses_where(wanted)
             .iter()
-            .filter(|status| wanted(status))
             .flat_map(|status| status.state.firing.told_to(receiver_id))
             .cloned()
             .chain(self.audits.firing_for(receiver_id))

@@ -15,7 +15,7 @@ use tokio_util::task::TaskTracker;
 use super::fleet::Fleet;
 use super::requests;
 use crate::alert::{Courier, Post};
-use crate::config::{Audit, BREACHED, Config, Pair, Receiver, STALE, UNVERIFIED};
+use crate::config::{Audit, BREACHED, Config, Pair, Receiver, Role, STALE, UNVERIFIED};
 use crate::monitor::ledger::{Entry, Ledger};
 use crate::monitor::pair::PairMonitor;
 use crate::monitor::pair::history::RunRecord;
@@ -33,6 +33,8 @@ pub(crate) struct Leader {
     pub fleet: Arc<Fleet>,
     pub store: Arc<Store>,
     timer: Arc<Timer>,
+    /// The configuration that was last applied, without the tables of its databases.
+    file: Option<Arc<Config>>,
     /// By pair.
     lanes: HashMap<String, Tasks>,
     /// The audits that have `auto_publish`.
@@ -61,6 +63,7 @@ impl Leader {
             fleet,
             store,
             timer,
+            file: None,
             lanes: HashMap::new(),
             publishers: Vec::new(),
             couriers: Vec::new(),
@@ -70,7 +73,10 @@ impl Leader {
     }
 
     /// Runs that the new configuration does not touch, such as a long sweep, carry on.
-    pub async fn apply(&mut self, config: Arc<Config>) -> Result<()> {
+    pub async fn apply(&mut self, file: Arc<Config>) -> Result<()> {
+        let config = self.with_known_tables(&file).await?;
+        let is_same_file =
+            (self.file.replace(file.clone())).is_some_and(|it| Arc::ptr_eq(&it, &file));
         let unaffected = unaffected_pairs(&self.fleet.config(), &config);
         let affected = self
             .lanes
@@ -86,7 +92,10 @@ impl Leader {
 
         self.load_monitors(&config).await?;
         for (pair, monitor) in config.pairs.iter().zip(self.fleet.monitors()) {
-            monitor.configure(pair.clone(), &self.fleet).await?;
+            // One new table is no reason to write the state of thousands.
+            if !is_same_file || !unaffected.contains(&pair.name) {
+                monitor.configure(pair.clone(), &self.fleet).await?;
+            }
         }
         requests::answer_all(&self.fleet).await?;
         self.start_lanes();
@@ -111,6 +120,28 @@ impl Leader {
         self.store.close().await;
     }
 
+    /// Adds each database's listing, and a pair for each table that it has found. So a restart needs no listing.
+    async fn with_known_tables(&self, file: &Arc<Config>) -> Result<Arc<Config>> {
+        if file.databases.is_empty() {
+            return Ok(file.clone());
+        }
+        let (mut config, stored) = (Config::clone(file), self.store.pairs::<PairState>().await?);
+        for database in &file.databases {
+            let tables = stored
+                .readable
+                .get(&database.name)
+                .and_then(|it| it.tables.as_ref());
+            let pairs = tables
+                .into_iter()
+                .flatten()
+                .map(|table| database.pair(table));
+            config
+                .pairs
+                .extend([database.listing()].into_iter().chain(pairs).map(Arc::new));
+        }
+        Ok(Arc::new(config))
+    }
+
     /// Brings new pairs in from the store, and retires those that are stored but no longer configured.
     async fn load_monitors(&self, config: &Config) -> Result<()> {
         let mut stored = self.store.pairs::<PairState>().await?;
@@ -126,7 +157,16 @@ impl Leader {
         self.fleet.set_monitors(monitors);
 
         let (mut batch, now) = (Batch::default(), Utc::now());
-        stored.readable.retain(|_, it| !it.schedules.is_empty());
+        // Until a database has been listed, none of its tables is known to be gone.
+        let may_exist = |name: &str| {
+            let listing = config
+                .database_of(name)
+                .and_then(|it| self.fleet.status(&it.name));
+            listing.is_some_and(|it| it.state.tables.is_none())
+        };
+        stored
+            .readable
+            .retain(|name, it| !it.schedules.is_empty() && !may_exist(name));
         for (name, mut state) in stored.readable {
             tracing::info!(pair = name, "the pair has left the configuration");
             state.retire(now);
@@ -186,13 +226,14 @@ impl Leader {
         let mut start_up = StartUp::at(Utc::now());
         for monitor in self.fleet.monitors() {
             let Status { pair, state, .. } = monitor.status();
-            if self.lanes.contains_key(&pair.name) {
+            if self.lanes.contains_key(&pair.name) || pair.role == Role::Awaited {
                 continue;
             }
             let (tasks, fleet) = (Tasks::default(), self.fleet.clone());
             for (&kind, schedule) in &pair.schedules {
                 let stored = state.next_turn(&pair, kind);
-                let stored = stored.filter(|_| !state.has_unstored_keys(kind));
+                let stored =
+                    stored.filter(|_| !state.has_unstored_keys(kind) && !pair.is_listing());
                 let first_turn = start_up.first_turn(schedule, stored);
                 let lane = Lane {
                     monitor: monitor.clone(),
@@ -203,7 +244,9 @@ impl Leader {
                 };
                 tasks.spawn(|stop| lane.run(first_turn, stop));
             }
-            tasks.spawn(|stop| async move { monitor.watch(&fleet, &stop).await });
+            if pair.role == Role::Comparing {
+                tasks.spawn(|stop| async move { monitor.watch(&fleet, &stop).await });
+            }
             self.lanes.insert(pair.name.clone(), tasks);
         }
     }
@@ -265,6 +308,7 @@ fn unaffected_pairs(old: &Config, new: &Config) -> HashSet<String> {
             same_connections
                 && before.comparison == pair.comparison
                 && before.schedules == pair.schedules
+                && before.role == pair.role
         })
     };
     let unaffected = new.pairs.iter().filter(runs_alike);

@@ -136,16 +136,31 @@ impl Daemon {
         drop(role);
 
         if started.is_ok() {
-            *lock(&self.fleet) = Some(fleet);
+            *lock(&self.fleet) = Some(fleet.clone());
             self.ready.store(true, Relaxed);
             tracing::info!(
                 pairs = config.pairs.len(),
+                databases = config.databases.len(),
                 audits = config.audits.len(),
                 receivers = config.receivers.len(),
                 "monitoring"
             );
             drop(config);
-            stop.run_until_cancelled(store.until_lost()).await;
+            let lost = CancellationToken::new();
+            let hold = async {
+                stop.run_until_cancelled(store.until_lost()).await;
+                lost.cancel();
+            };
+            let follow_listings = async {
+                while let Some(()) = lost
+                    .run_until_cancelled(fleet.has_other_tables.notified())
+                    .await
+                {
+                    let mut role = self.leader.lock().await;
+                    apply(&mut role, self.config()).await;
+                }
+            };
+            tokio::join!(hold, follow_listings);
         }
         self.ready.store(false, Relaxed);
         *lock(&self.fleet) = None;
@@ -198,13 +213,7 @@ impl Daemon {
         }
         let new = Arc::new(new);
         *lock(&self.config) = new.clone();
-        if let Some(leader) = role.as_mut()
-            && let Err(error) = leader.apply(new).await
-        {
-            // The file is good and the store is not. Stepping down starts over from what was committed.
-            tracing::error!("{error:#}");
-            leader.store.close().await;
-        }
+        apply(&mut role, new).await;
         for database in unused {
             tokio::spawn(async move { database.close().await });
         }
@@ -225,6 +234,16 @@ impl Daemon {
             }
             previous = content;
         }
+    }
+}
+
+/// If that fails, the file is good and the store is not. Stepping down starts over from what was committed.
+async fn apply(role: &mut Option<Leader>, config: Arc<Config>) {
+    if let Some(leader) = role
+        && let Err(error) = leader.apply(config).await
+    {
+        tracing::error!("{error:#}");
+        leader.store.close().await;
     }
 }
 

@@ -101,7 +101,9 @@ impl Message<'_> {
         let mut lines = vec![format!("Since: {}", self.moment(since))];
         let schedules = self.state.schedules.iter();
         for (kind, schedule) in schedules.filter(|(kind, _)| kinds.contains(kind)) {
-            let run = if *kind == RunKind::Scheduled {
+            let run = if self.pair.is_listing() {
+                "listing"
+            } else if *kind == RunKind::Scheduled {
                 "run"
             } else {
                 kind.as_str()

@@ -2,6 +2,7 @@
 
 pub(super) mod decisions;
 pub(super) mod history;
+mod listing;
 pub(super) mod message;
 pub(super) mod observe;
 pub(super) mod review;
@@ -24,7 +25,7 @@ use super::daemon::fleet::Fleet;
 use super::ledger::{Ledger, Listed, Listing};
 use super::schedule::clock::ClockWatch;
 use super::{Time, Upstream, after, moment};
-use crate::config::{Config, NamedSide, Pair, RunKind, digest};
+use crate::config::{Config, NamedSide, Pair, Role, RunKind, digest};
 use crate::connect::Relation;
 use crate::diff::Lookout;
 use crate::model::lock;
@@ -102,7 +103,8 @@ impl PairMonitor {
     /// False if the pair has no such run.
     pub fn request_run(&self, kind: RunKind) -> bool {
         let mut status = lock(&self.status);
-        let is_scheduled = status.pair.schedules.contains_key(&kind);
+        let is_scheduled =
+            status.pair.schedules.contains_key(&kind) && status.pair.role != Role::Awaited;
         if is_scheduled {
             status.active.entry(kind).or_insert(Activity::Waiting);
             self.bell(kind).notify_one();
@@ -144,6 +146,9 @@ impl PairMonitor {
     pub async fn review_if_due(&self, fleet: &Fleet, now: Time) {
         if now >= lock(&self.status).next_review {
             self.save(fleet).await;
+        }
+        if lock(&self.status).needs_a_listing(now) {
+            self.request_run(RunKind::Scheduled);
         }
     }
 
@@ -203,7 +208,11 @@ impl PairMonitor {
         let is_new_breach = state.breached_since.is_some() && before.breached_since.is_none();
         let mut newly_awaited = state.awaited_runs.clone();
         newly_awaited.retain(|kind, since| before.awaited_runs.get(kind) != Some(since));
+        let has_other_tables = state.tables != before.tables;
         self.show(pair.clone(), state, next_review);
+        if has_other_tables {
+            fleet.has_other_tables.notify_one();
+        }
         working.ledger.mark_saved();
         working.open_runs = open_runs;
         self.close_decided_runs(pair, working);
@@ -260,7 +269,8 @@ impl PairMonitor {
 /// What a ledger's keys refer to. It is stored, so its form must stay as it is.
 fn identity(pair: &Pair, config: &Config) -> String {
     let place = |side: &NamedSide| {
-        let (Relation::Named(text) | Relation::Query(text)) = &side.relation;
+        let (Relation::Named(text) | Relation::Listed(text) | Relation::Query(text)) =
+            &side.relation;
         json!([
             config.connections[&side.connection].database.identity(),
             text

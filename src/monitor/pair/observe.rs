@@ -55,6 +55,7 @@ pub(crate) async fn observe(
         sightings,
         report: run.finish().await?,
         whole_row_key,
+        tables: None,
     };
     Ok((observation, lookout))
 }

@@ -11,13 +11,14 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::history::{RunDetail, RunOutcome, RunRecord};
+use super::listing;
 use super::observe::{diff_for_run, observe, within_timeout};
 use super::state::Observation;
 use super::status::{Activity, Status};
 use super::{PairMonitor, Working};
-use crate::config::{Pair, RunKind};
-use crate::diff::Lookout;
-use crate::model::{self, lock};
+use crate::config::{Pair, Role, RunKind};
+use crate::diff::{Lookout, Progress};
+use crate::model::{self, RetypedColumn, lock};
 use crate::monitor::Time;
 use crate::monitor::daemon::fleet::Fleet;
 use crate::monitor::daemon::slots::Slot;
@@ -193,6 +194,39 @@ impl PairMonitor {
         let (sightings, watched) = working.ledger.begin_run(&pair, kind, started);
         drop(working);
 
+        let without_rows = match &pair.role {
+            Role::Comparing => None,
+            Role::Listing(database) => {
+                let known = state.tables.as_deref().unwrap_or_default();
+                let config = fleet.config();
+                let listed = listing::list(database, &config, known, started);
+                Some(within_timeout(pair.timeout, listed).await?)
+            }
+            Role::Awaited | Role::Missing => Some((listing::of_missing_table(&state.key), None)),
+            Role::Unclear(doubt) => return Err(model::Error::invalid(doubt)),
+        };
+        if let Some((report, tables)) = without_rows {
+            let whole_row_key = state.whole_row_key;
+            let progress = Progress::default();
+            let suspects = Arc::default();
+            lock(&self.status).active.insert(
+                kind,
+                Activity::Running {
+                    started,
+                    progress,
+                    suspects,
+                },
+            );
+            return Ok((
+                Observation {
+                    sightings,
+                    report,
+                    whole_row_key,
+                    tables,
+                },
+                None,
+            ));
+        }
         let mut diff = diff_for_run(&pair, kind, &fleet.config(), watched);
         diff.purpose.expected_rate = state.figures.as_ref().map(|it| it.worst_ratio());
         let run = diff.start_in(slot);
@@ -231,6 +265,25 @@ impl PairMonitor {
             uncounted_since: Some(since),
         };
         working.open_runs.insert(sightings.kind, run);
+        let known = state.figures.iter().flat_map(|it| &it.retyped_columns);
+        for column in report
+            .retyped_columns
+            .iter()
+            .filter(|it| !known.clone().any(|old| old == *it))
+        {
+            let RetypedColumn {
+                name,
+                source,
+                target,
+            } = column;
+            tracing::info!(
+                pair = pair.name,
+                column = name,
+                source,
+                target,
+                "a column has another type in the target"
+            );
+        }
         state.record_success(&pair, &mut working.ledger, observation, now)?;
         self.publish(&pair, state, working, batch, fleet, now).await
     }

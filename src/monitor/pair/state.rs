@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::decisions::Decision;
 use crate::alert::Firing;
-use crate::config::{Pair, RunKind};
+use crate::config::{Pair, Role, RunKind};
+use crate::discover::KnownTable;
 use crate::model::{Report, Result};
 use crate::monitor::ledger::{Ledger, Sightings, Untracked};
 use crate::monitor::schedule::state::ScheduleState;
@@ -57,6 +58,9 @@ pub(crate) struct PairState {
     pub is_silenced: bool,
     /// The runs that alerts wait for after a silence, each with the time at which that ended.
     pub(super) awaited_runs: BTreeMap<RunKind, Time>,
+    /// What a [`Role::Listing`] has found; `None` until it has succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tables: Option<Vec<KnownTable>>,
 }
 
 /// A run that ended in a report.
@@ -64,6 +68,7 @@ pub(crate) struct Observation {
     pub sightings: Sightings,
     pub report: Report,
     pub whole_row_key: bool,
+    pub tables: Option<Vec<KnownTable>>,
 }
 
 impl PairState {
@@ -76,7 +81,18 @@ impl PairState {
             self.rebuild();
         }
         self.drop_what_no_run_will_refresh(pair);
-
+        match (
+            &pair.role,
+            self.figures.as_mut().filter(|it| it.absent_table),
+        ) {
+            // The breach stands until the table that has come has been compared.
+            (Role::Comparing, Some(figures)) => {
+                figures.absent_table = false;
+                self.rebuild();
+            }
+            (Role::Awaited | Role::Missing, None) => self.outdate_results(),
+            _ => {}
+        }
         self.configure_schedules(pair, now);
         afresh
     }
@@ -92,7 +108,7 @@ impl PairState {
             figures.window = None;
         }
         self.figures
-            .take_if(|figures| figures.scopes().next().is_none());
+            .take_if(|figures| figures.scopes().next().is_none() && !figures.absent_table);
     }
 
     fn forget_results(&mut self) {
@@ -105,6 +121,11 @@ impl PairState {
     pub fn rebuild(&mut self) {
         let has_lost_its_alert = self.has_lost_its_alert();
         self.rebuilding = (self.breached_since).map(|_| Rebuilding::new(has_lost_its_alert));
+        self.outdate_results();
+    }
+
+    /// Makes every run due.
+    fn outdate_results(&mut self) {
         let runs = self
             .schedules
             .values_mut()
@@ -155,15 +176,34 @@ impl PairState {
         seen: Observation,
         now: Time,
     ) -> Result<()> {
+        let (kind, started) = (seen.sightings.kind, seen.sightings.started);
+        // Books the time up to now while the pair may still be stale.
+        self.judge(pair, now);
+        match pair.role {
+            Role::Missing => self.figures.get_or_insert_default().absent_table = true,
+            _ => self.record_rows(pair, ledger, seen, now)?,
+        }
+        self.note_success(pair, kind, [started, now]);
+        self.note_run_after_silence(kind, started);
+        self.budget.note_run(now);
+        Ok(())
+    }
+
+    fn record_rows(
+        &mut self,
+        pair: &Pair,
+        ledger: &mut Ledger,
+        seen: Observation,
+        now: Time,
+    ) -> Result<()> {
         let Observation {
             sightings,
             report,
             whole_row_key,
+            tables,
         } = seen;
         let (kind, started) = (sightings.kind, sightings.started);
-        // Books the time up to now while the pair may still be stale.
-        self.judge(pair, now);
-
+        self.tables = tables;
         (self.whole_row_key, ledger.whole_row_key) = (whole_row_key, whole_row_key);
         ledger.merge(sightings, pair, now)?;
         if self.figures.is_none() {
@@ -185,12 +225,10 @@ impl PairState {
             .any(|run| started < run.started && run.started <= now);
         if reads_columns(kind) && !is_outdated {
             figures.absent_columns = report.absent_columns;
+            figures.retyped_columns = report.retyped_columns;
         }
         self.rebuilding.take_if(|it| it.is_done(pair, kind));
         self.extend_trend(Some(0.0));
-        self.note_success(pair, kind, [started, now]);
-        self.note_run_after_silence(kind, started);
-        self.budget.note_run(now);
         Ok(())
     }
 
@@ -289,6 +327,7 @@ impl PairState {
     /// Stops the clocks of a pair that has left the configuration.
     pub fn retire(&mut self, now: Time) {
         self.schedules.clear();
+        self.tables = None;
         self.trend.clear();
         self.figures = None;
         self.untracked = Untracked::default();

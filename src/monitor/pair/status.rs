@@ -201,3 +201,17 @@ impl Status {
         self.state.overdue(&self.pair, now).map(|(kind, _)| kind)
     }
 }
+
+/// An entry under `databases`.
+pub(crate) struct DatabaseStatus<'a> {
+    pub listing: Status,
+    pub tables: Vec<&'a Status>,
+}
+
+impl DatabaseStatus<'_> {
+    /// The worst among its listing and its tables.
+    pub fn health(&self, now: Time) -> Health {
+        let tables = self.tables.iter().map(|it| it.health(now));
+        tables.fold(self.listing.health(now), Health::min)
+    }
+}

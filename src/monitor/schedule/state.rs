@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Pair, RunKind, STALE, digest};
+use crate::config::{Pair, Role, RunKind, STALE, digest};
 use crate::monitor::ledger::Ledger;
 use crate::monitor::pair::state::PairState;
 use crate::monitor::{Time, after, elapsed};
@@ -61,7 +61,10 @@ impl PairState {
             .retain(|kind| pair.schedules.contains_key(kind));
         for (&kind, schedule) in &pair.schedules {
             let stale_after = pair.slo.stale_after.filter(|_| kind == RunKind::Scheduled);
-            let schedule = format!("{schedule} {}", stale_after.unwrap_or_default().as_secs());
+            let schedule = match pair.role {
+                Role::Awaited => String::new(),
+                _ => format!("{schedule} {}", stale_after.unwrap_or_default().as_secs()),
+            };
             let new = ScheduleState {
                 schedule: schedule.clone(),
                 scheduled_since: now,
@@ -140,7 +143,8 @@ impl PairState {
         pair: &Pair,
         not_before: Time,
     ) -> impl Iterator<Item = (RunKind, Time)> {
-        self.schedules.iter().filter_map(move |(&kind, state)| {
+        let due = self.schedules.iter().filter(|_| pair.role != Role::Awaited);
+        due.filter_map(move |(&kind, state)| {
             let (schedule, success) = (pair.schedules.get(&kind)?, state.last_success.as_ref());
             let from = success
                 .map_or(not_before, |run| run.finished.max(not_before))

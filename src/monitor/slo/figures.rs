@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Pair;
-use crate::model::{Kind, RowCounts};
+use crate::model::{Kind, RetypedColumn, RowCounts};
 use crate::monitor::Time;
 use crate::monitor::ledger::Ledger;
 use crate::monitor::pair::message::describe_key;
@@ -194,6 +194,9 @@ pub(crate) struct Figures {
     pub busy: Differences,
     pub observed_lag: Duration,
     pub absent_columns: Vec<String>,
+    /// The other figures are then from when the target last had it.
+    pub absent_table: bool,
+    pub retyped_columns: Vec<RetypedColumn>,
     pub oldest_difference: Option<Time>,
     pub oldest_hard_delete: Option<Time>,
     pub examples: Vec<Example>,

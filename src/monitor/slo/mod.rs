@@ -16,6 +16,7 @@ use figures::Figures;
 /// One way in which the SLO is missed. It displays as a phrase that says by how much.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Breach {
+    AbsentTable,
     AbsentColumns(Vec<String>),
     TooFewRows {
         rows: u64,
@@ -35,6 +36,9 @@ pub(crate) enum Breach {
 
 /// Empty when the pair is within its SLO.
 pub(crate) fn breaches(pair: &Pair, figures: &Figures) -> Vec<Breach> {
+    if figures.absent_table {
+        return vec![Breach::AbsentTable];
+    }
     let slo = &pair.slo;
     let mut breaches = Vec::new();
     if !figures.absent_columns.is_empty() {
@@ -77,6 +81,7 @@ pub(crate) fn sizes(breaches: &[Breach]) -> Sizes {
     let mut sizes = Vec::new();
     for breach in breaches {
         match *breach {
+            Breach::AbsentTable => sizes.push(("absent table".into(), 1)),
             Breach::AbsentColumns(ref names) => {
                 sizes.extend(names.iter().map(|it| (format!("absent column {it}"), 1)))
             }
@@ -146,6 +151,7 @@ fn source_rows(pair: &Pair, figures: &Figures) -> Option<u64> {
 impl fmt::Display for Breach {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match *self {
+            Self::AbsentTable => formatter.write_str("the target lacks this table"),
             Self::AbsentColumns(ref columns) => {
                 let plural = if columns.len() == 1 { "" } else { "s" };
                 let columns = columns.join(", ");

@@ -198,6 +198,7 @@ impl Bench {
         self.attempted.insert(sightings.kind);
         self.state.adopt_key(&["id".into()], &mut self.ledger);
         let observation = Observation {
+            tables: None,
             sightings,
             report,
             whole_row_key: self.state.whole_row_key,

@@ -88,10 +88,6 @@ impl Tables {
 
 #[async_trait]
 impl Catalog for Tables {
-    async fn names(&self) -> Result<Vec<String>> {
-        Ok(["staged", "published", "added"].map(String::from).into())
-    }
-
     async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>> {
         Ok(Arc::new(match name {
             "staged" => self.staged().await?,

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::config::{self, Labels, RunKind};
-use crate::model::Report;
-use crate::monitor::{Activity, Breach, Counts, Figures, Health, RunRecord, Status, Time};
+use crate::model::{Report, RetypedColumn};
+use crate::monitor::{
+    Activity, Breach, Counts, DatabaseStatus, Figures, Health, RunRecord, Status, Time,
+};
 use crate::store::StoredRun;
 
 #[derive(Serialize)]
@@ -22,6 +24,7 @@ pub(super) struct Pair<'a> {
     source: Side<'a>,
     target: Side<'a>,
     pipeline: Option<&'a str>,
+    database: Option<&'a str>,
     labels: &'a Labels,
     breached_since: Option<Time>,
     breaches: Vec<String>,
@@ -49,6 +52,18 @@ struct PairResult<'a> {
     accepted: u64,
     observed_lag_seconds: f64,
     absent_columns: &'a [String],
+    absent_table: bool,
+    retyped_columns: &'a [RetypedColumn],
+}
+
+#[derive(Serialize)]
+pub(super) struct Database<'a> {
+    name: &'a str,
+    status: Health,
+    /// How many pairs have each status.
+    tables: BTreeMap<Health, usize>,
+    missing_tables: Vec<&'a str>,
+    listing: Pair<'a>,
 }
 
 #[derive(Serialize)]
@@ -119,6 +134,7 @@ pub(super) fn pair(status: &Status, now: Time) -> Pair<'_> {
         source: side(&pair.comparison.source),
         target: side(&pair.comparison.target),
         pipeline: pair.pipeline.as_deref(),
+        database: pair.database.as_deref(),
         labels: &pair.labels,
         breached_since: state.breached_since,
         breaches: status.breaches().iter().map(Breach::to_string).collect(),
@@ -129,6 +145,27 @@ pub(super) fn pair(status: &Status, now: Time) -> Pair<'_> {
         budget_remaining_ratio: state.budget.remaining(&pair.slo, now),
         result: status.figures().map(|figures| result(status, figures)),
         schedules: schedules.collect(),
+    }
+}
+
+pub(super) fn database<'a>(database: &'a DatabaseStatus, now: Time) -> Database<'a> {
+    let DatabaseStatus { listing, tables } = database;
+    let count = |health| {
+        (
+            health,
+            tables.iter().filter(|it| it.health(now) == health).count(),
+        )
+    };
+    let known = listing.state.tables.iter().flatten();
+    Database {
+        name: &listing.pair.name,
+        status: database.health(now),
+        tables: Health::ALL.map(count).into(),
+        missing_tables: known
+            .filter(|it| it.missing_since.is_some())
+            .map(|it| &*it.name)
+            .collect(),
+        listing: pair(listing, now),
     }
 }
 
@@ -159,6 +196,8 @@ fn result<'a>(status: &Status, figures: &'a Figures) -> PairResult<'a> {
         accepted: figures.accepted,
         observed_lag_seconds: figures.observed_lag.as_secs_f64(),
         absent_columns: &figures.absent_columns,
+        absent_table: figures.absent_table,
+        retyped_columns: &figures.retyped_columns,
     }
 }
 

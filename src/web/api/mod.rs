@@ -51,6 +51,7 @@ pub(super) fn routes() -> Router<Arc<Daemon>> {
     Router::new()
         .route("/api/v1/pairs", get(pairs))
         .nest("/api/v1/pairs/{name}", of_pair)
+        .route("/api/v1/databases", get(databases))
         .route("/api/v1/pipelines/{name}/run", post(runs::start_pipeline))
         .route("/api/v1/audits", get(audits::list))
         .route("/api/v1/audits/{name}/history", get(audits::history))
@@ -87,6 +88,7 @@ impl Leading {
 #[serde(deny_unknown_fields)]
 struct PairListQuery {
     status: Option<Health>,
+    database: Option<String>,
     limit: Option<usize>,
     cursor: Option<String>,
 }
@@ -99,6 +101,7 @@ async fn pairs(
     let after: Option<String> = paging::place(query.cursor.as_deref())?;
     let mut statuses = fleet.statuses();
     statuses.retain(|status| Some(&status.pair.name) > after.as_ref());
+    statuses.retain(|status| query.database.is_none() || status.pair.database == query.database);
     if let Some(wanted) = query.status {
         statuses.retain(|status| status.is(wanted, now));
     }
@@ -110,6 +113,13 @@ async fn pairs(
 
 async fn pair(fleet: Leading, Path(name): Path<String>) -> Result<Response, Problem> {
     Ok(Json(bodies::pair(&fleet.status(&name)?, Utc::now())).into_response())
+}
+
+async fn databases(Leading(fleet): Leading) -> Response {
+    let (pairs, now) = (fleet.statuses(), Utc::now());
+    let databases = fleet.databases(&pairs);
+    let databases = Vec::from_iter(databases.iter().map(|it| bodies::database(it, now)));
+    Json(serde_json::json!({"databases": databases})).into_response()
 }
 
 fn body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {

@@ -1,6 +1,7 @@
 //! Every metric that the daemon exports. No key or value of a row is ever a label.
 
 mod audits;
+mod databases;
 mod exposition;
 mod pairs;
 
@@ -32,7 +33,9 @@ pub(super) fn render(daemon: &Daemon, now: DateTime<Utc>) -> prometheus::Result<
     );
     out.add(&[], daemon.last_reload_succeeded().into());
     if let Some(fleet) = fleet {
-        pairs::render(&mut out, &fleet.statuses(), now);
+        let statuses = fleet.statuses();
+        pairs::render(&mut out, &statuses, now);
+        databases::render(&mut out, &fleet.databases(&statuses), now);
         audits::render(&mut out, &fleet.audits.statuses());
         connections(&mut out, &config);
         receivers(&mut out, &fleet);

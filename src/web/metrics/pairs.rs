@@ -137,6 +137,11 @@ fn ledgers(out: &mut Exposition, pairs: &[Status]) {
         |figures| Some(figures.absent_columns.len() as f64),
     );
     gauge(
+        "retyped_columns",
+        "Compared columns that have another type in the target.",
+        |figures| Some(figures.retyped_columns.len() as f64),
+    );
+    gauge(
         "oldest_difference_timestamp_seconds",
         "When the oldest open difference was first seen.",
         |figures| figures.oldest_difference.map(seconds),

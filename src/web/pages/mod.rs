@@ -5,6 +5,7 @@
 
 mod audits;
 mod chart;
+mod databases;
 mod decisions;
 mod differences;
 mod holds;

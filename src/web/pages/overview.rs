@@ -11,15 +11,16 @@ use super::parts::{
     self, Tone, age, badge, bar, card, folded, health_badge, health_name, nothing, pager, route,
 };
 use super::view::View;
-use super::{audits, chart, pipeline, search};
-use crate::config::RunKind;
+use super::{audits, chart, databases, pipeline, search};
+use crate::config::{Role, RunKind};
 use crate::monitor::{Breach, Daemon, Health, Status, Time, page_of, unverified};
-use crate::text::{counted, line, percent, thousands};
+use crate::text::{counted, line, percent, some_of, thousands};
 use crate::web::api::Leading;
 use crate::web::problem::Problem;
 
 /// A browser lays out this many at once, however large the fleet.
 const PAIRS_PER_PAGE: usize = 100;
+const RETYPED_NAMED: usize = 3;
 
 pub(in crate::web) async fn overview(
     State(daemon): State<Arc<Daemon>>,
@@ -56,8 +57,12 @@ pub(in crate::web) async fn overview(
     };
 
     let audits = fleet.audits.statuses();
-    let (tone, headline) = match (headline(&all, now), audits::headline(&audits)) {
-        (of_pairs, Some(of_audits)) if all.is_empty() || of_audits.0 < of_pairs.0 => of_audits,
+    let databases = fleet.databases(&all);
+    let others = databases::headline(&databases, now)
+        .into_iter()
+        .chain(audits::headline(&audits));
+    let (tone, headline) = match (headline(&all, now), others.min_by_key(|(tone, _)| *tone)) {
+        (of_pairs, Some(other)) if all.is_empty() || other.0 < of_pairs.0 => other,
         (of_pairs, _) => of_pairs,
     };
     let body = html! {
@@ -66,6 +71,7 @@ pub(in crate::web) async fn overview(
             @if !all.is_empty() { (view.search(["q", "page"], "Filter by name, table or label")) }
         }
         (audits::summary(&audits, &view, now))
+        (databases::summary(&databases, &view, now))
         @if !all.is_empty() {
             (tabs)
             (pipeline::of_pairs(shown, &all, &view, now))
@@ -80,7 +86,7 @@ fn rank(status: &Status, now: Time) -> impl Ord + use<> {
     let figures = status.figures();
     let ratio = figures.map_or(0.0, |figures| figures.worst_ratio());
     let share = |breach: &Breach| match *breach {
-        Breach::AbsentColumns(_) => 1.0,
+        Breach::AbsentTable | Breach::AbsentColumns(_) => 1.0,
         Breach::TooFewRows { rows, required } => 1.0 - rows as f64 / required as f64,
         Breach::HardDeletes { .. } | Breach::Difference { .. } => ratio,
     };
@@ -213,6 +219,7 @@ fn row(status: &Status, view: &View, now: Time) -> Markup {
             }
             td.number.ratio data-label="Difference" {
                 @match figures {
+                    Some(figures) if figures.absent_table => (nothing()),
                     Some(figures) => b.ink[health == Health::Breached && !is_outdated] { (percent(figures.worst_ratio())) },
                     None => (nothing()),
                 }
@@ -257,7 +264,7 @@ fn row(status: &Status, view: &View, now: Time) -> Markup {
     }
 }
 
-/// The first breach, and the first reason to doubt the figures.
+/// The first breach, the first reason to doubt the figures, and the first thing to know besides.
 fn reasons(status: &Status, now: Time) -> impl Iterator<Item = (Tone, String)> {
     let breach = status.breaches().into_iter().next();
     let error = status.errors().next();
@@ -272,5 +279,16 @@ fn reasons(status: &Status, now: Time) -> impl Iterator<Item = (Tone, String)> {
     let breach = breach.map(|breach| (Tone::Bad, breach.to_string()));
     let doubt = error.or_else(overdue).or_else(too_busy);
     let doubt = doubt.map(|doubt| (Tone::Warning, doubt));
-    breach.into_iter().chain(doubt)
+    let is_awaited = status.pair.role == Role::Awaited;
+    let awaited =
+        is_awaited.then(|| "the target lacks this table, which may only be late".to_owned());
+    let retyped = status
+        .figures()
+        .into_iter()
+        .flat_map(|it| &it.retyped_columns);
+    let retyped = Vec::from_iter(retyped.map(|it| it.name.as_str()));
+    let retyped =
+        (!retyped.is_empty()).then(|| format!("retyped: {}", some_of(&retyped, RETYPED_NAMED)));
+    let remark = awaited.or(retyped).map(|remark| (Tone::Unknown, remark));
+    breach.into_iter().chain(doubt).chain(remark)
 }

@@ -47,14 +47,16 @@ pub(in crate::web) async fn pair(
     let body = html! {
         (heading(&status, view, now))
         div.stack #notices { (summary::notices(&status, now)) (decisions::notice(&status, now)) }
-        (summary::tiles(&status, view, now))
+        @if !pair.is_listing() { (summary::tiles(&status, view, now)) }
         (runs::progress(&status, view, now))
         @if let Some(name) = &pair.pipeline { (pipeline::of_pair(name, &fleet.0.statuses(), view, now)) }
-        div.split { (history) (summary::columns(&status, view)) }
-        (rows)
+        @if !pair.is_listing() {
+            div.split { (history) (summary::columns(&status, view)) }
+            (rows)
+        }
         (command_card(&command))
         (decisions)
-        div.halves { (breaches) (alerts) }
+        @if pair.is_listing() { (alerts) } @else { div.halves { (breaches) (alerts) } }
         (runs::recent(&name, &recent, older, view, now))
         (summary::settings(&status, runs::latest_notes(&recent), now))
     };
@@ -74,7 +76,7 @@ fn heading(status: &Status, view: &View, now: Time) -> Markup {
             div {
                 a.back href=(view.overview()) { "← All pairs" }
                 div.title {
-                    h1 { (line(&pair.name)) } (health_badge(health))
+                    h1 { @if pair.is_listing() { "The listing of " } (line(&pair.name)) } (health_badge(health))
                     @if health != Health::Failing && status.is(Health::Failing, now) { (health_badge(Health::Failing)) }
                 }
                 p.muted { (route(pair)) (search::labels(&pair.labels, view)) }

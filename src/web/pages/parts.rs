@@ -10,7 +10,7 @@ use crate::monitor::{Health, Time, elapsed};
 use crate::text::{line, shorten};
 
 /// A colour with a meaning. It is a class, which sets the colours of everything inside. Worst first.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tone {
     Bad,
     Warning,

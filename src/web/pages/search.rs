@@ -43,9 +43,18 @@ fn words(search: &str) -> Vec<String> {
 pub(super) fn labels(labels: &Labels, view: &View) -> Markup {
     html! {
         @for (name, value) in labels {
-            @let quote = if value.contains(char::is_whitespace) { "\"" } else { "" };
-            @let search = format!("{name}={quote}{}{quote}", value.replace('"', ""));
-            " " a.chip href=(with_query(&view.root, &query([("q", &*search)]))) data-key=(name) { (name) "=" (line(value)) }
+            " " a.chip href=(link(name, value, view)) data-key=(name) { (name) "=" (line(value)) }
         }
     }
+}
+
+/// To the pairs that have this label.
+pub(super) fn link(name: &str, value: &str, view: &View) -> String {
+    let quote = if value.contains(char::is_whitespace) {
+        "\""
+    } else {
+        ""
+    };
+    let search = format!("{name}={quote}{}{quote}", value.replace('"', ""));
+    with_query(&view.root, &query([("q", &*search)]))
 }

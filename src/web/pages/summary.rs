@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::differences::link;
 use super::parts::{self, Tone, age, ahead, bar, card, fact, nothing, notice};
 use super::view::View;
-use crate::config::RunKind;
+use crate::config::{Role, RunKind};
 use crate::model::format_age;
 use crate::monitor::{Breach, Health, Status, Time, Unverified, unverified};
 use crate::secret::without_secret_strings;
@@ -57,6 +57,9 @@ pub(super) fn notices(status: &Status, now: Time) -> Markup {
         @if status.health(now) == Health::Pending {
             (notice(Tone::Unknown, "No result yet", html! { p {
                 @match state.in_doubt_since {
+                    _ if pair.role == Role::Awaited => {
+                        "The target lacks this table. That is a breach after " (format_age(pair.comparison.allowance())) "."
+                    },
                     Some(_) => "The first run's rows in flight could still breach the SLO.",
                     None => "No run has finished under the present settings.",
                 }
@@ -147,6 +150,7 @@ pub(super) fn columns(status: &Status, view: &View) -> Markup {
         .unwrap_or_default();
     let (first, rest) = worst.split_at(COLUMNS_SHOWN.min(worst.len()));
     let absent = figures.map_or(&[][..], |figures| &figures.absent_columns);
+    let retyped = figures.map_or(&[][..], |figures| &figures.retyped_columns);
     let most = worst.first().map_or(1, |&(_, rows)| rows.max(1));
     let has_read_columns = [RunKind::Scheduled, RunKind::Sweep]
         .iter()
@@ -171,6 +175,11 @@ pub(super) fn columns(status: &Status, view: &View) -> Markup {
             }
             @if !rest.is_empty() { details.more { summary { (rest.len()) " more" } ul.columns { (bars(rest)) } } }
         }
+        @if !retyped.is_empty() {
+            ul.columns #retyped { @for column in retyped {
+                li { code { (line(&column.name)) } span.warning.ink { "retyped: " (line(&column.source)) " → " (line(&column.target)) } }
+            } }
+        }
     };
     card("columns", "Differing columns", html! {}, body)
 }
@@ -182,7 +191,7 @@ pub(super) fn settings(status: &Status, notes: &[String], now: Time) -> Markup {
         dl.facts {
             @for (&kind, schedule) in &pair.schedules {
                 div {
-                    dt.sentence { (kind.noun()) "s" }
+                    dt.sentence { @if pair.is_listing() { "listings" } @else { (kind.noun()) "s" } }
                     dd {
                         (schedule)
                         small { @match status.last_success(kind) {
@@ -195,7 +204,7 @@ pub(super) fn settings(status: &Status, notes: &[String], now: Time) -> Markup {
             }
             @if !state.key.is_empty() { (fact("key", line(&state.key.join(", ")))) }
             @if let Some(column) = &pair.comparison.options.update_column { (fact("update column", line(column))) }
-            (fact("lag allowed", format_age(pair.comparison.allowance())))
+            @if !pair.is_listing() { (fact("lag allowed", format_age(pair.comparison.allowance()))) }
             @if let Some(limit) = pair.slo.max_hard_deletes { (fact("hard deletes allowed", thousands(limit))) }
         }
         dl.sql {

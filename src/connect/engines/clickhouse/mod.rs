@@ -49,12 +49,10 @@ enum Place {
     Folder(Folder),
 }
 
-inventory::submit!(Engine::new(
-    "ClickHouse",
-    &["clickhouse"],
-    UrlForm::Server,
-    open
-));
+inventory::submit!(Engine {
+    schema_in_path: Some(0),
+    ..Engine::new("ClickHouse", &["clickhouse"], UrlForm::Server, open)
+});
 
 fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let place = match settings.address.parameter("driver") {

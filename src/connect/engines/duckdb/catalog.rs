@@ -1,9 +1,9 @@
 //! DuckDB's tables, columns and types.
 
 use super::sql::text;
-use crate::connect::TableInfo;
 use crate::connect::sql::{Asker, Listed, TextRow};
 use crate::connect::warehouse::type_names::{named, split, unquoted};
+use crate::connect::{Quoting, Structure, TableInfo};
 use crate::model::{Column, ColumnType, Members, Result};
 
 pub(super) async fn tables(asker: &Asker<'_>) -> Result<Vec<Listed>> {
@@ -46,6 +46,32 @@ pub(super) async fn describe(asker: &Asker<'_>, table: &Listed) -> Result<TableI
         rows: size.first().and_then(|row| row.parse(0).ok()),
         ..TableInfo::default()
     })
+}
+
+pub(super) async fn structure(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
+    let [schema, name] = table.place.each_ref().map(|part| text(part));
+    let this = format!(
+        "database_name = current_database() AND schema_name = {schema} AND table_name = {name}"
+    );
+    let query = format!(
+        "SELECT sql FROM duckdb_tables() WHERE {this} UNION ALL SELECT sql FROM duckdb_indexes() WHERE {this}"
+    );
+    let rows = asker.ask(&query).await?;
+    let statements = Vec::from_iter(rows.iter().map(|row| row.text(0)));
+    Ok(Structure::parse(&statements, Quoting::Standard, table))
+}
+
+/// In a file that has just been opened, a sequence starts where it was left.
+pub(super) fn sequence_query(name: &[String]) -> Option<String> {
+    let (name, schema) = name.split_last()?;
+    Some(format!(
+        "SELECT start_value, increment_by FROM duckdb_sequences() WHERE database_name = current_database() \
+         AND lower(sequence_name) = lower({}) ORDER BY schema_name = {}",
+        text(name),
+        schema
+            .last()
+            .map_or("current_schema()".to_owned(), |it| text(it))
+    ))
 }
 
 /// Arrow's types would not tell a UUID or JSON from text.

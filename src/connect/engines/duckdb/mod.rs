@@ -13,7 +13,9 @@ use async_trait::async_trait;
 
 use crate::connect::adbc::{AdbcSession, Driver, DriverDatabase, Login, Tally};
 use crate::connect::sql::{Asker, Listed, Session, SqlEngine};
-use crate::connect::{ConnectionSettings, Connector, Engine, TableInfo, UrlForm, warehouse};
+use crate::connect::{
+    ConnectionSettings, Connector, Engine, Structure, TableInfo, UrlForm, warehouse,
+};
 use crate::model::{Column, Error, ErrorKind, Result};
 use crate::secret::Secret;
 
@@ -104,6 +106,14 @@ impl SqlEngine for DuckDb {
         _named: Option<&[&str]>,
     ) -> Result<Vec<Listed>> {
         catalog::tables(asker).await
+    }
+
+    async fn structure(&self, asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
+        catalog::structure(asker, table).await
+    }
+
+    fn sequence_query(&self, name: &[String], _: &str) -> Option<String> {
+        catalog::sequence_query(name)
     }
 
     async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {

@@ -1,21 +1,51 @@
 //! Tables, columns, keys and sizes from `information_schema`.
 
 use super::sql::{quote, text};
-use crate::connect::TableInfo;
-use crate::connect::sql::{Asker, Definition, Listed, Planned, TextRow, list};
+use crate::connect::sql::{Asker, Definition, Listed, Planned, TextRow, is_refusal, list};
+use crate::connect::{Quoting, Structure, TableInfo, TableName};
 use crate::model::{Column, ColumnType, ErrorKind, Result};
+
+const LISTED: &str = "table_schema, table_name, CAST(table_schema AS BINARY) = CAST(DATABASE() AS BINARY), table_type = 'VIEW'";
+const USERS_TABLES: &str =
+    "table_schema NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')";
 
 pub(super) async fn tables(asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
     let which = match named {
         Some(names) => format!("table_name IN ({})", list(names.iter().map(|it| text(it)))),
-        None => "table_schema NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')"
-            .to_owned(),
+        None => USERS_TABLES.to_owned(),
     };
-    let sql = format!(
-        "SELECT table_schema, table_name, CAST(table_schema AS BINARY) = CAST(DATABASE() AS BINARY), table_type = 'VIEW' \
-         FROM information_schema.tables WHERE {which}"
-    );
+    let sql = format!("SELECT {LISTED} FROM information_schema.tables WHERE {which}");
     Ok(asker.ask(&sql).await?.iter().map(Listed::from).collect())
+}
+
+pub(super) async fn listing(asker: &Asker<'_>) -> Result<Vec<TableName>> {
+    let sql = format!(
+        "SELECT {LISTED}, table_rows, table_type = 'SEQUENCE' FROM information_schema.tables \
+         WHERE {USERS_TABLES} AND table_type <> 'TEMPORARY'"
+    );
+    Ok(asker.ask(&sql).await?.iter().map(TableName::from).collect())
+}
+
+/// Only an account that may read the whole database is told that a table does not exist.
+pub(super) async fn may_hide_tables(asker: &Asker<'_>, schema: &str) -> Result<bool> {
+    match asker
+        .ask(&format!(
+            "SELECT 1 FROM {}.rowdrift_no_such_table",
+            quote(schema)
+        ))
+        .await
+    {
+        Err(error) if !is_refusal(&error) => Err(error),
+        answer => Ok(answer.is_err_and(|error| error.kind() == ErrorKind::Denied)),
+    }
+}
+
+pub(super) async fn structure(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
+    let rows = asker
+        .ask(&format!("SHOW CREATE TABLE {}", table.reference))
+        .await?;
+    let statements = Vec::from_iter(rows.iter().map(|row| row.text(1)));
+    Ok(Structure::parse(&statements, Quoting::MySql, table))
 }
 
 pub(super) async fn describe(asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {
@@ -29,6 +59,7 @@ pub(super) async fn describe(asker: &Asker<'_>, table: &Listed) -> Result<TableI
     let definition = Definition::new(query, &described, |row| {
         Ok(Column {
             nullable: row.text(3) != "NO",
+            declared: Some(declaration(row.text(1), row.text(7), row.get(4))),
             is_bit_string: row.text(1) == "bit",
             width: row.parse(8).ok().filter(|_| row.text(1) == "bit"),
             is_zero_filled: row.text(7).ends_with("zerofill") || row.text(1) == "year",
@@ -78,6 +109,18 @@ pub(super) async fn describe(asker: &Asker<'_>, table: &Listed) -> Result<TableI
         definition: Some(definition),
         ..TableInfo::default()
     })
+}
+
+/// Only MariaDB shows an integer's width, which limits nothing. `tinyint(1)` is how both spell a boolean.
+fn declaration(data_type: &str, column_type: &str, collation: Option<&str>) -> String {
+    let has_width = (data_type.ends_with("int") || data_type == "year")
+        && !column_type.starts_with("tinyint(1)");
+    let set = collation.and_then(|it| it.split('_').next());
+    match (column_type.split_once(')'), set) {
+        (Some((_, rest)), _) if has_width => format!("{data_type}{rest}"),
+        (_, Some(set)) if set != "utf8mb4" => format!("{column_type} character set {set}"),
+        _ => column_type.to_owned(),
+    }
 }
 
 /// A column whose type has this name in `information_schema`.

@@ -12,7 +12,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::connect::sql::{Asker, Idling, Listed, Planned, Session, SqlConnector, SqlEngine, soon};
-use crate::connect::{ConnectionSettings, Connector, Engine, TableInfo, UrlForm};
+use crate::connect::{
+    ConnectionSettings, Connector, Engine, Structure, TableInfo, TableName, UrlForm,
+};
 use crate::model::{Error, Result};
 use crate::secret::Secret;
 use crate::wire::MySqlServer;
@@ -23,7 +25,7 @@ struct MySql {
 }
 
 inventory::submit!(Engine {
-    schemas_are_databases: true,
+    schema_in_path: Some(0),
     ..Engine::new("MySQL", &["mysql", "mariadb"], UrlForm::Server, open)
 });
 
@@ -65,6 +67,24 @@ impl SqlEngine for MySql {
         named: Option<&[&str]>,
     ) -> Result<Vec<Listed>> {
         catalog::tables(asker, named).await
+    }
+
+    async fn listing(&self, asker: &Asker<'_>) -> Result<Option<Vec<TableName>>> {
+        catalog::listing(asker).await.map(Some)
+    }
+
+    async fn may_hide_tables(&self, asker: &Asker<'_>, schema: &str) -> Result<bool> {
+        catalog::may_hide_tables(asker, schema).await
+    }
+
+    async fn structure(&self, asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
+        catalog::structure(asker, table).await
+    }
+
+    fn sequence_query(&self, _: &[String], reference: &str) -> Option<String> {
+        Some(format!(
+            "SELECT next_not_cached_value, increment FROM {reference}"
+        ))
     }
 
     async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {

@@ -190,7 +190,8 @@ pub(super) fn columns_query(declared: &str) -> String {
 
 /// What [`typed`] reads of a type.
 const TYPE: &str = "t.typname::text COLLATE \"default\", (t.typnamespace = 'pg_catalog'::regnamespace)::int::text, t.typtype::text, \
-    t.typcategory::text, format_type(t.oid, modifier), format_type(t.oid, -1)";
+    t.typcategory::text, coalesce((SELECT 'enum(' || string_agg(quote_literal(enumlabel::text COLLATE \"default\"), ',' ORDER BY enumsortorder) || ')' \
+    FROM pg_enum WHERE enumtypid = t.oid), format_type(t.oid, modifier)), format_type(t.oid, -1)";
 
 /// Reads a row of [`columns_query`].
 pub(super) fn column(row: &TextRow) -> Result<Column> {
@@ -259,6 +260,7 @@ fn typed(
             .ok()
             .filter(|_| type_name == "bpchar"),
         members: members.map(Box::new),
+        declared: Some(with_modifier.to_owned()),
         ..Column::new(row.text(0), kind, type_name)
     })
 }

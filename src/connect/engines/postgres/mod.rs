@@ -9,6 +9,7 @@ mod learned;
 mod session;
 mod settings;
 mod sql;
+mod structure;
 pub(super) mod transaction;
 
 use std::sync::Arc;
@@ -18,7 +19,9 @@ use async_trait::async_trait;
 
 use crate::connect::engine::host_and_path;
 use crate::connect::sql::{Asker, Idling, Listed, Planned, Session, SqlConnector, SqlEngine, soon};
-use crate::connect::{ConnectionSettings, Connector, Engine, Mark, Scan, TableInfo, UrlForm};
+use crate::connect::{
+    ConnectionSettings, Connector, Engine, Mark, Scan, Structure, TableInfo, TableName, UrlForm,
+};
 use crate::model::Result;
 use crate::secret::Secret;
 use crate::wire::PostgresServer;
@@ -85,6 +88,18 @@ impl SqlEngine for Postgres {
         named: Option<&[&str]>,
     ) -> Result<Vec<Listed>> {
         catalog::tables(asker, named).await
+    }
+
+    async fn listing(&self, asker: &Asker<'_>) -> Result<Option<Vec<TableName>>> {
+        structure::listing(asker).await.map(Some)
+    }
+
+    async fn structure(&self, asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
+        structure::of(asker, table).await
+    }
+
+    fn sequence_query(&self, _: &[String], reference: &str) -> Option<String> {
+        Some(structure::sequence_query(reference))
     }
 
     async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {

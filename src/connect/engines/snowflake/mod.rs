@@ -24,12 +24,10 @@ struct Snowflake {
     source: DriverDatabase,
 }
 
-inventory::submit!(Engine::new(
-    "Snowflake",
-    &["snowflake"],
-    UrlForm::Server,
-    open
-));
+inventory::submit!(Engine {
+    schema_in_path: Some(1),
+    ..Engine::new("Snowflake", &["snowflake"], UrlForm::Server, open)
+});
 
 fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let account = Account::new(settings)?;

@@ -10,6 +10,7 @@ pub(super) fn of_table(row: &TextRow) -> Column {
     Column {
         nullable: row.text(3) != "N",
         generated: row.text(2) == "VIRTUAL",
+        declared: Some(row.text(1).to_owned()),
         ..declared(row.text(0), row.text(1))
     }
 }

@@ -1,9 +1,51 @@
 //! Columns and keys from SQLite's pragmas.
 
 use super::sql::{ROW_ID, quote, text};
-use crate::connect::sql::{Asker, Definition, TextRow};
-use crate::connect::{Index, Storage, TableInfo};
+use crate::connect::sql::{Asker, Definition, Listed, TextRow, list};
+use crate::connect::{Index, Quoting, Storage, Structure, TableInfo, TableKind, TableName};
 use crate::model::{Column, ColumnType, Result};
+
+/// SQLite's own tables are there only for those who ask by name.
+const USERS_TABLES: &str = "name NOT GLOB 'sqlite_*'";
+
+pub(super) async fn tables(asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
+    let which = match named {
+        Some(names) => format!("name IN ({})", list(names.iter().map(|it| text(it)))),
+        None => USERS_TABLES.to_owned(),
+    };
+    let sql = format!(
+        "SELECT 'main', name, 1, type = 'view' FROM sqlite_schema WHERE type IN ('table', 'view') AND {which}"
+    );
+    Ok(asker.ask(&sql).await?.iter().map(Listed::from).collect())
+}
+
+/// A shadow table is the inside of a virtual one, such as a full-text index.
+pub(super) async fn listing(asker: &Asker<'_>) -> Result<Vec<TableName>> {
+    let sql = format!(
+        "SELECT schema, name, 1, type = 'view' FROM pragma_table_list WHERE schema = 'main' AND type <> 'shadow' AND {USERS_TABLES}"
+    );
+    let mut tables = Vec::from_iter(asker.ask(&sql).await?.iter().map(TableName::from));
+    for table in tables.iter_mut().filter(|it| it.kind == TableKind::Table) {
+        let span = format!(
+            "SELECT (SELECT max({ROW_ID}) FROM {0}) - (SELECT min({ROW_ID}) FROM {0})",
+            quote(&table.name)
+        );
+        // It is only a guess, and a table may have no row ids.
+        let span = asker.ask(&span).await.ok().and_then(|mut rows| rows.pop());
+        table.rows = span.and_then(|row| row.parse(0).ok()).unwrap_or(0);
+    }
+    Ok(tables)
+}
+
+pub(super) async fn structure(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
+    let sql = format!(
+        "SELECT sql FROM sqlite_schema WHERE type IN ('table', 'index') AND tbl_name = {} COLLATE NOCASE",
+        text(&table.place[1])
+    );
+    let rows = asker.ask(&sql).await?;
+    let statements = Vec::from_iter(rows.iter().map(|row| row.text(0)));
+    Ok(Structure::parse(&statements, Quoting::Sqlite, table))
+}
 
 pub(super) async fn describe(asker: &Asker<'_>, name: &str) -> Result<TableInfo> {
     let literal = text(name);

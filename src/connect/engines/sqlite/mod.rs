@@ -11,7 +11,8 @@ use async_trait::async_trait;
 
 use crate::connect::sql::{Asker, Listed, Planned, Session, SqlConnector, SqlEngine};
 use crate::connect::{
-    ConnectionSettings, Connector, Engine, Field, Mark, Scan, TableInfo, UrlForm,
+    ConnectionSettings, Connector, Engine, Field, Mark, Scan, Structure, TableInfo, TableName,
+    UrlForm,
 };
 use crate::model::{Error, Result};
 use crate::secret::Secret;
@@ -48,10 +49,15 @@ impl SqlEngine for Sqlite {
         _: Option<&str>,
         named: Option<&[&str]>,
     ) -> Result<Vec<Listed>> {
-        let tables = asker.ask("SELECT 'main', name, 1, type = 'view' FROM sqlite_schema WHERE type IN ('table', 'view')").await?;
-        // SQLite's own tables are there only for those who ask by name.
-        let is_offered = |table: &Listed| named.is_some() || !table.name.starts_with("sqlite_");
-        Ok(tables.iter().map(Listed::from).filter(is_offered).collect())
+        catalog::tables(asker, named).await
+    }
+
+    async fn listing(&self, asker: &Asker<'_>) -> Result<Option<Vec<TableName>>> {
+        catalog::listing(asker).await.map(Some)
+    }
+
+    async fn structure(&self, asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
+        catalog::structure(asker, table).await
     }
 
     async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {

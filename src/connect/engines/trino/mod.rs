@@ -31,6 +31,7 @@ struct Trino {
 
 inventory::submit!(Engine {
     joins_across_paths: true,
+    schema_in_path: Some(1),
     ..Engine::new("Trino", &["trino"], UrlForm::Server, open)
 });
 

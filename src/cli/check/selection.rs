@@ -1,0 +1,148 @@
+//! Which pairs `check` compares, and what that leaves out.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::bail;
+use chrono::Utc;
+
+use crate::cli::report::Whole;
+use crate::config::{Config, DatabasePair, Pair, suggestion};
+use crate::connect::Relation;
+use crate::discover::{Fate, unnamed};
+use crate::model::Side;
+
+const NOT_ASKED_FOR: &str = "not among the pairs that were asked for";
+
+pub(super) struct Selection {
+    pub pairs: Vec<Pair>,
+    /// What the listings say of tables that became no pair.
+    pub notes: Vec<String>,
+}
+
+/// Lists the databases that `names` reach into, or all if there are none. What is no pair goes into `whole`.
+pub(super) async fn select(
+    config: &Config,
+    names: &[String],
+    whole: &mut Whole,
+) -> anyhow::Result<Selection> {
+    let is_named = |name: &str| names.is_empty() || names.iter().any(|it| it == name);
+    let mut known = Vec::new();
+    let mut selection = Selection {
+        pairs: Vec::new(),
+        notes: Vec::new(),
+    };
+    for pair in &config.pairs {
+        known.extend([&pair.name].into_iter().chain(&pair.pipeline).cloned());
+        match is_named(&pair.name) || pair.pipeline.as_deref().is_some_and(is_named) {
+            true => selection.pairs.push(Pair::clone(pair)),
+            false => whole.add_excluded(pair.name.clone(), NOT_ASKED_FOR),
+        }
+    }
+    for database in &config.databases {
+        known.push(database.name.clone());
+        let own = names
+            .iter()
+            .filter(|name| config.database_of(name) == Some(database));
+        if names.is_empty() || own.clone().next().is_some() {
+            let is_wanted =
+                |table: &str| is_named(&database.name) || is_named(&database.pair_name(table));
+            match selection.add(config, database, is_wanted, whole).await {
+                Some(found) => known.extend(found),
+                None => known.extend(own.cloned()),
+            }
+        } else {
+            whole.add_excluded(database.name.clone(), NOT_ASKED_FOR);
+        }
+    }
+    let known = Vec::from_iter(known.iter().map(String::as_str));
+    if known.is_empty() {
+        bail!("the configuration has no pair to check; `rowdrift wap` runs its audits");
+    }
+    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        let hint = suggestion(unknown, &known);
+        bail!("there is no pair named `{unknown}`{hint}");
+    }
+    Ok(selection)
+}
+
+impl Selection {
+    /// Returns the names of all the database's pairs, unless it could not be listed.
+    async fn add(
+        &mut self,
+        config: &Config,
+        database: &DatabasePair,
+        is_wanted: impl Fn(&str) -> bool,
+        whole: &mut Whole,
+    ) -> Option<Vec<String>> {
+        // `check` has no memory of how long a table has been missing.
+        let listed = database
+            .listed(config, &[], Utc::now(), |_| Duration::ZERO)
+            .await;
+        let (mut inventory, tables) = match listed {
+            Ok(listed) => listed,
+            Err(error) => {
+                self.pairs.push(database.unlisted(&error));
+                return None;
+            }
+        };
+        for found in inventory.tables.iter_mut().chain(&mut inventory.sequences) {
+            if !is_wanted(&found.name) && !matches!(found.fate, Fate::Excluded(_)) {
+                found.fate = Fate::Excluded(NOT_ASKED_FOR.to_owned());
+            }
+        }
+        inventory.doubts.retain(|(name, _)| is_wanted(name));
+        // As a pair that fails, it is in the report already.
+        inventory
+            .tables
+            .retain(|it| !matches!(it.fate, Fate::Unclear(_)));
+        let prefix = format!("{}.", database.name);
+        (whole.add_inventory(
+            &prefix,
+            &database.databases(config),
+            &database.scope,
+            &inventory,
+        ))
+        .await;
+        let notes = inventory.notes().into_iter();
+        self.notes
+            .extend(notes.map(|note| format!("{}: {note}", database.name)));
+        let wanted = tables.iter().filter(|it| is_wanted(&it.name));
+        self.pairs.extend(wanted.map(|it| database.pair(it)));
+        Some(
+            tables
+                .iter()
+                .map(|it| database.pair_name(&it.name))
+                .collect(),
+        )
+    }
+}
+
+/// A cut-over moves databases, so pairs that are written out must name all tables of their connections.
+/// An entry under `databases` answers for its own.
+pub(super) async fn find_unnamed(config: &Config, whole: &mut Whole) {
+    let mut named = BTreeMap::<_, (Side, Vec<&str>)>::new();
+    for pair in &config.pairs {
+        for (side, own) in Side::BOTH.into_iter().zip(pair.comparison.sides()) {
+            let (_, names) = named.entry(&own.connection).or_insert((side, Vec::new()));
+            if let Relation::Named(name) = &own.relation {
+                names.push(name);
+            }
+        }
+    }
+    for side in config
+        .databases
+        .iter()
+        .flat_map(|it| it.usual.comparison.sides())
+    {
+        named.remove(&side.connection);
+    }
+    for (connection, (side, names)) in named {
+        match unnamed(&config.connections[connection].database, side, &names).await {
+            Ok(tables) => tables
+                .into_iter()
+                .for_each(|table| whole.add_unnamed(format!("{connection}:{table}"))),
+            Err(error) => whole.add_doubt(connection.clone(), error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Filling the report from listings and comparisons.
+
+use chrono::Utc;
+
+use super::{Cause, Compared, Gap, Gate, Whole, settings};
+use crate::cli::report::{Subject, why_incomplete};
+use crate::connect::Database;
+use crate::diff::{Diff, Progress};
+use crate::discover::{Fate, Inventory, Partners, Scope, TableStructure, sequence_flaw};
+use crate::model::{Error, Outcome, Report, Sides};
+
+/// About how many differing rows the report of a database holds in all.
+const SAMPLES: usize = 20_000;
+
+/// How many differing rows each of this many tables may keep.
+pub(in crate::cli) fn samples_for_each(tables: usize) -> usize {
+    (SAMPLES / tables.max(1)).clamp(10, 1_000)
+}
+
+/// What a comparison has found besides its report. It keeps no plan, of which thousands would fill the memory.
+#[derive(Default)]
+pub(in crate::cli) struct Examined {
+    structure: TableStructure,
+    left_out: Vec<String>,
+    added: Vec<String>,
+    named_columns: Vec<String>,
+}
+
+impl Examined {
+    /// `progress` is that of a run which has ended well.
+    pub async fn of(progress: Progress, with_structure: bool) -> Self {
+        let Some(plan) = progress.plan() else {
+            return Self::default();
+        };
+        Self {
+            structure: match with_structure {
+                true => TableStructure::of(plan).await,
+                false => TableStructure::default(),
+            },
+            left_out: plan.layout.left_out.clone(),
+            added: plan.layout.added.clone(),
+            named_columns: plan.options.column_names(),
+        }
+    }
+
+    /// The columns that its settings name, without those that its tables lack.
+    pub fn named_columns(&self) -> Vec<String> {
+        self.named_columns.clone()
+    }
+}
+
+impl Whole {
+    /// Takes in all that is not a pair of tables. `prefix` stands before each name.
+    pub async fn add_inventory(
+        &mut self,
+        prefix: &str,
+        databases: &Sides<Database>,
+        scope: &Scope,
+        inventory: &Inventory,
+    ) {
+        let settings = settings::of_scope(scope).into_iter();
+        (self.settings).extend(settings.map(|(label, value)| (format!("{prefix}{label}"), value)));
+        for found in &inventory.tables {
+            let name = format!("{prefix}{}", found.name);
+            match &found.fate {
+                Fate::Paired => {}
+                Fate::Missing if found.is_view() && self.gate != Gate::Cutover => {
+                    self.add_gap(name, Cause::Unpaired, "a view that only the source has");
+                }
+                Fate::Missing => self.missing.push(name),
+                Fate::Extra => self.extra.push(name),
+                Fate::Unclear(doubt) => self.add_gap(name, Cause::Failure, doubt),
+                Fate::Excluded(how) => self.add_gap(name, Cause::Excluded, how),
+            }
+        }
+        for (name, doubt) in &inventory.doubts {
+            self.add_doubt(format!("{prefix}{name}"), doubt);
+        }
+        for found in &inventory.sequences {
+            let name = format!("{prefix}{}", found.name);
+            match &found.fate {
+                Fate::Excluded(how) => self.add_gap(name, Cause::Excluded, how),
+                _ => match sequence_flaw(databases, found).await {
+                    Ok(flaw) => self.flaws.extend(flaw.map(|flaw| (name, flaw))),
+                    Err(error) => self.add_gap(name, Cause::Unread, error.to_string()),
+                },
+            }
+        }
+    }
+
+    pub fn add_doubt(&mut self, table: String, reason: impl Into<String>) {
+        self.add_gap(table, Cause::Doubt, reason);
+    }
+
+    /// A table that no pair compares.
+    pub fn add_unnamed(&mut self, table: String) {
+        let reason =
+            "no pair compares it; add one, or use `databases`, where `exclude` can name it";
+        self.add_gap(table, Cause::Unpaired, reason);
+    }
+
+    pub fn add_excluded(&mut self, table: String, how: &str) {
+        self.add_gap(table, Cause::Excluded, how);
+    }
+
+    fn add_gap(&mut self, table: String, cause: Cause, reason: impl Into<String>) {
+        self.gaps.push(Gap {
+            table,
+            column: None,
+            reason: reason.into(),
+            cause,
+        });
+    }
+
+    pub fn add_failure(&mut self, name: String, diff: &Diff, error: &Error) {
+        self.add_gap(name.clone(), Cause::Failure, error.to_string());
+        let report = Report {
+            format: 1,
+            ..Report::default()
+        };
+        self.tables.push(Compared {
+            error: Some(error.to_string()),
+            settings: settings::of_comparison(diff),
+            ..Compared::new(name, Subject::of(diff), report)
+        });
+    }
+
+    /// With an SLO, `judged` holds the breaches and what is unverified. Without, the report's own outcome counts.
+    pub fn add_table(
+        &mut self,
+        name: String,
+        diff: &Diff,
+        report: Report,
+        examined: Examined,
+        judged: Option<(Vec<String>, Option<String>)>,
+    ) {
+        let absent = report
+            .absent_columns
+            .iter()
+            .map(|it| (it, Cause::Unpaired, "the target lacks it"));
+        let added = examined
+            .added
+            .iter()
+            .map(|it| (it, Cause::Unpaired, "only the target has it"));
+        let left_out = examined
+            .left_out
+            .iter()
+            .map(|it| (it, Cause::Excluded, "left out by a setting"));
+        self.gaps.extend(
+            absent
+                .chain(added)
+                .chain(left_out)
+                .map(|(column, cause, reason)| Gap {
+                    table: name.clone(),
+                    column: Some(column.clone()),
+                    reason: reason.to_owned(),
+                    cause,
+                }),
+        );
+        let options = &diff.options;
+        let filter = options.filter.as_ref().filter(|sql| !sql.trim().is_empty());
+        let unread = (examined.structure.unread.iter().map(Error::to_string))
+            .chain(filter.map(|_| "the rows that `where` leaves out".to_owned()))
+            .chain(
+                options
+                    .visible_rows_only
+                    .then(|| "any rows that row-level security hides".to_owned()),
+            );
+        for reason in Vec::from_iter(unread) {
+            self.add_gap(name.clone(), Cause::Unread, reason);
+        }
+        self.structures.push((name.clone(), examined.structure));
+
+        let mut compared = Compared::new(name, Subject::of(diff), report);
+        if let Some((breaches, doubt)) = judged {
+            (compared.is_wrong, compared.is_in_doubt) = (!breaches.is_empty(), doubt.is_some());
+            compared.reasons = breaches.into_iter().chain(doubt).collect();
+        }
+        compared.settings = settings::of_comparison(diff);
+        self.tables.push(compared);
+    }
+
+    /// For when a mask may have been mistyped.
+    pub fn forget_rows(&mut self) {
+        for Compared { report, .. } in &mut self.tables {
+            report.truncated |= !std::mem::take(&mut report.differences).is_empty();
+        }
+    }
+
+    /// Puts the worst tables first, and says once what holds for them all.
+    pub fn finish(&mut self) {
+        let partners = Partners::among(self.structures.iter().map(|(_, structure)| structure));
+        for (table, structure) in self.structures.drain(..) {
+            let flaws = structure.flaws(&partners).into_iter();
+            self.flaws.extend(flaws.map(|flaw| (table.clone(), flaw)));
+        }
+        (self.flaws).sort_by(|(a, one), (b, other)| (one.kind, a).cmp(&(other.kind, b)));
+        self.gaps.sort_by(|a, b| a.table.cmp(&b.table));
+        self.tables.sort_by(|a, b| {
+            let by_ratio = b
+                .report
+                .difference_ratio
+                .total_cmp(&a.report.difference_ratio);
+            a.status()
+                .cmp(&b.status())
+                .then(by_ratio)
+                .then(a.name.cmp(&b.name))
+        });
+        let mut common = self
+            .tables
+            .first()
+            .map_or_else(Vec::new, |it| it.settings.clone());
+        common.retain(|setting| self.tables.iter().all(|it| it.settings.contains(setting)));
+        for table in &mut self.tables {
+            table.settings.retain(|setting| !common.contains(setting));
+        }
+        self.settings.extend(common);
+        if self.tables.is_empty() && self.missing.is_empty() {
+            self.add_gap(
+                "%".to_owned(),
+                Cause::Failure,
+                "no table is left to compare",
+            );
+        }
+        self.during[1] = Utc::now();
+    }
+}
+
+impl Compared {
+    /// Judged by the report's own outcome.
+    pub(super) fn new(name: String, subject: Subject, report: Report) -> Self {
+        let absent = report
+            .absent_columns
+            .iter()
+            .map(|it| format!("the target lacks the column {it}"));
+        let doubt = (report.outcome == Outcome::Incomplete).then(|| why_incomplete(&report));
+        Self {
+            name,
+            subject,
+            settings: Vec::new(),
+            error: None,
+            is_wrong: report.outcome == Outcome::Different || report.rows.different() > 0,
+            is_in_doubt: doubt.is_some(),
+            reasons: absent.chain(doubt).collect(),
+            report,
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! All that a PostgreSQL database holds, and what a table declares.
+
+use super::sql::text;
+use crate::connect::sql::Asker;
+use crate::connect::{Quoting, Structure, TableInfo, TableName};
+use crate::model::Result;
+
+/// It locks no table. An extension's views show the state of one server, and a temporary table belongs to its session.
+pub(super) async fn listing(asker: &Asker<'_>) -> Result<Vec<TableName>> {
+    let tables = asker.ask(
+        "WITH numbering AS (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype IN ('i', 'e') \
+           UNION SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON d.oid = objid \
+             JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum JOIN pg_type t ON t.oid = atttypid \
+             WHERE classid = 'pg_attrdef'::regclass AND refclassid = 'pg_class'::regclass AND typcategory = 'N') \
+         SELECT n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind IN ('v', 'm', 'f'), \
+           greatest(c.reltuples::int8, pg_stat_get_live_tuples(c.oid)), c.relkind = 'S', c.oid IN (TABLE numbering), m.nspname, r.relname \
+         FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
+         LEFT JOIN pg_class r ON r.oid = CASE WHEN c.relispartition THEN pg_partition_root(c.oid) END \
+         LEFT JOIN pg_namespace m ON m.oid = r.relnamespace \
+         WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND c.relpersistence <> 't' \
+           AND n.nspname NOT IN ('pg_catalog', 'information_schema') AND NOT (c.relkind = 'v' AND c.oid IN (TABLE numbering))",
+    );
+    Ok(tables.await?.iter().map(TableName::from).collect())
+}
+
+/// A foreign key whose triggers are disabled, as they often are for a load, holds nothing. Nor does an invalid index.
+pub(super) async fn of(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
+    let oid = format!("{}::regclass", text(&table.reference));
+    let query = format!(
+        "WITH RECURSIVE own AS (SELECT * FROM pg_attribute WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped), \
+         typed(name, type) AS (SELECT quote_ident(attname), atttypid FROM own \
+           UNION ALL SELECT name, typbasetype FROM typed JOIN pg_type t ON t.oid = type AND typtype = 'd') \
+         SELECT 'CREATE TABLE t (' || element || ')' FROM ( \
+           SELECT replace(pg_get_constraintdef(k.oid), ') REFERENCES ' || confrelid::regclass || '(', \
+               concat(') REFERENCES ', r.relnamespace::regnamespace, '.', quote_ident(r.relname), '(')) \
+             FROM pg_constraint k LEFT JOIN pg_class r ON r.oid = confrelid \
+             WHERE conrelid = {oid} AND contype IN ('p', 'f', 'c', 'x') \
+               AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = k.conrelid) \
+               AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgconstraint = k.oid AND tgenabled IN ('D', 'R')) \
+           UNION ALL SELECT regexp_replace(pg_get_constraintdef(k.oid), '[[:<:]]VALUE[[:>:]]', name, 'g') \
+             FROM typed JOIN pg_constraint k ON contypid = type AND contype = 'c' \
+           UNION ALL SELECT 'CHECK (' || name || ' IS NOT NULL)' FROM typed JOIN pg_type t ON t.oid = type AND typnotnull \
+           UNION ALL SELECT '\"' || replace(attname, '\"', '\"\"') || '\" t DEFAULT ' || coalesce(pg_get_expr(adbin, adrelid), \
+               (SELECT format('nextval(%L)', objid::regclass) FROM pg_depend WHERE attidentity <> '' AND deptype = 'i' \
+                 AND refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum AND classid = refclassid)) \
+             FROM own LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum WHERE attgenerated = '' \
+         ) AS elements (element) WHERE element IS NOT NULL \
+         UNION ALL SELECT pg_get_indexdef(indexrelid) FROM pg_index \
+           WHERE indrelid = {oid} AND indisvalid AND NOT indisprimary AND NOT indisexclusion"
+    );
+    let rows = asker.ask(&query).await?;
+    let statements = Vec::from_iter(rows.iter().map(|row| row.text(0)));
+    Ok(Structure::parse(&statements, Quoting::Standard, table))
+}
+
+pub(super) fn sequence_query(reference: &str) -> String {
+    format!(
+        "SELECT last_value::numeric + seqincrement * is_called::int, seqincrement FROM {reference}, pg_sequence \
+         WHERE seqrelid = {}::regclass",
+        text(reference)
+    )
+}

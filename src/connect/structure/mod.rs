@@ -1,0 +1,231 @@
+//! What a table declares beyond its columns: keys, constraints, defaults and counters.
+//!
+//! It is read from `CREATE` statements. SQLite keeps checks nowhere else, and MySQL's `information_schema` hides
+//! constraints from an account that may only read.
+
+mod terms;
+mod tokens;
+
+use super::TableInfo;
+use terms::{column, without_casts};
+use tokens::{Kind, Token, bracketed, dotted, listed, tokens};
+
+pub(crate) use terms::Terms;
+pub(super) use tokens::Quoting;
+
+/// The words at which a column's default ends.
+const CLAUSES: &str = "not null primary unique check references constraint collate on comment generated auto_increment invisible";
+
+#[derive(Debug, Default)]
+pub(crate) struct Structure {
+    pub keys: Vec<Key>,
+    pub foreign_keys: Vec<ForeignKey>,
+    pub checks: Vec<Terms>,
+    /// By column.
+    pub defaults: Vec<(String, Terms)>,
+    pub counters: Vec<Counter>,
+    /// The columns that the server sets to the time of each update.
+    pub stamped: Vec<String>,
+}
+
+/// An index, or a constraint that needs one.
+#[derive(Debug, Default)]
+pub(crate) struct Key {
+    pub is_primary: bool,
+    pub is_unique: bool,
+    pub columns: Vec<String>,
+    /// Set if it is on expressions of those columns.
+    pub expressions: Option<String>,
+    /// Set if it covers only some rows.
+    pub condition: Option<Terms>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ForeignKey {
+    pub columns: Vec<String>,
+    /// The schema and the name of the table that it refers to.
+    pub parent: [String; 2],
+    /// Such as `ON DELETE CASCADE`, without those that only refuse.
+    pub actions: Vec<String>,
+}
+
+/// A column that numbers new rows.
+#[derive(Debug)]
+pub(crate) struct Counter {
+    pub column: String,
+    /// The parts of its sequence's name. Without one, the engine keeps it beyond every row.
+    pub sequence: Option<Vec<String>>,
+    /// SQLite numbers every integer primary key, also one that the application always fills in.
+    pub is_asked_for: bool,
+}
+
+/// Where a sequence stands.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Position {
+    pub next: i128,
+    pub descends: bool,
+}
+
+impl Structure {
+    /// For an engine that shows no statements.
+    pub(super) fn described(table: &TableInfo) -> Self {
+        let key = |columns: &Vec<String>, is_primary, is_unique| Key {
+            is_primary,
+            is_unique,
+            columns: columns.clone(),
+            ..Key::default()
+        };
+        let indexes = (table.indexes.iter()).map(|it| key(&it.columns, it.primary, it.unique));
+        let declared =
+            (!table.declared_key.is_empty()).then(|| key(&table.declared_key, true, true));
+        Self {
+            keys: indexes.chain(declared).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Reads any number of `CREATE TABLE` and `CREATE INDEX` statements about one table.
+    pub(super) fn parse(statements: &[&str], quoting: Quoting, table: &TableInfo) -> Self {
+        let mut structure = Self::default();
+        for statement in statements {
+            let tokens = tokens(statement, quoting);
+            let (inside, after) = bracketed(&tokens);
+            if tokens.iter().take(3).any(|it| it.is("index")) {
+                let condition = after.iter().position(|it| it.is("where"));
+                structure.keys.push(Key {
+                    is_unique: tokens[1..].first().is_some_and(|it| it.is("unique")),
+                    condition: condition.map(|at| Terms::of(&after[at + 1..], table)),
+                    ..Key::on(inside, table)
+                });
+            } else {
+                listed(inside).for_each(|element| structure.add(element, quoting, table));
+            }
+        }
+        let row_ids = (table.columns.iter()).filter(|it| quoting == Quoting::Sqlite && !it.loose);
+        structure.counters.extend(row_ids.map(|it| Counter {
+            column: it.name.clone(),
+            sequence: None,
+            is_asked_for: false,
+        }));
+        structure
+    }
+
+    /// Takes in a column's definition, or a constraint of the table.
+    fn add(&mut self, element: &[Token], quoting: Quoting, table: &TableInfo) {
+        let first = &element[0];
+        if quoting == Quoting::MySql && first.is("key fulltext spatial vector") {
+            return self.keys.push(Key::on(bracketed(element).0, table));
+        }
+        let is_constraint = first.is("constraint primary unique foreign check")
+            || first.is("exclude") && element.get(1).is_some_and(|it| it.is("using"));
+        let own = column(first, table).filter(|_| !is_constraint);
+        let is_outer = |it: &Token| it.depth == first.depth;
+        let follows = |words: [&str; 2]| {
+            let mut pairs = element.windows(2).filter(|it| is_outer(&it[0]));
+            pairs.any(|it| it[0].is(words[0]) && it[1].is(words[1]))
+        };
+        if follows(["not", "enforced"]) {
+            return;
+        }
+        let clauses = element.iter().enumerate().skip(usize::from(!is_constraint));
+        for (at, word) in clauses.filter(|(_, it)| is_outer(it) && it.kind == Kind::Word) {
+            let rest = &element[at + 1..];
+            let key = || match &own {
+                Some(_) => Key::on(&element[..1], table),
+                None => Key::on(bracketed(element).0, table),
+            };
+            match word.text.to_lowercase().as_str() {
+                word @ ("primary" | "unique") => self.keys.push(Key {
+                    is_primary: word == "primary",
+                    is_unique: true,
+                    ..key()
+                }),
+                "references" => {
+                    (self.foreign_keys).push(ForeignKey::new(key().columns, rest, table))
+                }
+                "check" | "exclude" => self.checks.push(Terms::of(bracketed(rest).0, table)),
+                "auto_increment" | "autoincrement" => self.add_counter(own.clone(), None),
+                "update" if quoting == Quoting::MySql => self.stamped.extend(own.clone()),
+                "default" if own.is_some() && !element[at - 1].is("set") => {
+                    let ends = |it: &Token| is_outer(it) && it.is(CLAUSES);
+                    let value = &rest[..rest.iter().position(ends).unwrap_or(rest.len())];
+                    self.add_default(own.clone().unwrap_or_default(), value, table);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn add_counter(&mut self, column: Option<String>, sequence: Option<Vec<String>>) {
+        self.counters.extend(column.map(|column| Counter {
+            column,
+            sequence,
+            is_asked_for: true,
+        }));
+    }
+
+    fn add_default(&mut self, column: String, value: &[Token], table: &TableInfo) {
+        let mut bare = without_casts(value);
+        bare.retain(|it| !it.is("( )"));
+        let is_number = table.column(&column).is_some_and(|it| it.kind.is_number());
+        match &bare[..] {
+            [] => {}
+            [call, name] if is_number && call.is("nextval") && name.kind == Kind::Text => {
+                let name = dotted(&tokens(&name.text, Quoting::Standard));
+                self.add_counter(Some(column), Some(name));
+            }
+            [call, name @ ..]
+                if is_number
+                    && call.is("nextval")
+                    && name.len() == 2 * dotted(name).len().max(1) - 1 =>
+            {
+                self.add_counter(Some(column), Some(dotted(name)));
+            }
+            _ => self.defaults.push((column, Terms::of(value, table))),
+        }
+    }
+}
+
+impl Key {
+    /// After a plain column may stand a length, an order, a collation or a class of operators.
+    fn on(parts: &[Token], table: &TableInfo) -> Self {
+        let mut key = Self::default();
+        for part in listed(parts) {
+            let is_call = bracketed(part).0.iter().any(|it| it.kind != Kind::Number);
+            let is_sum = part
+                .iter()
+                .any(|it| it.kind == Kind::Sign && !it.is("( ) ."));
+            match column(&part[0], table).filter(|_| !is_call && !is_sum) {
+                Some(column) => key.columns.push(column),
+                None => {
+                    key.columns.extend(Terms::of(part, table).columns);
+                    key.expressions = Some(tokens::written(parts).to_owned());
+                }
+            }
+        }
+        key
+    }
+}
+
+impl ForeignKey {
+    /// `rest` is what follows `REFERENCES`.
+    fn new(columns: Vec<String>, rest: &[Token], table: &TableInfo) -> Self {
+        let mut name = dotted(rest);
+        let parent = name.pop().unwrap_or_default();
+        let action = |at: usize| match &rest[at..] {
+            [on, _, does, ..] if on.is("on") && does.is("cascade") => Some(&rest[at..at + 3]),
+            [on, _, does, _, ..] if on.is("on") && does.is("set") => Some(&rest[at..at + 4]),
+            _ => None,
+        };
+        let spell = |words: &[Token]| {
+            Vec::from_iter(words.iter().map(|it| it.text.to_uppercase())).join(" ")
+        };
+        let mut actions = Vec::from_iter((0..rest.len()).filter_map(action).map(spell));
+        actions.sort();
+        Self {
+            columns,
+            parent: [name.pop().unwrap_or_else(|| table.place[0].clone()), parent],
+            actions,
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! SQL as a flat list of tokens, each with the number of brackets around it.
+
+/// How an engine prints names and strings.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::connect) enum Quoting {
+    Standard,
+    /// A backslash escapes, and a comment that starts with `!` is code.
+    MySql,
+    /// A name may also stand in square brackets.
+    Sqlite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Word,
+    QuotedName,
+    Text,
+    Number,
+    Sign,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Token<'a> {
+    pub kind: Kind,
+    /// Without its quotes.
+    pub text: String,
+    /// A bracket is as deep as what is outside it.
+    pub depth: usize,
+    /// The SQL from the token's start on, and the token's length there.
+    place: (&'a str, usize),
+}
+
+impl Token<'_> {
+    /// Whether it is one of these keywords or signs, which are in lower case and between spaces.
+    pub fn is(&self, choices: &str) -> bool {
+        matches!(self.kind, Kind::Word | Kind::Sign)
+            && (choices.split(' ')).any(|it| self.text.eq_ignore_ascii_case(it))
+    }
+}
+
+pub(super) fn tokens(mut sql: &str, quoting: Quoting) -> Vec<Token<'_>> {
+    let (mut tokens, mut depth) = (Vec::new(), 0_usize);
+    let is_word = |c: char| c.is_alphanumeric() || "_$".contains(c) || !c.is_ascii();
+    while let Some(first) = sql.chars().next() {
+        let up_to = |end: &str| sql.find(end).map_or(sql.len(), |at| at + end.len());
+        let span = |is: &dyn Fn(char) -> bool| sql.find(|c| !is(c)).unwrap_or(sql.len());
+        let is_number = sql
+            .trim_start_matches('.')
+            .starts_with(|c: char| c.is_ascii_digit());
+        let (kind, length, text) = match first {
+            _ if first.is_whitespace() => (None, first.len_utf8(), None),
+            '/' if quoting == Quoting::MySql && sql.starts_with("/*!") => (None, 3, None),
+            '/' if sql.starts_with("/*") => (None, up_to("*/"), None),
+            '-' if quoting != Quoting::MySql && sql.starts_with("--") => (None, up_to("\n"), None),
+            '\'' | '"' | '`' | '[' if first != '[' || quoting == Quoting::Sqlite => {
+                let kind = if first == '\'' {
+                    Kind::Text
+                } else {
+                    Kind::QuotedName
+                };
+                let (length, text) = quoted(sql, first, quoting == Quoting::MySql && first == '\'');
+                (Some(kind), length, Some(text))
+            }
+            _ if is_number => (Some(Kind::Number), span(&|c| is_word(c) || c == '.'), None),
+            _ if is_word(first) => (Some(Kind::Word), span(&is_word), None),
+            '<' | '>' | '=' | '!' | ':' => (Some(Kind::Sign), span(&|c| "<>=!:".contains(c)), None),
+            _ => (Some(Kind::Sign), 1, None),
+        };
+        if let Some(kind) = kind {
+            let is_sign = |signs: &str| kind == Kind::Sign && signs.contains(first);
+            depth = depth.saturating_sub(is_sign(")]").into());
+            tokens.push(Token {
+                kind,
+                text: text.unwrap_or_else(|| sql[..length].to_owned()),
+                depth,
+                place: (sql, length),
+            });
+            depth += usize::from(is_sign("(["));
+        }
+        sql = &sql[length..];
+    }
+    tokens
+}
+
+/// The length of what starts with the quote `open`, and the text in it.
+fn quoted(sql: &str, open: char, has_escapes: bool) -> (usize, String) {
+    let close = if open == '[' { ']' } else { open };
+    let (mut rest, mut text) = (sql[1..].chars(), String::new());
+    while let Some(c) = rest.next() {
+        match c {
+            '\\' if has_escapes => text.extend(rest.next()),
+            _ if c != close => text.push(c),
+            _ if rest.as_str().starts_with(open) && open == close => text.extend(rest.next()),
+            _ => break,
+        }
+    }
+    (sql.len() - rest.as_str().len(), text)
+}
+
+/// The SQL of these tokens, as it was written.
+pub(super) fn written<'a>(tokens: &[Token<'a>]) -> &'a str {
+    let Some((first, last)) = tokens.first().zip(tokens.last()) else {
+        return "";
+    };
+    &first.place.0[..first.place.0.len() - last.place.0.len() + last.place.1]
+}
+
+/// What is inside the first brackets, and what follows them.
+pub(super) fn bracketed<'t, 'a>(tokens: &'t [Token<'a>]) -> (&'t [Token<'a>], &'t [Token<'a>]) {
+    let Some(open) = tokens.iter().position(|it| it.is("(")) else {
+        return (&[], &[]);
+    };
+    let rest = &tokens[open + 1..];
+    let length = rest
+        .iter()
+        .take_while(|it| it.depth > tokens[open].depth)
+        .count();
+    (&rest[..length], rest.get(length + 1..).unwrap_or_default())
+}
+
+/// The parts between the outermost commas.
+pub(super) fn listed<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = &'t [Token<'a>]> {
+    let depth = tokens.first().map_or(0, |it| it.depth);
+    let parts = tokens.split(move |it| it.depth == depth && it.is(","));
+    parts.filter(|part| !part.is_empty())
+}
+
+/// The parts of the dotted name that the tokens start with.
+pub(super) fn dotted(tokens: &[Token]) -> Vec<String> {
+    let dots = tokens.iter().skip(1).step_by(2);
+    let parts = dots.take_while(|it| it.is(".")).count() + 1;
+    let names = tokens.iter().step_by(2).take(parts);
+    names.map(|it| it.text.clone()).collect()
+}

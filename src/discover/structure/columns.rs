@@ -1,0 +1,116 @@
+//! What each column takes, demands and fills in.
+
+use super::{Flaw, FlawKind, Tables, flaw};
+use crate::connect::Terms;
+use crate::model::{Column, Side, Sides};
+
+impl Tables<'_> {
+    pub(super) fn column_flaws(&self) -> Vec<Flaw> {
+        let mut flaws = Vec::new();
+        for (columns, rule) in self.columns().zip(&self.layout.rules) {
+            // An expression or a tolerance says that the change is intended.
+            if columns.iter().any(|it| it.expression.is_some()) {
+                continue;
+            }
+            flaws.extend(
+                self.narrower_type(columns)
+                    .filter(|_| rule.tolerance().is_none()),
+            );
+            flaws.extend(self.lost_not_null(columns));
+            flaws.extend(self.lost_default(columns));
+        }
+        flaws
+    }
+
+    fn narrower_type(&self, columns: Sides<&Column>) -> Option<Flaw> {
+        let (name, source) = (&columns.source.name, &self.declared.source);
+        let is_counted = source.counters.iter().any(|it| it.column == *name)
+            || source
+                .foreign_keys
+                .iter()
+                .any(|it| it.columns.contains(name));
+        // Text that a check keeps to some words asks for no more than those.
+        let has_few_words = columns.target.labels().is_some_and(|labels| {
+            let mut checks = source
+                .checks
+                .iter()
+                .filter(|it| it.columns == [name.as_str()]);
+            checks.any(|it| {
+                !it.constants.is_empty() && it.constants.iter().all(|word| labels.contains(word))
+            })
+        });
+        let Sides { source, target } = columns.map(Column::declaration);
+        (columns
+            .map(Column::clone)
+            .narrows(self.is_one_engine, is_counted)
+            && !has_few_words)
+            .then(|| {
+                flaw(
+                    FlawKind::NarrowerType,
+                    format!("{name} is {source} in the source, and only {target} in the target"),
+                )
+            })
+    }
+
+    /// MySQL makes a timestamp that it sets itself `NOT NULL`. That is part of how it fills the column in, and
+    /// is lost with it in any other engine.
+    fn lost_not_null(&self, Sides { source, target }: Sides<&Column>) -> Option<Flaw> {
+        let name = &source.name;
+        let is_stamped = self.declared.source.stamped.contains(name) && !self.is_one_engine;
+        let kind = if is_stamped {
+            FlawKind::Default
+        } else {
+            FlawKind::NotNull
+        };
+        (self.is_required(Side::Source, name) && !self.is_required(Side::Target, &target.name))
+            .then(|| {
+                flaw(
+                    kind,
+                    format!("{name} takes NULL in the target, and not in the source"),
+                )
+            })
+    }
+
+    fn lost_default(&self, columns: Sides<&Column>) -> Option<Flaw> {
+        let name = &columns.source.name;
+        let defaults = Sides::from_fn(|side| {
+            let mut defaults = self.declared[side].defaults.iter();
+            defaults
+                .find(|(column, _)| *column == columns[side].name)
+                .map(|(_, terms)| terms)
+        });
+        let counters = Sides::from_fn(|side| {
+            let mut counters = self.declared[side].counters.iter();
+            counters.find(|it| it.column == columns[side].name)
+        });
+        let is_filled =
+            defaults.target.is_some() || counters.target.is_some() || columns.target.generated;
+        // A function such as `uuid()` has another name in each engine.
+        let is_constant = |it: &&Terms| it.functions.is_empty();
+        let text = match (defaults.source, defaults.target) {
+            _ if !is_filled && counters.source.is_some_and(|it| it.is_asked_for) => {
+                let text = format!(
+                    "{name} has no sequence in the target, so an insert that leaves it out gets no number"
+                );
+                return Some(flaw(FlawKind::SequenceBehind, text));
+            }
+            _ if columns.source.generated && !columns.target.generated => {
+                format!("{name} is computed in the source, and not in the target")
+            }
+            (Some(source), _) if !is_filled => {
+                format!("{name} has lost its default, {}", source.sql)
+            }
+            (Some(source), Some(target))
+                if [source, target].iter().all(is_constant)
+                    && source.constants != target.constants =>
+            {
+                format!(
+                    "{name} defaults to {} in the source, and to {} in the target",
+                    source.sql, target.sql
+                )
+            }
+            _ => return None,
+        };
+        Some(flaw(FlawKind::Default, text))
+    }
+}
