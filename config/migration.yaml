@@ -2,7 +2,7 @@
 # A move from MySQL to PostgreSQL.
 #
 #   rowdrift run -c migration.yaml                   while both are written
-#   rowdrift check -c migration.yaml --min-age 0s    at the cut-over: exit status 0 means that these pairs agree
+#   rowdrift check -c migration.yaml --cutover       at the cut-over: exit status 0 means "go"
 
 connections:
   old:
@@ -19,21 +19,23 @@ defaults:
   keep_values: true               # the pages show both values of a differing cell
   slo:
     max_difference: 0%
-    min_rows: 1                   # two empty tables are no proof
+
+databases:
+  # Case and underscores need no rename: InvoiceLine finds invoice_line, and CustomerId finds customer_id.
+  - name: shop
+    source: {connection: old}
+    target: {connection: new, schema: public}
+    exclude: ["tmp_%", schema_migrations, addresses]
+    overrides:
+      Customer:
+        target: {table: customers}
+        rename: {Zip: postal_code}
+        ignore: [LegacyFlags, City]
+        slo: {min_rows: 1}          # two empty tables are no proof
+      Invoice:
+        tolerance: {Total: 0.005}   # a DOUBLE became numeric(12,2)
 
 pairs:
-  # Case and underscores need no rename: CustomerId finds customer_id.
-  - name: customers
-    source: {connection: old, table: Customer}
-    target: {connection: new, table: customers}
-    rename: {Zip: postal_code}
-    ignore: [LegacyFlags]
-
-  - name: invoices
-    source: {connection: old, table: Invoice}
-    target: {connection: new, table: invoices}
-    tolerance: {Total: 0.005}     # a DOUBLE became numeric(12,2)
-
   # Where the shape changed, a query gives the old shape back.
   - name: addresses
     source: {connection: old, query: "select CustomerId, City from Customer"}

@@ -53,6 +53,24 @@ tests:
               description: Its runs fail or take too long, so its figures may no longer be true.
               runbook_url: docs/runbook.md#rowdriftpairstale
 
+  - name: a database that cannot be listed alerts with its labels, unless it is silenced
+    interval: 1m
+    input_series:
+      - {series: 'rowdrift_database_info{job="r",instance="a",database="shop",team="pay"}', values: 1x20}
+      - {series: 'rowdrift_database_stale{job="r",instance="a",database="shop"}', values: 0 1x19}
+      - {series: 'rowdrift_database_silenced{job="r",instance="a",database="shop"}', values: 0x9 1x10}
+    alert_rule_test:
+      - {alertname: RowdriftDatabaseStale, eval_time: 5m}
+      - alertname: RowdriftDatabaseStale
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: r, database: shop, team: pay, severity: warning}
+            exp_annotations:
+              summary: The tables of shop cannot be listed
+              description: A new or missing table would go unseen.
+              runbook_url: docs/runbook.md#rowdriftdatabasestale
+      - {alertname: RowdriftDatabaseStale, eval_time: 12m}
+
   - name: only a burn that is both large and recent alerts
     interval: 1m
     input_series:

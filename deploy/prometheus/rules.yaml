@@ -71,6 +71,21 @@ groups:
           description: Its runs fail or take too long, so its figures may no longer be true.
           runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftpairstale'
 
+      - alert: RowdriftDatabaseStale
+        expr: |
+          max without (instance, pod) (
+            rowdrift_database_info{job=~".+"}
+            * on (job, instance, database) group_left () (rowdrift_database_stale{job=~".+"} == 1)
+            unless on (job, instance, database) rowdrift_database_silenced{job=~".+"} == 1
+          )
+        for: 5m
+        labels:
+          severity: '{{ or $labels.severity "warning" }}'
+        annotations:
+          summary: 'The tables of {{ $labels.database }} cannot be listed'
+          description: A new or missing table would go unseen.
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftdatabasestale'
+
       - alert: RowdriftRowsUnverified
         expr: |
           max without (instance, pod) (

@@ -143,7 +143,8 @@ fn every_query_has_data_in_a_prometheus_that_scrapes_the_daemon() {
         .replace("every 10s", "every 3s");
     let receiver = Receiver::webhook();
     let alerts = receiver.as_only_webhook();
-    let daemon = site.write(&(config + &alerts)).start();
+    let database = "\ndatabases: [{name: all, source: {connection: shop}, target: {connection: warehouse}, tables: products}]";
+    let daemon = site.write(&(config + &alerts + database)).start();
     let prometheus = Server::prometheus(&daemon);
     for (figure, value) in [
         ("slo_breached pair=products", 0),
@@ -161,6 +162,7 @@ fn every_query_has_data_in_a_prometheus_that_scrapes_the_daemon() {
         }
         let query = query
             .replace("$__rate_interval", "5m")
+            .replace("$database", ".*")
             .replace("pair=\"$pair\"", "pair=\"customers\"");
         let variables = ["$job", "$instance", "$pair"].iter();
         let query = variables.fold(query, |query, name| query.replace(name, ".+"));

@@ -34,7 +34,7 @@ metadata:
 {{- $text := kindIs "string" $given | ternary $given (toYaml $given) -}}
 {{- $config := fromYaml $text -}}
 {{- if $config.Error }}{{ fail (print "config is not valid YAML: " $config.Error) }}{{ end -}}
-{{- if not (or $config.pairs $config.pipelines $config.audits) -}}
+{{- if not (or $config.pairs $config.databases $config.pipelines $config.audits) -}}
 {{- fail "config has nothing to compare; give one, as in --set-file config=rowdrift.yaml" -}}
 {{- end -}}
 {{- $state := $config.state | default "${ROWDRIFT_STATE}" | toString -}}

@@ -16,8 +16,17 @@ impl Tables<'_> {
                 self.narrower_type(columns)
                     .filter(|_| rule.tolerance().is_none()),
             );
-            flaws.extend(self.lost_not_null(columns));
-            flaws.extend(self.lost_default(columns));
+            match (self.lost_not_null(columns), self.lost_default(columns)) {
+                // MySQL makes a timestamp that it sets itself `NOT NULL`. That is part of how it fills the column
+                // in, and is lost with it in any other engine.
+                (Some(_), Some(default))
+                    if !self.is_one_engine
+                        && self.declared.source.stamped.contains(&columns.source.name) =>
+                {
+                    flaws.push(flaw(default.kind, default.text + ", and takes NULL"));
+                }
+                (not_null, default) => flaws.extend(not_null.into_iter().chain(default)),
+            }
         }
         flaws
     }
@@ -52,23 +61,14 @@ impl Tables<'_> {
             })
     }
 
-    /// MySQL makes a timestamp that it sets itself `NOT NULL`. That is part of how it fills the column in, and
-    /// is lost with it in any other engine.
     fn lost_not_null(&self, Sides { source, target }: Sides<&Column>) -> Option<Flaw> {
-        let name = &source.name;
-        let is_stamped = self.declared.source.stamped.contains(name) && !self.is_one_engine;
-        let kind = if is_stamped {
-            FlawKind::Default
-        } else {
-            FlawKind::NotNull
-        };
-        (self.is_required(Side::Source, name) && !self.is_required(Side::Target, &target.name))
-            .then(|| {
-                flaw(
-                    kind,
-                    format!("{name} takes NULL in the target, and not in the source"),
-                )
-            })
+        let text = format!(
+            "{} takes NULL in the target, and not in the source",
+            source.name
+        );
+        (self.is_required(Side::Source, &source.name)
+            && !self.is_required(Side::Target, &target.name))
+        .then(|| flaw(FlawKind::NotNull, text))
     }
 
     fn lost_default(&self, columns: Sides<&Column>) -> Option<Flaw> {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::compare::RowLayout;
 use crate::connect::{Structure, TableInfo};
 use crate::diff::Plan;
-use crate::model::{Column, Error, Result, Side, Sides};
+use crate::model::{Column, Error, Side, Sides};
 use references::Reference;
 
 pub(crate) use references::Partners;
