@@ -2,6 +2,7 @@
 //!
 //! Arguments name the sections to run. Every run's answer is checked before its time counts.
 
+mod database;
 mod measure;
 mod proxy;
 mod sections;
@@ -14,7 +15,7 @@ use servers::Servers;
 
 type Section = fn(&Servers) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 10] = [
+const SECTIONS: [(&str, Section); 11] = [
     ("peer", sections::peer),
     ("floor", sections::floor),
     ("dense", sections::dense),
@@ -25,6 +26,7 @@ const SECTIONS: [(&str, Section); 10] = [
     ("wide", sections::wide),
     ("load", sections::load),
     ("scale", sections::scale),
+    ("tables", database::many_tables),
 ];
 
 fn main() -> Result<()> {

@@ -6,6 +6,7 @@ mod common;
 mod conf;
 mod connections;
 mod copies;
+mod databases;
 mod fixture;
 mod library;
 mod output;

@@ -77,7 +77,8 @@ async fn row_security_is_an_error_until_it_is_asked_for_or_bypassed() {
 #[ignore = "needs PostgreSQL"]
 fn init_and_validate_say_why_such_a_table_cannot_be_compared() {
     let (guarded, copy) = (Guarded::new(), pair(Engine::Sqlite, "int primary key", 10));
-    let proposal = Ran::of(rowdrift().args(["init", &guarded.url(), copy.url()])).exits(0);
+    let proposal =
+        Ran::of(rowdrift().args(["init", "--pairs", &guarded.url(), copy.url()])).exits(0);
     assert_holds(&proposal.stdout, &["table: b", "BYPASSRLS"]);
     assert!(!proposal.stdout.contains("table: a"), "{}", proposal.stdout);
 

@@ -8,6 +8,7 @@ mod alerts;
 mod change_log;
 mod clock;
 mod commands;
+mod databases;
 mod faults;
 mod in_flight;
 mod on_call;

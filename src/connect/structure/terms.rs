@@ -45,6 +45,7 @@ impl Terms {
             };
             terms.comparisons.extend(comparisons);
             match token.kind {
+                Kind::Number if at > 1 && tokens[at - 1].is("(") && tokens[at - 2].is(CLOCKS) => {}
                 Kind::Number | Kind::Text => _ = terms.constants.insert(constant(&token.text)),
                 _ if token.is("true false") => _ = terms.constants.insert(constant(&word)),
                 _ if token.is(CLOCKS) => _ = terms.constants.insert("now".to_owned()),

@@ -1,6 +1,7 @@
 //! `rowdrift init`, and what `validate` warns of.
 
 mod capture;
+mod database;
 mod servers;
 
 use serde_json::{Value, json};
@@ -46,7 +47,12 @@ impl Initialized {
 }
 
 fn init(source: &str, target: &str) -> (i32, String, String) {
-    outcome(rowdrift().args(["init", source, target]).output().unwrap())
+    outcome(
+        rowdrift()
+            .args(["init", "--pairs", source, target])
+            .output()
+            .unwrap(),
+    )
 }
 
 fn sqlite(source: &str, target: &str) -> Site {
@@ -81,7 +87,7 @@ fn tables_keys_and_update_columns_are_found_and_the_daemon_runs_them() {
          create table staging (id int); create view recent as select 1 as id",
     );
     let found = Initialized::at(&site);
-    assert_eq!(found.pairs().len(), 4);
+    assert_eq!(found.pairs().len(), 5);
     assert_eq!(
         *found.pair("invoice_line"),
         json!({
@@ -94,14 +100,10 @@ fn tables_keys_and_update_columns_are_found_and_the_daemon_runs_them() {
     );
     assert_eq!(found.pair("events")["key"], Value::Null);
     assert_eq!(found.pair("people")["update_column"], Value::Null);
-    let left_out = [
-        "unsent: only in the source",
-        "staging: only in the target",
-        "recent: a view on both sides",
-    ];
+    let left_out = ["unsent: only in the source", "staging: only in the target"];
     assert_contains(&found.text, &left_out);
     assert_contains(&found.stderr, &left_out);
-    assert_contains(&found.stderr, &["4 pairs, 3 left out"]);
+    assert_contains(&found.stderr, &["5 pairs, 2 left out"]);
     assert_contains(
         &found.text,
         &[
@@ -112,9 +114,9 @@ fn tables_keys_and_update_columns_are_found_and_the_daemon_runs_them() {
         ],
     );
 
-    let daemon = site.start().after_runs(4);
+    let daemon = site.start().after_runs(5);
     daemon.assert_metrics(&[
-        ("runs_total outcome=ok", 4),
+        ("runs_total outcome=ok", 5),
         ("slo_breached", 1),
         ("slo_breached pair=people", 1),
     ]);
@@ -180,7 +182,10 @@ fn an_exact_name_wins_and_a_tie_is_not_guessed() {
     assert_eq!(found.pair("f")["ignore"], json!(["xy"]));
     assert_contains(
         &found.text,
-        &["may go with c_d_e or cd_e", "could be x_y or xy_"],
+        &[
+            "c_d_e: several tables have such a name; it may go with cde",
+            "could be x_y or xy_",
+        ],
     );
 }
 

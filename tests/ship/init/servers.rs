@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn schemas_pair_with_their_namesakes_and_then_by_table_name() {
+fn schemas_pair_with_their_namesakes() {
     let create = |schemas: &[&str], tables: &[&str]| {
         let schemas = schemas.iter().map(|name| format!("create schema {name};"));
         let tables = tables.iter();
@@ -44,14 +44,19 @@ fn schemas_pair_with_their_namesakes_and_then_by_table_name() {
     assert_eq!(
         found.tables(),
         [
-            ["orders", "orders"],
-            ["\"sales.orders\"", "\"sales.orders\""],
-            ["users", "raw.users"],
             ["\"a.b\".c", "\"a.b\".c"],
+            ["\"sales.orders\"", "\"sales.orders\""],
+            ["orders", "orders"],
             ["sales.orders", "Sales.orders"],
         ]
     );
-    assert_contains(&found.text, &["may go with eu.tax or us.tax"]);
+    assert_contains(
+        &found.text,
+        &[
+            "eu.tax: several tables have such a name",
+            "users: only in the source",
+        ],
+    );
 
     // Two schemas of one database: no table pairs with itself.
     let in_schema = |name| format!("{}?options=-c%20search_path%3D{name}", site.source.url());

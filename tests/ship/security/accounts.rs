@@ -96,7 +96,7 @@ fn readers_and_the_owner_of_one_schema_are_enough_for_the_daemon() {
     let site = damaged_site(Engine::Postgres, Engine::Mysql);
     let accounts = [&site.source, &site.target].map(reader);
     let [source, target] = accounts.each_ref().map(Account::url);
-    let (proposal, _) = run(&site, &["init", &source, &target], 0);
+    let (proposal, _) = run(&site, &["init", "--pairs", &source, &target], 0);
     assert_contains(&proposal, &["table: orders", "key: [id]"]);
 
     let state = Scratch::new(Engine::Postgres);
