@@ -43,7 +43,7 @@ pub fn many_tables(servers: &Servers) -> Result<()> {
     ] {
         let mut command = Command::new("time");
         command.args([
-            "-f",
+            "-qf",
             "%M",
             env!("CARGO_BIN_EXE_rowdrift"),
             "diff",
@@ -55,7 +55,6 @@ pub fn many_tables(servers: &Servers) -> Result<()> {
             "--target-schema=new",
             "--cutover",
             "--json",
-            "--exit-zero",
             "-j",
             "2",
         ]);

@@ -1,5 +1,6 @@
 //! `rowdrift validate`.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -56,10 +57,17 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
             (pair, Some(within_timeout(pair.timeout, inspect).await))
         })
         .buffered(config.max_concurrent_runs);
+    let mut named = HashSet::new();
     while let Some((pair, inspection)) = inspections.next().await {
         stdout.print(describe(pair)).await?;
         match inspection {
             Some(Ok(inspection)) => {
+                named.extend(
+                    inspection
+                        .named_columns
+                        .iter()
+                        .map(|it| (pair.database.as_ref(), it.clone())),
+                );
                 stdout.print(describe_tables(&inspection)).await?;
                 warnings(&inspection)
                     .for_each(|warning| tell(format!("warning: {}: {warning}", pair.name)));
@@ -73,6 +81,20 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
                 pair.name
             )),
             None => {}
+        }
+    }
+    for DatabasePair { name, usual, .. } in config
+        .databases
+        .iter()
+        .map(Arc::as_ref)
+        .filter(|_| args.connect)
+    {
+        for column in &usual.comparison.options.optional_columns {
+            if !column.contains('%') && !named.contains(&(Some(name), column.clone())) {
+                tell(format!(
+                    "warning: {name}: a setting names the column {column}, and applies to no table"
+                ));
+            }
         }
     }
     let unfit = audits(config, args.connect, &mut stdout).await?;
@@ -112,14 +134,14 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
 /// A database's pairs as they are now. If it cannot be listed, one pair that fails stands for them.
 async fn found_in(database: &DatabasePair, config: &Config) -> Vec<Pair> {
     match database
-        .listed(config, &[], Utc::now(), |_| Duration::ZERO)
+        .listed(config, &[], Utc::now(), |_| Duration::ZERO, true)
         .await
     {
         Ok((inventory, tables)) => {
             for note in inventory.notes() {
                 tell(format!("warning: {}: {}", database.name, text::line(&note)));
             }
-            tables.iter().map(|table| database.pair(table)).collect()
+            database.pairs(&tables)
         }
         Err(error) => vec![database.unlisted(&error)],
     }

@@ -57,11 +57,22 @@ impl DatabasePair {
         })
     }
 
-    pub fn pair(&self, table: &KnownTable) -> Pair {
+    /// A reload may have excluded a table since it was listed.
+    pub fn pairs<'a>(&self, tables: impl IntoIterator<Item = &'a KnownTable>) -> Vec<Pair> {
+        let watched = tables
+            .into_iter()
+            .filter(|it| !it.is_retired && !self.scope.excludes_name(&it.name));
+        watched.map(|table| self.pair(table)).collect()
+    }
+
+    fn pair(&self, table: &KnownTable) -> Pair {
+        let named = |text: &String| {
+            Relation::Listed(if text.is_empty() { &table.name } else { text }.clone())
+        };
         let mut pair = self.pattern_for(&table.name).clone();
         pair.name = self.pair_name(&table.name);
-        pair.comparison.source.relation = Relation::Listed(table.source.clone());
-        pair.comparison.target.relation = Relation::Listed(table.target.clone());
+        pair.comparison.source.relation = named(&table.source);
+        pair.comparison.target.relation = named(&table.target);
         pair.role = match (&table.doubt, table.missing_since) {
             (Some(doubt), _) => Role::Unclear(doubt.clone()),
             (None, Some(_)) if table.is_overdue => Role::Missing,
@@ -103,14 +114,15 @@ impl DatabasePair {
         Sides::new(source, target).map(|side| config.connections[&side.connection].database.clone())
     }
 
-    /// Lists both databases, and brings the `known` tables up to date. An override that fits no table is a
-    /// doubt, since it may hold a mask.
+    /// Lists both databases, and brings the `known` tables up to date. If the caller `shows_values`, a mask
+    /// that fits nothing is an error.
     pub async fn listed(
         &self,
         config: &Config,
         known: &[KnownTable],
         started: DateTime<Utc>,
         allowance: impl Fn(&Pair) -> Duration,
+        shows_values: bool,
     ) -> Result<(Inventory, Vec<KnownTable>)> {
         let mut inventory = discover(&self.databases(config), &self.scope).await?;
         let sources = inventory
@@ -126,14 +138,28 @@ impl DatabasePair {
         let doubt = |(name, _): &(String, Pair)| {
             (
                 name.clone(),
-                "it has an override, but the source has no such table".to_owned(),
+                "it has an override, but no table of the source goes by this name".to_owned(),
             )
         };
+        if shows_values {
+            let masks = &self.usual.comparison.options.mask;
+            if let Some((name, _)) = unused
+                .clone()
+                .find(|(_, it)| it.comparison.options.mask != *masks)
+            {
+                return Err(Error::invalid(format!(
+                    "the override of {name} has a mask, but no table of the source goes by this name"
+                )));
+            }
+            inventory
+                .require_masked(&self.databases(config), masks)
+                .await?;
+        }
         inventory.doubts.extend(unused.map(doubt));
         let tables = inventory.update(known, [started, Utc::now()], |table| {
             allowance(self.pattern_for(table))
         });
-        match tables.is_empty() {
+        match self.pairs(&tables).is_empty() {
             true => Err(Error::invalid(
                 "`tables` and `exclude` leave no table to compare",
             )),

@@ -23,6 +23,8 @@ pub(crate) enum TableKind {
     Table,
     /// Its rows come from other tables. It may be materialized, or a foreign table.
     View,
+    /// A file in a folder of tables, in a format that cannot be read.
+    OtherFile,
     /// One that is not `is_free` numbers a column, and is judged by that column's values.
     Sequence { is_free: bool },
 }

@@ -39,7 +39,9 @@ pub(crate) use scan::{Field, KeyRange, Lookup, Scan, Selection, Slice, Written};
 pub(crate) use side::SideOptions;
 pub(crate) use sink::{Batch, RowSink};
 pub(crate) use sql::{Edits, Grade, Rows, SqlConnector, Trial};
-pub(crate) use structure::{Counter, ForeignKey, Key, Position, Structure, Terms};
+pub(crate) use structure::{
+    Claim, Counter, ForeignKey, Item, Key, Partition, Position, Structure, Terms, Wording,
+};
 
 use address::Address;
 #[cfg(feature = "warehouses")]

@@ -32,6 +32,8 @@ pub(crate) struct Inspection {
     /// The compared columns outside the key.
     pub columns: Vec<String>,
     pub absent_columns: Vec<String>,
+    /// The columns that its settings name, without the optional ones that its tables lack.
+    pub named_columns: Vec<String>,
     pub notes: Vec<String>,
     /// What will make runs slow, or hard on a database.
     pub warnings: Vec<String>,
@@ -204,6 +206,7 @@ impl Plan {
             whole_row_key: layout.whole_row_key,
             columns: layout.names(layout.key_width..layout.compared_width),
             absent_columns: layout.absent.clone(),
+            named_columns: self.options.column_names(),
             notes,
             warnings,
         }

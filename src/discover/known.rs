@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Fate, Found, Inventory};
+use super::{Basis, Fate, Found, Inventory};
 use crate::model::Side;
 
 type Time = DateTime<Utc>;
@@ -16,7 +16,7 @@ type Time = DateTime<Utc>;
 #[serde(default)]
 pub(crate) struct KnownTable {
     pub name: String,
-    /// The texts that mean it on each side. One that is gone keeps its last.
+    /// The texts that mean it on each side. One that is gone keeps its last, and one that never was there has none.
     pub source: String,
     pub target: String,
     /// Since when every listing has shown that the target lacks it.
@@ -24,9 +24,31 @@ pub(crate) struct KnownTable {
     pub missing_since: Option<Time>,
     /// A listing has shown that after the lag which the copy is allowed.
     pub is_overdue: bool,
-    /// Why it has no partner, if there are several.
+    /// Why it cannot be compared, if it has several partners or its name fits no table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub doubt: Option<String>,
+    /// Both sides have dropped it, but `tables` still names it. It has no pair.
+    pub is_retired: bool,
+}
+
+impl KnownTable {
+    fn missing(
+        self,
+        earlier: Option<&Self>,
+        [started, ended]: [Time; 2],
+        allowance: Duration,
+    ) -> Self {
+        let since = earlier
+            .and_then(|it| it.missing_since)
+            .map_or(ended, |it| it.min(ended));
+        Self {
+            missing_since: Some(since),
+            is_overdue: earlier.is_some_and(|it| it.is_overdue)
+                || allowance.is_zero()
+                || since + allowance <= started,
+            ..self
+        }
+    }
 }
 
 impl Inventory {
@@ -34,43 +56,84 @@ impl Inventory {
     pub fn update(
         &self,
         known: &[KnownTable],
-        [started, ended]: [Time; 2],
+        during: [Time; 2],
         allowance: impl Fn(&str) -> Duration,
     ) -> Vec<KnownTable> {
         let mut before = BTreeMap::from_iter(known.iter().map(|it| (&it.name, it)));
-        let mut now = Vec::new();
+        let held = HashSet::<_>::from_iter(known.iter().map(|it| it.target.as_str()));
+        let mut now = BTreeMap::new();
         for found in self.tables.iter().filter(|it| it.sides.source.is_some()) {
-            let earlier = before.remove(&found.name);
-            let mut table = KnownTable {
+            let earlier = before.remove(&found.name).filter(|it| !it.is_retired);
+            let table = KnownTable {
                 name: found.name.clone(),
                 source: found.written(Side::Source).to_owned(),
-                target: earlier.map_or(&found.name, |it| &it.target).clone(),
+                target: earlier.map(|it| it.target.clone()).unwrap_or_default(),
                 ..KnownTable::default()
             };
-            match &found.fate {
-                Fate::Paired => found.written(Side::Target).clone_into(&mut table.target),
-                Fate::Unclear(doubt) => table.doubt = Some(doubt.clone()),
+            let table = match &found.fate {
+                Fate::Paired if found.may_replace(&table.target, &held) => KnownTable {
+                    target: found.written(Side::Target).to_owned(),
+                    ..table
+                },
+                Fate::Unclear(doubt) => KnownTable {
+                    doubt: Some(doubt.clone()),
+                    ..table
+                },
                 // No pipeline copies views, so only one that the target has had can be lost.
-                Fate::Missing if earlier.is_some() || !found.is_view() => {
-                    let since = earlier
-                        .and_then(|it| it.missing_since)
-                        .map_or(ended, |it| it.min(ended));
-                    let allowance = allowance(&found.name);
-                    table.missing_since = Some(since);
-                    table.is_overdue = earlier.is_some_and(|it| it.is_overdue)
-                        || allowance.is_zero()
-                        || since + allowance <= started;
+                Fate::Missing if earlier.is_none() && found.is_view() => continue,
+                Fate::Paired | Fate::Missing => {
+                    table.missing(earlier, during, allowance(&found.name))
                 }
-                _ => continue,
-            }
-            now.push(table);
+                Fate::Extra | Fate::Excluded(_) => continue,
+            };
+            now.insert(table.name.clone(), table);
         }
         // What is left has gone from the source. It retires once it is known to be gone from the target too.
+        let taken = HashSet::<_>::from_iter(now.values().map(|it| it.target.clone()));
         let extra = self.tables.iter().filter(|it| it.fate == Fate::Extra);
-        let extra = HashSet::<_>::from_iter(extra.map(|it: &Found| it.written(Side::Target)));
-        let stays = |it: &&KnownTable| self.is_target_empty || extra.contains(&*it.target);
-        now.extend(before.into_values().filter(stays).cloned());
-        now.sort_by(|a, b| a.name.cmp(&b.name));
-        now
+        let extra = BTreeMap::from_iter(extra.map(|it| (&it.name, it.written(Side::Target))));
+        for table in before
+            .values()
+            .filter(|it| !it.is_retired && !it.source.is_empty())
+        {
+            let target = extra.get(&table.name).map_or(&*table.target, |it| it);
+            let table = match self.targets.contains(target) && !taken.contains(target) {
+                true => KnownTable {
+                    name: table.name.clone(),
+                    source: table.source.clone(),
+                    target: target.to_owned(),
+                    ..KnownTable::default()
+                },
+                false if self.targets.is_empty() => KnownTable::clone(table),
+                false => continue,
+            };
+            now.insert(table.name.clone(), table);
+        }
+        for (name, doubt) in self
+            .unmatched
+            .iter()
+            .filter(|(name, _)| !name.contains('%'))
+        {
+            let is_retired = before
+                .get(name)
+                .is_some_and(|it| it.is_retired || !it.source.is_empty());
+            now.entry(name.clone()).or_insert_with(|| KnownTable {
+                name: name.clone(),
+                doubt: Some(doubt.clone()),
+                is_retired,
+                ..KnownTable::default()
+            });
+        }
+        now.into_values().collect()
+    }
+}
+
+impl Found {
+    /// A name alone cannot move a table from the copy that it had, nor give it the copy of another.
+    fn may_replace(&self, earlier: &str, held: &HashSet<&str>) -> bool {
+        let partner = self.written(Side::Target);
+        self.basis == Basis::Schema
+            || partner == earlier
+            || earlier.is_empty() && !held.contains(partner)
     }
 }

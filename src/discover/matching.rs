@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Fate, Found, Scope};
+use super::{Basis, Fate, Found, Scope};
 use crate::connect::{TableKind, TableName};
 use crate::model::{Match, Side, Sides, find_name, loosely};
 
@@ -25,6 +25,10 @@ impl Offered {
         matches!(self.table.kind, TableKind::Sequence { .. })
     }
 
+    pub fn is_table(&self) -> bool {
+        matches!(self.table.kind, TableKind::Table | TableKind::View)
+    }
+
     pub fn place(&self) -> [String; 2] {
         [self.table.schema.clone(), self.table.name.clone()]
     }
@@ -35,12 +39,22 @@ type Rule<'a> = &'a dyn Fn(&Offered, &Offered) -> bool;
 
 /// Pairs by schema and name. It never guesses between several.
 pub(super) fn pair_up(mut offered: Sides<Vec<Offered>>, scope: &Scope) -> Vec<Found> {
-    let names =
-        Sides::from_fn(|side| HashSet::from_iter(offered[side].iter().map(|it| it.name.clone())));
+    let names = |tables: &[Offered]| HashSet::from_iter(tables.iter().map(|it| it.name.clone()));
+    let names = Sides::new(
+        names(&offered.source),
+        &names(&offered.source) | &names(&offered.target),
+    );
     let excludes = |side: Side, table: &Offered| scope.excludes(table, &names[side]);
+    let schemas = HashSet::<_>::from_iter(
+        offered
+            .target
+            .iter()
+            .map(|it| it.table.schema.to_lowercase()),
+    );
     let (mut pairs, mut lone) = (Vec::new(), Vec::new());
     for (source, target) in &scope.renamed {
-        let Some(at) = meant(source, &offered.source) else {
+        let Match::One(at) = find_name(source, offered.source.iter().map(|it| it.name.as_str()))
+        else {
             continue;
         };
         let source = offered.source.swap_remove(at);
@@ -75,7 +89,12 @@ pub(super) fn pair_up(mut offered: Sides<Vec<Offered>>, scope: &Scope) -> Vec<Fo
     }
     // Once a schema has a counterpart, a table of the same name elsewhere is no copy: it may be an old one.
     let placed = HashSet::<_>::from_iter(pairs.iter().map(|it| it.source.table.schema.clone()));
-    let by_name: Rule = &|a, b| are_own(a, b) && !placed.contains(&a.table.schema);
+    let has_counterpart = |it: &Offered| {
+        placed.contains(&it.table.schema)
+            || !it.is_default && schemas.contains(&it.table.schema.to_lowercase())
+    };
+    let by_name: Rule = &|a, b| are_own(a, b) && !has_counterpart(a);
+    let certain = pairs.len();
     let rules = Vec::from_iter(by_schema.into_iter().chain([by_name]));
     for mut group in groups.into_values() {
         take_pairs(&mut group, by_name, &mut pairs);
@@ -112,10 +131,20 @@ pub(super) fn pair_up(mut offered: Sides<Vec<Offered>>, scope: &Scope) -> Vec<Fo
             name: table.name,
             sides,
             fate,
+            basis: Basis::Schema,
         }
     };
-    let paired =
-        (pairs.into_iter()).map(|it| found(Side::Source, it.source, Some(it.target), Fate::Paired));
+    let paired = pairs
+        .into_iter()
+        .enumerate()
+        .map(|(at, Sides { source, target })| Found {
+            basis: match at < certain || by_schema.iter().any(|rule| rule(&source, &target)) {
+                true => Basis::Schema,
+                false if target.is_default => Basis::Name,
+                false => Basis::Guess,
+            },
+            ..found(Side::Source, source, Some(target), Fate::Paired)
+        });
     let lone = (lone.into_iter()).map(|(side, table, fate)| found(side, table, None, fate));
     let mut found = without_partitions(paired.chain(lone).collect(), scope);
     found.sort_by(|a, b| a.name.cmp(&b.name));

@@ -4,17 +4,19 @@ mod known;
 mod matching;
 mod scope;
 mod structure;
+mod unnamed;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use crate::connect::{Context, Database, TableKind, TableName};
-use crate::model::{Error, Result, Side, Sides};
+use crate::connect::{Context, Database, Relation, TableKind, TableName};
+use crate::model::{Error, Match, Result, Side, Sides, find_name};
 use crate::text;
 use matching::Offered;
 
 pub(crate) use known::KnownTable;
 pub(crate) use scope::Scope;
 pub(crate) use structure::{Flaw, Partners, TableStructure, sequence_flaw};
+pub(crate) use unnamed::unnamed;
 
 const TABLES_NAMED: usize = 20;
 
@@ -24,8 +26,13 @@ pub(crate) struct Inventory {
     pub tables: Vec<Found>,
     /// The source's sequences that number no column.
     pub sequences: Vec<Found>,
-    pub is_target_empty: bool,
-    /// What the scope asks for and may not have found, each with the reason.
+    /// The files of either side that are no tables.
+    pub other_files: Vec<Found>,
+    /// The texts that mean all the target's tables, also those that the scope leaves out.
+    targets: HashSet<String>,
+    /// The patterns that choose no table, each with the reason.
+    unmatched: Vec<(String, String)>,
+    /// Those, and whatever else may hide a table.
     pub doubts: Vec<(String, String)>,
 }
 
@@ -36,6 +43,18 @@ pub(crate) struct Found {
     pub name: String,
     pub sides: Sides<Option<TableName>>,
     pub fate: Fate,
+    pub basis: Basis,
+}
+
+/// What says that two tables are partners.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Basis {
+    /// Their schemas do too, or the user has.
+    Schema,
+    /// Their names alone.
+    Name,
+    /// Their names alone, and the target's lies in a schema that nobody has asked for.
+    Guess,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,6 +71,42 @@ pub(crate) enum Fate {
 }
 
 impl Inventory {
+    /// Fails unless some table has each of these columns, since a mistyped mask would hide nothing. It describes
+    /// tables until all are found.
+    pub async fn require_masked(
+        &self,
+        databases: &Sides<Database>,
+        masks: &[String],
+    ) -> Result<()> {
+        let mut wanted = Vec::from_iter(masks.iter().filter(|it| !it.contains('%')));
+        let mut tables = Vec::from_iter(self.tables.iter().filter(|it| it.sides.source.is_some()));
+        tables.sort_by_key(|it| it.fate != Fate::Paired);
+        let mut context = Context::new(Side::Source, None);
+        context.visible_rows_only = true;
+        for found in tables {
+            if wanted.is_empty() {
+                break;
+            }
+            let relation = Relation::Listed(found.written(Side::Source).to_owned());
+            // A table that cannot be described fails by itself.
+            if let Ok(table) = databases
+                .source
+                .connector()
+                .describe(&context, &relation)
+                .await
+            {
+                wanted.retain(|name| {
+                    find_name(name, table.columns.iter().map(|it| it.name.as_str())) == Match::None
+                });
+            }
+        }
+        wanted.first().map_or(Ok(()), |name| {
+            Err(Error::invalid(format!(
+                "no table of the source has the masked column {name:?}; correct it, or write a pattern with %"
+            )))
+        })
+    }
+
     /// What is not compared and is no fault, nor the user's choice.
     pub fn notes(&self) -> Vec<String> {
         let only = |what: &str, is: &dyn Fn(&&Found) -> bool| {
@@ -65,7 +120,12 @@ impl Inventory {
         let views = only("views that only the source has", &|it| {
             it.fate == Fate::Missing && it.is_view()
         });
+        let guesses = only(
+            "paired by name alone with a table in another schema",
+            &|it| it.basis == Basis::Guess,
+        );
         doubts
+            .chain(guesses)
             .chain(only("only in the target", &|it| it.fate == Fate::Extra))
             .chain(views)
             .collect()
@@ -100,7 +160,7 @@ pub(crate) async fn discover(databases: &Sides<Database>, scope: &Scope) -> Resu
         Result::<_>::Ok(scope.offer(side, listed, has_own_schema))
     })
     .await?;
-    let is_own = |it: &&Offered| !it.is_foreign && !it.is_sequence();
+    let is_own = |it: &&Offered| !it.is_foreign && it.is_table();
     if !offered.source.iter().any(|it| is_own(&it)) {
         let schema = scope.schemas.source.as_ref();
         let schema = schema.map_or(String::new(), |name| format!(" in the schema {name:?}"));
@@ -109,27 +169,27 @@ pub(crate) async fn discover(databases: &Sides<Database>, scope: &Scope) -> Resu
     if is_shared {
         scope.keep_apart(&mut offered)?;
     }
-    let is_target_empty = !offered.target.iter().any(|it| is_own(&it));
-    let mut doubts = scope.unmatched(&offered.source);
-    let schemas = BTreeSet::from_iter(
-        offered
-            .source
-            .iter()
-            .filter(is_own)
-            .map(|it| &it.table.schema),
-    );
-    for schema in schemas.into_iter().filter(|_| scope.is_open()) {
-        let hides = databases
-            .source
-            .connector()
-            .may_hide_tables(&Context::new(Side::Source, None), schema)
-            .await;
-        if hides.map_err(|error| error.at(Side::Source))? {
-            let reason = "the source's account sees only the tables that it was granted, so there may be others; \
-                grant it SELECT on the database, or name the tables without %";
-            doubts.push((format!("{schema}.%"), reason.to_owned()));
-        }
+    let targets = offered
+        .target
+        .iter()
+        .filter(is_own)
+        .map(|it| it.table.written.clone())
+        .collect();
+    let unmatched = scope.unmatched(&offered.source);
+    let mut doubts = unmatched.clone();
+    if scope.is_open() {
+        let schemas = BTreeSet::from_iter(
+            offered
+                .source
+                .iter()
+                .filter(is_own)
+                .map(|it| &it.table.schema),
+        );
+        doubts.extend(hidden_tables(&databases.source, schemas.into_iter()).await?);
     }
+    let other_files = Sides::from_fn(|side| {
+        Vec::from_iter(offered[side].extract_if(.., |it| it.table.kind == TableKind::OtherFile))
+    });
     let sequences =
         Sides::from_fn(|side| Vec::from_iter(offered[side].extract_if(.., |it| it.is_sequence())));
     let mut sequences = matching::pair_up(sequences, scope);
@@ -138,7 +198,9 @@ pub(crate) async fn discover(databases: &Sides<Database>, scope: &Scope) -> Resu
     Ok(Inventory {
         tables: matching::pair_up(offered, scope),
         sequences,
-        is_target_empty,
+        other_files: matching::pair_up(other_files, scope),
+        targets,
+        unmatched,
         doubts,
     })
 }
@@ -148,23 +210,19 @@ async fn list(database: &Database, side: Side) -> Result<Vec<TableName>> {
     listed.map_err(|error| error.at(side))
 }
 
-/// The tables and views of a database that none of these names means. A partition goes with its table.
-pub(crate) async fn unnamed(
-    database: &Database,
-    side: Side,
-    names: &[&str],
-) -> Result<Vec<String>> {
-    let listed = list(database, side).await?;
-    let mut offered = Scope::default().offer(side, listed, database.names_a_schema());
-    offered.retain(|it| !it.is_foreign && !it.is_sequence() && it.table.part_of.is_none());
-    let named = BTreeSet::from_iter(
-        names
-            .iter()
-            .filter_map(|name| matching::meant(name, &offered)),
-    );
-    let unnamed = offered
-        .into_iter()
-        .enumerate()
-        .filter(|(at, _)| !named.contains(at));
-    Ok(unnamed.map(|(_, it)| it.name).collect())
+/// A doubt for each of the source's schemas that may hold more than its account sees.
+async fn hidden_tables(
+    source: &Database,
+    schemas: impl Iterator<Item = &String>,
+) -> Result<Vec<(String, String)>> {
+    let reason = "the source's account sees only the tables that it was granted, so there may be others; \
+        grant it SELECT on the database, or choose the tables without %";
+    let (context, mut doubts) = (Context::new(Side::Source, None), Vec::new());
+    for schema in Vec::from_iter(schemas) {
+        let hides = source.connector().may_hide_tables(&context, schema).await;
+        if hides.map_err(|error| error.at(Side::Source))? {
+            doubts.push((format!("{schema}.%"), reason.to_owned()));
+        }
+    }
+    Ok(doubts)
 }

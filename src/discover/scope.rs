@@ -78,7 +78,7 @@ impl Scope {
         offered
             .target
             .retain(|it| !it.is_foreign && (has_affixes || !both.contains(&it.place())));
-        match offered.source.iter().all(Offered::is_sequence) {
+        match !offered.source.iter().any(Offered::is_table) {
             true => Err(Error::invalid(
                 "both sides are the same database, so each table would be compared with itself; give them different schemas",
             )),
@@ -98,6 +98,14 @@ impl Scope {
             None if self.tables.is_empty() || self.tables.iter().any(|it| means(&it)) => None,
             None => Some("not among the tables that were asked for".to_owned()),
         }
+    }
+
+    /// Whether it is excluded, as far as its name shows without a listing.
+    pub fn excludes_name(&self, name: &str) -> bool {
+        let means = |it: &String| {
+            it == name || it.contains('%') && fits(&it.to_lowercase(), &name.to_lowercase())
+        };
+        self.exclude.iter().any(means)
     }
 
     /// The patterns that choose no table, each with a reason.

@@ -80,6 +80,8 @@ pub(crate) struct Entry {
     pub name: String,
     /// What [`Catalog::open`] takes for it, and finds without a search.
     pub written: String,
+    /// False for a file in some other format.
+    pub is_table: bool,
 }
 
 /// The settings of a connection, as a [`Catalog`] needs them.

@@ -25,6 +25,24 @@ enum Capacity {
     Unknown,
 }
 
+impl Capacity {
+    /// The length that its widest value needs as text or bytes.
+    fn shortest_spelling(&self, own: ColumnType, held_as: ColumnType) -> f64 {
+        match (self, own) {
+            (Self::Exact { high, scale, .. }, _) if held_as.is_text() => {
+                (high.log10().ceil() + scale).min(USUAL_DIGITS.log10())
+            }
+            (Self::Float(most), _) => most.log10(),
+            (Self::Date | Self::Time(_), _) => 8.0,
+            (Self::Moment(_), _) => 14.0,
+            (_, ColumnType::Uuid) if held_as.is_text() => 32.0,
+            (_, ColumnType::Uuid) => 16.0,
+            (_, ColumnType::Json) => USUAL_LENGTH,
+            _ => 0.0,
+        }
+    }
+}
+
 impl Column {
     /// The type as the catalog spells it, with its lengths.
     pub(crate) fn declaration(&self) -> &str {
@@ -148,7 +166,7 @@ impl Sides<Column> {
     /// Whether the source's type takes values that the target's cannot keep. A counter, or a reference to
     /// one, `is_counted`: it is never negative, and never leaves the signed 64-bit integers.
     pub(crate) fn narrows(&self, same_engine: bool, is_counted: bool) -> bool {
-        use Capacity::{Date, Exact, Float, Labels, Length, Moment, Time};
+        use Capacity::{Date, Exact, Float, Labels, Length, Moment, Time, Unknown};
         let Self { source, target } = self;
         if let (Some(Members::List(a)), Some(Members::List(b))) =
             (source.members.as_deref(), target.members.as_deref())
@@ -197,15 +215,19 @@ impl Sides<Column> {
             (Float(needed), Float(most)) => needed > most,
             (Float(_), Exact { scale, .. }) => scale.is_finite(),
             (Length(needed), Length(most)) => needed > most || self.loses_characters(),
-            (Labels(needed), Labels(kept)) => needed.iter().any(|it| !kept.contains(it)),
+            (Labels(needed), Labels(kept)) => {
+                needed.iter().any(|it| !kept.contains(it))
+                    || source.type_name == "set" && target.type_name == "enum"
+            }
             (Labels(needed), Length(most)) => {
                 needed.iter().any(|it| it.chars().count() as f64 > most)
             }
-            (Length(_), Exact { .. } | Float(_)) => !source.loose,
-            (Length(_), _) => {
-                same_engine && source.kind != target.kind
-                    || same_engine && target.labels().is_some()
-            }
+            // Engines without UUIDs or JSON keep them as text or bytes, and SQLite does that with times too.
+            (Length(_), Unknown) => same_engine && source.kind != target.kind,
+            (Length(_), Labels(_)) => true,
+            (Length(_), _) => !source.loose,
+            (needed, Length(most)) => needed.shortest_spelling(source.kind, target.kind) > most,
+            (Date | Moment(_), Exact { high, .. }) => high < f64::from(i32::MAX),
             // MySQL's `TIMESTAMP` ends in 2038, and its `DATETIME` does not.
             (Moment(_), Moment(_))
                 if same_engine

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::common::{Engine, Scratch};
 use crate::support::*;
 
 const REFUNDS: &str =
@@ -195,5 +196,84 @@ fn an_exclusion_retires_a_table_and_a_retyped_column_shows() {
     assert_contains(
         &daemon.request("GET", "/pairs/shop", &[]).1,
         &["The listing of shop"],
+    );
+}
+
+#[test]
+fn a_run_that_misses_its_table_has_the_database_listed() {
+    let (site, receiver) = (Site::new(), Receiver::webhook());
+    for side in [&site.source, &site.target] {
+        side.execute(REFUNDS);
+    }
+    let daemon = configure(
+        &site,
+        "min_age: 2s, schedule: every 1s, slo: {stale_after: 1h}",
+        &receiver,
+    )
+    .start();
+    wait_for_pairs(&daemon, &["shop.orders ok", "shop.refunds ok"]);
+    site.target.execute("drop table refunds");
+    receiver.expect(&[("firing", BREACHED)]);
+    site.target.execute(REFUNDS);
+    receiver.expect(&[("firing", BREACHED), ("resolved", BREACHED)]);
+}
+
+#[test]
+fn a_table_that_only_the_target_still_has_fails_under_any_name() {
+    let (site, receiver) = (Site::new(), Receiver::webhook());
+    site.source
+        .execute(&format!("{REFUNDS}; create table late (id int)"));
+    site.target.execute(&REFUNDS.replace("refunds", "returns"));
+    let settings = "min_age: 1h, tables: [orders, refunds, late, ordres], overrides: {refunds: {target: {table: returns}}}";
+    let daemon = configure(&site, settings, &receiver).start();
+    wait_for_pairs(
+        &daemon,
+        &[
+            "shop.late pending",
+            "shop.orders ok",
+            "shop.ordres failing",
+            "shop.refunds ok",
+        ],
+    );
+
+    site.source.execute("drop table refunds; drop table late");
+    site.target.execute("create table late (id int)");
+    list(&daemon);
+    daemon.run("shop.refunds", "scheduled");
+    wait_for_pairs(
+        &daemon,
+        &[
+            "shop.late failing",
+            "shop.orders ok",
+            "shop.ordres failing",
+            "shop.refunds failing",
+        ],
+    );
+    site.target.execute("drop table returns; drop table late");
+    for _ in 0..2 {
+        list(&daemon);
+    }
+    wait_for_pairs(&daemon, &["shop.orders ok", "shop.ordres failing"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_backup_never_takes_the_place_of_a_lost_copy() {
+    let both = "create table orders (id int); create schema old; create table old.orders (id int)";
+    let site = Site::of(
+        Scratch::with(Engine::Postgres, both),
+        Scratch::with(Engine::Postgres, both),
+    );
+    site.target.execute(
+        "alter schema old rename to backup; create schema old; create table old.other (id int)",
+    );
+    let receiver = Receiver::webhook();
+    let daemon = configure(&site, "", &receiver).start();
+    wait_for_pairs(&daemon, &["shop.old.orders breached", "shop.orders ok"]);
+    site.target.execute("drop table orders");
+    list(&daemon);
+    wait_for_pairs(
+        &daemon,
+        &["shop.old.orders breached", "shop.orders breached"],
     );
 }

@@ -1,5 +1,6 @@
 //! `rowdrift check`.
 
+mod coverage;
 mod files;
 mod output;
 mod selection;
@@ -134,7 +135,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let compare = async {
         let mut selection = selection::select(&config, &args.pairs, &mut whole).await?;
         if args.cutover && args.pairs.is_empty() {
-            selection::find_unnamed(&config, &mut whole).await;
+            coverage::find_unnamed(&config, &selection.listed, &mut whole).await;
         }
         args.apply_to(&mut selection.pairs);
         let results = check_all(selection.pairs, &config, &args, !prints_json).await?;

@@ -1,20 +1,21 @@
 //! Which pairs `check` compares, and what that leaves out.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::bail;
 use chrono::Utc;
 
+use super::coverage::Listed;
 use crate::cli::report::Whole;
 use crate::config::{Config, DatabasePair, Pair, suggestion};
-use crate::connect::Relation;
-use crate::discover::{Fate, unnamed};
+use crate::discover::Fate;
 use crate::model::Side;
 
 const NOT_ASKED_FOR: &str = "not among the pairs that were asked for";
 
+#[derive(Default)]
 pub(super) struct Selection {
+    pub listed: Listed,
     pub pairs: Vec<Pair>,
     /// What the listings say of tables that became no pair.
     pub notes: Vec<String>,
@@ -28,10 +29,7 @@ pub(super) async fn select(
 ) -> anyhow::Result<Selection> {
     let is_named = |name: &str| names.is_empty() || names.iter().any(|it| it == name);
     let mut known = Vec::new();
-    let mut selection = Selection {
-        pairs: Vec::new(),
-        notes: Vec::new(),
-    };
+    let mut selection = Selection::default();
     for pair in &config.pairs {
         known.extend([&pair.name].into_iter().chain(&pair.pipeline).cloned());
         match is_named(&pair.name) || pair.pipeline.as_deref().is_some_and(is_named) {
@@ -77,7 +75,7 @@ impl Selection {
     ) -> Option<Vec<String>> {
         // `check` has no memory of how long a table has been missing.
         let listed = database
-            .listed(config, &[], Utc::now(), |_| Duration::ZERO)
+            .listed(config, &[], Utc::now(), |_| Duration::ZERO, true)
             .await;
         let (mut inventory, tables) = match listed {
             Ok(listed) => listed,
@@ -86,7 +84,19 @@ impl Selection {
                 return None;
             }
         };
-        for found in inventory.tables.iter_mut().chain(&mut inventory.sequences) {
+        for found in inventory
+            .tables
+            .iter_mut()
+            .chain(&mut inventory.sequences)
+            .chain(&mut inventory.other_files)
+        {
+            for (side, own) in Side::BOTH
+                .into_iter()
+                .zip(database.usual.comparison.sides())
+            {
+                let listed = self.listed.entry(own.connection.clone()).or_default();
+                listed.insert(found.written(side).to_owned());
+            }
             if !is_wanted(&found.name) && !matches!(found.fate, Fate::Excluded(_)) {
                 found.fate = Fate::Excluded(NOT_ASKED_FOR.to_owned());
             }
@@ -108,41 +118,12 @@ impl Selection {
         self.notes
             .extend(notes.map(|note| format!("{}: {note}", database.name)));
         let wanted = tables.iter().filter(|it| is_wanted(&it.name));
-        self.pairs.extend(wanted.map(|it| database.pair(it)));
+        self.pairs.extend(database.pairs(wanted));
         Some(
             tables
                 .iter()
                 .map(|it| database.pair_name(&it.name))
                 .collect(),
         )
-    }
-}
-
-/// A cut-over moves databases, so pairs that are written out must name all tables of their connections.
-/// An entry under `databases` answers for its own.
-pub(super) async fn find_unnamed(config: &Config, whole: &mut Whole) {
-    let mut named = BTreeMap::<_, (Side, Vec<&str>)>::new();
-    for pair in &config.pairs {
-        for (side, own) in Side::BOTH.into_iter().zip(pair.comparison.sides()) {
-            let (_, names) = named.entry(&own.connection).or_insert((side, Vec::new()));
-            if let Relation::Named(name) = &own.relation {
-                names.push(name);
-            }
-        }
-    }
-    for side in config
-        .databases
-        .iter()
-        .flat_map(|it| it.usual.comparison.sides())
-    {
-        named.remove(&side.connection);
-    }
-    for (connection, (side, names)) in named {
-        match unnamed(&config.connections[connection].database, side, &names).await {
-            Ok(tables) => tables
-                .into_iter()
-                .for_each(|table| whole.add_unnamed(format!("{connection}:{table}"))),
-            Err(error) => whole.add_doubt(connection.clone(), error.to_string()),
-        }
     }
 }

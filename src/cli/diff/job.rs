@@ -282,6 +282,10 @@ fn check_for_many(flags: &Flags, is_cutover: bool) -> anyhow::Result<()> {
     if let Some((what, _)) = for_one.into_iter().find(|(_, is_set)| *is_set) {
         bail!("{what} is for one pair of tables, and without --cutover");
     }
+    ensure!(
+        !(is_cutover && flags.common.exit_zero),
+        "--cutover exits with 0 only for a go, so it cannot be used with --exit-zero"
+    );
     let is_set = |age: Option<Duration>| age.is_some_and(|it| !it.is_zero());
     let lenient = [
         ("--min-age", is_set(flags.min_age)),

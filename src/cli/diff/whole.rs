@@ -52,9 +52,6 @@ pub(super) async fn compare(job: &Job) -> anyhow::Result<Verdict> {
                 name.clone(),
                 "a flag names this column, which no compared table has",
             );
-            if options.mask.contains(name) {
-                whole.forget_rows();
-            }
         }
     }
     whole.finish();
@@ -73,6 +70,9 @@ pub(super) async fn compare(job: &Job) -> anyhow::Result<Verdict> {
 /// The largest first, so that the last to end is a small one.
 async fn find_tables(job: &Job, scope: &Scope, whole: &mut Whole) -> anyhow::Result<Vec<Task>> {
     let inventory = discover(&job.databases, scope).await?;
+    inventory
+        .require_masked(&job.databases, &job.diff.options.mask)
+        .await?;
     whole
         .add_inventory("", &job.databases, scope, &inventory)
         .await;

@@ -12,7 +12,7 @@ use crate::connect::context::Meter;
 use crate::connect::{
     Bucket, ConnectionSettings, Connector, Context, Estimate, ExplainedQuery, Grouping,
     HashFunction, Hashing, Lookup, Relation, RowSink, Scan, Selection, Slice, SqlConnector,
-    TableInfo, TableName, Usage, local,
+    TableInfo, TableKind, TableName, Usage, local,
 };
 use crate::lake::{self, Catalog};
 use crate::model::{Column, Error, Result, Row, Timestamp, Value};
@@ -75,6 +75,11 @@ impl Connector for LakeConnector {
             schema: entry.namespace,
             name: entry.name,
             written: entry.written,
+            kind: if entry.is_table {
+                TableKind::Table
+            } else {
+                TableKind::OtherFile
+            },
             ..TableName::default()
         };
         Ok(self

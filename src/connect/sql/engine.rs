@@ -117,7 +117,8 @@ pub(crate) trait SqlEngine: Send + Sync + 'static {
         Ok(Structure::described(table))
     }
 
-    /// A query for a sequence's next value and its step, which leaves it where it is. `reference` is `name`, quoted.
+    /// A query for a sequence's next value, its step, whether it cycles and whether it has reached its end. It
+    /// leaves the sequence where it is. `reference` is `name`, quoted.
     fn sequence_query(&self, _name: &[String], _reference: &str) -> Option<String> {
         None
     }
@@ -176,18 +177,24 @@ impl Asker<'_> {
         self.pool.columns_of(self.context, reference).await
     }
 
+    /// See [`Index::all_in`].
+    pub(crate) async fn indexes(&self, sql: &str) -> Result<Vec<Index>> {
+        Ok(Index::all_in(&self.ask(sql).await?))
+    }
+}
+
+impl Index {
     /// Reads indexes from rows of `(index, is primary, is unique, column)`, in column order.
     ///
     /// A NULL column is an expression, at which the usable part of its index ends.
-    pub(crate) async fn indexes(&self, sql: &str) -> Result<Vec<Index>> {
-        let rows = self.ask(sql).await?;
+    pub(in crate::connect) fn all_in(rows: &[TextRow]) -> Vec<Self> {
         let mut indexes = Vec::new();
         for parts in rows.chunk_by(|a, b| a.text(0) == b.text(0)) {
             let names = parts.iter().map_while(|part| part.get(3));
             let columns: Vec<String> = names.map(str::to_owned).collect();
             let is_whole = columns.len() == parts.len();
             if !columns.is_empty() {
-                indexes.push(Index {
+                indexes.push(Self {
                     columns,
                     primary: is_whole && parts[0].is_true(1),
                     unique: is_whole && parts[0].is_true(2),
@@ -195,6 +202,6 @@ impl Asker<'_> {
             }
         }
         indexes.sort_by_key(|index| (!index.primary, index.columns.len()));
-        Ok(indexes)
+        indexes
     }
 }

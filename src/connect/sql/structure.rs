@@ -76,7 +76,25 @@ impl SqlConnector {
         Ok(Position {
             next: row.parse(0)?,
             descends: row.text(1).starts_with('-'),
+            cycles: row.is_true(2),
+            is_spent: row.is_true(3),
         })
+    }
+
+    /// Whether a column holds this number, whatever the filters.
+    pub(crate) async fn holds(
+        &self,
+        context: &Context,
+        table: &TableInfo,
+        column: &str,
+        number: i128,
+    ) -> Result<bool> {
+        let column = self.dialect.quote(column);
+        let query = format!(
+            "SELECT 1 FROM {} WHERE {column} = {number} LIMIT 1",
+            table.reference
+        );
+        Ok(!self.asker(context).ask(&query).await?.is_empty())
     }
 
     /// The whole parts of a column's lowest and highest number, whatever the filters. `None` if it has none.

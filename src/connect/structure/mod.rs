@@ -3,6 +3,7 @@
 //! It is read from `CREATE` statements. SQLite keeps checks nowhere else, and MySQL's `information_schema` hides
 //! constraints from an account that may only read.
 
+mod claim;
 mod terms;
 mod tokens;
 
@@ -10,7 +11,8 @@ use super::TableInfo;
 use terms::{column, without_casts};
 use tokens::{Kind, Token, bracketed, dotted, listed, tokens};
 
-pub(crate) use terms::Terms;
+pub(crate) use claim::{Claim, Wording};
+pub(crate) use terms::{Item, Terms};
 pub(super) use tokens::Quoting;
 
 /// The words at which a column's default ends.
@@ -26,6 +28,21 @@ pub(crate) struct Structure {
     pub counters: Vec<Counter>,
     /// The columns that the server sets to the time of each update.
     pub stamped: Vec<String>,
+    /// A crash or a restart empties it.
+    pub is_volatile: bool,
+    pub is_partitioned: bool,
+    pub partitions: Vec<Partition>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Partition {
+    pub name: String,
+    /// The text of a [`super::Relation::Listed`] that means it.
+    pub written: String,
+    /// After those of the partitions that it lies in.
+    pub bounds: String,
+    /// It has a constraint that it does not inherit.
+    pub declares_more: bool,
 }
 
 /// An index, or a constraint that needs one.
@@ -33,18 +50,21 @@ pub(crate) struct Structure {
 pub(crate) struct Key {
     pub is_primary: bool,
     pub is_unique: bool,
+    /// NULL cannot repeat in it either.
+    pub has_one_null: bool,
     pub columns: Vec<String>,
     /// Set if it is on expressions of those columns.
-    pub expressions: Option<String>,
+    pub expressions: Option<Terms>,
     /// Set if it covers only some rows.
     pub condition: Option<Terms>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ForeignKey {
     pub columns: Vec<String>,
     /// The schema and the name of the table that it refers to.
     pub parent: [String; 2],
+    pub parent_columns: Vec<String>,
     /// Such as `ON DELETE CASCADE`, without those that only refuse.
     pub actions: Vec<String>,
 }
@@ -64,6 +84,10 @@ pub(crate) struct Counter {
 pub(crate) struct Position {
     pub next: i128,
     pub descends: bool,
+    /// It starts over at its end.
+    pub cycles: bool,
+    /// It has reached its end.
+    pub is_spent: bool,
 }
 
 impl Structure {
@@ -94,10 +118,16 @@ impl Structure {
                 let condition = after.iter().position(|it| it.is("where"));
                 structure.keys.push(Key {
                     is_unique: tokens[1..].first().is_some_and(|it| it.is("unique")),
+                    has_one_null: after[..condition.unwrap_or(after.len())]
+                        .iter()
+                        .any(|it| it.is("distinct")),
                     condition: condition.map(|at| Terms::of(&after[at + 1..], table)),
                     ..Key::on(inside, table)
                 });
             } else {
+                structure.is_volatile |= after
+                    .windows(3)
+                    .any(|it| it[0].is("engine") && it[2].is("memory blackhole"));
                 listed(inside).for_each(|element| structure.add(element, quoting, table));
             }
         }
@@ -198,8 +228,8 @@ impl Key {
             match column(&part[0], table).filter(|_| !is_call && !is_sum) {
                 Some(column) => key.columns.push(column),
                 None => {
-                    key.columns.extend(Terms::of(part, table).columns);
-                    key.expressions = Some(tokens::written(parts).to_owned());
+                    key.columns.extend(Terms::of(part, table).columns());
+                    key.expressions = Some(Terms::of(parts, table));
                 }
             }
         }
@@ -211,6 +241,8 @@ impl ForeignKey {
     /// `rest` is what follows `REFERENCES`.
     fn new(columns: Vec<String>, rest: &[Token], table: &TableInfo) -> Self {
         let mut name = dotted(rest);
+        let named = rest.get(2 * name.len().max(1) - 1).filter(|it| it.is("("));
+        let parent_columns = named.into_iter().flat_map(|_| listed(bracketed(rest).0));
         let parent = name.pop().unwrap_or_default();
         let action = |at: usize| match &rest[at..] {
             [on, _, does, ..] if on.is("on") && does.is("cascade") => Some(&rest[at..at + 3]),
@@ -225,6 +257,7 @@ impl ForeignKey {
         Self {
             columns,
             parent: [name.pop().unwrap_or_else(|| table.place[0].clone()), parent],
+            parent_columns: parent_columns.map(|part| part[0].text.clone()).collect(),
             actions,
         }
     }

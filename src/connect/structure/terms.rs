@@ -1,63 +1,116 @@
 //! What an expression says, without what each engine adds or rewrites when it prints one.
 
-use std::collections::BTreeSet;
-
+use super::claim::Claim;
 use super::tokens::{Kind, Token, bracketed, written};
 use crate::connect::TableInfo;
 
 const CLOCKS: &str = "now current_timestamp localtimestamp transaction_timestamp statement_timestamp \
     clock_timestamp utc_timestamp sysdate current_date curdate get_current_timestamp";
 
-/// Engines differ in their functions, brackets and casts. Columns, constants and comparisons carry over.
-#[derive(Clone, Debug, Default)]
+/// The functions that every engine has, each under all its names.
+const SHARED_FUNCTIONS: [&str; 7] = [
+    "lower lcase",
+    "upper ucase",
+    "length char_length character_length octet_length",
+    "trim btrim",
+    "coalesce ifnull",
+    "substr substring",
+    "abs",
+];
+
+#[derive(Clone, Debug)]
 pub(crate) struct Terms {
     pub sql: String,
-    pub columns: Vec<String>,
-    /// A number is in its shortest form and has no sign. The time of day is `now`.
-    pub constants: BTreeSet<String>,
-    pub comparisons: BTreeSet<&'static str>,
-    pub functions: Vec<String>,
-    /// It is `COLUMN IS NOT NULL`.
-    pub forbids_null: bool,
+    pub items: Vec<Item>,
+    /// What it says as a condition.
+    pub claim: Claim,
+}
+
+/// Brackets, casts and keywords are none.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Item {
+    Column(String),
+    /// A number is in its shortest form, after its sign. The time of day is `now`.
+    Constant(String),
+    Sign(String),
+    Function(&'static str),
+    /// Another engine may have another name for it.
+    OwnFunction(String),
 }
 
 impl Terms {
     pub(super) fn of(tokens: &[Token], table: &TableInfo) -> Self {
-        let mut terms = Self {
+        let bare = without_casts(tokens);
+        Self {
             sql: written(tokens).to_owned(),
-            ..Self::default()
-        };
-        let tokens = without_casts(tokens);
-        for (at, token) in tokens.iter().enumerate() {
-            let is_negated = at > 0 && tokens[at - 1].is("not");
-            let is_called = tokens.get(at + 1).is_some_and(|it| it.is("("));
-            let word = token.text.to_lowercase();
-            let comparisons: &[_] = match (token.kind, word.as_str()) {
-                (Kind::Sign, "<") => &["<"],
-                (Kind::Sign, ">") => &[">"],
-                (Kind::Sign, "<=") => &["<="],
-                (Kind::Sign, ">=") => &[">="],
-                (Kind::Sign, "<>" | "!=") => &["<>"],
-                (Kind::Word, "in") if is_negated => &["<>"],
-                (Kind::Word, "between") if is_negated => &["<", ">"],
-                (Kind::Word, "between") => &["<=", ">="],
-                _ => &[],
-            };
-            terms.comparisons.extend(comparisons);
-            match token.kind {
-                Kind::Number if at > 1 && tokens[at - 1].is("(") && tokens[at - 2].is(CLOCKS) => {}
-                Kind::Number | Kind::Text => _ = terms.constants.insert(constant(&token.text)),
-                _ if token.is("true false") => _ = terms.constants.insert(constant(&word)),
-                _ if token.is(CLOCKS) => _ = terms.constants.insert("now".to_owned()),
-                Kind::Word if is_called => terms.functions.push(word),
-                _ => (terms.columns)
-                    .extend(column(token, table).filter(|it| !terms.columns.contains(it))),
+            items: items(&bare, table),
+            claim: Claim::of(&bare, table),
+        }
+    }
+
+    pub(crate) fn columns(&self) -> Vec<String> {
+        let mut columns = Vec::new();
+        for item in &self.items {
+            if let Item::Column(name) = item
+                && !columns.contains(name)
+            {
+                columns.push(name.clone());
             }
         }
-        let words = Vec::from_iter(tokens.iter().filter(|it| !it.is("( )")));
-        terms.forbids_null = matches!(words[..], [_, is, not, null] if is.is("is") && not.is("not") && null.is("null"));
-        terms
+        columns
     }
+
+    pub(crate) fn constants(&self) -> Vec<&str> {
+        let constant = |item| match item {
+            &Item::Constant(ref text) => Some(text.as_str()),
+            _ => None,
+        };
+        self.items.iter().filter_map(constant).collect()
+    }
+
+    pub(crate) fn is_constant(&self) -> bool {
+        (self.items.iter()).all(|it| matches!(it, Item::Constant(_) | Item::Sign(_)))
+    }
+}
+
+/// The tokens hold no casts.
+pub(super) fn items(tokens: &[Token], table: &TableInfo) -> Vec<Item> {
+    let mut items = Vec::new();
+    for (at, token) in tokens.iter().enumerate() {
+        let is_called = tokens.get(at + 1).is_some_and(|it| it.is("("));
+        match token.kind {
+            Kind::Number if at > 1 && tokens[at - 1].is("(") && tokens[at - 2].is(CLOCKS) => {}
+            Kind::Number | Kind::Text => match token.text.parse::<f64>() {
+                Ok(number) if number.is_finite() => {
+                    items.extend((number < 0.0).then(|| Item::Sign("-".to_owned())));
+                    items.push(Item::Constant(number.abs().to_string()));
+                }
+                _ => {
+                    let text = token
+                        .text
+                        .trim_end_matches("+00")
+                        .trim_end_matches(" 00:00:00");
+                    items.push(Item::Constant(text.to_owned()));
+                }
+            },
+            Kind::Sign if token.is("( ) [ ] , .") => {}
+            Kind::Sign => items.push(Item::Sign(token.text.clone())),
+            _ if token.is("true false") => {
+                items.push(Item::Constant(u8::from(token.is("true")).to_string()))
+            }
+            _ if token.is(CLOCKS) => items.push(Item::Constant("now".to_owned())),
+            _ if token.is("mod") => items.push(Item::Sign("%".to_owned())),
+            _ if token.is("and or not in any all when then else case end") => {}
+            Kind::Word if is_called => {
+                items.push(match SHARED_FUNCTIONS.into_iter().find(|it| token.is(it)) {
+                    Some(names) => Item::Function(names),
+                    None => Item::OwnFunction(token.text.to_lowercase()),
+                })
+            }
+            _ => items.extend(column(token, table).map(Item::Column)),
+        }
+    }
+    items
 }
 
 /// The table's column that a token names.
@@ -67,17 +120,6 @@ pub(super) fn column(token: &Token, table: &TableInfo) -> Option<String> {
     found
         .filter(|_| token.kind != Kind::Sign)
         .map(|it| it.name.clone())
-}
-
-fn constant(text: &str) -> String {
-    match text.parse::<f64>() {
-        Ok(number) if number.is_finite() => number.abs().to_string(),
-        _ => match text.trim_end_matches("+00").trim_end_matches(" 00:00:00") {
-            "true" | "t" => "1".to_owned(),
-            "false" | "f" => "0".to_owned(),
-            text => text.to_owned(),
-        },
-    }
 }
 
 /// Leaves out `::` with the type after it, whose name may be that of a column.

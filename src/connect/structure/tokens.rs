@@ -24,7 +24,7 @@ pub(super) struct Token<'a> {
     pub kind: Kind,
     /// Without its quotes.
     pub text: String,
-    /// A bracket is as deep as what is outside it.
+    /// A bracket is as deep as what is outside it. So are `CASE` and its `END`.
     pub depth: usize,
     /// The SQL from the token's start on, and the token's length there.
     place: (&'a str, usize),
@@ -40,6 +40,7 @@ impl Token<'_> {
 
 pub(super) fn tokens(mut sql: &str, quoting: Quoting) -> Vec<Token<'_>> {
     let (mut tokens, mut depth) = (Vec::new(), 0_usize);
+    let mut open_cases = 0_usize;
     let is_word = |c: char| c.is_alphanumeric() || "_$".contains(c) || !c.is_ascii();
     while let Some(first) = sql.chars().next() {
         let up_to = |end: &str| sql.find(end).map_or(sql.len(), |at| at + end.len());
@@ -63,19 +64,23 @@ pub(super) fn tokens(mut sql: &str, quoting: Quoting) -> Vec<Token<'_>> {
             }
             _ if is_number => (Some(Kind::Number), span(&|c| is_word(c) || c == '.'), None),
             _ if is_word(first) => (Some(Kind::Word), span(&is_word), None),
-            '<' | '>' | '=' | '!' | ':' => (Some(Kind::Sign), span(&|c| "<>=!:".contains(c)), None),
+            ':' => (Some(Kind::Sign), span(&|c| c == ':'), None),
+            '<' | '>' | '=' | '!' | '~' => (Some(Kind::Sign), span(&|c| "<>=!~".contains(c)), None),
             _ => (Some(Kind::Sign), 1, None),
         };
         if let Some(kind) = kind {
             let is_sign = |signs: &str| kind == Kind::Sign && signs.contains(first);
-            depth = depth.saturating_sub(is_sign(")]").into());
+            let is_keyword = |word| kind == Kind::Word && sql[..length].eq_ignore_ascii_case(word);
+            let (is_case, is_end) = (is_keyword("case"), is_keyword("end") && open_cases > 0);
+            open_cases = open_cases + usize::from(is_case) - usize::from(is_end);
+            depth = depth.saturating_sub((is_sign(")]") || is_end).into());
             tokens.push(Token {
                 kind,
                 text: text.unwrap_or_else(|| sql[..length].to_owned()),
                 depth,
                 place: (sql, length),
             });
-            depth += usize::from(is_sign("(["));
+            depth += usize::from(is_sign("([") || is_case);
         }
         sql = &sql[length..];
     }

@@ -1,14 +1,13 @@
 //! What each column takes, demands and fills in.
 
 use super::{Flaw, FlawKind, Tables, flaw};
-use crate::connect::Terms;
-use crate::model::{Column, Side, Sides};
+use crate::model::{Column, ColumnType, Side, Sides};
 
 impl Tables<'_> {
     pub(super) fn column_flaws(&self) -> Vec<Flaw> {
         let mut flaws = Vec::new();
         for (columns, rule) in self.columns().zip(&self.layout.rules) {
-            // An expression or a tolerance says that the change is intended.
+            // An expression stands in for the column and all that it declares. A tolerance excuses its type.
             if columns.iter().any(|it| it.expression.is_some()) {
                 continue;
             }
@@ -40,25 +39,30 @@ impl Tables<'_> {
                 .any(|it| it.columns.contains(name));
         // Text that a check keeps to some words asks for no more than those.
         let has_few_words = columns.target.labels().is_some_and(|labels| {
-            let mut checks = source
+            let mut lists = source
                 .checks
                 .iter()
-                .filter(|it| it.columns == [name.as_str()]);
-            checks.any(|it| {
-                !it.constants.is_empty() && it.constants.iter().all(|word| labels.contains(word))
+                .filter(|it| it.claim.is_a_list() && it.columns() == [name.as_str()]);
+            lists.any(|it| {
+                it.constants()
+                    .iter()
+                    .all(|word| labels.iter().any(|label| label == word))
             })
         });
-        let Sides { source, target } = columns.map(Column::declaration);
-        (columns
+        let is_narrower = columns
             .map(Column::clone)
             .narrows(self.is_one_engine, is_counted)
-            && !has_few_words)
-            .then(|| {
-                flaw(
-                    FlawKind::NarrowerType,
-                    format!("{name} is {source} in the source, and only {target} in the target"),
-                )
-            })
+            && !has_few_words;
+        let Sides { source, target } = columns.map(Column::declaration);
+        // SQLite's `REAL` has 64 bits.
+        let width = if columns.target.kind == ColumnType::Float32 {
+            ", with 32 bits,"
+        } else {
+            ""
+        };
+        let text =
+            format!("{name} is {source} in the source, and only {target}{width} in the target");
+        is_narrower.then(|| flaw(FlawKind::NarrowerType, text))
     }
 
     fn lost_not_null(&self, Sides { source, target }: Sides<&Column>) -> Option<Flaw> {
@@ -83,12 +87,12 @@ impl Tables<'_> {
             let mut counters = self.declared[side].counters.iter();
             counters.find(|it| it.column == columns[side].name)
         });
-        let is_filled =
-            defaults.target.is_some() || counters.target.is_some() || columns.target.generated;
-        // A function such as `uuid()` has another name in each engine.
-        let is_constant = |it: &&Terms| it.functions.is_empty();
+        let is_computed = counters.target.is_some() || columns.target.generated;
+        let is_filled = is_computed || defaults.target.is_some();
+        let is_numbered = is_computed || defaults.target.is_some_and(|it| !it.is_constant());
+        let is_stamped = |side: Side| self.declared[side].stamped.contains(&columns[side].name);
         let text = match (defaults.source, defaults.target) {
-            _ if !is_filled && counters.source.is_some_and(|it| it.is_asked_for) => {
+            _ if !is_numbered && counters.source.is_some_and(|it| it.is_asked_for) => {
                 let text = format!(
                     "{name} has no sequence in the target, so an insert that leaves it out gets no number"
                 );
@@ -100,9 +104,12 @@ impl Tables<'_> {
             (Some(source), _) if !is_filled => {
                 format!("{name} has lost its default, {}", source.sql)
             }
+            _ if self.is_one_engine && is_stamped(Side::Source) && !is_stamped(Side::Target) => {
+                format!("{name} is set at each update in the source, and not in the target")
+            }
+            // A function such as `uuid()` has another name in each engine.
             (Some(source), Some(target))
-                if [source, target].iter().all(is_constant)
-                    && source.constants != target.constants =>
+                if source.is_constant() && target.is_constant() && source.items != target.items =>
             {
                 format!(
                     "{name} defaults to {} in the source, and to {} in the target",

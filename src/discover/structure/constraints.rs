@@ -1,24 +1,16 @@
 //! Keys, indexes and checks, by what they hold and never by their names.
 
+use std::collections::BTreeSet;
+
 use super::{Flaw, FlawKind, Tables, are_same_set, flaw};
-use crate::connect::{Key, Terms};
+use crate::connect::{Claim, Item, Key, Terms, Wording};
 use crate::model::{ColumnType, Side};
 
 impl Tables<'_> {
     pub(super) fn lost_keys(&self) -> Vec<Flaw> {
         let keys = &self.declared.source.keys;
-        let lost = keys.iter().filter(|key| {
-            let is_implied = |by: &Key| {
-                by.is_unique
-                    && by.condition.is_none()
-                    && by.expressions.is_none()
-                    && by.columns.len() < key.columns.len()
-                    && by.columns.iter().all(|it| key.columns.contains(it))
-            };
-            // A key that holds a smaller one says nothing that the smaller one does not.
-            !(key.is_unique && !key.is_primary && keys.iter().any(is_implied)) && !self.keeps(key)
-        });
-        let describe = |key: &Key| {
+        let judge = |key: &Key| {
+            let columns = self.in_target(&key.columns)?;
             let (kind, noun) = match (key.is_primary, key.is_unique) {
                 (true, _) => (FlawKind::PrimaryKey, "primary key"),
                 (_, true) => (FlawKind::Unique, "unique key"),
@@ -26,106 +18,194 @@ impl Tables<'_> {
             };
             let parts = key
                 .expressions
-                .clone()
-                .unwrap_or_else(|| key.columns.join(", "));
+                .as_ref()
+                .map_or(key.columns.join(", "), |it| it.sql.clone());
             let condition = key
                 .condition
                 .as_ref()
                 .map_or(String::new(), |it| format!(" where {}", it.sql));
-            flaw(
-                kind,
-                format!("the target lacks the {noun} on ({parts}){condition}"),
-            )
+            let name = format!("the {noun} on ({parts}){condition}");
+            let kept = self
+                .declared
+                .target
+                .keys
+                .iter()
+                .find(|other| match key.is_unique {
+                    true => self.keeps_unique(key, &columns, other),
+                    false => other.columns.starts_with(&columns),
+                });
+            match kept {
+                // A key that holds a smaller one says nothing that the smaller one does not.
+                None if kind == FlawKind::Unique
+                    && keys.iter().any(|it| it.is_plain_within(&key.columns)) =>
+                {
+                    None
+                }
+                None => Some(flaw(kind, format!("the target lacks {name}"))),
+                Some(other)
+                    if key.is_unique
+                        && self.ignores_case(Side::Source, key)
+                        && !self.ignores_case(Side::Target, other) =>
+                {
+                    // MySQL ignores case unless it is told not to, so another engine's default is a faithful copy.
+                    let kind = if self.is_one_engine {
+                        kind
+                    } else {
+                        FlawKind::Index
+                    };
+                    Some(flaw(
+                        kind,
+                        format!("{name} ignores case in the source, and not in the target"),
+                    ))
+                }
+                Some(_) => None,
+            }
         };
-        lost.map(describe).collect()
+        keys.iter().filter_map(judge).collect()
     }
 
-    fn keeps(&self, key: &Key) -> bool {
-        let Some(columns) = self.in_target(&key.columns) else {
-            return true;
-        };
-        let column = |name: &String| self.described.target.column(name);
-        let ignores_case = columns.iter().filter_map(column).any(|it| {
-            it.type_name == "citext"
-                || it
-                    .collation
-                    .as_ref()
-                    .is_some_and(|name| name.ends_with("_ci"))
-        });
-        self.declared.target.keys.iter().any(|other| {
-            if !key.is_unique {
-                return other.columns.starts_with(&columns);
+    /// `columns` are the target's names for those of `key`.
+    fn keeps_unique(&self, key: &Key, columns: &[String], other: &Key) -> bool {
+        let covers_its_rows = match (&key.condition, &other.condition) {
+            (_, None) => true,
+            (Some(own), Some(theirs)) => {
+                self.claims(Side::Source, [own]) == self.claims(Side::Target, [theirs])
             }
-            let covers_its_rows = match (&key.condition, &other.condition) {
-                (_, None) => true,
-                (Some(own), Some(theirs)) => self.say_the_same(own, theirs),
-                // NULLs may repeat in any unique key.
-                (None, Some(theirs)) => {
-                    theirs.forbids_null && columns.contains(&theirs.columns.concat())
-                }
-            };
-            other.is_unique
-                && are_same_set(&other.columns, &columns)
-                && covers_its_rows
-                && (key.expressions.is_none() || other.expressions.is_some() || ignores_case)
-                && (!key.is_primary || columns.iter().all(|it| self.is_required(Side::Target, it)))
+            // NULLs may repeat in any unique key.
+            (None, Some(theirs)) => (theirs.claim.parts().iter()).all(|it| {
+                it.required_column()
+                    .is_some_and(|it| columns.iter().any(|own| own == it))
+            }),
+        };
+        let is_on_the_same = match (&key.expressions, &other.expressions) {
+            (None, _) => true,
+            (Some(own), Some(theirs)) => {
+                self.worded(Side::Source, |it| it.of(&own.items))
+                    == self.worded(Side::Target, |it| it.of(&theirs.items))
+            }
+            (Some(own), None) => {
+                own.items
+                    .iter()
+                    .all(|it| matches!(it, Item::Column(_)) || folds_case(it))
+                    && self.ignores_case(Side::Target, other)
+            }
+        };
+        let forbids_null = columns.iter().all(|it| self.is_required(Side::Target, it));
+        // A partitioned table's key must take in the columns that it is partitioned by.
+        let is_partitioned = !self.declared.source.partitions.is_empty();
+        other.is_unique
+            && (are_same_set(&other.columns, columns)
+                || is_partitioned && other.is_plain_within(columns))
+            && covers_its_rows
+            && is_on_the_same
+            && (forbids_null || !key.is_primary && (other.has_one_null || !key.has_one_null))
+    }
+
+    fn ignores_case(&self, side: Side, key: &Key) -> bool {
+        let mut columns = key
+            .columns
+            .iter()
+            .filter_map(|name| self.described[side].column(name));
+        key.expressions
+            .iter()
+            .flat_map(|it| &it.items)
+            .any(folds_case)
+            || columns.any(|it| {
+                it.type_name == "citext"
+                    || it
+                        .collation
+                        .as_ref()
+                        .is_some_and(|name| name.ends_with("_ci"))
+            })
+    }
+
+    /// Words one side's expressions with the target's names.
+    fn worded<T>(&self, side: Side, word: impl FnOnce(&Wording) -> T) -> T {
+        let column = |name: &str| match side {
+            Side::Source => self
+                .in_target(&[name.to_owned()])
+                .unwrap_or_default()
+                .concat(),
+            Side::Target => name.to_owned(),
+        };
+        word(&Wording {
+            column: &column,
+            names_own_functions: self.is_one_engine,
         })
     }
 
-    fn say_the_same(&self, source: &Terms, target: &Terms) -> bool {
-        self.in_target(&source.columns)
-            .is_some_and(|columns| are_same_set(&columns, &target.columns))
-            && source.constants == target.constants
-            && source.comparisons == target.comparisons
+    /// All that these conditions demand, however they share it out.
+    fn claims<'t>(
+        &self,
+        side: Side,
+        conditions: impl IntoIterator<Item = &'t Terms>,
+    ) -> BTreeSet<String> {
+        let parts = conditions.into_iter().flat_map(|it| it.claim.parts());
+        self.worded(side, |wording| parts.map(|it| it.worded(wording)).collect())
     }
 
     pub(super) fn lost_checks(&self) -> Vec<Flaw> {
-        let (checks, mut lost) = (&self.declared.source.checks, Vec::new());
-        let mut unclaimed = Vec::from_iter(
-            self.declared
-                .target
-                .checks
-                .iter()
-                .filter(|it| !it.forbids_null),
-        );
-        for (at, check) in checks.iter().enumerate() {
-            let is_repeated = checks[..at].iter().any(|it| it.sql == check.sql);
-            let columns = self.in_target(&check.columns);
-            let Some(columns) = columns.filter(|_| !check.forbids_null && !is_repeated) else {
-                continue;
+        let kept = self.claims(Side::Target, &self.declared.target.checks);
+        let is_lost = |check: &&Terms| {
+            let Some(columns) = self.in_target(&check.columns()) else {
+                return false;
             };
-            match unclaimed.iter().position(|it| self.say_the_same(check, it)) {
-                Some(at) => _ = unclaimed.swap_remove(at),
-                None if self.is_kept_by_type(check, &columns) => {}
-                None => lost.push(flaw(
-                    FlawKind::Check,
-                    format!("the target lacks the check ({})", check.sql),
-                )),
-            }
-        }
-        lost
+            // The loss of a NOT NULL is told as that.
+            !check.claim.parts().into_iter().all(|part| {
+                part.required_column().is_some()
+                    || kept.contains(&self.worded(Side::Source, |it| part.worded(it)))
+                    || self.is_kept_by_type(check, part, &columns)
+            })
+        };
+        let lost = self.declared.source.checks.iter().filter(is_lost);
+        lost.map(|it| {
+            flaw(
+                FlawKind::Check,
+                format!("the target lacks the check ({})", it.sql),
+            )
+        })
+        .collect()
     }
 
     /// An engine that lacks a type has a check in its place.
-    fn is_kept_by_type(&self, check: &Terms, columns: &[String]) -> bool {
+    fn is_kept_by_type(&self, check: &Terms, part: &Claim, columns: &[String]) -> bool {
         let [name] = columns else { return false };
         let Some(column) = self.described.target.column(name).filter(|it| !it.loose) else {
             return false;
         };
-        let is = |terms: &[&str], found: Vec<&str>| terms == found;
-        let constants = || Vec::from_iter(check.constants.iter().map(String::as_str));
-        let comparisons = || Vec::from_iter(check.comparisons.iter().copied());
+        let allows = |values: &[String]| {
+            part.is_a_list()
+                && values
+                    .iter()
+                    .all(|it| check.constants().contains(&it.as_str()))
+        };
         match column.labels() {
-            Some(labels) => labels.iter().all(|it| check.constants.contains(it)),
-            None if check.functions == ["json_valid"] => column.kind == ColumnType::Json,
-            None if is(&["0", "1"], constants()) => {
-                column.type_name.to_lowercase().starts_with("bool")
+            Some(labels) => allows(&labels),
+            None if check
+                .items
+                .contains(&Item::OwnFunction("json_valid".to_owned())) =>
+            {
+                column.kind == ColumnType::Json
             }
-            None => {
-                is(&["0"], constants())
-                    && is(&[">="], comparisons())
-                    && column.lowest() == Some(0.0)
+            None if column.type_name.to_lowercase().starts_with("bool") => {
+                allows(&["0", "1"].map(String::from))
             }
+            None => part.forbids_negatives() && column.lowest() == Some(0.0),
         }
     }
+}
+
+impl Key {
+    /// Whether it makes rows unique by fewer than these columns.
+    fn is_plain_within(&self, columns: &[String]) -> bool {
+        self.is_unique
+            && self.condition.is_none()
+            && self.expressions.is_none()
+            && self.columns.len() < columns.len()
+            && self.columns.iter().all(|it| columns.contains(it))
+    }
+}
+
+fn folds_case(item: &Item) -> bool {
+    matches!(item, Item::Function(names) if names.contains("case"))
 }

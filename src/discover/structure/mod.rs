@@ -2,6 +2,7 @@
 
 mod columns;
 mod constraints;
+mod partitions;
 mod references;
 mod sequences;
 
@@ -10,7 +11,7 @@ use serde::Serialize;
 use crate::compare::RowLayout;
 use crate::connect::{Structure, TableInfo};
 use crate::diff::Plan;
-use crate::model::{Column, Error, Side, Sides};
+use crate::model::{Column, Error, Result, Side, Sides, loosely};
 use references::Reference;
 
 pub(crate) use references::Partners;
@@ -33,6 +34,8 @@ pub(crate) enum FlawKind {
     Check,
     NotNull,
     NarrowerType,
+    Partition,
+    Unlogged,
     Default,
     Index,
 }
@@ -51,6 +54,8 @@ pub(crate) struct TableStructure {
     /// These wait until it is known which tables are partners.
     references: Vec<Reference>,
     places: Sides<[String; 2]>,
+    /// The columns whose names differ by more than case and underscores.
+    renames: Vec<Sides<String>>,
     /// What could not be read, and why.
     pub unread: Vec<Error>,
 }
@@ -67,52 +72,48 @@ impl TableStructure {
     /// For the tables of a comparison that has run. It costs a query on each side, and two for each sequence.
     pub async fn of(plan: &Plan) -> Self {
         let described = Sides::from_fn(|side| &*plan.readers[side].scan.table);
+        let names = plan
+            .layout
+            .columns
+            .iter()
+            .map(|it| Sides::from_fn(|side| it[side].name.clone()));
         let mut found = Self {
             places: described.map(|table| table.place.clone()),
+            renames: names
+                .filter(|it| loosely(&it.source) != loosely(&it.target))
+                .collect(),
             ..Self::default()
         };
         // A view or a query declares nothing, and its types are whatever its engine made of it.
-        if described.source.is_computed() {
-            return found;
-        }
-        let declared = Sides::try_join(async |side| {
-            let (reader, table) = (&plan.readers[side], described[side]);
-            let structure = match table.is_computed() {
-                true => Err(Error::invalid("a view or a query shows no constraints")),
-                false => reader.connector().structure(&reader.context, table).await,
-            };
-            structure.map_err(|error| error.at(side).at("its structure"))
-        });
-        match declared.await {
-            Ok(declared) => found.judge(plan, described, declared).await,
-            Err(error) => found.unread.push(error),
+        if !described.source.is_computed()
+            && let Err(error) = found.judge(plan, described).await
+        {
+            found.unread.push(error.at("its structure"));
         }
         found
     }
 
-    async fn judge(
-        &mut self,
-        plan: &Plan,
-        described: Sides<&TableInfo>,
-        declared: Sides<Structure>,
-    ) {
-        let tables = Tables {
-            described,
-            declared,
-            layout: &plan.layout,
-            is_one_engine: plan.layout.same_engine,
-        };
-        self.flaws.extend(tables.lost_keys());
-        self.flaws.extend(tables.lost_checks());
-        self.flaws.extend(tables.column_flaws());
-        self.references = tables.references();
+    async fn judge(&mut self, plan: &Plan, described: Sides<&TableInfo>) -> Result<()> {
+        let tables = Tables::read(plan, described).await?;
+        self.flaws = [tables.flaws(), tables.lost_partitions()].concat();
+        self.references = tables.references("").collect();
         for counter in &tables.declared.target.counters {
-            match sequences::lag(&plan.readers.target, counter).await {
+            match tables.lag(plan, counter).await {
                 Ok(flaw) => self.flaws.extend(flaw),
                 Err(error) => (self.unread)
                     .push(error.at(format!("target: the sequence of {}", counter.column))),
             }
         }
+        for partition in tables
+            .declared
+            .source
+            .partitions
+            .iter()
+            .filter(|it| it.declares_more)
+        {
+            self.judge_partition(plan, &tables, partition).await?;
+        }
+        Ok(())
     }
 
     /// The gravest first.
@@ -124,7 +125,36 @@ impl TableStructure {
     }
 }
 
-impl Tables<'_> {
+impl<'a> Tables<'a> {
+    async fn read(plan: &'a Plan, described: Sides<&'a TableInfo>) -> Result<Self> {
+        let declared = Sides::try_join(async |side| {
+            let (reader, table) = (&plan.readers[side], described[side]);
+            let structure = match table.is_computed() {
+                true => Err(Error::invalid("a view or a query shows no constraints")),
+                false => reader.connector().structure(&reader.context, table).await,
+            };
+            structure.map_err(|error| error.at(side))
+        });
+        Ok(Self {
+            declared: declared.await?,
+            described,
+            layout: &plan.layout,
+            is_one_engine: plan.layout.same_engine,
+        })
+    }
+
+    /// Those that the declarations alone show.
+    fn flaws(&self) -> Vec<Flaw> {
+        let mut flaws = [self.lost_keys(), self.lost_checks(), self.column_flaws()].concat();
+        if self.declared.target.is_volatile && !self.declared.source.is_volatile {
+            flaws.push(flaw(
+                FlawKind::Unlogged,
+                "a crash empties the target's table".to_owned(),
+            ));
+        }
+        flaws
+    }
+
     /// The compared columns, as their catalogs describe them.
     fn columns(&self) -> impl Iterator<Item = Sides<&Column>> {
         let compared = self.layout.columns[..self.layout.compared_width].iter();
@@ -136,9 +166,11 @@ impl Tables<'_> {
     /// The target's names for columns of the source. `None` if one is not compared: it was left out by name,
     /// or its absence is a difference already.
     fn in_target(&self, names: &[String]) -> Option<Vec<String>> {
+        let compared = &self.layout.columns[..self.layout.compared_width];
         let partner = |name: &String| {
             Some(
-                self.columns()
+                compared
+                    .iter()
                     .find(|it| it.source.name == *name)?
                     .target
                     .name
@@ -155,7 +187,8 @@ impl Tables<'_> {
             .column(name)
             .is_some_and(|it| !it.nullable)
             || (declared.keys.iter()).any(|it| it.is_primary && is_named(&it.columns))
-            || (declared.checks.iter()).any(|it| it.forbids_null && is_named(&it.columns))
+            || (declared.checks.iter().flat_map(|it| it.claim.parts()))
+                .any(|it| it.required_column() == Some(name))
     }
 }
 

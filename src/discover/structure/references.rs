@@ -1,4 +1,4 @@
-//! Foreign keys. One is kept if it leads to the copy of the table that it led to.
+//! Foreign keys. One is kept if it leads from the same columns to the copies of those that it led to.
 
 use std::collections::HashMap;
 
@@ -10,65 +10,95 @@ type Place = [String; 2];
 
 /// A foreign key of the source, and those of the target on the same columns.
 pub(super) struct Reference {
-    source: ForeignKey,
+    pub source: ForeignKey,
+    /// The target's names for its columns.
+    columns: Vec<String>,
     candidates: Vec<ForeignKey>,
+    /// What a finding starts with.
+    place: String,
 }
 
-/// The copies of each table that was compared. SQLite and MySQL take a name in any case.
-pub(crate) struct Partners(HashMap<Place, Vec<Place>>);
+/// The comparisons of each table of the source.
+pub(crate) struct Partners<'a>(HashMap<Place, Vec<&'a TableStructure>>);
 
-impl Partners {
-    pub fn among<'a>(tables: impl Iterator<Item = &'a TableStructure>) -> Self {
+impl<'a> Partners<'a> {
+    pub fn among(tables: impl Iterator<Item = &'a TableStructure>) -> Self {
         let mut partners = HashMap::<_, Vec<_>>::new();
-        for TableStructure { places, .. } in tables {
+        for table in tables {
             partners
-                .entry(folded(&places.source))
+                .entry(folded(&table.places.source))
                 .or_default()
-                .push(folded(&places.target));
+                .push(table);
         }
         Self(partners)
     }
-
-    fn pair(&self, source: &Place, target: &Place) -> bool {
-        match self.0.get(&folded(source)) {
-            Some(copies) => copies.contains(&folded(target)),
-            None => loosely(&source[1]) == loosely(&target[1]),
-        }
-    }
 }
 
+/// SQLite and MySQL take a name in any case.
 fn folded(place: &Place) -> Place {
     place.each_ref().map(|part| part.to_lowercase())
 }
 
 impl Tables<'_> {
-    pub(super) fn references(&self) -> Vec<Reference> {
-        let reference = |source: &ForeignKey| {
-            let columns = self.in_target(&source.columns)?;
-            let candidates = self.declared.target.foreign_keys.iter();
-            Some(Reference {
-                source: source.clone(),
-                candidates: candidates
-                    .filter(|it| are_same_set(&it.columns, &columns))
-                    .cloned()
-                    .collect(),
-            })
-        };
+    pub(super) fn references(&self, place: &str) -> impl Iterator<Item = Reference> {
         self.declared
             .source
             .foreign_keys
             .iter()
-            .filter_map(reference)
-            .collect()
+            .filter_map(|source| {
+                let columns = self.in_target(&source.columns)?;
+                let mut candidates = self.declared.target.foreign_keys.clone();
+                candidates.retain(|it| are_same_set(&it.columns, &columns));
+                Some(Reference {
+                    source: source.clone(),
+                    columns,
+                    candidates,
+                    place: place.to_owned(),
+                })
+            })
     }
 }
 
 impl Reference {
+    fn leads_alike(&self, other: &ForeignKey, partners: &Partners) -> bool {
+        let renames = match partners.0.get(&folded(&self.source.parent)) {
+            Some(copies) => {
+                let copy = copies
+                    .iter()
+                    .find(|it| folded(&it.places.target) == folded(&other.parent));
+                copy.map(|it| &it.renames[..])
+            }
+            None => {
+                (loosely(&self.source.parent[1]) == loosely(&other.parent[1])).then_some(&[][..])
+            }
+        };
+        let Some(renames) = renames else {
+            return false;
+        };
+        // SQLite may name no columns, and then means the primary key.
+        self.columns
+            .iter()
+            .zip(&self.source.parent_columns)
+            .all(|(column, expected)| {
+                let renamed = renames
+                    .iter()
+                    .find(|it| it.source.eq_ignore_ascii_case(expected));
+                let expected = renamed.map_or(expected, |it| &it.target);
+                let mut pairs = other.columns.iter().zip(&other.parent_columns);
+                pairs.all(|(own, found)| own != column || loosely(found) == loosely(expected))
+            })
+    }
+
     pub(super) fn flaw(&self, partners: &Partners) -> Option<Flaw> {
-        let Self { source, candidates } = self;
+        let Self {
+            source,
+            candidates,
+            place,
+            ..
+        } = self;
         let mut kept = candidates
             .iter()
-            .filter(|it| partners.pair(&source.parent, &it.parent));
+            .filter(|it| self.leads_alike(it, partners));
         let key = format!(
             "the foreign key from ({}) to {}",
             source.columns.join(", "),
@@ -86,10 +116,14 @@ impl Reference {
                 actions(other)
             ),
             (None, Some(other)) => {
-                format!("{key} leads to {} in the target", other.parent.join("."))
+                let (from, to) = (other.columns.join(", "), other.parent_columns.join(", "));
+                format!(
+                    "{key} leads from ({from}) to {} ({to}) in the target",
+                    other.parent.join(".")
+                )
             }
             (None, None) => format!("the target lacks {key}, or does not enforce it"),
         };
-        Some(flaw(FlawKind::ForeignKey, text))
+        Some(flaw(FlawKind::ForeignKey, format!("{place}{text}")))
     }
 }

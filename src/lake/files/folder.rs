@@ -16,6 +16,8 @@ use crate::secret::split_parameters;
 
 /// The table that is all of what the URL names.
 const ITSELF: &str = ".";
+/// What writers keep beside their tables.
+const WRITERS_FOLDERS: [&str; 4] = ["_temporary", "_spark_metadata", "_delta_log", "_checkpoint"];
 
 struct Folder {
     endpoint: Endpoint,
@@ -57,22 +59,35 @@ impl Folder {
 /// A table's name, and its path below the root.
 type Named = (String, String);
 
-/// A file goes by its name without extensions, unless that would mean another table too.
-async fn entries(root: &Location) -> Result<Vec<Named>> {
+/// The tables, and the other files. A table goes by its name without extensions, unless that would mean another too.
+async fn entries(root: &Location) -> Result<(Vec<Named>, Vec<String>)> {
     let stem = |name: &str| table_stem(name).map(str::to_owned);
     if root.object().await.is_ok_and(|file| file.size > 0) {
         let name = stem(root.name()).unwrap_or_else(|| root.name().to_owned());
-        return Ok(vec![(name, String::new())]);
+        return Ok((vec![(name, String::new())], Vec::new()));
     }
     if delta::Table::at(root).await?.is_some() {
         let name = Some(root.name()).filter(|name| !name.is_empty());
-        return Ok(vec![(name.unwrap_or(ITSELF).to_owned(), String::new())]);
+        return Ok((
+            vec![(name.unwrap_or(ITSELF).to_owned(), String::new())],
+            Vec::new(),
+        ));
     }
-    let entry = |(name, is_folder): (String, bool)| {
-        let table = stem(&name).or_else(|| is_folder.then(|| name.clone()))?;
-        (!is_hidden(&name)).then_some((table, name))
-    };
-    let mut entries = Vec::from_iter(root.entries().await?.into_iter().filter_map(entry));
+    let (mut entries, mut others) = (Vec::new(), Vec::new());
+    for (name, is_folder) in root.entries().await? {
+        // A table's name may start with an underscore, as `_migrations` does.
+        let is_data =
+            Format::of_name(&name).is_some() || is_folder && !WRITERS_FOLDERS.contains(&&*name);
+        match stem(&name).or_else(|| is_folder.then(|| name.clone())) {
+            _ if is_hidden(if is_data {
+                name.trim_start_matches('_')
+            } else {
+                &name
+            }) => {}
+            Some(table) => entries.push((table, name)),
+            None => others.push(name),
+        }
+    }
     // Beside a table of the same name, JSON is its description or a report on it.
     let is_json = |path: &str| Format::of_name(path).is_none() && table_stem(path).is_some();
     entries.sort_by_key(|(table, path)| (table.clone(), is_json(path), path.clone()));
@@ -82,7 +97,7 @@ async fn entries(root: &Location) -> Result<Vec<Named>> {
             same.iter_mut().for_each(|entry| entry.0 = entry.1.clone());
         }
     }
-    Ok(entries)
+    Ok((entries, others))
 }
 
 /// The path of the table that a name means, given that no file or folder is called that.
@@ -111,15 +126,20 @@ fn resolve(name: &str, entries: &[Named], root: &Location) -> Result<String> {
 #[async_trait]
 impl Catalog for Folder {
     async fn tables(&self) -> Result<Vec<Entry>> {
-        let entry = |(name, path): Named| Entry {
+        let entry = |(name, path): Named, is_table| Entry {
             namespace: String::new(),
             written: if path.is_empty() { name.clone() } else { path },
             name,
+            is_table,
         };
-        Ok(entries(&self.root().await?.0)
-            .await?
+        let (tables, others) = entries(&self.root().await?.0).await?;
+        let others = others
             .into_iter()
-            .map(entry)
+            .map(|name| entry((name, String::new()), false));
+        Ok(tables
+            .into_iter()
+            .map(|it| entry(it, true))
+            .chain(others)
             .collect())
     }
 
@@ -147,7 +167,7 @@ impl Catalog for Folder {
                 if is_itself || name.contains('/') || is_glob(name) {
                     return Err(error);
                 }
-                let entries = entries(&root).await?;
+                let (entries, _) = entries(&root).await?;
                 match (resolve(name, &entries, &root), versioned) {
                     (Err(_), Some((table, version))) => {
                         open(&format!("{}@{version}", resolve(table, &entries, &root)?)).await

@@ -131,6 +131,7 @@ impl Catalog for Iceberg {
             written: table.to_string(),
             namespace: table.namespace.join("."),
             name: table.name,
+            is_table: true,
         };
         Ok(self.0.tables().await?.into_iter().map(entry).collect())
     }

@@ -131,10 +131,7 @@ impl Leader {
                 .readable
                 .get(&database.name)
                 .and_then(|it| it.tables.as_ref());
-            let pairs = tables
-                .into_iter()
-                .flatten()
-                .map(|table| database.pair(table));
+            let pairs = database.pairs(tables.into_iter().flatten());
             config
                 .pairs
                 .extend([database.listing()].into_iter().chain(pairs).map(Arc::new));

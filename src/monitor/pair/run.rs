@@ -17,11 +17,11 @@ use super::state::Observation;
 use super::status::{Activity, Status};
 use super::{PairMonitor, Working};
 use crate::config::{Pair, Role, RunKind};
-use crate::diff::{Lookout, Progress};
-use crate::model::{self, RetypedColumn, lock};
-use crate::monitor::Time;
+use crate::diff::Lookout;
+use crate::model::{self, ErrorKind, RetypedColumn, lock};
 use crate::monitor::daemon::fleet::Fleet;
 use crate::monitor::daemon::slots::Slot;
+use crate::monitor::{Time, after};
 use crate::store::Batch;
 
 /// A run that has succeeded. Its record follows the verdicts on its rows until each has one.
@@ -119,7 +119,12 @@ impl PairMonitor {
                 working.open_runs.remove(&kind);
                 (RunOutcome::Error, format!("{error:#}"))
             }
-            Err(error) => (RunOutcome::of(&error), error.to_string()),
+            Err(error) => {
+                if error.kind() == ErrorKind::NotFound && !pair.is_listing() {
+                    listing::refresh(&pair, fleet, after(started, listing::FRESH));
+                }
+                (RunOutcome::of(&error), error.to_string())
+            }
         };
         tracing::error!(
             pair = pair.name,
@@ -190,25 +195,14 @@ impl PairMonitor {
         fleet: &Fleet,
     ) -> model::Result<(Observation, Option<Lookout>)> {
         let working = self.working.lock().await;
-        let Status { pair, state, .. } = self.status();
-        let (sightings, watched) = working.ledger.begin_run(&pair, kind, started);
+        let status @ Status { pair, state, .. } = &self.status();
+        let (sightings, watched) = working.ledger.begin_run(pair, kind, started);
         drop(working);
 
-        let without_rows = match &pair.role {
-            Role::Comparing => None,
-            Role::Listing(database) => {
-                let known = state.tables.as_deref().unwrap_or_default();
-                let config = fleet.config();
-                let listed = listing::list(database, &config, known, started);
-                Some(within_timeout(pair.timeout, listed).await?)
-            }
-            Role::Awaited | Role::Missing => Some((listing::of_missing_table(&state.key), None)),
-            Role::Unclear(doubt) => return Err(model::Error::invalid(doubt)),
-        };
-        if let Some((report, tables)) = without_rows {
-            let whole_row_key = state.whole_row_key;
-            let progress = Progress::default();
-            let suspects = Arc::default();
+        if pair.role != Role::Comparing {
+            // It may wait for a listing, which needs a slot too.
+            drop(slot);
+            let (progress, suspects) = Default::default();
             lock(&self.status).active.insert(
                 kind,
                 Activity::Running {
@@ -217,6 +211,23 @@ impl PairMonitor {
                     suspects,
                 },
             );
+            let (report, tables) = match &pair.role {
+                Role::Listing(database) => {
+                    let (config, known) =
+                        (fleet.config(), state.tables.as_deref().unwrap_or_default());
+                    within_timeout(
+                        pair.timeout,
+                        listing::list(database, &config, known, started),
+                    )
+                    .await?
+                }
+                Role::Unclear(doubt) => return Err(model::Error::invalid(doubt)),
+                _ => (
+                    listing::of_missing_table(status, fleet, started).await,
+                    None,
+                ),
+            };
+            let whole_row_key = state.whole_row_key;
             return Ok((
                 Observation {
                     sightings,
@@ -227,7 +238,7 @@ impl PairMonitor {
                 None,
             ));
         }
-        let mut diff = diff_for_run(&pair, kind, &fleet.config(), watched);
+        let mut diff = diff_for_run(pair, kind, &fleet.config(), watched);
         diff.purpose.expected_rate = state.figures.as_ref().map(|it| it.worst_ratio());
         let run = diff.start_in(slot);
         let suspects = Arc::new(AtomicU64::new(0));

@@ -90,7 +90,10 @@ impl PairState {
                 figures.absent_table = false;
                 self.rebuild();
             }
-            (Role::Awaited | Role::Missing, None) => self.outdate_results(),
+            (Role::Awaited | Role::Missing, None) => {
+                self.outdate_results();
+                (self.schedules.values_mut()).for_each(|it| it.last_error = None);
+            }
             _ => {}
         }
         self.configure_schedules(pair, now);

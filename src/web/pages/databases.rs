@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::parts::{Tone, age, card, folded, health_badge, health_name, nothing, route};
+use super::parts::{Tone, age, card, folded, health_badge, nothing, route};
 use super::search;
 use super::view::View;
 use crate::config::RunKind;
@@ -49,7 +49,7 @@ pub(super) fn summary(all: &[DatabaseStatus], view: &View, now: Time) -> Markup 
                 (counted(tables.len() as u64, "table", "tables"))
                 @for health in Health::ALL {
                     @if let count @ 1.. = tables.iter().filter(|it| it.health(now) == health).count() {
-                        " · " span.ink.(Tone::from(health)) { (thousands(count as u64)) " " (health_name(health).to_lowercase()) }
+                        " · " span.ink.(Tone::from(health)) { (thousands(count as u64)) " " (health.as_str()) }
                     }
                 }
                 @if retyped > 0 { small { (counted(retyped, "column is", "columns are")) " retyped" } }

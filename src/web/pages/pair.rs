@@ -11,7 +11,7 @@ use super::layout::Page;
 use super::parts::{card, health_badge, health_name, route};
 use super::view::View;
 use super::{chart, decisions, differences, past, pipeline, runs, search, summary};
-use crate::config::{Pair, RunKind};
+use crate::config::{Pair, Role, RunKind};
 use crate::monitor::{Daemon, Health, Status, Time, check_command, page_of};
 use crate::store::RunSelection;
 use crate::text::line;
@@ -82,7 +82,7 @@ fn heading(status: &Status, view: &View, now: Time) -> Markup {
                 p.muted { (route(pair)) (search::labels(&pair.labels, view)) }
             }
             div.actions {
-                @for &kind in pair.schedules.keys() {
+                @for &kind in pair.schedules.keys().filter(|_| pair.role != Role::Awaited) {
                     (view.button(&format!("{}/run?run={}", page_of(&pair.name), kind.as_str()), html! {
                         button.sentence.primary[kind == RunKind::Scheduled] disabled[status.cancels.contains_key(&kind)] {
                             (kind.noun()) " now"

@@ -60,6 +60,10 @@ fn no_row_may_be_out_of_sight() {
     );
     shop.all("--cutover --target-where id>0 --min-age 0s -t amount")
         .exits(0);
+    shop.all("--cutover --source-where id<0 --target-where id<0")
+        .exits(2);
+    shop.all("--cutover --exit-zero")
+        .fails_with(&["--exit-zero"]);
     shop.all("--cutover --recheck 1s")
         .fails_with(&["--recheck"]);
     shop.all("--repair-sql r.sql")
@@ -156,6 +160,14 @@ fn check_finds_a_databases_tables_and_a_missing_one_is_a_breach() {
         .exits(2);
     assert_holds(&mistyped.stderr, &["\"ntoe\" does not exist"]);
     let unused = database("tables: invoice_line, overrides: {invoices: {mask: secret}}");
+    for mistyped in [&unused, &database("mask: secrte")] {
+        let ran = shop.check(mistyped, "").exits(2);
+        assert!(
+            ran.stderr.contains("mask") && !ran.stdout.contains("invoice_line"),
+            "{ran:?}"
+        );
+    }
+    let unused = unused.replace("mask", "ignore");
     assert_holds(
         &shop.check(&unused, "").exits(0).stdout,
         &["invoices: it has an override"],
@@ -208,4 +220,35 @@ fn a_bad_entry_is_refused_with_its_place() {
         shop.check(&yaml, "")
             .fails_with(&["rowdrift.yaml:2:", cause]);
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_pair_beside_a_database_answers_for_its_own_schema() {
+    let both = "create table t (id int); create schema billing; create table billing.inv (id int); create table billing.pay (id int);
+        create sequence billing.numbers; create schema other; create table other.t (id int)";
+    let shop = Shop::new(
+        Engine::Postgres,
+        both,
+        "drop table billing.pay; drop schema other cascade",
+    );
+    shop.source.execute("select nextval('billing.numbers')");
+    let yaml = database("")
+        .replace("source}", "source, schema: public}")
+        .replace("target}", "target, schema: public}");
+    let report = shop
+        .check(
+            &format!("{yaml}\npairs: [{}]", pair("billing.inv", "")),
+            "--cutover --json",
+        )
+        .exits(1)
+        .json();
+    assert_eq!(
+        each(&report["not_compared"], "table"),
+        ["source:billing.pay"]
+    );
+    assert_eq!(
+        super::flaws(&report),
+        ["sequence_behind source:billing.numbers"]
+    );
 }

@@ -23,7 +23,12 @@ fn pgloader_s_copy_gets_a_go_and_each_damage_a_no_go() {
     );
     let loaded = Ran::of(Command::new("pgloader").args([old.url(), new.url()])).exits(0);
     let report = cutover(&old, &new).exits(0).json();
-    assert_eq!(flaws(&report), ["default author"], "{}", loaded.stdout);
+    assert_eq!(
+        flaws(&report),
+        ["default author", "index author"],
+        "{}",
+        loaded.stdout
+    );
     assert_eq!(report["tables"][0]["rows"]["unchanged"], 2);
 
     for (damage, repair, named) in [

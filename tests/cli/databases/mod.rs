@@ -1,5 +1,6 @@
 //! `diff` and `check` on whole databases.
 
+mod conditions;
 mod gate;
 mod migration;
 mod reports;

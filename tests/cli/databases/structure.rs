@@ -50,15 +50,15 @@ fn a_faithful_copy_in_any_engine_has_no_finding_that_counts() {
     for [source, _] in &databases {
         for [_, target] in &databases {
             let flaws = flaws(&cutover(source, target).exits(0).json());
-            // MySQL has an index more, and one for its foreign key.
-            let indexes = if source.engine() == Engine::Mysql && target.engine() != Engine::Mysql {
-                2
-            } else {
-                0
-            };
+            // MySQL ignores an email's case, and has an index more and one for its foreign key.
+            let expected: &[&str] =
+                match source.engine() == Engine::Mysql && target.engine() != Engine::Mysql {
+                    true => &["index Customer", "index OrderLine", "index OrderLine"],
+                    false => &[],
+                };
             assert_eq!(
                 flaws,
-                vec!["index OrderLine"; indexes],
+                expected,
                 "{} to {}",
                 source.engine(),
                 target.engine()
@@ -146,6 +146,21 @@ fn each_loss_in_postgres_is_named() {
             "sequence_behind customer",
         ),
         ("", identity, "sequence_behind customer"),
+        (
+            "",
+            "alter sequence customer_id_seq maxvalue 2",
+            "sequence_behind customer",
+        ),
+        (
+            "",
+            "alter table customer alter id set default 0",
+            "sequence_behind customer",
+        ),
+        (
+            "",
+            "alter table order_line set unlogged",
+            "unlogged order_line",
+        ),
         ("", &format!("{identity} (start 3)"), ""),
         (
             "",

@@ -117,9 +117,9 @@ fn a_flag_that_names_a_column_applies_to_the_tables_that_have_it() {
         .exits(0);
     let masked = shop.all("--mask secret").exits(1).stdout;
     assert_holds(&masked, &["*** -> ***"]);
-    let mistyped = shop.all("--mask secrte --json").exits(1).stdout;
-    assert_holds(&mistyped, &["which no compared table has"]);
-    assert!(!(masked + &mistyped).contains("hunter2"));
+    assert!(!masked.contains("hunter2"));
+    shop.all("--mask secrte")
+        .fails_with(&["the masked column \"secrte\""]);
     three("").all("--ignore ntoe").exits(2);
 }
 
@@ -160,6 +160,12 @@ fn a_folder_is_a_database() {
     let report = run(&["--json"]).exits(1).json();
     assert_eq!(report["missing_tables"], json!(["coupons"]));
     assert_eq!(each(&report["tables"], "outcome"), ["different", "equal"]);
+    shop.write("out/_migrations.csv", "id\n1\n");
+    shop.write("out/_SUCCESS", "");
+    shop.write("out/old.orc", "ORC");
+    let report = run(&["--json"]).json();
+    assert_eq!(report["extra_tables"], json!(["_migrations"]));
+    assert_eq!(each(&report["not_compared"], "table"), ["old.orc"]);
     shop.write("out/coupons.json", "{\"id\": 1}\n");
     run(&["--report", "out/coupons.json"]).fails_with(&["among the files to compare"]);
 }
@@ -192,6 +198,14 @@ fn partitions_are_read_once_and_a_table_in_another_schema_is_no_copy() {
         [&json!(["users"]), &json!(["old.users"])]
     );
 
+    // With no other table of its schema there, it may have been loaded anywhere.
+    shop.target.execute("alter table events set schema old");
+    assert_holds(
+        &shop.all("").exits(0).stdout,
+        &["only its name says that old.users is its copy"],
+    );
+    shop.all("--cutover").exits(2);
+
     let url = shop.source.url();
     shop.source.execute(
         "create schema new; create table new.tax (id int); insert into new.tax values (1)",
@@ -216,6 +230,17 @@ fn tables_that_the_account_cannot_see_are_not_vouched_for() {
     ));
     let source = shop.source.url().replace("root@", &format!("{user}@"));
     let blind = diff(&[&source, shop.target.url()]);
+    let yaml = format!(
+        "connections: {{a: {{url: '{source}'}}, b: {{url: '{}'}}}}
+pairs: [{{name: p, source: {{connection: a, table: orders}}, target: {{connection: b, table: orders}}}}]",
+        shop.target.url()
+    );
+    shop.write("p.yaml", &yaml);
+    let written = crate::common::Ran::of(
+        crate::common::rowdrift()
+            .args(["check", "--cutover", "-c"])
+            .arg(shop.path("p.yaml")),
+    );
     let named = diff(&[&source, shop.target.url(), "--tables=orders"]);
     shop.source.execute(&format!("drop user {user}"));
     assert_holds(
@@ -223,4 +248,5 @@ fn tables_that_the_account_cannot_see_are_not_vouched_for() {
         &["sees only the tables that it was granted"],
     );
     named.exits(0);
+    written.exits(2);
 }

@@ -56,6 +56,7 @@ fn within_postgres() {
          float8 > real; real = float8; float8 > numeric(20,5); float8 = numeric; smallint > boolean
          text > varchar(70000); varchar(9) > varchar(8); varchar(9) = text; varchar(9) > char(3); text > uuid; text > int; text > ab; ab > a; a = ab; ab = text
          timestamp > timestamp(3); timestamp(3) = timestamptz; timestamp > date; date = timestamp; time > time(0)
+         uuid > varchar(5); jsonb > varchar(5); bigint > varchar(3); bigint = varchar(20); timestamp > varchar(10)
          bigint[] > int[]; varchar(9)[] > varchar(3)[]; int[] = bigint[]; json = jsonb",
     );
 }
@@ -68,7 +69,7 @@ fn within_mysql() {
         "int unsigned > int; int > int unsigned; int unsigned = bigint; int > mediumint; int(11) = int(3); tinyint > boolean; bit(9) > bit(8)
          longtext > mediumtext; mediumtext > text; text > tinytext; text > varchar(999); varchar(999) = text; longblob > blob; varbinary(9) > varbinary(8)
          text > text character set utf8mb3; text character set latin1 = text; text character set latin1 > text character set ascii
-         enum('a','b') > enum('a'); enum('a') = enum('b','a'); set('a','b') > set('b'); enum('abc') > char(2)
+         enum('a','b') > enum('a'); enum('a') = enum('b','a'); set('a','b') > set('b'); set('a','b') > enum('a','b'); enum('abc') > char(2)
          datetime(6) > datetime; datetime > timestamp null; timestamp null = datetime",
     );
 }
@@ -85,7 +86,8 @@ fn between_engines() {
     assert_narrower(
         [Engine::Postgres, Engine::Mysql],
         "text = text; text > varchar(255); bytea = blob; text = text character set utf8mb3; text > text character set latin1; boolean = boolean
-         numeric = decimal(38,9); numeric > decimal(10,2); numeric > decimal(65); timestamp = datetime; timestamp(6) > datetime; uuid = char(36)",
+         numeric = decimal(38,9); numeric > decimal(10,2); numeric > decimal(65); timestamp = datetime; timestamp(6) > datetime; uuid = char(36)
+         uuid > char(10); uuid = binary(16); text > enum('a'); varchar(50) > date; date > year; jsonb = json",
     );
     assert_narrower(
         [Engine::Sqlite, Engine::Postgres],

@@ -6,8 +6,10 @@ use super::{Cause, Compared, Gap, Gate, Whole, settings};
 use crate::cli::report::{Subject, why_incomplete};
 use crate::connect::Database;
 use crate::diff::{Diff, Progress};
-use crate::discover::{Fate, Inventory, Partners, Scope, TableStructure, sequence_flaw};
-use crate::model::{Error, Outcome, Report, Sides};
+use crate::discover::{
+    Basis, Fate, Found, Inventory, Partners, Scope, TableStructure, sequence_flaw,
+};
+use crate::model::{Error, Outcome, Report, Side, Sides};
 
 /// About how many differing rows the report of a database holds in all.
 const SAMPLES: usize = 20_000;
@@ -63,6 +65,13 @@ impl Whole {
         for found in &inventory.tables {
             let name = format!("{prefix}{}", found.name);
             match &found.fate {
+                Fate::Paired if found.basis == Basis::Guess => {
+                    let partner = found.written(Side::Target);
+                    let reason = format!(
+                        "only its name says that {partner} is its copy; name the target's schema to confirm it"
+                    );
+                    self.add_gap(name, Cause::Unread, reason);
+                }
                 Fate::Paired => {}
                 Fate::Missing if found.is_view() && self.gate != Gate::Cutover => {
                     self.add_gap(name, Cause::Unpaired, "a view that only the source has");
@@ -76,7 +85,28 @@ impl Whole {
         for (name, doubt) in &inventory.doubts {
             self.add_doubt(format!("{prefix}{name}"), doubt);
         }
-        for found in &inventory.sequences {
+        for found in &inventory.other_files {
+            let name = format!("{prefix}{}", found.name);
+            match &found.fate {
+                Fate::Excluded(how) => self.add_gap(name, Cause::Excluded, how),
+                _ => self.add_gap(
+                    name,
+                    Cause::Unread,
+                    "a file in no format that rowdrift reads",
+                ),
+            }
+        }
+        self.add_sequences(prefix, databases, &inventory.sequences)
+            .await;
+    }
+
+    pub async fn add_sequences(
+        &mut self,
+        prefix: &str,
+        databases: &Sides<Database>,
+        sequences: &[Found],
+    ) {
+        for found in sequences {
             let name = format!("{prefix}{}", found.name);
             match &found.fate {
                 Fate::Excluded(how) => self.add_gap(name, Cause::Excluded, how),
@@ -166,6 +196,10 @@ impl Whole {
                     .visible_rows_only
                     .then(|| "any rows that row-level security hides".to_owned()),
             );
+        let is_filtered = diff.tables.iter().all(|it| it.options.filter().is_some());
+        let unread = unread.chain(
+            is_filtered.then(|| "the rows that a `where` on each side leaves out".to_owned()),
+        );
         for reason in Vec::from_iter(unread) {
             self.add_gap(name.clone(), Cause::Unread, reason);
         }
@@ -180,17 +214,11 @@ impl Whole {
         self.tables.push(compared);
     }
 
-    /// For when a mask may have been mistyped.
-    pub fn forget_rows(&mut self) {
-        for Compared { report, .. } in &mut self.tables {
-            report.truncated |= !std::mem::take(&mut report.differences).is_empty();
-        }
-    }
-
     /// Puts the worst tables first, and says once what holds for them all.
     pub fn finish(&mut self) {
-        let partners = Partners::among(self.structures.iter().map(|(_, structure)| structure));
-        for (table, structure) in self.structures.drain(..) {
+        let structures = std::mem::take(&mut self.structures);
+        let partners = Partners::among(structures.iter().map(|(_, structure)| structure));
+        for (table, structure) in &structures {
             let flaws = structure.flaws(&partners).into_iter();
             self.flaws.extend(flaws.map(|flaw| (table.clone(), flaw)));
         }

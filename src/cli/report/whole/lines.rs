@@ -207,10 +207,11 @@ impl Whole {
             counted(self.tables.len() as u64, "table", "tables"),
             counted(rows.sum(), "row", "rows"),
         );
-        let holds = if self.gate == Gate::Cutover {
-            " are equal, and the structure holds"
-        } else {
-            ""
+        let all = match self.gate {
+            Gate::Cutover => {
+                format!("no difference in {tables} with {rows}, and the structure holds")
+            }
+            _ => format!("{tables} with {rows}"),
         };
         let excluded = self.gaps.iter().filter(|it| it.cause == Cause::Excluded);
         let columns = excluded.clone().filter(|it| it.column.is_some()).count();
@@ -223,8 +224,8 @@ impl Whole {
             .filter(|it| it.0 > 0)
             .map(|(count, one, many)| counted(count as u64, one, many));
         match Vec::from_iter(excluded).join(" and ") {
-            excluded if excluded.is_empty() => format!("{word}: {tables} with {rows}{holds}"),
-            excluded => format!("{word}: {tables} with {rows}{holds} ({excluded} excluded)"),
+            excluded if excluded.is_empty() => format!("{word}: {all}"),
+            excluded => format!("{word}: {all} ({excluded} excluded)"),
         }
     }
 

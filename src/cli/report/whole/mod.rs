@@ -68,7 +68,7 @@ enum Cause {
     Excluded,
     /// It has no partner, which only a cut-over minds.
     Unpaired,
-    /// Only a cut-over needs it.
+    /// It could not be read or confirmed, which only a cut-over needs.
     Unread,
     /// It may hide a table.
     Doubt,

@@ -8,7 +8,7 @@ use crate::cli::report::markdown::plain;
 use crate::cli::report::{self, html as page, markdown};
 use crate::text;
 
-const NEVER_COMPARED: &str = "triggers, routines, grants, collations and comments";
+const NEVER_COMPARED: &str = "triggers, routines, grants, collations, large objects, comments, and when constraints are checked";
 
 impl Whole {
     /// What stands at the top, by label.

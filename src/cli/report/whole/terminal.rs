@@ -8,8 +8,8 @@ use crate::cli::report::{describe_columns, describe_difference, grouped_notes};
 use crate::model::Outcome;
 use crate::text::{self, thousands};
 
-/// Of the lines of one kind that change no verdict.
-const MOST_SHOWN: usize = 25;
+/// Of the tables that pass. Half as many are shown of each kind of line that changes no verdict.
+const MOST_SHOWN: usize = 24;
 
 impl Whole {
     /// With up to `samples` differing rows for each table.
@@ -47,7 +47,7 @@ impl Whole {
             let (label, most) = match same[0].weight {
                 Weight::Fails => (style(word.to_uppercase()).red().bold(), usize::MAX),
                 Weight::Doubts => (style(word.to_uppercase()).yellow().bold(), usize::MAX),
-                Weight::Shown => (style(word.to_owned()).dim(), MOST_SHOWN),
+                Weight::Shown => (style(word.to_owned()).dim(), MOST_SHOWN / 2),
                 Weight::Passes => (style(word.to_owned()).green(), MOST_SHOWN),
             };
             for line in same.iter().take(most) {

@@ -65,7 +65,7 @@ pub(super) async fn structure(asker: &Asker<'_>, table: &TableInfo) -> Result<St
 pub(super) fn sequence_query(name: &[String]) -> Option<String> {
     let (name, schema) = name.split_last()?;
     Some(format!(
-        "SELECT start_value, increment_by FROM duckdb_sequences() WHERE database_name = current_database() \
+        "SELECT start_value, increment_by, cycle::int, (start_value NOT BETWEEN min_value AND max_value)::int FROM duckdb_sequences() WHERE database_name = current_database() \
          AND lower(sequence_name) = lower({}) ORDER BY schema_name = {}",
         text(name),
         schema

@@ -83,7 +83,7 @@ impl SqlEngine for MySql {
 
     fn sequence_query(&self, _: &[String], reference: &str) -> Option<String> {
         Some(format!(
-            "SELECT next_not_cached_value, increment FROM {reference}"
+            "SELECT next_not_cached_value, increment, cycle_option FROM {reference}"
         ))
     }
 

@@ -8,8 +8,10 @@ use super::sql::{of_age, quote, text};
 use crate::connect::sql::{
     Asker, Definition, Listed, Planned, TextRow, is_refusal, list, unreadable,
 };
-use crate::connect::{Mark, Storage, TableInfo, Written};
+use crate::connect::{Index, Mark, Storage, TableInfo, Written};
 use crate::model::{Column, ColumnType, Members, Result};
+
+const NO_SIZES: &str = "SELECT false";
 
 pub(super) async fn tables(asker: &Asker<'_>, named: Option<&[&str]>) -> Result<Vec<Listed>> {
     let which = match named {
@@ -35,13 +37,12 @@ pub(super) async fn describe(asker: &Asker<'_>, listed: &Listed) -> Result<Table
          FROM pg_attribute WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped"
     ));
     let indexes = format!(
-        "SELECT i.indexrelid, i.indisprimary, i.indisunique, a.attname \
+        "SELECT i.indexrelid, i.indisprimary, i.indisunique, a.attname, k.position \
          FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam \
          CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, position) \
          LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum \
          WHERE i.indrelid = {oid} AND i.indisvalid AND i.indpred IS NULL AND m.amname IN ('btree', 'lsm') \
-           AND k.position <= i.indnkeyatts \
-         ORDER BY i.indexrelid, k.position"
+           AND k.position <= i.indnkeyatts"
     );
     // A range of keys must be quick to find in each part. YugabyteDB marks a hashed column with a 4.
     let facts = format!(
@@ -55,13 +56,31 @@ pub(super) async fn describe(asker: &Asker<'_>, listed: &Listed) -> Result<Table
     );
     let described = asker.ask(&columns).await?;
     let definition = Definition::new(columns, &described, column)?;
+    // Each part of an index is a row, with the table's facts and sizes after it.
+    let all = |sizes: &str| {
+        format!(
+            "SELECT i.*, facts.*, sizes.* FROM ({facts}) AS facts CROSS JOIN ({sizes}) AS sizes LEFT JOIN ({indexes}) AS i ON true \
+             ORDER BY i.indexrelid, i.position"
+        )
+    };
+    let sizes = if listed.is_view {
+        NO_SIZES.to_owned()
+    } else {
+        sizes_query(&oid)
+    };
+    let (rows, refusal) = match asker.ask(&all(&sizes)).await {
+        Err(error) if is_refusal(&error) && !listed.is_view => {
+            (asker.ask(&all(NO_SIZES)).await?, Some(error))
+        }
+        rows => (rows?, None),
+    };
     let mut table = TableInfo {
         columns: definition.columns(),
-        indexes: asker.indexes(&indexes).await?,
+        indexes: Index::all_in(&rows),
         ..TableInfo::default()
     };
-    let facts = asker.ask(&facts).await?.pop();
-    let facts = facts.ok_or_else(|| unreadable("a table's parts"))?;
+    let facts = rows.first().ok_or_else(|| unreadable("a table's parts"))?;
+    let facts = TextRow(facts.0.iter().skip(5).cloned().collect());
     let ordered: Vec<String> =
         serde_json::from_str(facts.get(2).unwrap_or("[]")).map_err(|_| unreadable("an index"))?;
     let key = table.indexes.iter().find(|index| index.unique);
@@ -92,36 +111,42 @@ pub(super) async fn describe(asker: &Asker<'_>, listed: &Listed) -> Result<Table
                 .to_owned(),
         );
     }
-    if !listed.is_view {
-        match storage(asker, &reference, &oid).await {
-            Err(error) if is_refusal(&error) => {
-                table.fallback = Some(format!(
-                    "it is read with plain SQL, and not by pages: {error}"
-                ));
-            }
-            storage => table.storage = storage?,
+    let storage = match refusal {
+        Some(error) => Err(error),
+        None => storage(asker, &reference, &facts).await,
+    };
+    match storage {
+        Err(error) if is_refusal(&error) => {
+            table.fallback = Some(format!(
+                "it is read with plain SQL, and not by pages: {error}"
+            ));
         }
+        storage => table.storage = storage?,
     }
     table.definition = Some(definition);
     Ok(table)
 }
 
 /// A range of row addresses applies to each part, means a place only in a heap, and needs PostgreSQL 14 to be quick.
-///
-/// The second query reads nothing, but has the shapes that [`Storage`] leads to. Citus, TimescaleDB and YugabyteDB
-/// refuse some of them, as PostgreSQL does to an account that was granted only some columns.
-async fn storage(asker: &Asker<'_>, reference: &str, oid: &str) -> Result<Option<Storage>> {
+fn sizes_query(oid: &str) -> String {
     let parts = from_parts(oid);
-    let sizes = format!(
+    format!(
         "SELECT bool_and(c.relkind = 'p' OR c.relam = (SELECT oid FROM pg_am WHERE amname = 'heap')) \
            AND count(*) FILTER (WHERE c.relkind = 'f') = 0 AND current_setting('server_version_num')::int >= 140000, \
            max(pg_relation_size(c.oid)) / current_setting('block_size')::int, \
            sum(CASE WHEN c.relkind = 'p' THEN 0 WHEN c.relpages > 0 AND c.reltuples > 0 THEN c.reltuples / c.relpages ELSE 100 END), \
            count(*) > 1 OR bool_or(c.relkind = 'p') {parts}"
-    );
-    let Some(row) = asker.ask(&sizes).await?.pop().filter(|row| row.is_true(0)) else {
+    )
+}
+
+/// `facts` goes on with a row of [`sizes_query`].
+///
+/// The query reads nothing, but has the shapes that [`Storage`] leads to. Citus, TimescaleDB and YugabyteDB
+/// refuse some of them, as PostgreSQL does to an account that was granted only some columns.
+async fn storage(asker: &Asker<'_>, reference: &str, facts: &TextRow) -> Result<Option<Storage>> {
+    if !facts.is_true(3) {
         return Ok(None);
-    };
+    }
     let shapes = format!(
         "SELECT pg_postmaster_start_time() FROM generate_series(0::int8, 0) AS rowdrift_bucket, LATERAL (SELECT count(*) FROM {reference} \
          WHERE ctid >= '(0,0)' AND {} AND rowdrift_bucket = 0) AS sums LIMIT 0",
@@ -129,9 +154,9 @@ async fn storage(asker: &Asker<'_>, reference: &str, oid: &str) -> Result<Option
     );
     asker.ask(&shapes).await?;
     Ok(Some(Storage {
-        pages: row.parse(1)?,
-        rows_per_page: row.parse::<f64>(2)?.max(0.1),
-        partitioned: row.is_true(3),
+        pages: facts.parse(4)?,
+        rows_per_page: facts.parse::<f64>(5)?.max(0.1),
+        partitioned: facts.is_true(6),
     }))
 }
 

@@ -1,8 +1,8 @@
 //! All that a PostgreSQL database holds, and what a table declares.
 
-use super::sql::text;
+use super::sql::{quote, text};
 use crate::connect::sql::Asker;
-use crate::connect::{Quoting, Structure, TableInfo, TableName};
+use crate::connect::{Partition, Quoting, Structure, TableInfo, TableName};
 use crate::model::Result;
 
 /// It locks no table. An extension's views show the state of one server, and a temporary table belongs to its session.
@@ -24,6 +24,7 @@ pub(super) async fn listing(asker: &Asker<'_>) -> Result<Vec<TableName>> {
 }
 
 /// A foreign key whose triggers are disabled, as they often are for a load, holds nothing. Nor does an invalid index.
+/// The last row is no statement, but the letters for the kind of table and for how it is logged.
 pub(super) async fn of(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
     let oid = format!("{}::regclass", text(&table.reference));
     let query = format!(
@@ -36,7 +37,9 @@ pub(super) async fn of(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure
              FROM pg_constraint k LEFT JOIN pg_class r ON r.oid = confrelid \
              WHERE conrelid = {oid} AND contype IN ('p', 'f', 'c', 'x') \
                AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = k.conrelid) \
-               AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgconstraint = k.oid AND tgenabled IN ('D', 'R')) \
+               AND NOT EXISTS (SELECT FROM pg_trigger WHERE contype = 'f' AND tgenabled IN ('D', 'R') AND tgconstraint = ANY (ARRAY( \
+                 WITH RECURSIVE heir(oid) AS (SELECT k.oid UNION ALL SELECT c.oid FROM pg_constraint c JOIN heir ON c.conparentid = heir.oid) \
+                 TABLE heir))) \
            UNION ALL SELECT regexp_replace(pg_get_constraintdef(k.oid), '[[:<:]]VALUE[[:>:]]', name, 'g') \
              FROM typed JOIN pg_constraint k ON contypid = type AND contype = 'c' \
            UNION ALL SELECT 'CHECK (' || name || ' IS NOT NULL)' FROM typed JOIN pg_type t ON t.oid = type AND typnotnull \
@@ -46,17 +49,45 @@ pub(super) async fn of(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure
              FROM own LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum WHERE attgenerated = '' \
          ) AS elements (element) WHERE element IS NOT NULL \
          UNION ALL SELECT pg_get_indexdef(indexrelid) FROM pg_index \
-           WHERE indrelid = {oid} AND indisvalid AND NOT indisprimary AND NOT indisexclusion"
+           WHERE indrelid = {oid} AND indisvalid AND NOT indisprimary AND NOT indisexclusion \
+         UNION ALL SELECT concat(relkind, relpersistence) FROM pg_class WHERE oid = {oid}"
     );
     let rows = asker.ask(&query).await?;
     let statements = Vec::from_iter(rows.iter().map(|row| row.text(0)));
-    Ok(Structure::parse(&statements, Quoting::Standard, table))
+    let mut structure = Structure::parse(&statements, Quoting::Standard, table);
+    structure.is_volatile = statements.contains(&"ru");
+    structure.is_partitioned = statements.contains(&"pp");
+    if structure.is_partitioned {
+        let rows = asker.ask(&partitions_query(&oid)).await?;
+        structure.partitions = Vec::from_iter(rows.iter().map(|row| Partition {
+            name: row.text(1).to_owned(),
+            written: format!("{}.{}", quote(row.text(0)), quote(row.text(1))),
+            bounds: row.text(2).to_owned(),
+            declares_more: row.is_true(3),
+        }));
+        structure.is_volatile = rows.iter().any(|row| row.is_true(4));
+    }
+    Ok(structure)
+}
+
+fn partitions_query(oid: &str) -> String {
+    format!(
+        "WITH RECURSIVE part(oid, bounds) AS (SELECT {oid}::oid, NULL::text COLLATE \"default\" \
+           UNION ALL SELECT c.oid, concat_ws(', ', bounds, pg_get_expr(relpartbound, c.oid) COLLATE \"default\") \
+             FROM part JOIN pg_inherits ON inhparent = part.oid JOIN pg_class c ON c.oid = inhrelid) \
+         SELECT nspname, relname, bounds, \
+           EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND conparentid = 0 AND coninhcount = 0) \
+           OR EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = c.oid AND indisunique AND NOT i.relispartition) \
+           OR EXISTS (SELECT FROM pg_attribute a JOIN pg_attribute b USING (attname) \
+             WHERE a.attrelid = c.oid AND b.attrelid = {oid} AND a.attnotnull AND NOT b.attnotnull), relpersistence = 'u' \
+         FROM part JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace WHERE bounds IS NOT NULL ORDER BY 2"
+    )
 }
 
 pub(super) fn sequence_query(reference: &str) -> String {
     format!(
-        "SELECT last_value::numeric + seqincrement * is_called::int, seqincrement FROM {reference}, pg_sequence \
-         WHERE seqrelid = {}::regclass",
+        "SELECT next, seqincrement, seqcycle, next NOT BETWEEN seqmin AND seqmax FROM {reference}, pg_sequence, \
+           LATERAL (SELECT last_value::numeric + seqincrement * is_called::int) AS upcoming (next) WHERE seqrelid = {}::regclass",
         text(reference)
     )
 }

@@ -1,0 +1,172 @@
+//! Checks, keys and partitions whose meaning lies in their details.
+
+use super::{cutover, each, flaws};
+use crate::common::{Engine, Scratch, assert_holds};
+use crate::fixture::{Shop, diff};
+
+const COLUMNS: &str = "a int, b int, e varchar(20), d boolean, t date";
+
+/// Each line is `SOURCE => TARGET` if the target loses something, and `SOURCE == TARGET` if not. A lone
+/// declaration is on both sides. `@` stands for the line's table.
+fn assert_lost(engines: [Engine; 2], lines: &[&str]) {
+    let schema = |side: usize| {
+        let table = |(at, line): (usize, &&str)| {
+            let own = line.replace(" == ", " => ");
+            let own = own
+                .split(" => ")
+                .nth(side)
+                .unwrap_or(line)
+                .replace('@', &format!("t{at}"));
+            match own.starts_with("create") || own.starts_with("alter") {
+                true => format!("create table t{at} ({COLUMNS}); {own};"),
+                false => format!("create table t{at} ({COLUMNS}, {own});"),
+            }
+        };
+        let parent = "create table p (a int, b int, primary key (a, b), unique (b, a), unique (a), unique (b));";
+        Scratch::with(
+            engines[side],
+            &format!(
+                "{parent} {}",
+                String::from_iter(lines.iter().enumerate().map(table))
+            ),
+        )
+    };
+    let report = cutover(&schema(0), &schema(1)).exits(1).json();
+    let counted = report["structure"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["counts"] == true);
+    let mut found = Vec::from_iter(
+        counted.map(|it| it["table"].as_str().unwrap()[1..].parse::<usize>().unwrap()),
+    );
+    found.sort();
+    let found = Vec::from_iter(found.into_iter().map(|at| lines[at]));
+    let expected = Vec::from_iter(lines.iter().copied().filter(|line| line.contains(" => ")));
+    assert_eq!(found, expected, "{engines:?}: {:#}", report["structure"]);
+}
+
+const IN_ANY_ENGINE: [&str; 27] = [
+    "check (not (a < 0))",
+    "check (not (a = 0))",
+    "check (a not between -90 and 90.50 or b is null)",
+    "check (e not in ('x', 'y') and a in (1))",
+    "check (e like 'a%' and e not like '%b' and length(trim(e)) > 0 and lower(e) = e)",
+    "check (not d or (a is not null and t >= '2020-01-01'))",
+    "check ((a is null) = (b is null))",
+    "check (a % 2 = 0 and abs(a + b) * 2 <= coalesce(b, 10))",
+    "check (case when a > 0 and b > 0 then 1 else 0 end = 1)",
+    "check (a >= 0 and a <= 5) == check (5 >= a), check (a >= 0)",
+    "check (a in (1, 2)) == check (a = 2 or a = 1)",
+    "check (d) == check (d = true)",
+    "check (a >= -100) => check (a >= 100)",
+    "check (a between -90 and 90) => check (a between 90 and 90)",
+    "check (a < b) => check (b < a)",
+    "check (a > 0 and b > 0) => check (a > 0 or b > 0)",
+    "check (a > b) => check (a > 0), check (b > 0)",
+    "check (e like 'a%') => check (e not like 'a%')",
+    "check (lower(e) = e) => check (upper(e) = e)",
+    "check (a in (1, 2)) => check (a in (1, 2, 3))",
+    "check (a is not null or b is not null) => check (a is null or b is null)",
+    "check ((a is null) = (b is null)) => check ((a is null) <> (b is null))",
+    "check (not d) => check (d)",
+    "foreign key (a, b) references p (a, b) == foreign key (b, a) references p (b, a)",
+    "foreign key (a, b) references p (a, b) => foreign key (b, a) references p (a, b)",
+    "foreign key (a) references p (a) => foreign key (a) references p (b)",
+    "unique (a, b) => unique (a, b, t)",
+];
+
+#[test]
+fn in_sqlite() {
+    assert_lost([Engine::Sqlite; 2], &IN_ANY_ENGINE);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MySQL"]
+fn between_engines() {
+    for engines in [
+        [Engine::Postgres, Engine::Mysql],
+        [Engine::Mysql, Engine::Sqlite],
+        [Engine::Sqlite, Engine::Postgres],
+    ] {
+        assert_lost(engines, &IN_ANY_ENGINE);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn in_postgres() {
+    assert_lost(
+        [Engine::Postgres; 2],
+        &[
+            "create unique index on @ (lower(e), a) where not d",
+            "create unique index on @ (e) where a is null => create unique index on @ (e) where a is not null",
+            "create unique index on @ (e) where not d => create unique index on @ (e) where d",
+            "create unique index on @ (lower(e)) => create unique index on @ (trim(e))",
+            "create unique index on @ (lower(e)) => unique (e)",
+            "unique nulls not distinct (a) => unique (a)",
+            "create extension citext; alter table @ alter e type citext, add unique (e) => alter table @ alter e type text, add unique (e)",
+            "check (md5(e) <> '') => check (reverse(e) <> '')",
+            "r int4range, exclude using gist (r with &&)",
+            "r int4range, exclude using gist (r with &&) => r int4range, exclude using gist (r with =)",
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_partition_s_own_constraints_and_an_empty_partition_count() {
+    let both = "create table p (id int primary key);
+        create table t (id int not null, day int, p int references p, q int) partition by range (day);
+        create table t1 partition of t (primary key (id), foreign key (q) references p) for values from (0) to (10);
+        create table t2 partition of t for values from (10) to (20)";
+    let damaged = |damage| Shop::new(Engine::Postgres, both, damage);
+    damaged("alter table t1 rename to first")
+        .all("--cutover")
+        .exits(0);
+    for (damage, named) in [
+        (
+            "alter table t1 drop constraint t1_pkey, drop constraint t1_q_fkey",
+            &[
+                "t1, the target lacks the primary key",
+                "t1, the target lacks the foreign key",
+            ][..],
+        ),
+        (
+            "alter table t2 disable trigger all",
+            &["the target lacks the foreign key from (p)"],
+        ),
+        (
+            "drop table t2",
+            &["lacks the partition t2 (FOR VALUES FROM (10) TO (20))"],
+        ),
+    ] {
+        let report = damaged(damage).all("--cutover --json").exits(1).json();
+        let texts = each(&report["structure"], "text");
+        assert_eq!(texts.len(), named.len(), "{texts:?}");
+        assert_holds(&texts.join("\n"), named);
+    }
+    let plain = "drop table t; create table t (id int primary key, day int, p int references p, q int references p)";
+    damaged(plain).all("--cutover").exits(0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_sentinel_row_is_no_loss_and_a_masked_number_is_not_shown() {
+    let both = "create table t (id serial primary key); insert into t values (default), (default), (987654)";
+    let shop = Shop::new(Engine::Postgres, both, "select 1");
+    shop.all("--cutover").exits(0);
+    shop.target.execute("select setval('t_id_seq', 1)");
+    let ran = diff(&[
+        shop.source.url(),
+        shop.target.url(),
+        "--cutover",
+        "--json",
+        "--mask=id",
+    ])
+    .exits(1);
+    assert_eq!(flaws(&ran.json()), ["sequence_behind t"]);
+    assert!(!ran.stdout.contains("987654"));
+    shop.source.execute("select setval('t_id_seq', 1)");
+    shop.all("--cutover").exits(1);
+}
