@@ -15,7 +15,7 @@ use super::confirm::Confirmation;
 use super::confirm::tally::Tally;
 use super::plan::Plan;
 use super::search::{Search, choose};
-use super::{Diff, Finding, Lookout};
+use super::{Diff, Finding, Lookout, Reader};
 use crate::connect::RunSlot;
 use crate::model::{Algorithm, Difference, Error, ErrorKind, Report, Result, Sides};
 use crate::verdict::Standing;
@@ -186,7 +186,14 @@ async fn compare(
         materialize.check(&plan).await?;
     }
     let mut tally = Tally::new(Arc::clone(&plan), progress.clone(), listener);
-    let examined = examine(&plan, &mut tally, progress).await;
+    let mut examined = examine(&plan, &mut tally, progress.clone()).await;
+    // A table on another server reads as empty if it was refilled just as a query opened it, and nothing here shows that.
+    let may_be_remote = |it: &Reader| {
+        it.scan.table.is_computed() && !it.connector().is_local() && !it.connector().is_warehouse()
+    };
+    if examined.is_ok() && tally.is_blank() && plan.readers.iter().any(may_be_remote) {
+        examined = examine(&plan, &mut tally, progress).await;
+    }
     // What a server says of a query on an altered column seldom names the cause.
     let failure = examined.as_ref().err().map(Error::kind);
     if matches!(failure, None | Some(ErrorKind::Query)) {

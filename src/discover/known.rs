@@ -97,15 +97,17 @@ impl Inventory {
             .filter(|it| !it.is_retired && !it.source.is_empty())
         {
             let target = extra.get(&table.name).map_or(&*table.target, |it| it);
-            let table = match self.targets.contains(target) && !taken.contains(target) {
-                true => KnownTable {
-                    name: table.name.clone(),
-                    source: table.source.clone(),
-                    target: target.to_owned(),
-                    ..KnownTable::default()
-                },
-                false if self.targets.is_empty() => KnownTable::clone(table),
-                false => continue,
+            let is_held = self.targets.contains(target) && !taken.contains(target);
+            if !is_held && !self.targets.is_empty() {
+                continue;
+            }
+            // Its runs fail from now on, unless it stays a breach.
+            let is_overdue = table.is_overdue && !is_held;
+            let table = KnownTable {
+                target: target.to_owned(),
+                missing_since: table.missing_since.filter(|_| is_overdue),
+                is_overdue,
+                ..KnownTable::clone(table)
             };
             now.insert(table.name.clone(), table);
         }

@@ -198,110 +198,115 @@ fn assert_promtool_accepts(metrics: &str) {
     assert!(promtool.wait().unwrap().success());
 }
 
-#[test]
-#[ignore = "needs PostgreSQL and Alertmanager"]
-fn lag_under_full_load_never_breaches_but_a_stop_a_lost_delete_and_a_growing_lag_do() {
-    let site = Site::of(
-        Scratch::new(Engine::Postgres),
-        Scratch::new(Engine::Postgres),
-    );
-    for side in [&site.source, &site.target] {
-        assert!(pgbench(side, "-i").status().unwrap().success());
-        side.execute(
+/// It takes five minutes.
+mod heavy {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs PostgreSQL and Alertmanager"]
+    fn lag_under_full_load_never_breaches_but_a_stop_a_lost_delete_and_a_growing_lag_do() {
+        let site = Site::of(
+            Scratch::new(Engine::Postgres),
+            Scratch::new(Engine::Postgres),
+        );
+        for side in [&site.source, &site.target] {
+            assert!(pgbench(side, "-i").status().unwrap().success());
+            side.execute(
             "alter table pgbench_accounts add updated_at timestamptz default current_date - 366;
              insert into pgbench_accounts (aid) values (0);
              create index on pgbench_accounts (updated_at);
              create function touch() returns trigger language plpgsql as 'begin new.updated_at = now(); return new; end';
              create trigger touch before update on pgbench_accounts for each row execute function touch()",
         );
-    }
-    let subscription = Subscription::create(
-        &site,
-        &with_lag(&site.source),
-        "with (publish = 'insert, update')",
-        false,
-    );
-    site.source
-        .execute("update pgbench_branches set bbalance = 1");
-    wait_until("replication to start", || {
-        site.target.value("select bbalance from pgbench_branches") == "1"
-    });
+        }
+        let subscription = Subscription::create(
+            &site,
+            &with_lag(&site.source),
+            "with (publish = 'insert, update')",
+            false,
+        );
+        site.source
+            .execute("update pgbench_branches set bbalance = 1");
+        wait_until("replication to start", || {
+            site.target.value("select bbalance from pgbench_branches") == "1"
+        });
 
-    // The one branch is written by every transaction, and so is never read equal.
-    let alertmanager = Server::alertmanager();
-    let pairs = [
-        pair(
-            "accounts",
-            "pgbench_accounts",
-            "min_age: 20s, update_column: updated_at, max_age: 25s, key_sweep: every 1d",
-        ),
-        pair(
-            "branches",
-            "pgbench_branches",
-            "min_age: 20s, schedule: every 1s, slo: {stale_after: 1h}",
-        ),
-    ];
-    site.configure(
-        &pairs,
-        &format!(
-            "alerts: [{{type: alertmanager, url: '{}'}}]",
-            alertmanager.url
-        ),
-    );
-    let daemon = site.start();
-    daemon.wait_for("runs_total pair=accounts outcome=ok", 2);
-    let load = Process(pgbench(&site.source, "-n -T 3600").spawn().unwrap());
+        // The one branch is written by every transaction, and so is never read equal.
+        let alertmanager = Server::alertmanager();
+        let pairs = [
+            pair(
+                "accounts",
+                "pgbench_accounts",
+                "min_age: 20s, update_column: updated_at, max_age: 25s, key_sweep: every 1d",
+            ),
+            pair(
+                "branches",
+                "pgbench_branches",
+                "min_age: 20s, schedule: every 1s, slo: {stale_after: 1h}",
+            ),
+        ];
+        site.configure(
+            &pairs,
+            &format!(
+                "alerts: [{{type: alertmanager, url: '{}'}}]",
+                alertmanager.url
+            ),
+        );
+        let daemon = site.start();
+        daemon.wait_for("runs_total pair=accounts outcome=ok", 2);
+        let load = Process(pgbench(&site.source, "-n -T 3600").spawn().unwrap());
 
-    let runs: u32 = std::env::var("ROWDRIFT_TEST_ROUNDS").map_or(20, |it| it.parse().unwrap());
-    let mut runs_with_rows_in_flight = 0;
-    for _ in 0..runs {
-        daemon.run("accounts", "scheduled");
-        daemon.assert_metrics(&[("different_rows", 0), ("runs_total outcome=error", 0)]);
-        runs_with_rows_in_flight +=
-            u32::from(daemon.metric("in_flight_rows pair=accounts") > Some(0.0));
-    }
-    assert!(
-        runs_with_rows_in_flight * 10 >= runs * 9,
-        "only {runs_with_rows_in_flight} runs met any lag"
-    );
-    // The branch may be unverified, which is a warning.
-    let fired = daemon.logged("alert firing");
-    assert!(!Value::from(fired).to_string().contains(BREACHED));
-
-    let run_until_alerts = |count: usize| {
-        wait_for(&format!("{count} alerts"), || {
+        let runs: u32 = std::env::var("ROWDRIFT_TEST_ROUNDS").map_or(20, |it| it.parse().unwrap());
+        let mut runs_with_rows_in_flight = 0;
+        for _ in 0..runs {
             daemon.run("accounts", "scheduled");
-            let mut alerts = alertmanager.alerts();
-            alerts.retain(|alert| alert["labels"]["alertname"] == BREACHED);
-            Some(alerts).filter(|alerts| alerts.len() == count)
-        })
-    };
-    subscription.alter("disable");
-    run_until_alerts(2);
-    subscription.alter("enable");
-    run_until_alerts(0);
-    drop(load);
+            daemon.assert_metrics(&[("different_rows", 0), ("runs_total outcome=error", 0)]);
+            runs_with_rows_in_flight +=
+                u32::from(daemon.metric("in_flight_rows pair=accounts") > Some(0.0));
+        }
+        assert!(
+            runs_with_rows_in_flight * 10 >= runs * 9,
+            "only {runs_with_rows_in_flight} runs met any lag"
+        );
+        // The branch may be unverified, which is a warning.
+        let fired = daemon.logged("alert firing");
+        assert!(!Value::from(fired).to_string().contains(BREACHED));
 
-    site.source
-        .execute("delete from pgbench_accounts where aid = 0");
-    daemon.run("accounts", "key_sweep");
-    assert_contains(
-        &run_until_alerts(1)[0]["annotations"].to_string(),
-        &["aid=0 (hard delete"],
-    );
-    site.target
-        .execute("delete from pgbench_accounts where aid = 0");
-    run_until_alerts(0);
-    daemon.assert_metrics(&[("hard_deletes_detected_total", 1)]);
+        let run_until_alerts = |count: usize| {
+            wait_for(&format!("{count} alerts"), || {
+                daemon.run("accounts", "scheduled");
+                let mut alerts = alertmanager.alerts();
+                alerts.retain(|alert| alert["labels"]["alertname"] == BREACHED);
+                Some(alerts).filter(|alerts| alerts.len() == count)
+            })
+        };
+        subscription.alter("disable");
+        run_until_alerts(2);
+        subscription.alter("enable");
+        run_until_alerts(0);
+        drop(load);
 
-    // Replication never stops, but falls behind by half a second in each.
-    let _load = Process(pgbench(&site.source, "-n -T 3600").spawn().unwrap());
-    let start = Instant::now();
-    wait_until("the accounts to breach", || {
-        LAG.store(2 + start.elapsed().as_secs() / 2, Relaxed);
-        daemon.run("accounts", "scheduled");
-        daemon.metric("slo_breached pair=accounts") == Some(1.0)
-    });
-    assert!(LAG.load(Relaxed) >= 15, "it breached at a lag of {LAG:?}");
-    assert!(daemon.metric("observed_lag_seconds pair=accounts") >= Some(20.0));
+        site.source
+            .execute("delete from pgbench_accounts where aid = 0");
+        daemon.run("accounts", "key_sweep");
+        assert_contains(
+            &run_until_alerts(1)[0]["annotations"].to_string(),
+            &["aid=0 (hard delete"],
+        );
+        site.target
+            .execute("delete from pgbench_accounts where aid = 0");
+        run_until_alerts(0);
+        daemon.assert_metrics(&[("hard_deletes_detected_total", 1)]);
+
+        // Replication never stops, but falls behind by half a second in each.
+        let _load = Process(pgbench(&site.source, "-n -T 3600").spawn().unwrap());
+        let start = Instant::now();
+        wait_until("the accounts to breach", || {
+            LAG.store(2 + start.elapsed().as_secs() / 2, Relaxed);
+            daemon.run("accounts", "scheduled");
+            daemon.metric("slo_breached pair=accounts") == Some(1.0)
+        });
+        assert!(LAG.load(Relaxed) >= 15, "it breached at a lag of {LAG:?}");
+        assert!(daemon.metric("observed_lag_seconds pair=accounts") >= Some(20.0));
+    }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Tally {
     /// The cells in which unverified rows differed.
     busy_cells: BTreeSet<usize>,
     pub materialized: Option<Materialized>,
+    is_blank: bool,
     unpublished: Vec<Finding>,
     listener: mpsc::Sender<Vec<Finding>>,
 }
@@ -38,6 +39,7 @@ impl Tally {
             },
             materialized: plan.purpose.materialize.clone().map(Materialized::new),
             busy_cells: BTreeSet::new(),
+            is_blank: true,
             unpublished: Vec::new(),
             listener,
             progress,
@@ -55,6 +57,11 @@ impl Tally {
         self.rows_to_limit() == 0
     }
 
+    /// Whether it has been handed no row at all.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.is_blank && self.totals.rows.examined() == 0
+    }
+
     pub(crate) fn add_unchanged(&mut self, rows: u64) {
         self.totals.rows.unchanged += rows;
         self.totals.rows.source += rows;
@@ -63,6 +70,7 @@ impl Tally {
 
     /// Takes a judged suspect, also one that turned out to be equal.
     pub(crate) fn add(&mut self, mut finding: Finding) {
+        self.is_blank = false;
         if self.has_reached_limit() {
             return;
         }

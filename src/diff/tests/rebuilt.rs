@@ -147,6 +147,45 @@ async fn nor_does_one_behind_a_view_a_query_a_function_or_its_parent() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL"]
+async fn one_behind_a_foreign_table_does_not_equal_an_empty_table() {
+    let scratch = pair("postgres").await;
+    let (schema, port) = (
+        scratch.schema.clone(),
+        url::Url::parse(&server("POSTGRES"))
+            .unwrap()
+            .port()
+            .unwrap(),
+    );
+    let front = format!(
+        "create extension postgres_fdw; delete from a;
+         create server {schema} foreign data wrapper postgres_fdw options (host '127.0.0.1', port '{port}');
+         create user mapping for current_user server {schema} options (user 'postgres');
+         create foreign table far (id int, v int) server {schema} options (table_name 'b')"
+    );
+    hold("PostgreSQL", &schema, &front).await.await;
+    let let_go = hold("PostgreSQL", &schema, RELOAD).await;
+    let comparing = Diff::new(scratch.table("a"), scratch.table("far")).start();
+    let mut watcher = PgConnection::connect(&server("POSTGRES")).await.unwrap();
+    let waits = format!(
+        "select from pg_stat_activity where wait_event_type = 'Lock' and query like 'DECLARE%{schema}%'"
+    );
+    let asked = std::time::Instant::now();
+    while sqlx::raw_sql(AssertSqlSafe(waits.clone()))
+        .fetch_all(&mut watcher)
+        .await
+        .unwrap()
+        .is_empty()
+    {
+        assert!(asked.elapsed().as_secs() < 60, "no query reached the table");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    let_go.await;
+    assert_eq!(comparing.finish().await.unwrap().rows.extra, 10);
+    scratch.remove().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
 async fn nor_does_one_that_is_rebuilt_just_before_a_function_opens_it() {
     let scratch = pair("postgres").await;
     let (schema, gate) = (&scratch.schema, fastrand::u32(..));
