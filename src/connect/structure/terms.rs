@@ -61,11 +61,11 @@ impl Terms {
     }
 
     pub(crate) fn constants(&self) -> Vec<&str> {
-        let constant = |item| match item {
-            &Item::Constant(ref text) => Some(text.as_str()),
+        let constants = self.items.iter().filter_map(|item| match item {
+            Item::Constant(text) => Some(text.as_str()),
             _ => None,
-        };
-        self.items.iter().filter_map(constant).collect()
+        });
+        constants.collect()
     }
 
     pub(crate) fn is_constant(&self) -> bool {
