@@ -25,6 +25,6 @@ pub(crate) enum TableKind {
     View,
     /// A file in a folder of tables, in a format that cannot be read.
     OtherFile,
-    /// One that is not `is_free` numbers a column, and is judged by that column's values.
+    /// One that is not `is_free` belongs to a column, and is judged by that column's values.
     Sequence { is_free: bool },
 }

@@ -15,7 +15,7 @@ use matching::Offered;
 
 pub(crate) use known::KnownTable;
 pub(crate) use scope::Scope;
-pub(crate) use structure::{Flaw, Partners, TableStructure, sequence_flaw};
+pub(crate) use structure::{Flaw, Partners, TableStructure, Waiver, sequence_flaw};
 pub(crate) use unnamed::unnamed;
 
 const TABLES_NAMED: usize = 20;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::selection::{NOT_ASKED_FOR, Selection};
 use crate::cli::report::Whole;
 use crate::config::Config;
 use crate::connect::Relation;
@@ -11,7 +12,14 @@ use crate::model::{Side, Sides};
 /// By connection, the texts that mean what the entries under `databases` have found.
 pub(super) type Listed = HashMap<String, HashSet<String>>;
 
-pub(super) async fn find_unnamed(config: &Config, listed: &Listed, whole: &mut Whole) {
+/// If only some of the written pairs were asked for, the rest of their databases is left out with the others.
+pub(super) async fn find_unnamed(config: &Config, selection: &Selection, whole: &mut Whole) {
+    let is_partial = selection
+        .pairs
+        .iter()
+        .filter(|it| it.database.is_none())
+        .count()
+        < config.pairs.len();
     let (mut named, mut routes) = (BTreeMap::<_, (Side, Vec<&str>)>::new(), BTreeSet::new());
     for pair in &config.pairs {
         routes.insert(pair.comparison.sides().map(|it| &it.connection));
@@ -27,15 +35,26 @@ pub(super) async fn find_unnamed(config: &Config, listed: &Listed, whole: &mut W
     }
     let database = |connection: &String| config.connections[connection].database.clone();
     for (connection, (side, names)) in named {
-        let unnamed =
-            match unnamed(&database(connection), side, &names, listed.get(connection)).await {
-                Ok(unnamed) => unnamed,
-                Err(error) => {
-                    whole.add_doubt(connection.clone(), error.to_string());
-                    continue;
-                }
-            };
+        let unnamed = match unnamed(
+            &database(connection),
+            side,
+            &names,
+            selection.listed.get(connection),
+        )
+        .await
+        {
+            Ok(unnamed) => unnamed,
+            Err(error) => {
+                whole.add_doubt(connection.clone(), error.to_string());
+                continue;
+            }
+        };
         let prefix = format!("{connection}:");
+        if is_partial {
+            let names = unnamed.tables.iter().chain(&unnamed.sequences);
+            names.for_each(|name| whole.add_excluded(format!("{prefix}{name}"), NOT_ASKED_FOR));
+            continue;
+        }
         for table in unnamed.tables {
             whole.add_unnamed(format!("{prefix}{table}"));
         }

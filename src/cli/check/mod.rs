@@ -21,6 +21,7 @@ use super::stdout::{Stdout, print};
 use super::{Verdict, signals, tell};
 use crate::config::{Config, Pair, Role, Share};
 use crate::diff::{Progress, YoungRows};
+use crate::discover::Waiver;
 use crate::model::{Error, Outcome, Report, Result, format_age, parse_age};
 use crate::monitor::{
     Breach, Differences, Figures, Scope, Unverified, breaches, unverified, within_timeout,
@@ -50,6 +51,15 @@ pub(super) struct Args {
     /// Say "go" only if every table and column is equal or was excluded by name, and the structure holds
     #[arg(long, conflicts_with = "window")]
     cutover: bool,
+
+    /// Let one kind of finding about a table's structure pass, such as orders:foreign_key; % is a wildcard
+    #[arg(
+        long,
+        value_name = "TABLE:KIND",
+        value_delimiter = ',',
+        requires = "cutover"
+    )]
+    waive: Vec<Waiver>,
 
     /// Keep to each pair's max_age, and do not compare whole tables
     #[arg(long)]
@@ -134,8 +144,8 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let stop = signals::stop_token()?;
     let compare = async {
         let mut selection = selection::select(&config, &args.pairs, &mut whole).await?;
-        if args.cutover && args.pairs.is_empty() {
-            coverage::find_unnamed(&config, &selection.listed, &mut whole).await;
+        if args.cutover {
+            coverage::find_unnamed(&config, &selection, &mut whole).await;
         }
         args.apply_to(&mut selection.pairs);
         let results = check_all(selection.pairs, &config, &args, !prints_json).await?;
@@ -145,6 +155,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     config.close().await;
     let (mut results, notes) = results.context("interrupted before every pair was compared")??;
     gather(&mut results, &config, &mut whole);
+    whole.finish(&args.waive);
 
     let render = |format| match format {
         Format::Json if !args.cutover => output::json(&results),
@@ -238,7 +249,6 @@ fn gather(results: &mut [PairResult], config: &Config, whole: &mut Whole) {
             Err(error) => whole.add_failure(name, &diff, error),
         }
     }
-    whole.finish();
 }
 
 fn is_breached(result: &Result<Checked>) -> bool {

@@ -11,7 +11,7 @@ use crate::config::{Config, DatabasePair, Pair, suggestion};
 use crate::discover::Fate;
 use crate::model::Side;
 
-const NOT_ASKED_FOR: &str = "not among the pairs that were asked for";
+pub(super) const NOT_ASKED_FOR: &str = "not among the pairs that were asked for";
 
 #[derive(Default)]
 pub(super) struct Selection {

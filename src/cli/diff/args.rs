@@ -10,7 +10,7 @@ use clap::value_parser;
 use super::common::{CommonFlags, OUTPUT, ROWS, merge, names};
 use crate::compare::Options;
 use crate::config::Share;
-use crate::discover::Scope;
+use crate::discover::{Scope, Waiver};
 use crate::model::{Algorithm, Sides, parse_age};
 
 const USAGE: &str = "\
@@ -77,6 +77,14 @@ pub(super) struct WholeFlags {
     /// Say "go" only if every table and column is equal or was excluded by name, and the structure holds
     #[arg(long)]
     pub cutover: bool,
+    /// Let one kind of finding about a table's structure pass, such as orders:foreign_key; % is a wildcard
+    #[arg(
+        long,
+        value_name = "TABLE:KIND",
+        value_delimiter = ',',
+        requires = "cutover"
+    )]
+    pub waive: Vec<Waiver>,
 }
 
 impl WholeFlags {

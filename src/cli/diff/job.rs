@@ -11,7 +11,7 @@ use super::explain;
 use crate::cli::report::{Format, Subject, is_report, remove_stale, replaceable};
 use crate::connect::Database;
 use crate::diff::{Diff, Materialize, Purpose};
-use crate::discover::Scope;
+use crate::discover::{Scope, Waiver};
 #[cfg(feature = "lake")]
 use crate::lake::takes_in;
 use crate::model::{Side, Sides};
@@ -57,6 +57,7 @@ pub(super) struct Job {
     /// Set for whole databases. Each pair of tables then takes the place of those in `diff`.
     pub scope: Option<Scope>,
     pub is_cutover: bool,
+    pub waivers: Vec<Waiver>,
     pub print: Print,
     pub json: bool,
     pub reports: Vec<(Format, PathBuf)>,
@@ -128,6 +129,7 @@ impl Job {
         Ok(Self {
             scope,
             is_cutover,
+            waivers: args.whole.waive,
             ..job
         })
     }
@@ -164,6 +166,7 @@ impl Job {
             diff,
             scope: None,
             is_cutover: false,
+            waivers: Vec::new(),
             databases,
             print,
             json: flags.json,

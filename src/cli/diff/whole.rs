@@ -54,7 +54,7 @@ pub(super) async fn compare(job: &Job) -> anyhow::Result<Verdict> {
             );
         }
     }
-    whole.finish();
+    whole.finish(&job.waivers);
     files.finish_whole(&whole)?;
     print(match job.print {
         _ if job.json => whole.render(Format::Json),

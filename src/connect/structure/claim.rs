@@ -25,14 +25,14 @@ pub(crate) enum Claim {
 /// How one side's expressions are written down, so that two sides' can be compared.
 pub(crate) struct Wording<'a> {
     pub column: &'a dyn Fn(&str) -> String,
-    pub names_own_functions: bool,
+    pub has_own_words: bool,
 }
 
 impl Wording<'_> {
     pub(crate) fn of(&self, items: &[Item]) -> String {
         let word = |item: &Item| match item {
             Item::Column(name) => format!("{:?}", Item::Column((self.column)(name))),
-            Item::OwnFunction(_) if !self.names_own_functions => String::new(),
+            Item::Own(_) if !self.has_own_words => String::new(),
             _ => format!("{item:?}"),
         };
         items.iter().map(word).collect()
@@ -152,8 +152,8 @@ impl Reader<'_> {
         let operators = || {
             (0..tokens.len()).filter(|at| tokens[*at].depth == outer && tokens[*at].is(OPERATORS))
         };
-        // MariaDB prints `a is null = (b is null)`.
-        let Some(at) = operators().min_by_key(|at| tokens[*at].is("is")) else {
+        // The last one binds least: MariaDB prints `a = 1 = (b is null)`.
+        let Some(at) = operators().max_by_key(|at| !tokens[*at].is("is")) else {
             return self.equality(holds, items(tokens, self.table), vec![number(1)]);
         };
         let (mut left, operator, mut right) = (&tokens[..at], &tokens[at], &tokens[at + 1..]);

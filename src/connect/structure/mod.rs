@@ -28,6 +28,8 @@ pub(crate) struct Structure {
     pub counters: Vec<Counter>,
     /// The columns that the server sets to the time of each update.
     pub stamped: Vec<String>,
+    /// The columns that SQLite is told to compare without case.
+    pub caseless: Vec<String>,
     /// A crash or a restart empties it.
     pub is_volatile: bool,
     pub is_partitioned: bool,
@@ -39,8 +41,8 @@ pub(crate) struct Partition {
     pub name: String,
     /// The text of a [`super::Relation::Listed`] that means it.
     pub written: String,
-    /// After those of the partitions that it lies in.
-    pub bounds: String,
+    /// Those of the partitions that it lies in, and then its own.
+    pub bounds: Vec<String>,
     /// It has a constraint that it does not inherit.
     pub declares_more: bool,
 }
@@ -114,6 +116,10 @@ impl Structure {
         for statement in statements {
             let tokens = tokens(statement, quoting);
             let (inside, after) = bracketed(&tokens);
+            let caseless = listed(inside).filter(|part| part.iter().any(|it| it.is("nocase")));
+            structure
+                .caseless
+                .extend(caseless.filter_map(|part| column(&part[0], table)));
             if tokens.iter().take(3).any(|it| it.is("index")) {
                 let condition = after.iter().position(|it| it.is("where"));
                 structure.keys.push(Key {
@@ -128,6 +134,7 @@ impl Structure {
                 structure.is_volatile |= after
                     .windows(3)
                     .any(|it| it[0].is("engine") && it[2].is("memory blackhole"));
+                structure.add_partitions(after);
                 listed(inside).for_each(|element| structure.add(element, quoting, table));
             }
         }
@@ -173,7 +180,8 @@ impl Structure {
                 "references" => {
                     (self.foreign_keys).push(ForeignKey::new(key().columns, rest, table))
                 }
-                "check" | "exclude" => self.checks.push(Terms::of(bracketed(rest).0, table)),
+                "check" => self.checks.push(Terms::of(bracketed(rest).0, table)),
+                "exclude" => self.checks.push(Terms::of(&element[at..], table)),
                 "auto_increment" | "autoincrement" => self.add_counter(own.clone(), None),
                 "update" if quoting == Quoting::MySql => self.stamped.extend(own.clone()),
                 "default" if own.is_some() && !element[at - 1].is("set") => {
@@ -182,6 +190,39 @@ impl Structure {
                     self.add_default(own.clone().unwrap_or_default(), value, table);
                 }
                 _ => {}
+            }
+        }
+    }
+
+    /// From what follows the columns in MySQL: `PARTITION p0 VALUES LESS THAN (2021)`.
+    fn add_partitions(&mut self, tokens: &[Token]) {
+        for at in 0..tokens.len() {
+            if let [partition, name, values, rest @ ..] = &tokens[at..]
+                && partition.is("partition")
+                && values.is("values")
+            {
+                let list = bracketed(
+                    &rest[..rest
+                        .iter()
+                        .position(|it| it.is("engine"))
+                        .unwrap_or(rest.len())],
+                )
+                .0;
+                let is_last = list.iter().all(|it| it.is("maxvalue ,"));
+                self.is_partitioned = true;
+                self.partitions.push(Partition {
+                    name: name.text.clone(),
+                    written: String::new(),
+                    bounds: vec![
+                        if is_last {
+                            Partition::DEFAULT
+                        } else {
+                            tokens::written(list)
+                        }
+                        .to_owned(),
+                    ],
+                    declares_more: false,
+                });
             }
         }
     }
@@ -214,6 +255,11 @@ impl Structure {
             _ => self.defaults.push((column, Terms::of(value, table))),
         }
     }
+}
+
+impl Partition {
+    /// The bounds of one that takes the rows which no other does.
+    pub(crate) const DEFAULT: &str = "DEFAULT";
 }
 
 impl Key {

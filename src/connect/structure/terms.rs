@@ -26,7 +26,7 @@ pub(crate) struct Terms {
     pub claim: Claim,
 }
 
-/// Brackets, casts and keywords are none.
+/// Brackets and casts are none.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Item {
     Column(String),
@@ -34,8 +34,8 @@ pub(crate) enum Item {
     Constant(String),
     Sign(String),
     Function(&'static str),
-    /// Another engine may have another name for it.
-    OwnFunction(String),
+    /// Any other function or keyword, for which another engine may have its own.
+    Own(String),
 }
 
 impl Terms {
@@ -81,7 +81,7 @@ pub(super) fn items(tokens: &[Token], table: &TableInfo) -> Vec<Item> {
         match token.kind {
             Kind::Number if at > 1 && tokens[at - 1].is("(") && tokens[at - 2].is(CLOCKS) => {}
             Kind::Number | Kind::Text => match token.text.parse::<f64>() {
-                Ok(number) if number.is_finite() => {
+                Ok(number) if number.is_finite() && !has_leading_zero(&token.text) => {
                     items.extend((number < 0.0).then(|| Item::Sign("-".to_owned())));
                     items.push(Item::Constant(number.abs().to_string()));
                 }
@@ -90,6 +90,8 @@ pub(super) fn items(tokens: &[Token], table: &TableInfo) -> Vec<Item> {
                         .text
                         .trim_end_matches("+00")
                         .trim_end_matches(" 00:00:00");
+                    let is_time = text.matches(':').count() == 2;
+                    let text = text.strip_suffix(":00").filter(|_| is_time).unwrap_or(text);
                     items.push(Item::Constant(text.to_owned()));
                 }
             },
@@ -100,17 +102,29 @@ pub(super) fn items(tokens: &[Token], table: &TableInfo) -> Vec<Item> {
             }
             _ if token.is(CLOCKS) => items.push(Item::Constant("now".to_owned())),
             _ if token.is("mod") => items.push(Item::Sign("%".to_owned())),
-            _ if token.is("and or not in any all when then else case end") => {}
-            Kind::Word if is_called => {
-                items.push(match SHARED_FUNCTIONS.into_iter().find(|it| token.is(it)) {
-                    Some(names) => Item::Function(names),
-                    None => Item::OwnFunction(token.text.to_lowercase()),
-                })
+            _ if token.is("and or not") => items.push(Item::Sign(token.text.to_lowercase())),
+            _ if token.is("in when then else case end null") => {}
+            _ => {
+                let word = token.text.to_lowercase();
+                let shared = SHARED_FUNCTIONS
+                    .into_iter()
+                    .find(|it| it.split(' ').any(|it| it == word));
+                items.extend(match column(token, table).filter(|_| !is_called) {
+                    Some(name) => Some(Item::Column(name)),
+                    None if is_called && shared.is_some() => shared.map(Item::Function),
+                    // MySQL puts a character set before each text.
+                    None => (!word.starts_with('_')).then_some(Item::Own(word)),
+                });
             }
-            _ => items.extend(column(token, table).map(Item::Column)),
         }
     }
     items
+}
+
+/// `'01'` is a code, where `'-1'` is how PostgreSQL prints a number.
+fn has_leading_zero(text: &str) -> bool {
+    text.strip_prefix('0')
+        .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// The table's column that a token names.

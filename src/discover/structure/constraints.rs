@@ -47,7 +47,7 @@ impl Tables<'_> {
                         && self.ignores_case(Side::Source, key)
                         && !self.ignores_case(Side::Target, other) =>
                 {
-                    // MySQL ignores case unless it is told not to, so another engine's default is a faithful copy.
+                    // MySQL ignores case unless it is told not to, so between engines this is no sign of a fault.
                     let kind = if self.is_one_engine {
                         kind
                     } else {
@@ -106,10 +106,14 @@ impl Tables<'_> {
             .columns
             .iter()
             .filter_map(|name| self.described[side].column(name));
-        key.expressions
+        key.columns
             .iter()
-            .flat_map(|it| &it.items)
-            .any(folds_case)
+            .any(|it| self.declared[side].caseless.contains(it))
+            || key
+                .expressions
+                .iter()
+                .flat_map(|it| &it.items)
+                .any(folds_case)
             || columns.any(|it| {
                 it.type_name == "citext"
                     || it
@@ -130,7 +134,7 @@ impl Tables<'_> {
         };
         word(&Wording {
             column: &column,
-            names_own_functions: self.is_one_engine,
+            has_own_words: self.is_one_engine,
         })
     }
 
@@ -181,10 +185,7 @@ impl Tables<'_> {
         };
         match column.labels() {
             Some(labels) => allows(&labels),
-            None if check
-                .items
-                .contains(&Item::OwnFunction("json_valid".to_owned())) =>
-            {
+            None if check.items.contains(&Item::Own("json_valid".to_owned())) => {
                 column.kind == ColumnType::Json
             }
             None if column.type_name.to_lowercase().starts_with("bool") => {

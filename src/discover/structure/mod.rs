@@ -5,8 +5,9 @@ mod constraints;
 mod partitions;
 mod references;
 mod sequences;
+mod waiver;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::compare::RowLayout;
 use crate::connect::{Structure, TableInfo};
@@ -16,15 +17,18 @@ use references::Reference;
 
 pub(crate) use references::Partners;
 pub(crate) use sequences::sequence_flaw;
+pub(crate) use waiver::Waiver;
 
 /// One thing that the target has lost.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Flaw {
     pub kind: FlawKind,
     pub text: String,
+    /// The user has said that it is intended.
+    pub waived: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FlawKind {
     SequenceBehind,
@@ -43,7 +47,7 @@ pub(crate) enum FlawKind {
 impl Flaw {
     /// Whether it stands in the way of a cut-over.
     pub fn counts(&self) -> bool {
-        !matches!(self.kind, FlawKind::Default | FlawKind::Index)
+        !self.waived && !matches!(self.kind, FlawKind::Default | FlawKind::Index)
     }
 }
 
@@ -197,5 +201,9 @@ fn are_same_set(a: &[String], b: &[String]) -> bool {
 }
 
 fn flaw(kind: FlawKind, text: String) -> Flaw {
-    Flaw { kind, text }
+    Flaw {
+        kind,
+        text,
+        waived: false,
+    }
 }

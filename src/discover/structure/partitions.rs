@@ -1,23 +1,43 @@
 //! What a partitioned table declares in its partitions alone.
 
+use std::collections::HashSet;
+
 use super::{Flaw, FlawKind, TableStructure, Tables, flaw};
 use crate::connect::{Partition, Relation};
 use crate::diff::Plan;
 use crate::model::{Result, Sides};
 
 impl Tables<'_> {
-    /// Rows for a lost partition are refused, even if it was empty. A table that is partitioned anew is not judged.
+    /// Rows for a lost partition are refused, even if it was empty. A table that shares no bounds with the source's
+    /// is partitioned anew, and is not judged.
     pub(super) fn lost_partitions(&self) -> Vec<Flaw> {
         let Sides { source, target } = Sides::from_fn(|side| &self.declared[side].partitions);
-        let has = |partitions: &[Partition], one: &Partition| {
-            partitions.iter().any(|it| it.bounds == one.bounds)
+        let bounds = HashSet::<_>::from_iter(target.iter().map(|it| &it.bounds[..]));
+        let parents = HashSet::<_>::from_iter(bounds.iter().map(|it| &it[..it.len() - 1]));
+        let is_leaf = |path: &[String]| bounds.contains(path) && !parents.contains(path);
+        // Its rows may go to a partition further up, or to a default one beside it.
+        let is_lost = |it: &&Partition| {
+            let default =
+                |depth: usize| [&it.bounds[..depth], &[Partition::DEFAULT.to_owned()]].concat();
+            let is_taken = |depth| {
+                is_leaf(&it.bounds[..=depth])
+                    || !bounds.contains(&it.bounds[..=depth])
+                        && bounds.contains(&default(depth)[..])
+            };
+            !bounds.contains(&it.bounds[..]) && !(0..it.bounds.len()).any(is_taken)
         };
-        let takes_any_row =
-            !self.declared.target.is_partitioned || target.iter().any(|it| it.bounds == "DEFAULT");
-        let is_alike = !takes_any_row && target.iter().all(|it| has(source, it));
-        let lost = source.iter().filter(|it| is_alike && !has(target, it));
-        let describe =
-            |it: &Partition| format!("the target lacks the partition {} ({})", it.name, it.bounds);
+        let is_alike = source.iter().any(|it| bounds.contains(&it.bounds[..])) || target.is_empty();
+        let lost = source
+            .iter()
+            .filter(|_| is_alike && self.declared.target.is_partitioned)
+            .filter(is_lost);
+        let describe = |it: &Partition| {
+            format!(
+                "the target lacks the partition {} ({})",
+                it.name,
+                it.bounds.join(", ")
+            )
+        };
         lost.map(|it| flaw(FlawKind::Partition, describe(it)))
             .collect()
     }

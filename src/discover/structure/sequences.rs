@@ -28,15 +28,42 @@ impl Tables<'_> {
         let end = ends.map(|[lowest, highest]| if descends { lowest } else { highest });
         let end = end.filter(|end| if descends { next >= *end } else { next <= *end });
         let name = sequence.join(".");
+        let counted = self
+            .counter_in_source(column)
+            .and_then(|it| it.sequence.as_ref());
+        let source = match (counted, plan.readers.source.connector().sql("")) {
+            // It only adds to what the target shows, so an account need not be able to read it.
+            (Some(sequence), Ok(sql)) => sql
+                .position(&plan.readers.source.context, sequence)
+                .await
+                .ok(),
+            _ => None,
+        };
+        let is_as_far =
+            source.is_some_and(|it| it.descends == descends && !position.is_short_of(it));
+        let [own, other] = [Side::Target, Side::Source].map(|side| &self.described[side].place[0]);
+        let is_borrowed = own != other
+            && counted == Some(sequence)
+            && sequence.len() > 1
+            && sequence[0] == *other;
         let text = match end {
-            _ if position.cycles => return Ok(None),
-            _ if position.is_spent => format!("the sequence {name} has reached its end"),
-            None => return Ok(None),
+            _ if is_borrowed => {
+                format!("{column} still takes its numbers from the source's sequence {name}")
+            }
+            _ if position.cycles && source.is_some_and(|it| it.cycles) => return Ok(None),
+            _ if position.is_spent && !position.cycles => {
+                format!("the sequence {name} has reached its end")
+            }
+            None => {
+                let text = format!(
+                    "the sequence {name} is short of the source's, so {column} may get the numbers of deleted rows"
+                );
+                return Ok(source
+                    .filter(|_| !is_as_far)
+                    .map(|_| flaw(FlawKind::Default, text)));
+            }
             // One row far ahead, such as a sentinel, is in no more danger than it was in the source.
-            Some(_)
-                if self.is_as_in_source(plan, column, position).await
-                    && !sql.holds(context, table, column, next).await? =>
-            {
+            Some(_) if is_as_far && !sql.holds(context, table, column, next).await? => {
                 return Ok(None);
             }
             Some(_) if !plan.options.mask.is_empty() => {
@@ -49,24 +76,12 @@ impl Tables<'_> {
         Ok(Some(flaw(FlawKind::SequenceBehind, text)))
     }
 
-    async fn is_as_in_source(&self, plan: &Plan, column: &str, target: Position) -> bool {
-        let is_partner = |it: &&Counter| {
+    fn counter_in_source(&self, column: &str) -> Option<&Counter> {
+        let mut counters = self.declared.source.counters.iter();
+        counters.find(|it| {
             self.in_target(std::slice::from_ref(&it.column))
                 .is_some_and(|it| it == [column])
-        };
-        let sequence = self
-            .declared
-            .source
-            .counters
-            .iter()
-            .find(is_partner)
-            .and_then(|it| it.sequence.as_ref());
-        let reader = &plan.readers.source;
-        let (Some(sequence), Ok(sql)) = (sequence, reader.connector().sql("")) else {
-            return false;
-        };
-        let source = sql.position(&reader.context, sequence).await;
-        source.is_ok_and(|source| source.descends == target.descends && !target.is_short_of(source))
+        })
     }
 }
 
@@ -88,6 +103,12 @@ pub(crate) async fn sequence_flaw(
         position.map_err(|error| error.at(side))
     })
     .await?;
+    if target.is_spent && !target.cycles && !source.is_spent {
+        return Ok(Some(flaw(
+            FlawKind::SequenceBehind,
+            "this sequence has reached its end in the target".to_owned(),
+        )));
+    }
     let is_behind = target.is_short_of(source);
     let text = format!(
         "this sequence gives {} next in the target, and {} in the source",

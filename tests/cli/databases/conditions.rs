@@ -46,7 +46,11 @@ fn assert_lost(engines: [Engine; 2], lines: &[&str]) {
     assert_eq!(found, expected, "{engines:?}: {:#}", report["structure"]);
 }
 
-const IN_ANY_ENGINE: [&str; 27] = [
+const IN_ANY_ENGINE: &[&str] = &[
+    "check ((e = 'paid') = (t is not null))",
+    "check (case when a > 0 then b is not null else b is null end)",
+    "check (case when a > 0 then b is not null else b is null end) => check (case when a > 0 then b is null else b is not null end)",
+    "check (e in ('01', '02')) => check (e in ('1', '2'))",
     "check (not (a < 0))",
     "check (not (a = 0))",
     "check (a not between -90 and 90.50 or b is null)",
@@ -78,7 +82,8 @@ const IN_ANY_ENGINE: [&str; 27] = [
 
 #[test]
 fn in_sqlite() {
-    assert_lost([Engine::Sqlite; 2], &IN_ANY_ENGINE);
+    let caseless = "create unique index i on @ (e collate nocase) => unique (e)";
+    assert_lost([Engine::Sqlite; 2], &[IN_ANY_ENGINE, &[caseless]].concat());
 }
 
 #[test]
@@ -89,7 +94,7 @@ fn between_engines() {
         [Engine::Mysql, Engine::Sqlite],
         [Engine::Sqlite, Engine::Postgres],
     ] {
-        assert_lost(engines, &IN_ANY_ENGINE);
+        assert_lost(engines, IN_ANY_ENGINE);
     }
 }
 
@@ -108,6 +113,10 @@ fn in_postgres() {
             "create extension citext; alter table @ alter e type citext, add unique (e) => alter table @ alter e type text, add unique (e)",
             "check (md5(e) <> '') => check (reverse(e) <> '')",
             "r int4range, exclude using gist (r with &&)",
+            "r int4range, exclude using gist (r with &&) where (not d) => r int4range, exclude using gist (r with &&) where (d)",
+            "check (extract(day from t) = 1) => check (extract(month from t) = 1)",
+            "check (a > all(array[1, 2])) => check (a > any(array[1, 2]))",
+            "check (a is distinct from b) => check (a <> b)",
             "r int4range, exclude using gist (r with &&) => r int4range, exclude using gist (r with =)",
         ],
     );
@@ -146,6 +155,22 @@ fn a_partition_s_own_constraints_and_an_empty_partition_count() {
         assert_eq!(texts.len(), named.len(), "{texts:?}");
         assert_holds(&texts.join("\n"), named);
     }
+    damaged("drop table t2; create table t3 partition of t for values from (20) to (30)")
+        .all("--cutover")
+        .exits(1);
+    damaged("drop table t2; create table rest partition of t default")
+        .all("--cutover")
+        .exits(0);
+    let unfinished = damaged(
+        "alter table t alter day set not null; alter table only t add primary key (day, id)",
+    );
+    unfinished
+        .source
+        .execute("alter table t1 drop constraint t1_pkey; alter table t add primary key (day, id)");
+    assert_eq!(
+        flaws(&unfinished.all("--cutover --json").exits(1).json()),
+        ["primary_key t"]
+    );
     let plain = "drop table t; create table t (id int primary key, day int, p int references p, q int references p)";
     damaged(plain).all("--cutover").exits(0);
 }
@@ -169,4 +194,41 @@ fn a_sentinel_row_is_no_loss_and_a_masked_number_is_not_shown() {
     assert!(!ran.stdout.contains("987654"));
     shop.source.execute("select setval('t_id_seq', 1)");
     shop.all("--cutover").exits(1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_sequence_that_others_may_draw_from_must_be_as_far_as_the_source_s() {
+    let both = "create sequence shared; create table t (id int default nextval('shared'));
+        create table u (id bigint); create sequence tens owned by u.id; alter table u alter id set default nextval('tens') * 10;
+        create table v (id serial)";
+    let shop = Shop::new(Engine::Postgres, both, "select 1");
+    shop.source
+        .execute("select nextval('shared'), nextval('tens'), nextval('v_id_seq')");
+    let report = shop.all("--cutover --json").exits(1).json();
+    assert_eq!(
+        flaws(&report),
+        [
+            "sequence_behind shared",
+            "sequence_behind tens",
+            "default t",
+            "default v"
+        ]
+    );
+}
+
+#[test]
+#[ignore = "needs MySQL"]
+fn mysql_s_last_partition_counts() {
+    let both = "create table t (y int) partition by range (y) (partition p0 values less than (2021), partition p1 values less than (2022))";
+    let damaged = |damage| Shop::new(Engine::Mysql, both, damage).all("--cutover --json");
+    assert_eq!(
+        flaws(&damaged("alter table t drop partition p1").exits(1).json()),
+        ["partition t"]
+    );
+    damaged(
+        "alter table t reorganize partition p1 into (partition rest values less than maxvalue)",
+    )
+    .exits(0);
+    damaged("alter table t remove partitioning").exits(0);
 }

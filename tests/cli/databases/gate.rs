@@ -120,8 +120,9 @@ fn pairs_that_are_written_out_must_name_every_table() {
     );
     assert_holds(
         &shop.check(&pairs, "--cutover orders").exits(0).stdout,
-        &["(1 table excluded)"],
+        &["(2 tables excluded)"],
     );
+    shop.check(&pairs, "--cutover orders InvoiceLine").exits(1);
     shop.source.execute("drop table coupons");
     shop.check(&pairs, "--cutover").exits(0);
     shop.target.execute("create table copy as select * from orders; drop table orders; alter table copy rename to orders");
@@ -130,6 +131,17 @@ fn pairs_that_are_written_out_must_name_every_table() {
         &shop.check(&pairs, "--cutover").exits(1).stdout,
         &["lacks the primary key on (id)", "amount takes NULL"],
     );
+    shop.check(
+        &pairs,
+        "--cutover --waive orders:primary_key,order:not_null",
+    )
+    .exits(1);
+    let waived = shop
+        .all("--cutover --waive orders:primary_key --waive %:not_null")
+        .exits(0);
+    assert_holds(&waived.stdout, &["on (id) (waived)", "(3 findings waived)"]);
+    shop.all("--cutover --waive orders:key")
+        .fails_with(&["unknown kind `key`", "primary_key"]);
 }
 
 #[test]

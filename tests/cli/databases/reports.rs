@@ -52,7 +52,7 @@ fn each_format_has_the_verdict_the_findings_the_settings_and_the_time() {
     );
     assert_eq!(
         report["structure"],
-        json!([{"table": "orders", "kind": "index", "text": "the target lacks the index on (note)", "counts": false}])
+        json!([{"table": "orders", "kind": "index", "text": "the target lacks the index on (note)", "counts": false, "waived": false}])
     );
     let started = report["started"].as_str().unwrap();
     for file in ["r.html", "r.md", "r.xml"] {

@@ -7,7 +7,7 @@ use crate::cli::report::{Subject, why_incomplete};
 use crate::connect::Database;
 use crate::diff::{Diff, Progress};
 use crate::discover::{
-    Basis, Fate, Found, Inventory, Partners, Scope, TableStructure, sequence_flaw,
+    Basis, Fate, Found, Inventory, Partners, Scope, TableStructure, Waiver, sequence_flaw,
 };
 use crate::model::{Error, Outcome, Report, Side, Sides};
 
@@ -215,13 +215,17 @@ impl Whole {
     }
 
     /// Puts the worst tables first, and says once what holds for them all.
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self, waivers: &[Waiver]) {
         let structures = std::mem::take(&mut self.structures);
         let partners = Partners::among(structures.iter().map(|(_, structure)| structure));
         for (table, structure) in &structures {
             let flaws = structure.flaws(&partners).into_iter();
             self.flaws.extend(flaws.map(|flaw| (table.clone(), flaw)));
         }
+        for (table, flaw) in &mut self.flaws {
+            flaw.waived = flaw.counts() && waivers.iter().any(|it| it.covers(table, flaw));
+        }
+        self.settings.extend(settings::of_waivers(waivers));
         (self.flaws).sort_by(|(a, one), (b, other)| (one.kind, a).cmp(&(other.kind, b)));
         self.gaps.sort_by(|a, b| a.table.cmp(&b.table));
         self.tables.sort_by(|a, b| {

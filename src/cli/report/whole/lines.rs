@@ -157,7 +157,18 @@ impl Whole {
             } else {
                 Weight::Shown
             };
-            line(Status::Structure, weight, table, &flaw.text)
+            let remark = match weight {
+                _ if flaw.waived => " (waived)".to_owned(),
+                // The kind is what a waiver names.
+                Weight::Fails => format!(" ({})", flaw.kind),
+                _ => String::new(),
+            };
+            line(
+                Status::Structure,
+                weight,
+                table,
+                &format!("{}{remark}", flaw.text),
+            )
         });
         let gaps = self.gaps.iter().map(|gap| {
             let (status, weight) = match gap.cause {
@@ -223,9 +234,19 @@ impl Whole {
             .into_iter()
             .filter(|it| it.0 > 0)
             .map(|(count, one, many)| counted(count as u64, one, many));
-        match Vec::from_iter(excluded).join(" and ") {
-            excluded if excluded.is_empty() => format!("{word}: {all}"),
-            excluded => format!("{word}: {all} ({excluded} excluded)"),
+        let excluded = Some(Vec::from_iter(excluded).join(" and ")).filter(|it| !it.is_empty());
+        let waived = self.flaws.iter().filter(|(_, it)| it.waived).count() as u64;
+        let waived = (waived > 0).then(|| counted(waived, "finding waived", "findings waived"));
+        match Vec::from_iter(
+            excluded
+                .map(|it| it + " excluded")
+                .into_iter()
+                .chain(waived),
+        )
+        .join(", ")
+        {
+            apart if apart.is_empty() => format!("{word}: {all}"),
+            apart => format!("{word}: {all} ({apart})"),
         }
     }
 

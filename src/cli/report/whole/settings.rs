@@ -1,7 +1,7 @@
 //! The settings that bear on a verdict, for whoever signs it off.
 
 use crate::diff::Diff;
-use crate::discover::Scope;
+use crate::discover::{Scope, Waiver};
 use crate::model::{Side, format_age};
 use crate::secret::without_secret_strings;
 
@@ -29,6 +29,12 @@ pub(super) fn of_scope(scope: &Scope) -> Vec<(String, String)> {
     );
     settings.add("tables", &scope.tables);
     settings.add("exclude", &scope.exclude);
+    settings.0
+}
+
+pub(super) fn of_waivers(waivers: &[Waiver]) -> Vec<(String, String)> {
+    let mut settings = Settings::default();
+    settings.add("waive", waivers);
     settings.0
 }
 

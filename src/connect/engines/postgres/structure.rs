@@ -6,12 +6,14 @@ use crate::connect::{Partition, Quoting, Structure, TableInfo, TableName};
 use crate::model::Result;
 
 /// It locks no table. An extension's views show the state of one server, and a temporary table belongs to its session.
+/// A sequence is not free if it belongs to a column that takes its numbers as they are.
 pub(super) async fn listing(asker: &Asker<'_>) -> Result<Vec<TableName>> {
     let tables = asker.ask(
         "WITH numbering AS (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype IN ('i', 'e') \
-           UNION SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON d.oid = objid \
+           UNION SELECT used.refobjid FROM pg_attrdef d JOIN pg_depend used ON used.classid = 'pg_attrdef'::regclass AND used.objid = d.oid \
+             JOIN pg_depend owned ON (owned.classid, owned.objid, owned.refobjid, owned.refobjsubid) = (used.refclassid, used.refobjid, adrelid, adnum) \
              JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum JOIN pg_type t ON t.oid = atttypid \
-             WHERE classid = 'pg_attrdef'::regclass AND refclassid = 'pg_class'::regclass AND typcategory = 'N') \
+             WHERE typcategory = 'N' AND adbin::text !~ 'OPEXPR|COALESCEEXPR|CASEEXPR') \
          SELECT n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind IN ('v', 'm', 'f'), \
            greatest(c.reltuples::int8, pg_stat_get_live_tuples(c.oid)), c.relkind = 'S', c.oid IN (TABLE numbering), m.nspname, r.relname \
          FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
@@ -36,6 +38,7 @@ pub(super) async fn of(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure
                concat(') REFERENCES ', r.relnamespace::regnamespace, '.', quote_ident(r.relname), '(')) \
              FROM pg_constraint k LEFT JOIN pg_class r ON r.oid = confrelid \
              WHERE conrelid = {oid} AND contype IN ('p', 'f', 'c', 'x') \
+               AND NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = conindid AND NOT indisvalid) \
                AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = k.conrelid) \
                AND NOT EXISTS (SELECT FROM pg_trigger WHERE contype = 'f' AND tgenabled IN ('D', 'R') AND tgconstraint = ANY (ARRAY( \
                  WITH RECURSIVE heir(oid) AS (SELECT k.oid UNION ALL SELECT c.oid FROM pg_constraint c JOIN heir ON c.conparentid = heir.oid) \
@@ -62,7 +65,8 @@ pub(super) async fn of(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure
         structure.partitions = Vec::from_iter(rows.iter().map(|row| Partition {
             name: row.text(1).to_owned(),
             written: format!("{}.{}", quote(row.text(0)), quote(row.text(1))),
-            bounds: row.text(2).to_owned(),
+            bounds:
+                serde_json::from_str(row.text(2)).unwrap_or_else(|_| vec![row.text(2).to_owned()]),
             declares_more: row.is_true(3),
         }));
         structure.is_volatile = rows.iter().any(|row| row.is_true(4));
@@ -72,15 +76,15 @@ pub(super) async fn of(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure
 
 fn partitions_query(oid: &str) -> String {
     format!(
-        "WITH RECURSIVE part(oid, bounds) AS (SELECT {oid}::oid, NULL::text COLLATE \"default\" \
-           UNION ALL SELECT c.oid, concat_ws(', ', bounds, pg_get_expr(relpartbound, c.oid) COLLATE \"default\") \
+        "WITH RECURSIVE part(oid, bounds) AS (SELECT {oid}::oid, '[]'::jsonb \
+           UNION ALL SELECT c.oid, bounds || to_jsonb(pg_get_expr(relpartbound, c.oid)) \
              FROM part JOIN pg_inherits ON inhparent = part.oid JOIN pg_class c ON c.oid = inhrelid) \
          SELECT nspname, relname, bounds, \
            EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND conparentid = 0 AND coninhcount = 0) \
            OR EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = c.oid AND indisunique AND NOT i.relispartition) \
            OR EXISTS (SELECT FROM pg_attribute a JOIN pg_attribute b USING (attname) \
              WHERE a.attrelid = c.oid AND b.attrelid = {oid} AND a.attnotnull AND NOT b.attnotnull), relpersistence = 'u' \
-         FROM part JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace WHERE bounds IS NOT NULL ORDER BY 2"
+         FROM part JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace WHERE bounds <> '[]' ORDER BY 2"
     )
 }
 
