@@ -216,6 +216,12 @@ impl Address {
         self.split().0
     }
 
+    /// How many names follow the host.
+    pub(super) fn path_depth(&self) -> usize {
+        let names = self.place().split('/').skip(1);
+        names.filter(|name| !name.is_empty()).count()
+    }
+
     /// The last value of one of [`Address::parameters`].
     pub(super) fn parameter(&self, name: &str) -> Option<&Secret> {
         let found = self.parameters.iter().rfind(|(known, _)| known == name);

@@ -219,13 +219,7 @@ impl Database {
 
     /// Whether the URL names one schema of a server's many.
     pub(crate) fn names_a_schema(&self) -> bool {
-        let url = url::Url::parse(self.redacted_url()).ok();
-        let part = || {
-            url.as_ref()?
-                .path_segments()?
-                .nth(self.engine().schema_in_path?)
-        };
-        part().is_some_and(|part| !part.is_empty())
+        (self.engine().names_a_schema)(&self.settings.address)
     }
 
     /// The server and database, or the file, whichever account and options lead there.

@@ -23,8 +23,8 @@ pub(crate) struct Engine {
     pub(super) identity: fn(&str) -> String,
     /// The URL's path only says where short names are looked for, so one query can read a table of each.
     pub(super) joins_across_paths: bool,
-    /// Which part of a URL's path names a schema, if one can. The other schemas are then someone else's.
-    pub(super) schema_in_path: Option<usize>,
+    /// Whether a URL names a schema. The other schemas are then someone else's.
+    pub(super) names_a_schema: fn(&Address) -> bool,
 }
 
 inventory::collect!(Engine);
@@ -61,7 +61,7 @@ impl Engine {
             open,
             identity: host_and_path,
             joins_across_paths: false,
-            schema_in_path: None,
+            names_a_schema: |_| false,
         }
     }
 

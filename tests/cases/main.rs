@@ -7,6 +7,7 @@ mod catalogue;
 mod common;
 mod copies;
 mod copy;
+mod databases;
 mod files;
 mod hosts;
 mod matrix;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
         matrix::trials(),
         properties::trials(),
         copies::trials(),
+        databases::trials(),
         benchmark::trials(),
     ];
     libtest_mimic::run(

@@ -22,9 +22,11 @@ fn init_pairs_a_database_with_a_folder_and_its_file_passes_validate_and_check() 
         assert_eq!(answer.status, 0, "{answer:?}");
     }
     site.write("out/users/1.csv", "id\n2\n");
-    assert_eq!(run(&["check", "users", "--recheck", "0s"]).status, 1);
+    assert_eq!(run(&["check", "--recheck", "0s"]).status, 1);
     std::fs::remove_file(site.path("out/orders.csv")).unwrap();
-    assert_eq!(run(&["validate", "--connect"]).status, 2);
+    let answer = run(&["validate", "--connect"]);
+    let warning = "orders: the target lacks this table";
+    assert!(answer.stderr.contains(warning), "{answer:?}");
 }
 
 #[test]

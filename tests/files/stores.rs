@@ -80,7 +80,7 @@ fn the_secret_key_may_come_from_the_environment_or_a_password() {
     Answer::of(command.env("AWS_SECRET_ACCESS_KEY", secret)).is_equal(3000);
 
     site.write("out/parts.parquet", site.read("local.parquet"));
-    let proposed = site.run(&["init", &bucket.url_with(secret), "file://out"]);
+    let proposed = site.run(&["init", "--pairs", &bucket.url_with(secret), "file://out"]);
     assert_hides(&proposed, secret);
     site.write("variable.yaml", &proposed.stdout);
     let from_file = "password_file: secret.txt";

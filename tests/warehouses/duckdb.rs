@@ -201,3 +201,33 @@ fn nested_timestamps_without_a_zone_are_read_in_their_sides_zone() {
     diff(&[file.url(), "a", "b"]).exits(0);
     diff(&[file.url(), "a", "b", "--source-timezone=Europe/Berlin"]).exits(1);
 }
+
+#[test]
+#[ignore = "needs scripts/test-tools python"]
+fn a_cutover_names_what_a_copy_of_a_file_lost() {
+    let schema = "create sequence ids;
+        create table customer (id int primary key default nextval('ids'), email text not null unique);
+        create table orders (id bigint primary key, customer_id int references customer (id), amount decimal(9,2) check (amount > 0));
+        insert into customer (email) values ('a'), ('b'); insert into orders values (1, 2, 3)";
+    let source = File::with(schema);
+    let cutover = |target: &File| diff(&[source.url(), target.url(), "--cutover", "--json"]);
+    cutover(&File::with(schema)).exits(0);
+    for (kind, whole, damaged) in [
+        ("unique", " unique", ""),
+        ("not_null", " not null", ""),
+        ("foreign_key", " references customer (id)", ""),
+        ("check", "amount > 0", "amount >= 0"),
+        ("narrower_type", "bigint", "smallint"),
+        (
+            "sequence_behind",
+            "(email) values ('a'), ('b')",
+            "values (1, 'a'), (2, 'b')",
+        ),
+    ] {
+        let target = File::with(&schema.replace(whole, damaged));
+        let report = cutover(&target).exits(1).json();
+        let findings = report["structure"].as_array().unwrap();
+        let kinds = Vec::from_iter(findings.iter().map(|it| &it["kind"]));
+        assert_eq!(kinds, [kind], "{report:#}");
+    }
+}

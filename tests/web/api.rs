@@ -67,7 +67,7 @@ fn pairs_are_listed_by_name_with_their_status_and_figures() {
                 "difference_ratio": 5.0 / 101.0, "columns": {"amount": 3}, "covers": null,
             }},
             "hard_deletes": 1, "in_flight": 0, "unverified": 0, "accepted": 0, "observed_lag_seconds": 0.0,
-            "absent_columns": [],
+            "absent_columns": [], "absent_table": false, "retyped_columns": [],
         })
     );
     let failing = get(&daemon, "/api/v1/pairs?status=failing").json();

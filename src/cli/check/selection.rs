@@ -58,7 +58,12 @@ pub(super) async fn select(
         bail!("the configuration has no pair to check; `rowdrift wap` runs its audits");
     }
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        let hint = suggestion(unknown, &known);
+        let hint = match config.databases.first() {
+            Some(database) if config.pairs.is_empty() && !unknown.contains('.') => {
+                format!("; a table is named as in `{}`", database.pair_name(unknown))
+            }
+            _ => suggestion(unknown, &known),
+        };
         bail!("there is no pair named `{unknown}`{hint}");
     }
     Ok(selection)

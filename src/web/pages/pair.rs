@@ -8,7 +8,7 @@ use chrono::Utc;
 use maud::{Markup, html};
 
 use super::layout::Page;
-use super::parts::{card, health_badge, health_name, route};
+use super::parts::{badge, card, health_badge, health_name_of, route};
 use super::view::View;
 use super::{chart, decisions, differences, past, pipeline, runs, search, summary};
 use crate::config::{Pair, Role, RunKind};
@@ -57,10 +57,10 @@ pub(in crate::web) async fn pair(
         (command_card(&command))
         (decisions)
         @if pair.is_listing() { (alerts) } @else { div.halves { (breaches) (alerts) } }
-        (runs::recent(&name, &recent, older, view, now))
+        (runs::recent(pair, &recent, older, view, now))
         (summary::settings(&status, runs::latest_notes(&recent), now))
     };
-    let title = format!("{name}: {}", health_name(status.health(now)));
+    let title = format!("{name}: {}", health_name_of(pair, status.health(now)));
     let page = Page::of(&daemon, view, &title, body);
     Ok(if status.active.is_empty() {
         page
@@ -76,7 +76,8 @@ fn heading(status: &Status, view: &View, now: Time) -> Markup {
             div {
                 a.back href=(view.overview()) { "← All pairs" }
                 div.title {
-                    h1 { @if pair.is_listing() { "The listing of " } (line(&pair.name)) } (health_badge(health))
+                    h1 { @if pair.is_listing() { "The listing of " } (line(&pair.name)) }
+                    (badge(health.into(), health_name_of(pair, health)))
                     @if health != Health::Failing && status.is(Health::Failing, now) { (health_badge(Health::Failing)) }
                 }
                 p.muted { (route(pair)) (search::labels(&pair.labels, view)) }

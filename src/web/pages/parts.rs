@@ -59,6 +59,14 @@ pub(super) fn health_badge(health: Health) -> Markup {
     badge(health.into(), health_name(health))
 }
 
+/// A listing compares no rows, so it is within no SLO.
+pub(super) fn health_name_of(pair: &Pair, health: Health) -> &'static str {
+    match health {
+        Health::Ok if pair.is_listing() => "Listed",
+        _ => health_name(health),
+    }
+}
+
 pub(super) fn notice(tone: Tone, title: &str, body: Markup) -> Markup {
     html! { div.notice.(tone) data-key=(title) { strong { (title) } (body) } }
 }

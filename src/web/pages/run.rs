@@ -24,7 +24,7 @@ pub(in crate::web) async fn run(
     Path((pair, kind, started)): Path<(String, RunKind, i64)>,
     view: View,
 ) -> Result<Page, Problem> {
-    fleet.status(&pair)?;
+    let status = fleet.status(&pair)?;
     let run = fleet
         .run(
             &pair,
@@ -42,7 +42,7 @@ pub(in crate::web) async fn run(
     let body = html! {
         div {
             a.back href={ (with_query(&format!("{}{}", view.root, page_of(&pair)), &view.query(&[]))) "#runs" } { "← " (line(&pair)) }
-            div.title { h1 { (line(&title)) } (outcome(&run)) }
+            div.title { h1 { (line(&title)) } (outcome(&status.pair, &run)) }
             p.muted { "Started " (moment(run.started)) ", and took " (format_age(elapsed(run.started, run.finished))) }
         }
         @match &run.detail {

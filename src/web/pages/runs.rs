@@ -6,11 +6,11 @@ use std::time::Duration;
 use indicatif::DecimalBytes;
 use maud::{Markup, html};
 
-use super::parts::{Tone, age, badge, bar, card, folded, pager};
+use super::parts::{Tone, age, badge, bar, card, folded, health_name_of, pager};
 use super::view::{View, with_query};
-use crate::config::RunKind;
+use crate::config::{Pair, RunKind};
 use crate::model::format_age;
-use crate::monitor::{Activity, RunRecord, Status, Time, elapsed, page_of};
+use crate::monitor::{Activity, Health, RunRecord, Status, Time, elapsed, page_of};
 use crate::store::StoredRun;
 use crate::text::{counted, percent, thousands};
 
@@ -61,7 +61,7 @@ pub(super) fn latest_notes(runs: &[StoredRun<RunRecord>]) -> &[String] {
 }
 
 pub(super) fn recent(
-    pair: &str,
+    pair: &Pair,
     runs: &[StoredRun<RunRecord>],
     older: Option<String>,
     view: &View,
@@ -72,7 +72,10 @@ pub(super) fn recent(
             div.scroll { table.runs {
                 thead { tr {
                     th { "Started" } th { "Run" } th { "Outcome" }
-                    @for name in ["Took", "Rows", "Differ", "Ratio", "Queries", "Fetched"] { th.number { (name) } }
+                    th.number { "Took" }
+                    @if pair.is_listing() { th colspan="5" {} } @else {
+                        @for name in ["Rows", "Differ", "Ratio", "Queries", "Fetched"] { th.number { (name) } }
+                    }
                 } }
                 tbody { @for run in runs { (row(pair, run, view, now)) } }
             } }
@@ -83,7 +86,7 @@ pub(super) fn recent(
     card("runs", "Recent runs", aside, body)
 }
 
-pub(super) fn outcome(run: &StoredRun<RunRecord>) -> Markup {
+pub(super) fn outcome(pair: &Pair, run: &StoredRun<RunRecord>) -> Markup {
     match &run.detail {
         RunRecord::Failed { .. } if run.outcome == "cancelled" => badge(Tone::Unknown, "Cancelled"),
         RunRecord::Failed { .. } if run.outcome == "timeout" => badge(Tone::Warning, "Timed out"),
@@ -91,15 +94,15 @@ pub(super) fn outcome(run: &StoredRun<RunRecord>) -> Markup {
         RunRecord::Succeeded(detail) if detail.breached => badge(Tone::Bad, "Breached"),
         RunRecord::Succeeded(detail) if detail.is_unverified => badge(Tone::Warning, "Unverified"),
         RunRecord::Succeeded(detail) if detail.is_pending => badge(Tone::Unknown, "No result"),
-        RunRecord::Succeeded(_) => badge(Tone::Good, "Within SLO"),
+        RunRecord::Succeeded(_) => badge(Tone::Good, health_name_of(pair, Health::Ok)),
     }
 }
 
-fn row(pair: &str, run: &StoredRun<RunRecord>, view: &View, now: Time) -> Markup {
+fn row(pair: &Pair, run: &StoredRun<RunRecord>, view: &View, now: Time) -> Markup {
     let page = format!(
         "{}{}/runs/{}/{}",
         view.root,
-        page_of(pair),
+        page_of(&pair.name),
         run.run,
         run.started.timestamp_millis()
     );
@@ -107,10 +110,11 @@ fn row(pair: &str, run: &StoredRun<RunRecord>, view: &View, now: Time) -> Markup
         tr data-key=(page) {
             td { a href=(with_query(&page, &view.query(&[]))) { (age(run.started, now)) " ago" } }
             td { (run.run.replace('_', " ")) }
-            td.outcome { (outcome(run)) }
+            td.outcome { (outcome(pair, run)) }
             td.number { (format_age(elapsed(run.started, run.finished))) }
             @match &run.detail {
                 RunRecord::Failed { error } => td.error colspan="5" { (folded(error)) },
+                RunRecord::Succeeded(_) if pair.is_listing() => td colspan="5" {},
                 RunRecord::Succeeded(detail) => {
                     td.number data-label="Rows" { (thousands(detail.source_rows)) }
                     td.number data-label="Differ" { (thousands(detail.confirmed.total())) }

@@ -2,7 +2,25 @@
 
 use super::service::{PASSWORD, Service};
 use crate::adbc::command::{counts, exits, fails_with, interrupt, start};
-use crate::common::{Engine, Scratch, server_setting};
+use crate::common::{Engine, Ran, Scratch, server_setting};
+
+#[test]
+#[ignore = "needs scripts/test-tools drivers"]
+fn a_whole_database_is_the_schema_in_its_url() {
+    let service = Service::with(
+        "create table kept (id int); insert into kept values (1);
+         create schema other; create table other.lost (id int); insert into other.lost values (1)",
+    );
+    let source = Scratch::with(
+        Engine::Sqlite,
+        "create table kept (id int primary key); insert into kept values (1);
+         create table lost (id int primary key); insert into lost values (1)",
+    );
+    let urls = [source.url(), &service.url(PASSWORD, ""), "--json"];
+    let report = Ran::of(&mut service.desk.diff(&urls)).exits(1).json();
+    assert_eq!(report["verdict"], "Different: 1 table is missing");
+    assert_eq!(report["tables"][0]["outcome"], "equal");
+}
 
 #[test]
 #[ignore = "needs PostgreSQL and scripts/test-tools drivers"]

@@ -50,7 +50,7 @@ enum Place {
 }
 
 inventory::submit!(Engine {
-    schema_in_path: Some(0),
+    names_a_schema: |address| address.path_depth() >= 1,
     ..Engine::new("ClickHouse", &["clickhouse"], UrlForm::Server, open)
 });
 

@@ -25,7 +25,7 @@ struct MySql {
 }
 
 inventory::submit!(Engine {
-    schema_in_path: Some(0),
+    names_a_schema: |address| address.path_depth() >= 1,
     ..Engine::new("MySQL", &["mysql", "mariadb"], UrlForm::Server, open)
 });
 

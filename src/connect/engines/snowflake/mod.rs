@@ -25,7 +25,7 @@ struct Snowflake {
 }
 
 inventory::submit!(Engine {
-    schema_in_path: Some(1),
+    names_a_schema: |address| address.path_depth() >= 2,
     ..Engine::new("Snowflake", &["snowflake"], UrlForm::Server, open)
 });
 

@@ -40,6 +40,7 @@ const URL_FORM: UrlForm = UrlForm::Own {
 
 inventory::submit!(Engine {
     identity: server::identity,
+    names_a_schema: |address| address.parameter("schema").is_some(),
     ..Engine::new("Spark", &["sc"], URL_FORM, open)
 });
 

@@ -31,7 +31,7 @@ struct Trino {
 
 inventory::submit!(Engine {
     joins_across_paths: true,
-    schema_in_path: Some(1),
+    names_a_schema: |address| address.path_depth() >= 2,
     ..Engine::new("Trino", &["trino"], UrlForm::Server, open)
 });
 
