@@ -17,6 +17,13 @@ fn assert_lost(engines: [Engine; 2], lines: &[&str]) {
                 .nth(side)
                 .unwrap_or(line)
                 .replace('@', &format!("t{at}"));
+            // MySQL takes no bare `case` or column as a check.
+            let own = match engines[side] {
+                Engine::Mysql => own
+                    .replace(" end)", " end = true)")
+                    .replace("check (d)", "check (d = true)"),
+                _ => own,
+            };
             match own.starts_with("create") || own.starts_with("alter") {
                 true => format!("create table t{at} ({COLUMNS}); {own};"),
                 false => format!("create table t{at} ({COLUMNS}, {own});"),
