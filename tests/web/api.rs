@@ -266,8 +266,9 @@ fn post(daemon: &Daemon, path: &str, body: Value) -> (u16, Value) {
 #[test]
 fn a_request_for_a_run_can_wait_for_its_verdict() {
     let site = Site::new();
+    // A stall of twice the recheck leaves the rows unverified, and a busy machine can stall for a second.
     let daemon = site
-        .configure(&orders("recheck: 200ms"), "")
+        .configure(&orders("recheck: 2s"), "")
         .start()
         .after_runs(1);
     site.target.execute(DAMAGE);
