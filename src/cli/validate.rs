@@ -2,10 +2,8 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::bail;
-use chrono::Utc;
 use console::style;
 use futures::{StreamExt, stream};
 
@@ -133,10 +131,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
 
 /// A database's pairs as they are now. If it cannot be listed, one pair that fails stands for them.
 async fn found_in(database: &DatabasePair, config: &Config) -> Vec<Pair> {
-    match database
-        .listed(config, &[], Utc::now(), |_| Duration::ZERO, true)
-        .await
-    {
+    match database.listed_once(config).await {
         Ok((inventory, tables)) => {
             for note in inventory.notes() {
                 tell(format!("warning: {}: {}", database.name, text::line(&note)));

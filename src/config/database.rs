@@ -114,6 +114,12 @@ impl DatabasePair {
         Sides::new(source, target).map(|side| config.connections[&side.connection].database.clone())
     }
 
+    /// For a command, which has no memory of how long a table has been missing.
+    pub async fn listed_once(&self, config: &Config) -> Result<(Inventory, Vec<KnownTable>)> {
+        self.listed(config, &[], Utc::now(), |_| Duration::ZERO, true)
+            .await
+    }
+
     /// Lists both databases, and brings the `known` tables up to date. If the caller `shows_values`, a mask
     /// that fits nothing is an error.
     pub async fn listed(

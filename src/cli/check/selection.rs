@@ -1,9 +1,6 @@
 //! Which pairs `check` compares, and what that leaves out.
 
-use std::time::Duration;
-
 use anyhow::bail;
-use chrono::Utc;
 
 use super::coverage::Listed;
 use crate::cli::report::Whole;
@@ -78,11 +75,7 @@ impl Selection {
         is_wanted: impl Fn(&str) -> bool,
         whole: &mut Whole,
     ) -> Option<Vec<String>> {
-        // `check` has no memory of how long a table has been missing.
-        let listed = database
-            .listed(config, &[], Utc::now(), |_| Duration::ZERO, true)
-            .await;
-        let (mut inventory, tables) = match listed {
+        let (mut inventory, tables) = match database.listed_once(config).await {
             Ok(listed) => listed,
             Err(error) => {
                 self.pairs.push(database.unlisted(&error));

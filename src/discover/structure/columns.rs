@@ -19,7 +19,7 @@ impl Tables<'_> {
                 // MySQL makes a timestamp that it sets itself `NOT NULL`. That is part of how it fills the column
                 // in, and is lost with it in any other engine.
                 (Some(_), Some(default))
-                    if !self.is_one_engine
+                    if !self.layout.same_engine
                         && self.declared.source.stamped.contains(&columns.source.name) =>
                 {
                     flaws.push(flaw(default.kind, default.text + ", and takes NULL"));
@@ -51,7 +51,7 @@ impl Tables<'_> {
         });
         let is_narrower = columns
             .map(Column::clone)
-            .narrows(self.is_one_engine, is_counted)
+            .narrows(self.layout.same_engine, is_counted)
             && !has_few_words;
         let Sides { source, target } = columns.map(Column::declaration);
         // SQLite's `REAL` has 64 bits.
@@ -104,7 +104,10 @@ impl Tables<'_> {
             (Some(source), _) if !is_filled => {
                 format!("{name} has lost its default, {}", source.sql)
             }
-            _ if self.is_one_engine && is_stamped(Side::Source) && !is_stamped(Side::Target) => {
+            _ if self.layout.same_engine
+                && is_stamped(Side::Source)
+                && !is_stamped(Side::Target) =>
+            {
                 format!("{name} is set at each update in the source, and not in the target")
             }
             // A function such as `uuid()` has another name in each engine.

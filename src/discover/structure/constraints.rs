@@ -48,7 +48,7 @@ impl Tables<'_> {
                         && !self.ignores_case(Side::Target, other) =>
                 {
                     // MySQL ignores case unless it is told not to, so between engines this is no sign of a fault.
-                    let kind = if self.is_one_engine {
+                    let kind = if self.layout.same_engine {
                         kind
                     } else {
                         FlawKind::Index
@@ -134,7 +134,7 @@ impl Tables<'_> {
         };
         word(&Wording {
             column: &column,
-            has_own_words: self.is_one_engine,
+            has_own_words: self.layout.same_engine,
         })
     }
 

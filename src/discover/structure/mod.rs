@@ -69,7 +69,6 @@ struct Tables<'a> {
     described: Sides<&'a TableInfo>,
     declared: Sides<Structure>,
     layout: &'a RowLayout,
-    is_one_engine: bool,
 }
 
 impl TableStructure {
@@ -143,7 +142,6 @@ impl<'a> Tables<'a> {
             declared: declared.await?,
             described,
             layout: &plan.layout,
-            is_one_engine: plan.layout.same_engine,
         })
     }
 
