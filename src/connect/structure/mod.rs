@@ -69,6 +69,8 @@ pub(crate) struct ForeignKey {
     pub parent_columns: Vec<String>,
     /// Such as `ON DELETE CASCADE`, without those that only refuse.
     pub actions: Vec<String>,
+    /// It refuses a row in which only some of its columns are NULL.
+    pub matches_fully: bool,
 }
 
 /// A column that numbers new rows.
@@ -178,7 +180,7 @@ impl Structure {
                     ..key()
                 }),
                 "references" => {
-                    (self.foreign_keys).push(ForeignKey::new(key().columns, rest, table))
+                    (self.foreign_keys).push(ForeignKey::new(key().columns, rest, quoting, table))
                 }
                 "check" => self.checks.push(Terms::of(bracketed(rest).0, table)),
                 "exclude" => self.checks.push(Terms::of(&element[at..], table)),
@@ -285,7 +287,7 @@ impl Key {
 
 impl ForeignKey {
     /// `rest` is what follows `REFERENCES`.
-    fn new(columns: Vec<String>, rest: &[Token], table: &TableInfo) -> Self {
+    fn new(columns: Vec<String>, rest: &[Token], quoting: Quoting, table: &TableInfo) -> Self {
         let mut name = dotted(rest);
         let named = rest.get(2 * name.len().max(1) - 1).filter(|it| it.is("("));
         let parent_columns = named.into_iter().flat_map(|_| listed(bracketed(rest).0));
@@ -300,7 +302,12 @@ impl ForeignKey {
         };
         let mut actions = Vec::from_iter((0..rest.len()).filter_map(action).map(spell));
         actions.sort();
+        let says_full = rest
+            .windows(2)
+            .any(|it| it[0].is("match") && it[1].is("full"));
         Self {
+            // MySQL and SQLite take the words, and ignore them.
+            matches_fully: says_full && columns.len() > 1 && quoting == Quoting::Standard,
             columns,
             parent: [name.pop().unwrap_or_else(|| table.place[0].clone()), parent],
             parent_columns: parent_columns.map(|part| part[0].text.clone()).collect(),

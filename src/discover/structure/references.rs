@@ -108,8 +108,14 @@ impl Reference {
             true => "no action".to_owned(),
             false => key.actions.join(" "),
         };
+        let is_as_strict = |it: &ForeignKey| {
+            it.actions == source.actions && (it.matches_fully || !source.matches_fully)
+        };
         let text = match (kept.clone().next(), candidates.first()) {
-            _ if kept.any(|it| it.actions == source.actions) => return None,
+            _ if kept.any(is_as_strict) => return None,
+            (Some(other), _) if other.actions == source.actions => {
+                format!("{key} is MATCH FULL in the source, and not in the target")
+            }
             (Some(other), _) => format!(
                 "{key} has {} in the source, and {} in the target",
                 actions(source),
