@@ -209,6 +209,17 @@ pub(crate) struct DatabaseStatus<'a> {
 }
 
 impl DatabaseStatus<'_> {
+    /// How many of its tables have each health.
+    pub fn counts(&self, now: Time) -> [(Health, usize); Health::ALL.len()] {
+        let count = |health| {
+            self.tables
+                .iter()
+                .filter(|it| it.health(now) == health)
+                .count()
+        };
+        Health::ALL.map(|health| (health, count(health)))
+    }
+
     /// The worst among its listing and its tables.
     pub fn health(&self, now: Time) -> Health {
         let tables = self.tables.iter().map(|it| it.health(now));

@@ -149,18 +149,12 @@ pub(super) fn pair(status: &Status, now: Time) -> Pair<'_> {
 }
 
 pub(super) fn database<'a>(database: &'a DatabaseStatus, now: Time) -> Database<'a> {
-    let DatabaseStatus { listing, tables } = database;
-    let count = |health| {
-        (
-            health,
-            tables.iter().filter(|it| it.health(now) == health).count(),
-        )
-    };
+    let listing = &database.listing;
     let known = listing.state.tables.iter().flatten();
     Database {
         name: &listing.pair.name,
         status: database.health(now),
-        tables: Health::ALL.map(count).into(),
+        tables: database.counts(now).into(),
         missing_tables: known
             .filter(|it| it.missing_since.is_some())
             .map(|it| &*it.name)

@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use super::exposition::Exposition;
 use super::seconds;
 use crate::config::RunKind;
-use crate::monitor::{DatabaseStatus, Health, Status};
+use crate::monitor::{DatabaseStatus, Status};
 
 pub(super) fn render(out: &mut Exposition, databases: &[DatabaseStatus], now: DateTime<Utc>) {
     out.gauge(
@@ -24,9 +24,8 @@ pub(super) fn render(out: &mut Exposition, databases: &[DatabaseStatus], now: Da
         "database_tables",
         "A database's tables, by the status of their pairs.",
     );
-    for DatabaseStatus { listing, tables } in databases {
-        for health in Health::ALL {
-            let count = tables.iter().filter(|it| it.health(now) == health).count();
+    for database @ DatabaseStatus { listing, .. } in databases {
+        for (health, count) in database.counts(now) {
             out.add(
                 &[
                     ("database", &listing.pair.name),

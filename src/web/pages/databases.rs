@@ -47,8 +47,8 @@ pub(super) fn summary(all: &[DatabaseStatus], view: &View, now: Time) -> Markup 
             }
             td.wide {
                 (counted(tables.len() as u64, "table", "tables"))
-                @for health in Health::ALL {
-                    @if let count @ 1.. = tables.iter().filter(|it| it.health(now) == health).count() {
+                @for (health, count) in database.counts(now) {
+                    @if count > 0 {
                         " · " span.ink.(Tone::from(health)) { (thousands(count as u64)) " " (health.as_str()) }
                     }
                 }
