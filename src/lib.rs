@@ -42,6 +42,7 @@ mod monitor;
 mod properties;
 #[cfg(feature = "lake")]
 mod reconcile;
+mod repair;
 mod secret;
 mod store;
 mod text;

@@ -11,8 +11,9 @@ use super::csv::CsvReport;
 use super::earlier::is_stream;
 use super::{Format, Subject, Whole};
 use crate::compare::RowPair;
-use crate::diff::{Finding, RepairScript};
+use crate::diff::Finding;
 use crate::model::Report;
+use crate::repair::RepairScript;
 
 /// An output under a temporary name, which is deleted unless it is published.
 pub(in crate::cli) struct Draft {

@@ -6,9 +6,9 @@ use chrono_tz::Tz;
 use hashbrown::HashMap;
 use tempfile::SpooledTempFile;
 
-use super::Finding;
 use crate::compare::RowLayout;
 use crate::connect::Rows;
+use crate::diff::Finding;
 use crate::model::{
     Column, ColumnType, Error, ErrorKind, Family, Normalization, Outcome, Report, Result, Rule,
     Sides, Value,
