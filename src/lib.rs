@@ -32,6 +32,7 @@ pub mod cli;
 mod compare;
 mod config;
 mod connect;
+mod diagnose;
 mod diff;
 mod discover;
 #[cfg(feature = "lake")]
@@ -54,6 +55,6 @@ mod wire;
 pub use connect::{Database, DatabaseBuilder, Table};
 pub use diff::{Diff, ExplainedQuery, Progress, Run};
 pub use model::{
-    Algorithm, Cells, ColumnCounts, Cost, Difference, Error, ErrorKind, Kind, Normalization,
-    Outcome, Report, Result, RetypedColumn, RowCounts, Tolerance, Window, parse_age,
+    Algorithm, Cause, CauseKind, Cells, ColumnCounts, Cost, Difference, Error, ErrorKind, Kind,
+    Normalization, Outcome, Report, Result, RetypedColumn, RowCounts, Tolerance, Window, parse_age,
 };

@@ -20,4 +20,4 @@ pub(crate) use row_pair::RowPair;
 pub(crate) use studies::Studies;
 pub(crate) use totals::Totals;
 #[cfg(feature = "lake")]
-pub(crate) use {latest::Latest, notes::not_compared, spelling::ONLY_SPELLING};
+pub(crate) use {latest::Latest, notes::not_compared};

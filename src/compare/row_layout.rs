@@ -11,6 +11,7 @@ use crate::model::{
 
 /// Rows hold the key, the update column, the other compared columns in table order, and then
 /// cells that are carried along but not compared.
+#[derive(Clone)]
 pub(crate) struct RowLayout {
     pub columns: Vec<Sides<Column>>,
     pub rules: Vec<Rule>,

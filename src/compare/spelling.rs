@@ -6,9 +6,6 @@ use crate::model::{
     Study, Value,
 };
 
-/// How such a note starts.
-pub(crate) const ONLY_SPELLING: &str = "only the spelling differs";
-
 type Texts<'a> = Sides<Option<&'a str>>;
 
 impl RowLayout {
@@ -28,11 +25,27 @@ impl RowLayout {
             }
         }
         let note = format!(
-            "{ONLY_SPELLING} in {}; add {}",
+            "only the spelling differs in {}; add {}",
             names.join(", "),
             settings.join(" ")
         );
         Vec::from_iter((!names.is_empty()).then_some(note))
+    }
+
+    /// The setting under which all of these cells of one column would agree.
+    pub(crate) fn spelling_setting<'a>(
+        &self,
+        at: usize,
+        cells: impl Iterator<Item = &'a Sides<Value>>,
+    ) -> Option<String> {
+        if !self.columns[at].iter().any(|it| it.kind.is_textual()) {
+            return None;
+        }
+        let shown = Vec::from_iter(cells.map(|it| Sides::from_fn(|side| it[side].shown())));
+        let texts = shown
+            .iter()
+            .map(|it| Sides::from_fn(|side| it[side].as_deref()));
+        setting(&self.columns[at], &Vec::from_iter(texts))
     }
 
     /// A key that is spelt otherwise makes missing and extra rows, which are taken in pairs.

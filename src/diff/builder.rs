@@ -34,6 +34,10 @@ pub(crate) struct Purpose {
     pub repairable: bool,
     /// The keys of findings are stored, so none may be masked.
     pub stores_keys: bool,
+    /// The causes are stored or sent, so they name no cell's value.
+    pub hides_values: bool,
+    /// The evidence covers the rows in flight too, and is left in the [`super::Progress`].
+    pub keeps_evidence: bool,
     /// Only the catalogs are asked.
     pub reads_no_rows: bool,
     pub gate: Option<Arc<dyn QueryGate>>,

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
@@ -17,7 +17,8 @@ use super::plan::Plan;
 use super::search::{Search, choose};
 use super::{Diff, Finding, Lookout, Reader};
 use crate::connect::RunSlot;
-use crate::model::{Algorithm, Difference, Error, ErrorKind, Report, Result, Sides};
+use crate::diagnose::Evidence;
+use crate::model::{Algorithm, Difference, Error, ErrorKind, Report, Result, Sides, lock};
 use crate::verdict::Standing;
 
 /// A comparison in progress. Dropping it cancels its queries.
@@ -42,6 +43,7 @@ struct Gauges {
     rows: AtomicU64,
     differences: AtomicU64,
     watched: AtomicU64,
+    evidence: Mutex<Evidence>,
 }
 
 impl Run {
@@ -136,6 +138,15 @@ impl Progress {
 
     pub(crate) fn set_watched(&self, keys: u64) {
         self.0.watched.store(keys, Relaxed);
+    }
+
+    pub(crate) fn leave_evidence(&self, evidence: Evidence) {
+        *lock(&self.0.evidence) = evidence;
+    }
+
+    /// See [`super::Purpose::keeps_evidence`].
+    pub(crate) fn take_evidence(&self) -> Evidence {
+        std::mem::take(&mut lock(&self.0.evidence))
     }
 
     pub(crate) fn add_rows(&self, rows: u64) {

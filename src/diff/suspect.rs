@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::compare::{Keyed, RowLayout, Sorter};
+use crate::diagnose::Agreeing;
 use crate::model::{Key, Row, Side, Sides, Timestamp, Value};
 
 /// A row that has not found its equal yet.
@@ -101,6 +102,8 @@ pub(crate) struct Examined {
     /// Pairs of rows that are known to be equal. A suspect's rows are never among them.
     pub unchanged: u64,
     pub suspects: Sorter<Suspect>,
+    /// Some of the equal rows that were fetched.
+    pub agreeing: Agreeing,
 }
 
 impl Examined {

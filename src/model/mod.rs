@@ -36,8 +36,8 @@ pub use age::parse_age;
 pub use error::{Error, ErrorKind, Result};
 pub use normalize::Normalization;
 pub use report::{
-    Algorithm, Cells, ColumnCounts, Cost, Difference, Kind, Outcome, Report, RetypedColumn,
-    RowCounts, Window,
+    Algorithm, Cause, CauseKind, Cells, ColumnCounts, Cost, Difference, Kind, Outcome, Report,
+    RetypedColumn, RowCounts, Window,
 };
 pub use tolerance::Tolerance;
 
@@ -51,6 +51,7 @@ pub(crate) use key::Key;
 pub(crate) use names::{Match, find_name, fits, loosely, nearest, parse_zone, unknown_parameter};
 pub(crate) use normalize::Normalize;
 pub(crate) use notation::{Notation, Order};
+pub(crate) use number::float_equals;
 pub(crate) use order::LogOrder;
 pub(crate) use pairing::{MOST_PAIRS_TRIED, Mismatch, pair_rows, rows_equal};
 pub(crate) use rule::Rule;

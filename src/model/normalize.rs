@@ -11,7 +11,7 @@ use super::{ColumnType, Error, Result, Unit, Value};
 /// assert_eq!("trim".parse::<rowdrift::Normalization>()?, rowdrift::Normalization::Trim);
 /// # Ok::<(), rowdrift::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Normalization {
     /// White space at either end of a text.

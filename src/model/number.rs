@@ -48,7 +48,7 @@ impl Value {
     }
 
     /// Reads text as a number if nothing is lost by that: `007` and ` 7` are not numbers.
-    pub(super) fn spelt_number(text: &str) -> Option<Self> {
+    pub(crate) fn spelt_number(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix('-').unwrap_or(text);
         match unsigned.as_bytes() {
             [b'0', b'0'..=b'9', ..] => None,
@@ -62,13 +62,13 @@ impl Value {
         }
     }
 
-    fn from_big(number: &BigDecimal) -> Option<Self> {
+    pub(crate) fn from_big(number: &BigDecimal) -> Option<Self> {
         let fits = number.fractional_digit_count().unsigned_abs() <= MOST_DIGITS;
         fits.then(|| Self::number(&number.to_plain_string()))?
     }
 
     /// A finite number as a decimal; a float as the shortest decimal that reads back as it.
-    pub(super) fn to_big(&self) -> Option<BigDecimal> {
+    pub(crate) fn to_big(&self) -> Option<BigDecimal> {
         match self {
             Self::Int(number) => Some((*number).into()),
             Self::Decimal(digits) => parse_big(digits),
@@ -102,7 +102,7 @@ impl Value {
 ///
 /// The other must be the float's exact value or its shortest decimal. Being merely near enough
 /// to round to the float is not enough: that is a copy which lost digits.
-pub(super) fn float_equals(a: &Value, b: &Value) -> bool {
+pub(crate) fn float_equals(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Float32(narrow), Value::Float64(wide))
         | (Value::Float64(wide), Value::Float32(narrow)) => {

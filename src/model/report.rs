@@ -22,6 +22,12 @@ pub struct Report {
     pub rows: RowCounts,
     /// The differing rows as a share of all compared rows, from 0 to 1.
     pub difference_ratio: f64,
+    /// Why the rows differ, the cause of the most rows first.
+    #[serde(default)]
+    pub causes: Vec<Cause>,
+    /// The differing rows that the causes do not wholly explain.
+    #[serde(default)]
+    pub unexplained_rows: u64,
     /// The compared columns outside the key.
     pub columns: Vec<ColumnCounts>,
     /// The source's columns that the target lacks.
@@ -97,6 +103,14 @@ impl RowCounts {
         self.different() as f64 / (self.unchanged + self.different()).max(1) as f64
     }
 
+    pub(crate) fn of(&self, kind: Kind) -> u64 {
+        match kind {
+            Kind::Changed => self.changed,
+            Kind::Missing => self.missing,
+            Kind::Extra => self.extra,
+        }
+    }
+
     pub(crate) fn count(&mut self, kind: Kind) {
         match kind {
             Kind::Changed => self.changed += 1,
@@ -104,6 +118,74 @@ impl RowCounts {
             Kind::Extra => self.extra += 1,
         }
     }
+}
+
+/// A reason why rows differ, which has been tested on those rows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cause {
+    /// What was found.
+    pub kind: CauseKind,
+    /// The source's name for the column that shows it, if one does.
+    pub column: Option<String>,
+    /// The differing rows that it fits. A row may have several causes.
+    pub rows: u64,
+    /// Whether it was tested on a sample of the rows, so that `rows` is an estimate.
+    #[serde(default)]
+    pub sampled: bool,
+    /// The figure and the likely reason, in a sentence.
+    pub text: String,
+}
+
+/// The kinds of [`Cause`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CauseKind {
+    /// Times are off by one offset, or by a zone's.
+    TimeShift,
+    /// Numbers or epochs are off by one factor.
+    Scaled,
+    /// Numbers or times are rounded or cut.
+    Rounded,
+    /// Numbers are the nearest float.
+    FloatPrecision,
+    /// Numbers have overflowed a type, or stop at its limit.
+    Wrapped,
+    /// Values are cut at one length.
+    Truncated,
+    /// Texts differ only in white space.
+    Whitespace,
+    /// Texts differ only in upper and lower case.
+    Case,
+    /// Texts have lost one class of characters.
+    CharactersRemoved,
+    /// Values are in another character set, or in Base64 or hexadecimal.
+    Encoding,
+    /// The same values are in another notation.
+    Spelling,
+    /// NULL has become one value.
+    NullReplaced,
+    /// Values have become NULL.
+    Nulled,
+    /// Values have become one placeholder.
+    Constant,
+    /// A column holds another's values.
+    ColumnsSwapped,
+    /// The target has older versions of rows.
+    Stale,
+    /// Rows are only in the target.
+    HardDeletes,
+    /// One side repeats keys.
+    Duplicates,
+    /// Missing and extra rows are alike but for the key.
+    KeyChanged,
+    /// The rows fill a stretch of the key.
+    KeyRange,
+    /// The rows fill a stretch of time.
+    TimeRange,
+    /// The rows share a value that is rare among the rest.
+    Segment,
 }
 
 /// How one column fared among the rows that both sides have. Only `reconcile` gives more than the
@@ -253,4 +335,4 @@ macro_rules! display_as_serialized {
     )*};
 }
 
-display_as_serialized!(Algorithm, Kind, Outcome);
+display_as_serialized!(Algorithm, CauseKind, Kind, Outcome);

@@ -5,6 +5,7 @@ use super::plan::Plan;
 use super::retyped;
 use super::samples::ColumnFindings;
 use crate::compare::{RowPair, Totals};
+use crate::diagnose::{Evidence, Origin};
 use crate::model::{Cost, Difference, Report, Row, RowCounts, Sides};
 
 /// What was found in bulk, and then row by row.
@@ -13,6 +14,7 @@ pub(super) struct ReportBuilder<'a> {
     pub rows: RowCounts,
     /// The differing keys that have several rows on a side.
     pub repeated_keys: u64,
+    pub evidence: Evidence,
     /// For each compared cell.
     columns: Vec<ColumnFindings>,
     differences: Vec<(Row, Difference)>,
@@ -31,17 +33,23 @@ impl<'a> ReportBuilder<'a> {
             plan,
             rows,
             repeated_keys: 0,
+            evidence: Evidence::default(),
             columns,
             differences,
             sampled: 0,
         }
     }
 
-    /// Counts one more differing row. They must come in the order of their keys.
-    pub(super) fn add(&mut self, pair: &RowPair<'_>) {
+    /// Counts one more differing row, whose key may be `on_both_sides`. They must come in the order of their keys.
+    pub(super) fn add(&mut self, pair: &RowPair<'_>, on_both_sides: bool) {
         let layout = &self.plan.layout;
         let key = pair.key(layout.key_width);
         self.rows.count(pair.kind);
+        let origin = Origin {
+            is_duplicate: on_both_sides,
+            ..Origin::default()
+        };
+        (self.evidence).add(layout, pair, self.rows.different() as usize, origin);
         if self.sampled < self.plan.samples {
             (self.differences).push((key.to_vec(), pair.difference(layout)));
             self.sampled += 1;
@@ -66,7 +74,10 @@ impl<'a> ReportBuilder<'a> {
             samples: differences.map(|(_, difference)| difference).collect(),
             repeated_keys: self.repeated_keys,
         };
+        let diagnosis =
+            (self.evidence).diagnose(&plan.layout, &totals, !plan.hides_values, |_| true);
         let mut report = totals.into_report(&plan.layout, plan.notes(), cost);
+        diagnosis.add_to(&mut report);
         report.added_columns.clone_from(&plan.layout.added);
         report.retyped_columns = retyped::columns(plan);
         for (at, counts) in plan.values().zip(&mut report.columns) {

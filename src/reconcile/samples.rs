@@ -101,9 +101,7 @@ impl Samples {
     pub(super) fn new(plan: &Plan, lone: Firsts<Place>) -> Self {
         let lone = lone.items.into_iter();
         let mut lone = Vec::from_iter(lone.map(|(key, place)| (key, place, Cells::new())));
-        lone.sort_by_key(|(_, place, _)| {
-            (place.partition, place.side == Side::Target, place.position)
-        });
+        lone.sort_by_key(|(_, place, _)| place.order());
         Self {
             changed: Firsts::new(plan.samples),
             lone,

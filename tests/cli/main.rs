@@ -1,6 +1,7 @@
 //! `rowdrift diff` and the library, as their users meet them. SQLite serves wherever it can.
 
 mod arguments;
+mod causes;
 #[path = "../common/mod.rs"]
 mod common;
 mod conf;

@@ -208,6 +208,7 @@ fn the_demo_goes_from_healthy_to_breached_to_a_hard_delete_to_recovery() {
         "healthy",
         "BREACHED",
         "webhook: firing",
+        "Cause: amount is cut to whole numbers",
         "hard deletes: 1",
         "webhook: resolved",
         "healthy",

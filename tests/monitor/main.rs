@@ -5,6 +5,7 @@ mod common;
 mod support;
 
 mod alerts;
+mod causes;
 mod change_log;
 mod clock;
 mod commands;

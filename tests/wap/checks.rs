@@ -161,9 +161,18 @@ fn the_state_to_be_published_is_diffed_against_its_source() {
                 "failed",
             ),
             ("{matches: {connection: shop, table: nothing}}", "error"),
+            (
+                "{matches: {connection: shop, query: 'select id, upper(country) as country from plays', key: id}}",
+                "failed",
+            ),
         ],
     );
     assert_eq!(results[0]["rows"], json!([["5", "changed seconds: 2 → 1"]]));
+    let detail = results.last().unwrap()["detail"].as_str().unwrap();
+    assert!(
+        detail.contains("; cause: country differs only in upper and lower case in 5 rows"),
+        "{detail}"
+    );
 }
 
 #[test]

@@ -23,10 +23,8 @@ pub(super) fn pair(pair: &Pair, checked: &Checked, samples: usize) -> String {
     let shown = &report.differences[..samples.min(report.differences.len())];
     let hidden = report.rows.different().saturating_sub(shown.len() as u64);
 
-    let mut details: Vec<String> = breaches
-        .iter()
-        .map(|breach| format!("breach:  {breach}"))
-        .collect();
+    let mut details = Vec::from_iter(report::describe_causes(report));
+    details.extend(breaches.iter().map(|breach| format!("breach:  {breach}")));
     if let Some(unverified) = unverified {
         details.push(format!("doubt:   {unverified}"));
         let ways_out = Unverified::WAYS_OUT;

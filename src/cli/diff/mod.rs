@@ -163,6 +163,7 @@ pub(super) fn tell_remarks(report: &Report) {
     if report.rows == RowCounts::default() {
         tell("note: neither side had a row to compare");
     }
+    report::causes(report).for_each(|cause| tell(format!("cause: {}", text::line(&cause))));
     for remark in report::remarks(report) {
         tell(format!("note: {remark}"));
     }

@@ -63,11 +63,12 @@ pub(in crate::cli) fn stats_json(report: &Report, exclusive_sample: bool) -> Str
 /// The verdict and what is behind it, for a terminal.
 pub(super) fn terminal(subject: &Subject, report: &Report) -> String {
     let side = |side| report::describe_side(subject, report, side);
-    let mut facts = vec![
+    let mut facts = Vec::from_iter(report::causes(report).map(|cause| ("cause", cause)));
+    facts.extend([
         ("- source", side(Side::Source)),
         ("+ target", side(Side::Target)),
         ("key", report.key.join(", ")),
-    ];
+    ]);
     let rows = report.rows;
     if rows.examined() > rows.unchanged {
         let counts = report::row_counts(report).filter(|(_, count)| *count > 0);

@@ -4,7 +4,7 @@ use console::{Alignment, Style, measure_text_width, pad_str, style};
 
 use crate::cli::diff::verdict_with;
 use crate::cli::report::{self, Subject};
-use crate::compare::{ONLY_SPELLING, not_compared};
+use crate::compare::not_compared;
 use crate::model::{ColumnCounts, Kind, Report, Side, Sides};
 use crate::text::{self, thousands};
 
@@ -26,7 +26,10 @@ const WORST_COLUMNS: usize = 5;
 const SAMPLE_KEYS: usize = 5;
 
 pub(super) fn render(subject: &Subject, report: &Report) -> String {
-    columns(report) + &verdict_with(report, &facts(subject, report))
+    let causes = report::describe_causes(report).map(|it| format!("{}\n", text::line(&it)));
+    let causes = String::from_iter(causes);
+    let gap = if causes.is_empty() { "" } else { "\n" };
+    causes + gap + &columns(report) + &verdict_with(report, &facts(subject, report))
 }
 
 fn columns(report: &Report) -> String {
@@ -130,15 +133,7 @@ fn facts(subject: &Subject, report: &Report) -> Vec<(&'static str, String)> {
         .notes
         .iter()
         .filter(|note| said.as_ref() != Some(note));
-    for note in notes {
-        // It explains all that follows.
-        let at = if note.starts_with(ONLY_SPELLING) {
-            0
-        } else {
-            facts.len()
-        };
-        facts.insert(at, ("note", note.clone()));
-    }
+    facts.extend(notes.map(|note| ("note", note.clone())));
     facts
 }
 

@@ -32,6 +32,10 @@ pub(in crate::cli) fn describe_counts(rows: RowCounts) -> String {
     result
 }
 
+pub(in crate::cli) fn describe_causes(report: &Report) -> impl Iterator<Item = String> {
+    super::causes(report).map(|cause| format!("cause:   {cause}"))
+}
+
 pub(in crate::cli) fn describe_columns(report: &Report) -> Option<String> {
     let columns = differing_columns(report).into_iter().map(|column| {
         let rows = counted(column.mismatching, "row", "rows");

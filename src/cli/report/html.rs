@@ -13,6 +13,7 @@ pub(super) fn html(subject: &Subject, report: &Report) -> String {
     let headline = super::headline(report);
     let body = html! {
         h1.(report.outcome) { (headline) }
+        (causes(report))
         ul.counts {
             @for (label, count) in super::row_counts(report) {
                 li.zero[count == 0] { strong { (HumanCount(count)) } " " (label) }
@@ -49,6 +50,10 @@ pub(super) fn document(title: &str, body: Markup) -> String {
         }
     };
     page.into_string() + "\n"
+}
+
+pub(super) fn causes(report: &Report) -> Markup {
+    html! { @for cause in super::causes(report) { p.cause { strong { "Cause: " } (text::line(&cause)) } } }
 }
 
 /// The columns and the rows that differ.

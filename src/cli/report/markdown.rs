@@ -7,7 +7,7 @@ use crate::model::Report;
 use crate::text;
 
 pub(super) fn markdown(subject: &Subject, report: &Report) -> String {
-    let mut out = format!("# {}\n\n", super::headline(report));
+    let mut out = format!("# {}\n\n{}", super::headline(report), causes(report));
     for (label, fact) in page::facts(subject, report) {
         out += &format!("- **{label}:** {}\n", plain(&fact));
     }
@@ -20,6 +20,11 @@ pub(super) fn markdown(subject: &Subject, report: &Report) -> String {
         out += &format!("| {label} | {} |\n", HumanCount(count));
     }
     out + &rows(report, "##")
+}
+
+pub(super) fn causes(report: &Report) -> String {
+    let causes = super::causes(report).map(|it| format!("- **Cause:** {}\n", plain(&it)));
+    causes.collect()
 }
 
 /// The columns and the rows that differ, under headings of this `level`.

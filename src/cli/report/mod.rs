@@ -15,18 +15,20 @@ use indicatif::{DecimalBytes, HumanCount};
 use serde::Serialize;
 
 pub(super) use self::brief::{
-    describe_columns, describe_counts, describe_difference, grouped_notes,
+    describe_causes, describe_columns, describe_counts, describe_difference, grouped_notes,
 };
 pub(super) use self::destination::{Destination, Format};
 pub(super) use self::earlier::{is_report, is_stream, remove_stale, replaceable, start_of};
 pub(super) use self::files::{Draft, Files};
 pub(super) use self::whole::{Examined, Gate, Whole, samples_for_each};
+use crate::diagnose::Diagnosis;
 use crate::diff::Diff;
 use crate::model::{Cells, ColumnCounts, Difference, Outcome, Report, Side, Sides};
 use crate::text;
 
 /// Longer values are cut short in a table.
 pub(super) const WIDEST_CELL: usize = 40;
+const CAUSES_SHOWN: usize = 12;
 
 /// What was compared. The URLs hold no password, and are empty where a name says it all.
 #[derive(Clone)]
@@ -87,6 +89,11 @@ pub(super) fn why_incomplete(Report { rows, .. }: &Report) -> String {
             text::counted(different, "row differs", "rows differ")
         ),
     }
+}
+
+/// Why the rows differ, as many lines as fit beside the rest.
+pub(super) fn causes(report: &Report) -> impl Iterator<Item = String> + use<> {
+    Diagnosis::of(report).lines(CAUSES_SHOWN).into_iter()
 }
 
 /// What the rows and counts alone do not tell.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use crate::compare::{Keyed, RowPair};
+use crate::diagnose::{Evidence, Origin};
 use crate::diff::plan::Plan;
 use crate::diff::suspect::Suspect;
 use crate::model::{Difference, Key, Kind, Mismatch, Row, RowCounts, Side, Sides, Value};
@@ -97,6 +98,21 @@ impl Finding {
 
     pub(crate) fn differences(&self) -> impl Iterator<Item = Difference> + '_ {
         self.rows().map(|pair| pair.difference(&self.plan.layout))
+    }
+
+    pub(crate) fn add_to(&self, evidence: &mut Evidence, origin: Origin) {
+        for (copy, row) in self.pairs_of(&self.suspect.rows).enumerate() {
+            let is_duplicate = self.kind() != row.kind;
+            evidence.add(
+                &self.plan.layout,
+                &row,
+                copy,
+                Origin {
+                    is_duplicate,
+                    ..origin
+                },
+            );
+        }
     }
 
     pub(crate) fn standing(&self) -> Standing {

@@ -60,6 +60,7 @@ impl<'a> Confirmation<'a> {
 
     pub(crate) async fn take(&mut self, examined: Examined) -> Result<()> {
         self.tally.add_unchanged(examined.unchanged);
+        (self.tally.agreeing).absorb(examined.agreeing, examined.unchanged);
         let is_unread = self.plan.purpose.keys_only;
         self.complete(examined.suspects, is_unread).await
     }

@@ -8,16 +8,22 @@ use tokio::sync::mpsc;
 
 use super::finding::Finding;
 use crate::compare::Totals;
+use crate::diagnose::{Agreeing, Evidence, Origin};
 use crate::diff::materialize::Materialized;
 use crate::diff::plan::Plan;
 use crate::diff::run::Progress;
 use crate::model::{Algorithm, Cost, Outcome, Report, Sides};
 use crate::verdict::Standing;
 
+/// More would say little more about so few differences, and the daemon keeps them between runs.
+const AGREEING_PER_CASE: usize = 100;
+
 pub(crate) struct Tally {
     plan: Arc<Plan>,
     pub progress: Progress,
     totals: Totals,
+    evidence: Evidence,
+    pub agreeing: Agreeing,
     /// The cells in which unverified rows differed.
     busy_cells: BTreeSet<usize>,
     pub materialized: Option<Materialized>,
@@ -38,6 +44,8 @@ impl Tally {
                 ..Totals::default()
             },
             materialized: plan.purpose.materialize.clone().map(Materialized::new),
+            evidence: Evidence::default(),
+            agreeing: Agreeing::default(),
             busy_cells: BTreeSet::new(),
             is_blank: true,
             unpublished: Vec::new(),
@@ -86,6 +94,14 @@ impl Tally {
             }
             self.count(&finding);
         }
+        let origin = Origin {
+            is_unconfirmed: finding.standing() != Standing::Confirmed,
+            is_outside_scan: !finding.in_scan(),
+            ..Origin::default()
+        };
+        if origin.is_reported() || self.plan.purpose.keeps_evidence {
+            finding.add_to(&mut self.evidence, origin);
+        }
         if !finding.mismatches.is_empty() && !self.listener.is_closed() {
             self.unpublished.push(finding);
         }
@@ -130,7 +146,7 @@ impl Tally {
     }
 
     pub(crate) fn into_report(
-        self,
+        mut self,
         algorithm: Algorithm,
         took: Duration,
         more_notes: Vec<String>,
@@ -147,7 +163,18 @@ impl Tally {
             algorithm,
         };
         let stopped = self.has_reached_limit();
-        let mut report = self.totals.into_report(&self.plan.layout, notes, cost);
+        let (layout, purpose) = (&self.plan.layout, &self.plan.purpose);
+        self.evidence.agreeing =
+            (self.agreeing).into_rows(AGREEING_PER_CASE * self.evidence.cases().count());
+        let diagnosis =
+            (self.evidence).diagnose(layout, &self.totals, !purpose.hides_values, |it| {
+                it.origin.is_reported()
+            });
+        if purpose.keeps_evidence {
+            self.progress.leave_evidence(self.evidence);
+        }
+        let mut report = self.totals.into_report(layout, notes, cost);
+        diagnosis.add_to(&mut report);
         report.window = self.plan.window.cutoffs();
         if !self.busy_cells.is_empty() {
             let columns = self.plan.layout.names(self.busy_cells).join(", ");

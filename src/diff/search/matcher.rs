@@ -13,6 +13,7 @@ use hashbrown::hash_table::Entry;
 
 use crate::compare::{Keyed, Sorter};
 use crate::connect::Batch;
+use crate::diagnose::Agreeing;
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
 use crate::diff::suspect::{Examined, Loose, Suspect};
@@ -40,6 +41,7 @@ pub(crate) struct Matcher<'a> {
     ascending: Option<Sides<Row>>,
     loose: Sorter<Loose>,
     unchanged: u64,
+    agreeing: Agreeing,
 }
 
 impl<'a> Matcher<'a> {
@@ -57,6 +59,7 @@ impl<'a> Matcher<'a> {
             ascending: Some(Sides::default()),
             loose: Sorter::default(),
             unchanged: 0,
+            agreeing: Agreeing::default(),
         }
     }
 
@@ -88,6 +91,7 @@ impl<'a> Matcher<'a> {
         {
             let behind = match source[..width].cmp(&target[..width]) {
                 Ordering::Equal if rows_equal(self.rules, source, target) => {
+                    self.agreeing.offer(&source[..self.rules.len()]);
                     self.in_step.source.pop_front();
                     self.in_step.target.pop_front();
                     self.unchanged += 1;
@@ -138,6 +142,7 @@ impl<'a> Matcher<'a> {
             (&other, &row)
         };
         if other_side != side && rows_equal(self.rules, source, target) {
+            self.agreeing.offer(&source[..self.rules.len()]);
             self.unchanged += 1;
             return Ok(());
         }
@@ -177,6 +182,7 @@ impl<'a> Matcher<'a> {
         let mut examined = Examined {
             unchanged: self.unchanged,
             suspects: Sorter::default(),
+            agreeing: self.agreeing,
         };
         let mut loose = self.loose.sorted()?;
         while let Some(first) = loose.next_if(|_| true)? {
@@ -216,6 +222,7 @@ impl<'a> Matcher<'a> {
             };
             if equal {
                 examined.unchanged += source.len() as u64;
+                (source.iter()).for_each(|row| examined.agreeing.offer(&row[..self.rules.len()]));
             } else {
                 examined.suspects.push(suspect)?;
             }

@@ -125,6 +125,7 @@ impl RunDetail {
         let mut kept = report.clone();
         // A wide table would otherwise repeat all of its columns in each of thousands of runs.
         kept.columns.retain(|column| column.mismatching > 0);
+        kept.causes.truncate(super::causes::MOST_CAUSES);
         Self {
             scope: if windowed { "window" } else { "full" }.to_owned(),
             source_rows: report.rows.source,

@@ -10,8 +10,9 @@ use crate::model::format_age;
 use crate::monitor::command::check_command;
 use crate::monitor::slo::figures::{Differences, Example, Figures, Scope};
 use crate::monitor::{Breach, Time, Unverified, Upstream, elapsed};
-use crate::text::{shorten, thousands};
+use crate::text::{line, shorten, thousands};
 
+const CAUSES_NAMED: usize = 3;
 const COLUMNS_NAMED: usize = 10;
 const KEY_PART_LIMIT: usize = 80;
 
@@ -33,6 +34,8 @@ impl Message<'_> {
         let Pair { name, pipeline, .. } = self.pair;
         let reasons = Vec::from_iter(breaches.iter().map(Breach::to_string));
         let mut lines = Vec::from_iter(reasons.iter().map(|it| format!("Breach: {it}")));
+        let causes = figures.diagnosis.lines(CAUSES_NAMED);
+        lines.extend(causes.iter().map(|it| format!("Cause: {}", line(it))));
         lines.push(format!("Since: {}", self.moment(since)));
         if let Some((_, worst)) = figures
             .scopes()

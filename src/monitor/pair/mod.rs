@@ -1,5 +1,6 @@
 //! One pair in a running daemon. Its figures and alerts are made anew from its ledger, committed, and only then published.
 
+mod causes;
 pub(super) mod decisions;
 pub(super) mod history;
 mod listing;
@@ -24,12 +25,13 @@ use tokio::sync::Notify;
 use super::daemon::fleet::Fleet;
 use super::ledger::{Ledger, Listed, Listing};
 use super::schedule::clock::ClockWatch;
-use super::{Time, Upstream, after, moment};
+use super::{Figures, Time, Upstream, after, moment};
 use crate::config::{Config, NamedSide, Pair, Role, RunKind, digest};
 use crate::connect::Relation;
 use crate::diff::Lookout;
 use crate::model::lock;
 use crate::store::Batch;
+use causes::Causes;
 use history::RunOutcome;
 use review::Review;
 use run::OpenRun;
@@ -49,6 +51,7 @@ pub(crate) struct PairMonitor {
 
 struct Working {
     ledger: Ledger,
+    causes: Causes,
     /// The last run's, until the watch takes it.
     lookout: Option<Lookout>,
     open_runs: BTreeMap<RunKind, OpenRun>,
@@ -80,6 +83,7 @@ impl PairMonitor {
             status: Mutex::new(Status::new(pair, state)),
             working: Working {
                 ledger,
+                causes: Causes::default(),
                 lookout: None,
                 open_runs: BTreeMap::new(),
                 watched_since: now,
@@ -134,6 +138,10 @@ impl PairMonitor {
             batch.clear_ledger(&pair.name);
             working.ledger.mark_all_unsaved();
         }
+        if afresh || hides_more && (state.keeps_values || *mask != state.mask) {
+            working.causes = Causes::default();
+            (state.figures.iter_mut()).for_each(|it| it.diagnosis.causes.clear());
+        }
         working.lookout = None;
         working.ledger.drop_what_no_run_will_refresh(&pair);
         (state.keeps_values, state.mask) = (pair.keep_values, mask.clone());
@@ -182,7 +190,11 @@ impl PairMonitor {
         now: Time,
     ) -> Result<()> {
         working.ledger.redact(pair.keep_values, state.whole_row_key);
+        let open_before = state.figures.as_ref().map(Figures::open);
         state.follow(pair, &mut working.ledger, now);
+        if let Some(figures) = &mut state.figures {
+            (working.causes).follow(pair, &working.ledger, figures, open_before);
+        }
         working.ledger.save(&pair.name, &mut batch, now);
         let next_review = Review {
             pair,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use chrono::Utc;
 use futures::FutureExt;
 
+use super::causes::RunEvidence;
 use super::state::Observation;
 use crate::config::{Config, Pair, RunKind};
 use crate::diff::{Diff, Finding, Lookout, Run};
@@ -23,6 +24,8 @@ pub(super) fn diff_for_run(pair: &Pair, kind: RunKind, config: &Config, watched:
     let mut diff = pair.comparison.diff(config).samples(0);
     diff.purpose.watched = watched.into();
     diff.purpose.keys_only = kind == RunKind::KeySweep;
+    // A run's report stays in the history, whatever becomes of `keep_values`.
+    (diff.purpose.hides_values, diff.purpose.keeps_evidence) = (true, true);
     // The ledger does the watching.
     diff.options.recheck = Duration::ZERO;
     if kind != RunKind::Scheduled {
@@ -39,25 +42,42 @@ pub(super) fn diff_for_run(pair: &Pair, kind: RunKind, config: &Config, watched:
     diff
 }
 
+/// What a run leaves for the time until the next. None of it is stored.
+#[derive(Default)]
+pub(crate) struct Leftovers {
+    pub lookout: Option<Lookout>,
+    pub evidence: Option<RunEvidence>,
+}
+
 pub(crate) async fn observe(
     mut run: Run,
     mut sightings: Sightings,
     keep_values: bool,
     suspects: &AtomicU64,
-) -> Result<(Observation, Option<Lookout>)> {
+) -> Result<(Observation, Leftovers)> {
     while let Some(finding) = run.next_finding().await {
         let sighting = sighting(&finding, keep_values, Utc::now());
         suspects.fetch_add(sighting.rows.total(), Relaxed);
         sightings.add(sighting)?;
     }
-    let (whole_row_key, lookout) = (run.whole_row_key(), run.lookout());
+    let (whole_row_key, lookout, progress) = (run.whole_row_key(), run.lookout(), run.progress());
     let observation = Observation {
         sightings,
         report: run.finish().await?,
         whole_row_key,
         tables: None,
     };
-    Ok((observation, lookout))
+    let evidence = progress.take_evidence();
+    let has_cases = evidence.cases().next().is_some();
+    let evidence = progress
+        .plan()
+        .filter(|_| has_cases)
+        .map(|plan| RunEvidence {
+            layout: plan.layout.clone(),
+            evidence,
+            rows: observation.report.rows,
+        });
+    Ok((observation, Leftovers { lookout, evidence }))
 }
 
 /// Gives a run its time, and keeps even a panic in it from reaching other pairs.

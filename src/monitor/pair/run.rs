@@ -12,12 +12,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::history::{RunDetail, RunOutcome, RunRecord};
 use super::listing;
-use super::observe::{diff_for_run, observe, within_timeout};
+use super::observe::{Leftovers, diff_for_run, observe, within_timeout};
 use super::state::Observation;
 use super::status::{Activity, Status};
 use super::{PairMonitor, Working};
 use crate::config::{Pair, Role, RunKind};
-use crate::diff::Lookout;
 use crate::model::{self, ErrorKind, RetypedColumn, lock};
 use crate::monitor::daemon::fleet::Fleet;
 use crate::monitor::daemon::slots::Slot;
@@ -106,7 +105,8 @@ impl PairMonitor {
             self.count(&pair, kind, &mut superseded);
         }
         let (outcome, error) = match result {
-            Ok((observation, lookout)) => {
+            Ok((observation, Leftovers { lookout, evidence })) => {
+                working.causes.take_run(kind, evidence);
                 working.lookout = lookout;
                 let recorded = self
                     .record_success(observation, since, &mut working, fleet, now)
@@ -193,7 +193,7 @@ impl PairMonitor {
         started: Time,
         slot: OwnedSemaphorePermit,
         fleet: &Fleet,
-    ) -> model::Result<(Observation, Option<Lookout>)> {
+    ) -> model::Result<(Observation, Leftovers)> {
         let working = self.working.lock().await;
         let status @ Status { pair, state, .. } = &self.status();
         let (sightings, watched) = working.ledger.begin_run(pair, kind, started);
@@ -235,7 +235,7 @@ impl PairMonitor {
                     whole_row_key,
                     tables,
                 },
-                None,
+                Leftovers::default(),
             ));
         }
         let mut diff = diff_for_run(pair, kind, &fleet.config(), watched);

@@ -1,5 +1,6 @@
 //! The task that rechecks a pair's undecided keys, apart from its runs.
 
+use std::cell::OnceCell;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
@@ -134,11 +135,14 @@ impl PairMonitor {
                         equality: &lookout.equality,
                         allowance: pair.comparison.allowance(),
                     };
+                    let described = OnceCell::new();
                     let describe = |rows: &Sides<Vec<Row>>| {
-                        let finding = lookout.finding(key.clone(), rows.clone());
-                        sighting(&finding, pair.keep_values, started)
+                        let finding =
+                            described.get_or_init(|| lookout.finding(key.clone(), rows.clone()));
+                        sighting(finding, pair.keep_values, started)
                     };
                     working.ledger.see(&wanted.id, &look, &columns, describe);
+                    described.get().inspect(|it| working.causes.take_look(it));
                 }
             }
             lookout.end(lookups);

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Pair;
+use crate::diagnose::Diagnosis;
 use crate::model::{Kind, RetypedColumn, RowCounts};
 use crate::monitor::Time;
 use crate::monitor::ledger::Ledger;
@@ -53,6 +54,23 @@ impl From<RowCounts> for Counts {
             changed: rows.changed,
             missing: rows.missing,
             extra: rows.extra,
+        }
+    }
+}
+
+impl From<Counts> for RowCounts {
+    fn from(
+        Counts {
+            changed,
+            missing,
+            extra,
+        }: Counts,
+    ) -> Self {
+        Self {
+            changed,
+            missing,
+            extra,
+            ..Self::default()
         }
     }
 }
@@ -200,6 +218,8 @@ pub(crate) struct Figures {
     pub oldest_difference: Option<Time>,
     pub oldest_hard_delete: Option<Time>,
     pub examples: Vec<Example>,
+    /// Of the open differences.
+    pub diagnosis: Diagnosis,
 }
 
 impl Figures {
@@ -209,6 +229,14 @@ impl Figures {
         scopes
             .into_iter()
             .filter_map(|(name, scope)| Some((name, scope.as_ref()?)))
+    }
+
+    /// Every open difference, which the widest scope holds.
+    pub fn open(&self) -> Differences {
+        let widest = self.scopes().last();
+        widest
+            .map(|(_, scope)| scope.different.clone())
+            .unwrap_or_default()
     }
 
     /// The higher ratio of the two scopes, which is the one that breaches first.

@@ -113,7 +113,7 @@ impl RawCells {
 }
 
 /// One cell. NULL sorts first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Cell<'a> {
     pub present: bool,
     pub word: u64,

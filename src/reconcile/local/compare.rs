@@ -5,10 +5,11 @@ use std::sync::Mutex;
 use super::cells::RawCells;
 use super::codec::{Form, Likeness};
 use super::crew::Crew;
+use super::gather::{Gathered, sampled};
 use super::join::{Joined, Marked, Pair, Place};
 use super::partition::Partitioned;
 use super::shelf::Stock;
-use crate::model::{Result, Side, Sides, Value, lock};
+use crate::model::{Kind, Result, Side, Sides, Value, lock};
 use crate::reconcile::gap::{Gap, furthest, has_gap};
 use crate::reconcile::plan::Plan;
 use crate::reconcile::progress::Stage;
@@ -33,9 +34,10 @@ pub(super) fn compare(
     cut: &Partitioned,
     joined: &Joined,
     samples: Samples,
+    gathered: &Mutex<Gathered>,
     listing: bool,
 ) -> Result<Findings> {
-    let lone = samples.lone_places();
+    let (lone, followed) = (samples.lone_places(), lock(gathered).places());
     let columns = Vec::from_iter(plan.likeness.iter().map(|_| ColumnFindings::default()));
     let findings = Mutex::new(Findings { columns, samples });
     let room = GROUP_BYTES.min(crew.memory.for_blocks() as u64 / 2);
@@ -53,15 +55,21 @@ pub(super) fn compare(
                 let part = ColumnPartition {
                     plan,
                     crew,
-                    keys: &cut.keys.source,
+                    cut,
                     findings: &findings,
+                    gathered,
                     at,
                     stocks,
                     partition,
                     listing,
                 };
                 part.compare(&pairs.words, loaded, marked)?;
-                part.sample_lone_rows(&lone)?;
+                for (index, value) in part.cells_at(&lone)? {
+                    lock(&findings).samples.add_lone(index, plan, at, &value);
+                }
+                for (index, value) in part.cells_at(&followed)? {
+                    lock(gathered).add_cell(index, at, &value);
+                }
             }
             Ok(())
         })?;
@@ -73,8 +81,9 @@ pub(super) fn compare(
 struct ColumnPartition<'a> {
     plan: &'a Plan,
     crew: &'a Crew,
-    keys: &'a Stock,
+    cut: &'a Partitioned,
     findings: &'a Mutex<Findings>,
+    gathered: &'a Mutex<Gathered>,
     at: usize,
     stocks: &'a Sides<Stock>,
     partition: usize,
@@ -186,7 +195,25 @@ impl ColumnPartition<'_> {
                 }
             }
         }
-        let keys = self.keys.select(self.partition, &positions, usize::MAX)?;
+        let keys = (self.cut.keys.source).select(self.partition, &positions, usize::MAX)?;
+        let highest = lock(self.gathered).highest_rank(
+            Kind::Changed,
+            Some(self.at),
+            keys.len(),
+            self.cut.partitions,
+        );
+        let sample = sampled(&keys, highest);
+        let values = self.values(&pick(&Vec::from_iter(
+            sample.iter().map(|(at, _)| differing[*at]),
+        )))?;
+        lock(self.gathered).add_changed(
+            self.plan,
+            (self.at, self.partition),
+            (&keys, &positions),
+            &sample,
+            values,
+        )?;
+
         let wanted = self.plan.samples.max(COLUMN_SAMPLES);
         let mut lowest = self.plan.readers.source.key().lowest(&keys, wanted)?;
         let findings = &mut *lock(self.findings);
@@ -214,24 +241,20 @@ impl ColumnPartition<'_> {
         Ok(pairs.map(|(source, target)| Sides::new(source, target)))
     }
 
-    fn sample_lone_rows(&self, places: &[Place]) -> Result<()> {
-        let mut index = places.partition_point(|place| place.partition < self.partition);
+    /// The cells of those of the `places` that are in this partition, each with its index among all.
+    fn cells_at(&self, places: &[Place]) -> Result<impl Iterator<Item = (usize, Value)> + use<>> {
+        let first = places.partition_point(|place| place.partition < self.partition);
+        let mut values = Vec::new();
         for side in Side::BOTH {
-            let here = (places[index..].iter())
+            let here = (places[first + values.len()..].iter())
                 .take_while(|place| place.partition == self.partition && place.side == side);
             let positions = Vec::from_iter(here.map(|place| place.position));
-            if positions.is_empty() {
-                continue;
-            }
-            let cells = self.stocks[side].select(self.partition, &positions, usize::MAX)?;
-            let values = self.plan.readers[side].codecs[self.at].values(&cells)?;
-            let samples = &mut lock(self.findings).samples;
-            for value in &values {
-                samples.add_lone(index, self.plan, self.at, value);
-                index += 1;
+            if !positions.is_empty() {
+                let cells = self.stocks[side].select(self.partition, &positions, usize::MAX)?;
+                values.extend(self.plan.readers[side].codecs[self.at].values(&cells)?);
             }
         }
-        Ok(())
+        Ok((first..).zip(values))
     }
 }
 

@@ -9,6 +9,7 @@ use hashbrown::hash_table::Entry;
 
 use super::cells::{Block, Cell, Marks, RawCells};
 use super::crew::Crew;
+use super::gather::Gathered;
 use super::partition::Partitioned;
 use super::shelf::{Shelf, SpillFile, Stock};
 use crate::model::{Error, Result, Side, Sides, lock};
@@ -43,6 +44,12 @@ pub(crate) struct Place {
     pub position: u32,
 }
 
+impl Place {
+    pub(crate) fn order(self) -> (usize, bool, u32) {
+        (self.partition, self.side == Side::Target, self.position)
+    }
+}
+
 /// What is known of one partition's rows, by their positions.
 #[derive(Default)]
 pub(super) struct Marked {
@@ -67,6 +74,7 @@ pub(super) fn join(
     plan: &Plan,
     crew: &Crew,
     cut: &Partitioned,
+    gathered: &Mutex<Gathered>,
     listing: bool,
 ) -> Result<(Joined, Firsts<Place>)> {
     let marked = Vec::from_iter((0..cut.partitions).map(|_| Mutex::new(Marked::default())));
@@ -100,6 +108,7 @@ pub(super) fn join(
         }
         *paired += pairs.len() as u64;
         shelf[0].put(partition, pairs.to_block());
+        lock(gathered).add_paired(plan, cut, partition, &pairs.words)?;
         for side in Side::BOTH {
             lone_rows[side] += lone[side].len() as u64;
             if listing {
@@ -108,6 +117,7 @@ pub(super) fn join(
                 }
             }
             let keys = cut.keys[side].select(partition, &lone[side], usize::MAX)?;
+            lock(gathered).add_lone(plan, cut, (side, partition), &keys, &lone[side])?;
             let lowest = plan.readers[side].key().lowest(&keys, plan.samples)?;
             let place = |at: usize| Place {
                 side,

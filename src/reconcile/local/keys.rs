@@ -66,7 +66,7 @@ impl KeyCodec<'_> {
         Ok(lowest)
     }
 
-    fn decode(&self, keys: RawCells) -> Result<Vec<Row>> {
+    pub(crate) fn decode(&self, keys: RawCells) -> Result<Vec<Row>> {
         let mut rows = Vec::from_iter((0..keys.len()).map(|_| Row::with_capacity(self.0.len())));
         let parts = match self.0 {
             [_] => vec![keys],

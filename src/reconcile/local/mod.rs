@@ -9,6 +9,7 @@ pub(super) mod cells;
 pub(super) mod codec;
 mod compare;
 pub(super) mod crew;
+mod gather;
 pub(super) mod join;
 pub(super) mod keys;
 mod memory;
@@ -17,6 +18,7 @@ mod shelf;
 mod spread;
 mod whole;
 
+use std::sync::Mutex;
 use std::time::Instant;
 
 use tokio_util::sync::CancellationToken;
@@ -45,11 +47,13 @@ pub(super) fn run(
     let mut cut = Partitioned::new(plan, &crew)?;
     let (threads, partitions) = (crew.memory.threads, cut.partitions);
     tracing::info!(limit, threads, partitions, "read the keys");
-    let (joined, first_lone) = join(plan, &crew, &cut, listing)?;
+    let gathered = Mutex::default();
+    let (joined, first_lone) = join(plan, &crew, &cut, &gathered, listing)?;
     cut.put_keys_away(&crew)?;
     tracing::info!(pairs = joined.paired, "paired the rows");
     let samples = Samples::new(plan, first_lone);
-    let Findings { columns, samples } = compare(plan, &crew, &cut, &joined, samples, listing)?;
+    let Findings { columns, samples } =
+        compare(plan, &crew, &cut, &joined, samples, &gathered, listing)?;
     tracing::info!("compared the columns");
 
     let take = |marked| std::mem::take(&mut *lock(marked));
@@ -67,6 +71,7 @@ pub(super) fn run(
     let mut report = ReportBuilder::new(plan, rows, columns, samples.into_differences(plan));
     crew.progress.enter(Stage::WholeRows);
     crew.progress.expect(None);
+    report.evidence = std::mem::take(&mut *lock(&gathered)).finish(plan, &crew, &cut, &marked)?;
     whole::pair_up(plan, &crew, &cut, &marked, &mut report, listener)?;
     Ok(report.into_report(Cost {
         seconds: started.elapsed().as_secs_f64(),

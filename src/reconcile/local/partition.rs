@@ -22,7 +22,7 @@ use crate::reconcile::plan::{Plan, Reader};
 
 /// Rows of both sides in a partition: few enough that it is joined within the processor's cache.
 const PARTITION_ROWS: u64 = 128 << 10;
-const FEWEST: usize = 32;
+pub(super) const FEWEST: usize = 32;
 const MOST: usize = 4096;
 /// What a key takes in the join besides its own bytes.
 const JOIN_BYTES: u64 = 24;

@@ -72,6 +72,7 @@ pub(super) fn pair_up(
             (rows[side].next()?).map_or(Ok(()), |row| left[side].push(row))?;
         }
         let is_repeated = left.iter().any(|rows| equal + rows.len() > 1);
+        let has_key = Sides::from_fn(|side| equal + left[side].len() > 0);
         let tries = left.source.len().saturating_mul(left.target.len());
         if (2..=MOST_PAIRS_TRIED as u64).contains(&tries) {
             equal += cancel_equal(rules, &mut left)?;
@@ -103,7 +104,7 @@ pub(super) fn pair_up(
                 differing: &columns,
             };
             if is_repeated {
-                report.add(&pair);
+                report.add(&pair, has_key.source && has_key.target);
             }
             if let Some(listener) = &mut listener {
                 listener(&pair)?;
@@ -145,37 +146,62 @@ fn cancel_equal(rules: &[Rule], left: &mut Sides<Sorter<Whole>>) -> Result<u64> 
     Ok(before - left[few].len())
 }
 
-/// Reads the marked rows, from only the parts that hold any.
 fn fetch(
     plan: &Plan,
     crew: &Crew,
     cut: &Partitioned,
     marked: &[Marked],
 ) -> Result<Sides<Sorted<Whole>>> {
+    let marks = Vec::from_iter(marked.iter().map(|it| &it.whole));
+    let cells = Vec::from_iter(0..plan.layout.compared_width);
+    let done = read_marked(
+        plan,
+        crew,
+        cut,
+        &marks,
+        &cells,
+        |sorter: &mut Sorter<Whole>, _, row| sorter.push(Whole(row)),
+    )?;
+    let mut rows = Sides::new(Sorter::default().sorted()?, Sorter::default().sorted()?);
+    for (side, sorter) in done {
+        rows[side].merge(sorter.sorted()?);
+    }
+    Ok(rows)
+}
+
+/// Reads these `cells` of the marked rows, from only the parts that hold any. `take` gets each row with
+/// its partition and position, and a state for each strand.
+pub(super) fn read_marked<S: Default + Send>(
+    plan: &Plan,
+    crew: &Crew,
+    cut: &Partitioned,
+    marks: &[&Sides<Marks>],
+    cells: &[usize],
+    take: impl Fn(&mut S, (usize, usize), Row) -> Result<()> + Sync,
+) -> Result<Vec<(Side, S)>> {
     let mut next = Sides::from_fn(|_| vec![0; cut.partitions + 1]);
     let mut tasks = Vec::new();
     for strand in &cut.strands {
-        if marked.iter().any(|it| !it.whole[strand.side].is_empty()) {
+        if marks.iter().any(|it| !it[strand.side].is_empty()) {
             tasks.push((strand, next[strand.side].clone()));
         }
         for (position, rows) in next[strand.side].iter_mut().zip(&strand.counts) {
             *position += *rows as usize;
         }
     }
-    let done = crew.map(&tasks, |(strand, first)| {
+    crew.map(&tasks, |(strand, first)| {
         let reader = &plan.readers[strand.side];
-        let columns = Vec::from_iter(reader.codecs.iter().map(|codec| codec.index));
-        let (mut routes, mut next, mut sorter) =
-            (strand.routes(), first.clone(), Sorter::default());
+        let codecs = Vec::from_iter(cells.iter().map(|at| &reader.codecs[*at]));
+        let columns = Vec::from_iter(codecs.iter().map(|codec| codec.index));
+        let (mut routes, mut next, mut state) = (strand.routes(), first.clone(), S::default());
         for &(part, rows) in &strand.parts {
-            let mut wanted = Marks::default();
+            let mut wanted = Vec::new();
             for start in (0..rows).step_by(ROUTES_AT_ONCE as usize) {
                 let some = routes.take(ROUTES_AT_ONCE.min(rows - start) as usize)?;
                 for (row, route) in (start as usize..).zip(some) {
                     let route = usize::from(*route);
-                    if (marked.get(route)).is_some_and(|it| it.whole[strand.side].has(next[route]))
-                    {
-                        wanted.set(row);
+                    if (marks.get(route)).is_some_and(|it| it[strand.side].has(next[route])) {
+                        wanted.push((row, route as u16, next[route] as u32));
                     }
                     next[route] += 1;
                 }
@@ -183,22 +209,23 @@ fn fetch(
             if wanted.is_empty() {
                 continue;
             }
-            let mut start = 0;
+            let (mut start, mut wanted) = (0, wanted.into_iter().peekable());
             reader.read(crew, (part, Some(rows)), &columns, |batch| {
-                for row in (0..batch.num_rows()).filter(|row| wanted.has(start + row)) {
-                    let cells = reader.codecs.iter().zip(batch.columns());
-                    let values = cells.map(|(codec, array)| codec.value(array, row));
-                    sorter.push(Whole(values.collect()))?;
+                while let Some((row, partition, position)) =
+                    wanted.next_if(|it| it.0 < start + batch.num_rows())
+                {
+                    let cells = codecs.iter().zip(batch.columns());
+                    let values = cells.map(|(codec, array)| codec.value(array, row - start));
+                    take(
+                        &mut state,
+                        (partition.into(), position as usize),
+                        values.collect(),
+                    )?;
                 }
                 start += batch.num_rows();
                 Ok(())
             })?;
         }
-        sorter.sorted()
-    })?;
-    let mut rows = Sides::new(Sorter::default().sorted()?, Sorter::default().sorted()?);
-    for ((strand, _), sorted) in tasks.iter().zip(done) {
-        rows[strand.side].merge(sorted);
-    }
-    Ok(rows)
+        Ok((strand.side, state))
+    })
 }

@@ -27,7 +27,7 @@ pub(super) async fn go_through(
         judge(plan, &group, |pair| {
             (equal, differs) = (equal - u64::from(pair.source.is_some()), true);
             if group.in_doubt {
-                report.add(pair);
+                report.add(pair, group.rows.iter().all(|rows| !rows.is_empty()));
             }
             listener.as_mut().map_or(Ok(()), |listener| listener(pair))
         })?;

@@ -132,7 +132,9 @@ impl Cluster {
         enter("counting the differences");
         let mut counts = Counts::fetch(session, &self.pairs).await?;
         let differences = samples::fetch(session, &mut counts).await?;
+        let evidence = samples::evidence(session, counts.rows).await?;
         let mut report = ReportBuilder::new(session.plan, counts.rows, counts.columns, differences);
+        report.evidence = evidence;
         report.repeated_keys = counts.repeated_keys;
         if counts.in_doubt > 0 || (listener.is_some() && counts.rows.different() > 0) {
             enter("sending whole rows");

@@ -2,10 +2,42 @@
 
 use super::counts::{Counts, mismatch, settled};
 use super::listing::judge;
-use super::pairs::{DIFFERING, cell, list, order};
+use super::pairs::{CHANGED, DIFFERING, EXTRA, MISSING, cell, list, order};
 use super::session::{Session, listed, places};
-use crate::model::{Difference, Result, Row, Side, Sides};
+use crate::diagnose::{Evidence, Origin};
+use crate::model::{Difference, Result, Row, RowCounts, Side, Sides};
 use crate::reconcile::samples::COLUMN_SAMPLES;
+
+/// A sample of the differing `rows` of each kind. No row that agrees leaves the cluster.
+pub(super) async fn evidence(session: &mut Session<'_>, rows: RowCounts) -> Result<Evidence> {
+    let (plan, mut evidence, mut copy) = (session.plan, Evidence::default(), 0);
+    if rows.different() == 0 {
+        return Ok(evidence);
+    }
+    let kinds = [
+        (CHANGED, rows.changed),
+        (MISSING, rows.missing),
+        (EXTRA, rows.extra),
+    ];
+    let drawn = kinds.map(|(state, rows)| {
+        let share = Evidence::MOST_ROWS as f64 / rows.max(1) as f64;
+        format!("state = {state} AND rand(1) < {share:e}")
+    });
+    let drawn = drawn.join(" OR ");
+    let each = session.each_pair(&drawn, None, |fetched| {
+        judge(plan, &fetched, |pair| {
+            let origin = Origin {
+                is_duplicate: fetched.is_repeated,
+                ..Origin::default()
+            };
+            copy += 1;
+            evidence.add(&plan.layout, pair, copy, origin);
+            Ok(())
+        })
+    });
+    each.await?;
+    Ok(evidence)
+}
 
 /// Also gives the columns their samples.
 pub(super) async fn fetch(

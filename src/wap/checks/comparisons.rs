@@ -12,16 +12,21 @@ use crate::config::{Comparison, Share};
 use crate::connect::SideOptions;
 use crate::diff::{Diff, YoungRows};
 use crate::lake::{Dataset, stoppable};
-use crate::model::{Cells, Difference, Error, ErrorKind, Kind, Outcome, Report, Result, Sides};
+use crate::model::{
+    CauseKind, Cells, Difference, Error, ErrorKind, Kind, Outcome, Report, Result, Sides,
+};
 use crate::reconcile::{Input, Reconcile};
 use crate::text::{cell, counted, percent};
 use crate::verdict::Standing;
+
+const CAUSES_NAMED: usize = 3;
 
 fn diff(comparison: &Comparison, subject: &Subject<'_>) -> Diff {
     let staged = subject.database().with_catalog(subject.tables.clone());
     let mut diff = (comparison.diff(subject.auditor.config)).samples(0);
     diff.tables.target = staged.table("staged");
     diff.purpose.young_rows = YoungRows::NeverCopied;
+    diff.purpose.hides_values = true;
     diff
 }
 
@@ -82,6 +87,9 @@ pub(super) async fn matches(
         offenders.add("unseen", rows.in_flight, []);
     }
     let passed = !differs && !is_unseen && report.absent_columns.is_empty();
+    if differs {
+        detail += &causes(&report, |_| true);
+    }
     let is_only_rows = !is_unseen && report.absent_columns.is_empty();
     Ok(CheckFinding {
         tolerated: if is_only_rows {
@@ -109,7 +117,7 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<C
         ignore: limits.ignore.clone(),
         ..Options::default()
     };
-    let reconcile = Reconcile::new(inputs, &options).await?;
+    let reconcile = Reconcile::new(inputs, &options).await?.hiding_values();
     if only_adds {
         return Ok(CheckFinding::new(true, "no published row is touched"));
     }
@@ -119,7 +127,8 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<C
         (Kind::Changed, "changed", limits.max_changed),
     ];
     stoppable(move |stop| {
-        let rows = complete(reconcile.run(stop, None)?)?.rows;
+        let report = complete(reconcile.run(stop, None)?)?;
+        let rows = report.rows;
         let (mut facts, mut offending) = (Vec::new(), Vec::new());
         for ((kind, verb, limit), count) in judged.into_iter().zip([rows.missing, rows.changed]) {
             let share = percent(count as f64 / total.max(1) as f64);
@@ -130,7 +139,17 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<C
             }
         }
         let published = counted(total, "published row", "published rows");
-        let detail = format!("of {published}, {}", facts.join(", "));
+        let mut detail = format!("of {published}, {}", facts.join(", "));
+        if !offending.is_empty() {
+            // New rows offend nobody, and the files that both sides share were not read.
+            let places = [
+                CauseKind::HardDeletes,
+                CauseKind::KeyRange,
+                CauseKind::TimeRange,
+                CauseKind::Segment,
+            ];
+            detail += &causes(&report, |it| !places.contains(&it));
+        }
         let mut finding = CheckFinding::new(offending.is_empty(), detail);
         for &(_, verb, count) in &offending {
             finding.offence.add_share(verb, count, total);
@@ -153,6 +172,14 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<C
         Ok(finding.showing(columns(&report.key), found))
     })
     .await
+}
+
+fn causes(report: &Report, is_wanted: impl Fn(CauseKind) -> bool) -> String {
+    let wanted = report.causes.iter().filter(|it| is_wanted(it.kind));
+    let texts = wanted
+        .take(CAUSES_NAMED)
+        .map(|it| format!("; cause: {}", it.text));
+    texts.collect()
 }
 
 /// Counts that are only lower bounds must not pass a check.

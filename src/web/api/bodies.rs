@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::config::{self, Labels, RunKind};
+use crate::diagnose::Diagnosis;
 use crate::model::{Report, RetypedColumn};
 use crate::monitor::{
     Activity, Breach, Counts, DatabaseStatus, Figures, Health, RunRecord, Status, Time,
@@ -46,6 +47,8 @@ struct Side<'a> {
 #[derive(Serialize)]
 struct PairResult<'a> {
     scopes: BTreeMap<&'static str, Scope<'a>>,
+    #[serde(flatten)]
+    diagnosis: &'a Diagnosis,
     hard_deletes: u64,
     in_flight: u64,
     unverified: u64,
@@ -184,6 +187,7 @@ fn result<'a>(status: &Status, figures: &'a Figures) -> PairResult<'a> {
     });
     PairResult {
         scopes: scopes.collect(),
+        diagnosis: &figures.diagnosis,
         hard_deletes: figures.hard_deletes,
         in_flight: figures.in_flight,
         unverified: figures.unverified,

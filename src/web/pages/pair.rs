@@ -47,6 +47,7 @@ pub(in crate::web) async fn pair(
     let body = html! {
         (heading(&status, view, now))
         div.stack #notices { (summary::notices(&status, now)) (decisions::notice(&status, now)) }
+        (summary::causes(&status, view))
         @if !pair.is_listing() { (summary::tiles(&status, view, now)) }
         (runs::progress(&status, view, now))
         @if let Some(name) = &pair.pipeline { (pipeline::of_pair(name, &fleet.0.statuses(), view, now)) }

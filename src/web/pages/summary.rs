@@ -141,6 +141,36 @@ fn tile(label: &str, link: String, figure: Option<String>, is_bad: bool, detail:
     }
 }
 
+/// Why the open differences differ. Without a cause there is no card.
+pub(super) fn causes(status: &Status, view: &View) -> Markup {
+    let Some(diagnosis) =
+        (status.figures().map(|it| &it.diagnosis)).filter(|it| !it.causes.is_empty())
+    else {
+        return html! {};
+    };
+    let aside = html! {
+        @if diagnosis.unexplained_rows > 0 { "No cause found for " (counted(diagnosis.unexplained_rows, "row", "rows")) }
+    };
+    let differs = status
+        .figures()
+        .map(|it| it.open().columns)
+        .unwrap_or_default();
+    let body = html! {
+        ul.causes {
+            @for cause in &diagnosis.causes {
+                li {
+                    code.chip { (cause.kind) }
+                    span { (line(&cause.text)) }
+                    @if let Some(column) = cause.column.as_ref().filter(|it| differs.contains_key(*it)) {
+                        a href=(link(view, &[("column", column)])) { "Rows" }
+                    }
+                }
+            }
+        }
+    };
+    card("causes", "Why rows differ", aside, body)
+}
+
 pub(super) fn columns(status: &Status, view: &View) -> Markup {
     let figures = status.figures();
     // The full scope holds every open difference.

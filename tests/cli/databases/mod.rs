@@ -25,14 +25,14 @@ fn three(damage: &str) -> Shop {
 }
 
 impl Shop {
-    fn all(&self, flags: &str) -> Ran {
+    pub fn all(&self, flags: &str) -> Ran {
         let mut command = self.bare_command();
         command.args([self.source.url(), self.target.url()]);
         Ran::of(command.args(flags.split_whitespace()))
     }
 
     /// With the connections `source` and `target`.
-    fn check(&self, yaml: &str, flags: &str) -> Ran {
+    pub fn check(&self, yaml: &str, flags: &str) -> Ran {
         let (source, target) = (self.source.url(), self.target.url());
         let connections =
             format!("connections: {{source: {{url: '{source}'}}, target: {{url: '{target}'}}}}");

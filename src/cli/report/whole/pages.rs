@@ -112,6 +112,7 @@ pub(super) fn html(whole: &Whole) -> String {
         @for table in whole.differing() {
             details {
                 summary { code { (text::line(&table.name)) } " " (report::headline(&table.report)) }
+                (page::causes(&table.report))
                 (page::rows(&table.report))
             }
         }
@@ -133,8 +134,9 @@ pub(super) fn markdown(whole: &Whole) -> String {
     }
     for table in whole.differing() {
         out += &format!(
-            "\n## {}\n{}",
+            "\n## {}\n\n{}{}",
             plain(&table.name),
+            markdown::causes(&table.report),
             markdown::rows(&table.report, "###")
         );
     }

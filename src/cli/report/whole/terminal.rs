@@ -4,7 +4,7 @@ use console::style;
 
 use super::Whole;
 use super::lines::{Line, Status, Weight};
-use crate::cli::report::{describe_columns, describe_difference, grouped_notes};
+use crate::cli::report::{describe_causes, describe_columns, describe_difference, grouped_notes};
 use crate::model::Outcome;
 use crate::text::{self, thousands};
 
@@ -81,7 +81,8 @@ impl Line<'_> {
             .take(samples)
             .map(|it| describe_difference(report, it));
         let reasons = compared.reasons.iter().cloned();
-        reasons
+        describe_causes(report)
+            .chain(reasons)
             .chain(describe_columns(report))
             .chain(rows)
             .collect()

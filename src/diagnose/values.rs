@@ -1,0 +1,228 @@
+//! Which signs in a column's cells are causes.
+//!
+//! Noise shows signs too: a tenth of all small changes look like rounding. So a sign is believed only if it fits
+//! clearly more cells than it would if they had been changed at random.
+
+use std::cell::LazyCell;
+use std::cmp::Reverse;
+
+use chrono_tz::Tz;
+use hashbrown::HashMap;
+
+use super::chance::{CERTAIN, at_most, surprise};
+use super::evidence::Cell;
+use super::signs::times::{self, HOUR, MINUTE};
+use super::signs::{self, Sign};
+use crate::model::{CauseKind, Sides, Value};
+
+/// Of one kind, only so many of the commonest signs are tried.
+const TRIED: usize = 3;
+const RANDOM_PAIRS: usize = 1_000;
+const TIMES_FOR_A_ZONE: usize = 200;
+
+/// A differing cell, with the signs that only its row or its column shows.
+pub(super) struct Clue<'a> {
+    /// The caller's name for it.
+    pub lead: usize,
+    pub cell: &'a Cell,
+    pub more: Vec<Sign>,
+}
+
+impl Clue<'_> {
+    fn signs(&self) -> impl Iterator<Item = &Sign> {
+        self.cell.signs.iter().chain(&self.more)
+    }
+
+    fn shows(&self, sign: &Sign) -> bool {
+        self.signs().any(|it| it == sign)
+    }
+}
+
+/// The believed signs, each with the clues that it explains. `usual` are values of the rows that agree.
+pub(super) fn explain<'a>(
+    mut clues: Vec<Clue<'a>>,
+    mut usual: Vec<&'a Value>,
+) -> Vec<(Sign, Vec<Clue<'a>>)> {
+    add_zone(&mut clues);
+    if usual.len() < 50 {
+        usual.extend(clues.iter().map(|it| &it.cell.values.source));
+    }
+    let noise = LazyCell::new(|| Noise::among(&usual));
+    let mut found = Vec::new();
+    loop {
+        let mut tried = HashMap::<CauseKind, usize>::new();
+        let believed = commonest(clues.iter()).into_iter().find(|&(sign, hits)| {
+            let is_beyond = |chance| surprise(hits, clues.len(), chance) >= CERTAIN;
+            if !is_beyond(least_chance(sign, clues.len())) {
+                return false;
+            }
+            let tried = tried.entry(sign.kind()).or_default();
+            *tried += 1;
+            *tried <= TRIED
+                && is_beyond(noise.chance_of(sign))
+                && is_beyond(rival(sign, &clues, &noise) / clues.len() as f64)
+                && is_beyond(chance_by_small_steps(sign, &clues))
+                && (has_varied_sources(sign, &clues) || noise.has_two_values)
+        });
+        let Some(sign) = believed.map(|(sign, _)| sign.clone()) else {
+            return found;
+        };
+        let explained = clues.extract_if(.., |it| it.shows(&sign)).collect();
+        found.push((sign, explained));
+    }
+}
+
+/// The signs with their counts, the best first. One that a single cell shows is left out, unless that is enough.
+fn commonest<'a, 'b: 'a>(clues: impl Iterator<Item = &'a Clue<'b>>) -> Vec<(&'a Sign, usize)> {
+    let mut counts = HashMap::<&Sign, usize>::new();
+    for sign in clues.flat_map(Clue::signs) {
+        *counts.entry(sign).or_default() += 1;
+    }
+    let mut counts = Vec::from_iter(
+        counts
+            .into_iter()
+            .filter(|(sign, hits)| *hits > 1 || sign.is_telling()),
+    );
+    counts.sort_unstable_by_key(|&(sign, hits)| {
+        (Reverse(hits * if sign.is_broad() { 17 } else { 20 }), sign)
+    });
+    counts
+}
+
+/// Any two cells share some figure, so most signs need three rows, or more among noise.
+fn least_chance(sign: &Sign, cells: usize) -> f64 {
+    match sign.is_telling() {
+        true => 1e-4,
+        false => (0.5 / cells as f64).clamp(0.001, 0.02),
+    }
+}
+
+/// The signs between random values of the column.
+struct Noise {
+    counts: HashMap<Sign, usize>,
+    pairs: usize,
+    has_two_values: bool,
+}
+
+impl Noise {
+    fn among(values: &[&Value]) -> Self {
+        let (mut random, mut counts, mut pairs) = (fastrand::Rng::with_seed(0), HashMap::new(), 0);
+        let mut draw = || values[random.usize(..values.len())];
+        for _ in 0..RANDOM_PAIRS.min(10 * values.len()) {
+            let source = draw();
+            if let Some(target) = (0..50).map(|_| draw()).find(|it| *it != source) {
+                pairs += 1;
+                for sign in signs::between(source, target, false) {
+                    *counts.entry(sign).or_default() += 1;
+                }
+            }
+        }
+        let constants = counts.keys().filter(|it| it.kind() == CauseKind::Constant);
+        let has_two_values = constants.count() == 2;
+        Self {
+            counts,
+            pairs,
+            has_two_values,
+        }
+    }
+
+    fn chance_of(&self, sign: &Sign) -> f64 {
+        at_most(self.counts.get(sign).copied().unwrap_or(0), self.pairs)
+    }
+}
+
+/// How many other cells show the same kind of sign with another figure. Where every figure occurs, none is a cause.
+fn rival(sign: &Sign, clues: &[Clue<'_>], noise: &Noise) -> f64 {
+    let allowed = match sign.kind() {
+        // Summer time, or a snapshot and a stream in different zones.
+        CauseKind::TimeShift => 1,
+        CauseKind::Scaled
+        | CauseKind::Truncated
+        | CauseKind::Constant
+        | CauseKind::NullReplaced => 0,
+        _ => return 0.0,
+    };
+    let others = commonest(clues.iter().filter(|it| !it.shows(sign)));
+    let rivals = others
+        .into_iter()
+        .filter(|(it, _)| it.kind() == sign.kind());
+    let unexpected =
+        |(it, hits): (&Sign, usize)| hits as f64 - noise.chance_of(it) * clues.len() as f64;
+    rivals.skip(allowed).map(unexpected).fold(0.0, f64::max)
+}
+
+/// How often a value lands on a round one if it moves as far as another cell did.
+fn chance_by_small_steps(sign: &Sign, clues: &[Clue<'_>]) -> f64 {
+    if !matches!(sign, Sign::Rounded(..) | Sign::Float(_)) {
+        return 0.0;
+    }
+    let (mut random, mut hits, mut tries) = (fastrand::Rng::with_seed(0), 0, 0);
+    for _ in 0..(RANDOM_PAIRS / 2).min(10 * clues.len()) {
+        let [own, other] = [(); 2].map(|()| &clues[random.usize(..clues.len())].cell.values);
+        if own.source != other.source {
+            let moved = signs::moved_like(&own.source, other);
+            hits += usize::from(
+                moved.is_some_and(|it| signs::between(&own.source, &it, false).contains(sign)),
+            );
+            tries += 1;
+        }
+    }
+    at_most(hits, tries)
+}
+
+/// One value that became one other is neither a placeholder nor a factor.
+fn has_varied_sources(sign: &Sign, clues: &[Clue<'_>]) -> bool {
+    if !matches!(sign, Sign::Constant(_) | Sign::Scaled(_)) || sign.is_telling() {
+        return true;
+    }
+    let mut counts = HashMap::<&Value, usize>::new();
+    for clue in clues.iter().filter(|it| it.shows(sign)) {
+        *counts.entry(&clue.cell.values.source).or_default() += 1;
+    }
+    counts
+        .values()
+        .all(|count| count * 4 <= counts.values().sum::<usize>() * 3)
+}
+
+/// Two offsets an hour apart may be one zone's winter and summer.
+fn add_zone(clues: &mut [Clue<'_>]) -> Option<()> {
+    let mut counts = HashMap::<i128, usize>::new();
+    for sign in clues.iter().flat_map(Clue::signs) {
+        if let Sign::Shifted(offset) = *sign
+            && offset % (15 * MINUTE) == 0
+            && offset.abs() <= 14 * HOUR
+        {
+            *counts.entry(offset).or_default() += 1;
+        }
+    }
+    let commonest = |is_wanted: &dyn Fn(i128) -> bool| {
+        let wanted = counts.iter().filter(|(offset, _)| is_wanted(**offset));
+        Some(*wanted.max_by_key(|(offset, count)| (**count, **offset))?.0)
+    };
+    let first = commonest(&|_| true)?;
+    let second = commonest(&|it| it != first && (it - first).abs() <= HOUR)?;
+    let instants = |clue: &Clue<'_>| {
+        let Sides { source, target } = &clue.cell.values;
+        match (&*signs::typed(source), &*signs::typed(target)) {
+            (Value::Instant(source), Value::Instant(target)) => Some((*source, *target)),
+            _ => None,
+        }
+    };
+    let groups = [first, second].map(|offset| {
+        let shifted = Vec::from_iter(clues.iter().filter(|it| it.shows(&Sign::Shifted(offset))));
+        let spread = shifted
+            .iter()
+            .step_by(shifted.len().div_ceil(TIMES_FOR_A_ZONE));
+        Vec::from_iter(spread.filter_map(|it| instants(it)))
+    });
+    let (is_target, zone): (bool, Tz) = times::zone_of(&groups)?;
+    for clue in clues {
+        if instants(clue).is_some_and(|it| times::is_zoned(it, is_target, zone)) {
+            clue.more.push(Sign::Zoned {
+                is_target,
+                zone: zone.name(),
+            });
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,207 @@
+//! Causes in tables that are written out, and where they are shown.
+
+use rowdrift::Report;
+
+use super::{assert_causes, diagnosed};
+use crate::common::{Engine, assert_holds};
+use crate::fixture::Shop;
+
+/// So many orders, and a copy to which `damage` was done.
+fn shop(rows: u32, damage: &str) -> Shop {
+    let both = format!(
+        "create table orders (id integer primary key, tenant text, amount decimal(12,2), note text, seen_at timestamp, updated_at timestamp);
+         insert into orders with recursive g(n) as (select 1 union all select n + 1 from g where n < {rows})
+         select n, 'shop-' || (n * 31 % 97), (n * 7919 % 99991) / 100.0, 'note ' || (n * n), datetime(1700000000 + n * 104729 % 999983, 'unixepoch'),
+             datetime(1600000000 + n * 7919 % {rows} * 60 + 7, 'unixepoch') from g"
+    );
+    Shop::new(Engine::Sqlite, &both, damage)
+}
+
+impl Shop {
+    fn diagnosed(&self, flags: &str) -> Report {
+        diagnosed(
+            &self.source,
+            &self.target,
+            &Vec::from_iter(flags.split_whitespace()),
+        )
+    }
+}
+
+const THREE_FAULTS: &str = "
+    update orders set seen_at = datetime(seen_at, '-330 minutes') where id % 4 = 0;
+    update orders set note = 'a' || id where id in (5, 1001, 1707);
+    delete from orders where id between 1201 and 1300";
+
+#[test]
+fn several_causes_come_with_their_rows_and_the_rest_is_unexplained() {
+    let report = shop(2_000, THREE_FAULTS).diagnosed("");
+    let shifted = "seen_at is 5 h 30 min earlier in the target in 475 rows: a time zone?";
+    let lost = "100 missing rows have id 1,201 to 1,300: a lost batch?";
+    assert_causes(
+        &report,
+        &[("time_shift", 475, shifted), ("key_range", 100, lost)],
+    );
+    assert_eq!(report.causes[0].column.as_deref(), Some("seen_at"));
+    assert_eq!(
+        (report.unexplained_rows, report.causes[0].sampled),
+        (3, false)
+    );
+    assert_eq!(shop(50, "").diagnosed("").causes, []);
+}
+
+#[test]
+fn every_report_has_the_causes_and_output_for_programs_stays_as_it_is() {
+    let shop = shop(2_000, THREE_FAULTS);
+    let ran = shop.diff(&[
+        "--stats", "--report", "r.md", "--report", "r.html", "--report", "r.xml",
+    ]);
+    assert_eq!(ran.stdout.lines().count(), 7);
+    for text in [
+        ran.stderr,
+        shop.read("r.md"),
+        shop.read("r.html"),
+        shop.read("r.xml"),
+    ] {
+        assert_holds(
+            &text,
+            &[
+                "5 h 30 min earlier",
+                "1,201 to 1,300",
+                "none found for 3 rows",
+            ],
+        );
+    }
+    let pair = "pairs: [{name: orders, source: {connection: source, table: orders}, target: {connection: target, table: orders}, recheck: 0s}]";
+    for printed in [shop.check(pair, "").stdout, shop.all("").stdout] {
+        let mut lines = printed.lines().skip_while(|it| !it.contains("changed"));
+        assert_holds(lines.nth(1).unwrap(), &["cause:", "5 h 30 min earlier"]);
+    }
+}
+
+#[test]
+fn a_mass_of_differences_is_sampled_and_hides_no_small_cause() {
+    let damage = "update orders set amount = amount * 100; update orders set note = upper(note) where id % 997 = 0;
+        delete from orders where id between 20001 and 33000";
+    let report = shop(40_000, damage).diagnosed("");
+    assert_causes(
+        &report,
+        &[
+            (
+                "scaled",
+                27_000,
+                "multiplied by 100 in the target in 27,000 rows (from a sample)",
+            ),
+            ("key_range", 13_000, "have id 20,001 to 33,000"),
+            ("case", 27, "in 27 rows: "),
+        ],
+    );
+    assert_eq!(
+        Vec::from_iter(report.causes.iter().map(|it| it.sampled)),
+        [true, true, false]
+    );
+}
+
+#[test]
+fn a_key_that_changed_in_a_large_table_is_no_hard_delete() {
+    let report = shop(30_000, "update orders set id = -id").diagnosed("");
+    assert_causes(
+        &report,
+        &[("key_changed", 60_000, "id is multiplied by -1")],
+    );
+}
+
+#[test]
+fn the_setting_that_a_cause_names_accepts_it() {
+    for damage in [
+        "note = upper(note)",
+        "note = note || '  '",
+        "amount = round(amount, 1)",
+        "seen_at = substr(seen_at, 1, 16) || ':00'",
+    ] {
+        let shop = shop(300, &format!("update orders set {damage}"));
+        let report = shop.diagnosed("");
+        let (_, setting) = report.causes[0].text.split_once("add ").unwrap();
+        assert_eq!(shop.diagnosed(setting).rows.different(), 0, "{setting}");
+    }
+}
+
+#[test]
+fn a_masked_column_s_values_stay_out_of_its_causes() {
+    let shop = shop(
+        2_000,
+        "update orders set note = 'hunter2' where id % 50 = 0; delete from orders where tenant = 'shop-7'",
+    );
+    assert_causes(
+        &shop.diagnosed(""),
+        &[
+            ("constant", 40, "\"hunter2\""),
+            ("segment", 21, "tenant = \"shop-7\""),
+        ],
+    );
+    assert_causes(
+        &shop.diagnosed("--mask note --mask tenant"),
+        &[
+            ("constant", 40, "note is one fixed value"),
+            ("segment", 21, "share one value of tenant"),
+        ],
+    );
+}
+
+#[test]
+fn old_versions_of_rows_are_not_blamed_on_their_columns() {
+    let lost_updates = "update orders set note = null, updated_at = datetime(updated_at, '-1 day') where id % 40 = 0";
+    assert_causes(
+        &shop(2_000, lost_updates).diagnosed(""),
+        &[("stale", 50, "older version")],
+    );
+    let shifted = "update orders set seen_at = datetime(seen_at, '-1 hour'), updated_at = datetime(updated_at, '-1 hour') where id % 40 = 0";
+    let causes = [
+        ("time_shift", 50, "updated_at"),
+        ("time_shift", 50, "seen_at"),
+    ];
+    assert_causes(&shop(2_000, shifted).diagnosed("-t updated_at"), &causes);
+    let silent = shop(
+        2_000,
+        "update orders set amount = amount + id where id % 40 = 0",
+    );
+    assert_causes(
+        &silent.diagnosed("-t updated_at"),
+        &[("stale", 50, "a write that does not set it")],
+    );
+    assert_causes(&silent.diagnosed(""), &[]);
+}
+
+#[test]
+fn a_table_without_a_key_gets_the_cause_of_its_edited_rows() {
+    let both = "create table orders (name text, amount decimal(9,2));
+        insert into orders with recursive g(n) as (select 1 union all select n + 1 from g where n < 500) select 'n' || n, n + 0.25 from g";
+    let shop = Shop::new(
+        Engine::Sqlite,
+        both,
+        "update orders set amount = amount * 100 where rowid % 10 = 0",
+    );
+    assert_causes(
+        &shop.diagnosed(""),
+        &[("scaled", 100, "multiplied by 100 in the target in 50 rows")],
+    );
+}
+
+#[test]
+fn long_values_and_epochs_and_an_empty_target_have_their_causes() {
+    let both = "create table orders (id int primary key, body blob, seen_at timestamp);
+        insert into orders with recursive g(n) as (select 1 union all select n + 1 from g where n < 30)
+        select n, cast(printf('%.*c', 70000 + n, 'x') as blob), datetime(1700000000 + n * 99991, 'unixepoch') from g";
+    let damage = "update orders set body = substr(body, 1, 65535), seen_at = datetime(unixepoch(seen_at) / 1000, 'unixepoch')";
+    let causes = [
+        ("truncated", 30, "cut at 65,535 bytes"),
+        ("scaled", 30, "1,000 times nearer to 1970"),
+    ];
+    assert_causes(
+        &Shop::new(Engine::Sqlite, both, damage).diagnosed(""),
+        &causes,
+    );
+    assert_causes(
+        &shop(30, "delete from orders").diagnosed(""),
+        &[("key_range", 30, "none of the 30 rows")],
+    );
+}

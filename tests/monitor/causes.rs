@@ -1,0 +1,109 @@
+//! Why a pair's rows differ: in its alert, its page and the API.
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const DAMAGE: &str = "
+    update orders set note = 'hunter2' where id % 2 = 0;
+    delete from orders where id between 61 and 80";
+
+fn result(daemon: &Daemon) -> Value {
+    let (_, pair) = daemon.request("GET", "/api/v1/pairs/orders", &[]);
+    serde_json::from_str::<Value>(&pair).unwrap()["result"].take()
+}
+
+fn causes(daemon: &Daemon) -> Vec<String> {
+    let told = |cause: &Value| format!("{} {}", cause["kind"].as_str().unwrap(), cause["rows"]);
+    result(daemon)["causes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(told)
+        .collect()
+}
+
+fn damaged() -> Site {
+    let site = Site::new();
+    for side in [&site.source, &site.target] {
+        side.execute("update orders set note = 'note ' || id");
+    }
+    site.target.execute(DAMAGE);
+    site
+}
+
+#[test]
+fn the_causes_lead_the_alert_outlast_a_restart_and_follow_the_open_rows() {
+    let (site, webhook) = (damaged(), Receiver::webhook());
+    let daemon = site
+        .configure(&orders(""), &webhook.as_only_webhook())
+        .start();
+    let alert = &webhook.wait_for(1)[0]["commonAnnotations"]["description"];
+    let lines = Vec::from_iter(alert.as_str().unwrap().lines());
+    assert_contains(
+        lines[2],
+        &["Cause: note is one fixed value in the target", "40 rows"],
+    );
+    assert_eq!(
+        lines[3],
+        "Cause: 20 missing rows have id 61 to 80: a lost batch?"
+    );
+    assert_contains(
+        &daemon.request("GET", "/pairs/orders", &[]).1,
+        &["Why rows differ", "id 61 to 80"],
+    );
+    daemon.stop();
+
+    let daemon = site.start();
+    assert_eq!(causes(&daemon), ["constant 40", "key_range 20"]);
+    site.target.execute(
+        "update orders set note = 'note ' || id; update orders set amount = 1 where id = 7",
+    );
+    daemon.run("orders", "scheduled");
+    assert_eq!(causes(&daemon), ["key_range 20"]);
+    assert_eq!(result(&daemon)["unexplained_rows"], 1);
+    site.source.execute(
+        "delete from orders where id between 61 and 80; update orders set amount = 1 where id = 7",
+    );
+    daemon.run("orders", "scheduled");
+    assert_eq!(causes(&daemon), [""; 0]);
+}
+
+#[test]
+fn a_cause_holds_a_value_only_for_as_long_as_values_are_kept() {
+    let site = damaged();
+    let daemon = site
+        .configure(&orders("keep_values: true"), "")
+        .start()
+        .after_runs(1);
+    assert_contains(&result(&daemon).to_string(), &["hunter2"]);
+    site.configure(&orders(""), "");
+    assert_eq!(daemon.reload().0, 200);
+    daemon.run("orders", "scheduled");
+    assert_eq!(causes(&daemon), ["constant 40", "key_range 20"]);
+    for path in [
+        "/pairs/orders",
+        "/api/v1/pairs/orders",
+        "/api/v1/pairs/orders/runs",
+    ] {
+        let (status, body) = daemon.request("GET", path, &[]);
+        assert!(status == 200 && !body.contains("hunter2"), "{body}");
+    }
+}
+
+#[test]
+fn rows_in_flight_have_no_cause_and_rows_beyond_the_cap_do() {
+    let site = damaged();
+    let pairs = [
+        pair("orders", "orders", "max_tracked_keys: 20"),
+        pair(
+            "patient",
+            "orders",
+            "update_column: updated_at, min_age: 30m",
+        ),
+    ];
+    let daemon = site.configure(&pairs, "").start().after_runs(2);
+    assert_eq!(causes(&daemon), ["constant 40", "key_range 20"]);
+    let (_, patient) = daemon.request("GET", "/api/v1/pairs/patient", &[]);
+    assert_contains(&patient, &[r#""causes":[]"#, r#""in_flight":60"#]);
+}
