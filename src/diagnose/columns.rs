@@ -198,11 +198,7 @@ impl Inquiry<'_> {
 
     /// Changes that nothing else explains, where the update column shows no write.
     pub(super) fn explain_silent_writes(&mut self) {
-        let Some(at) = self
-            .layout
-            .update
-            .filter(|it| *it < self.layout.compared_width)
-        else {
+        let Some(at) = self.named_update_column() else {
             return;
         };
         let silent = self.leads_where(|it| {
@@ -218,20 +214,23 @@ impl Inquiry<'_> {
         }
     }
 
+    /// Its compared cell. An age window may read it a second time, as an instant.
+    pub(super) fn named_update_column(&self) -> Option<usize> {
+        let name = self.layout.name(self.layout.update?);
+        (self.layout.key_width..self.layout.compared_width).find(|at| self.layout.name(*at) == name)
+    }
+
     /// The one that the user named, or else a time whose name says that it is one.
     pub(super) fn update_column(&self) -> Option<usize> {
-        let compared = self.layout.key_width..self.layout.compared_width;
         let is_named_so = |at: &usize| {
             let name = self.layout.name(*at).to_lowercase();
-            self.is_time(*at)
-                && ["updated", "update_", "_update", "modified"]
-                    .iter()
-                    .any(|it| name.contains(it))
+            ["updated", "update_", "_update", "modified"]
+                .iter()
+                .any(|it| name.contains(it))
+                && self.is_time(*at)
         };
-        match self.layout.update {
-            Some(at) => compared.contains(&at).then_some(at),
-            None => compared.into_iter().find(is_named_so),
-        }
+        let mut compared = self.layout.key_width..self.layout.compared_width;
+        (self.named_update_column()).or_else(|| compared.find(is_named_so))
     }
 }
 

@@ -30,6 +30,8 @@ pub(crate) struct Evidence {
     /// The lowest and the highest integer key of each [`Kind`], which a sample would miss.
     ends: [Option<[i64; 2]>; 3],
     pub agreeing: Vec<Context>,
+    /// The comparison stopped at its first differences, which says nothing of where they all are.
+    pub is_partial: bool,
 }
 
 /// It keeps one in 2^`level` of its rows.

@@ -215,7 +215,7 @@ impl Inquiry<'_> {
     /// True if that is all there is to say.
     pub(super) fn explain_empty_target(&mut self) -> bool {
         let rows = self.totals.rows;
-        let is_empty = rows.missing == rows.examined() && rows.target == 0;
+        let is_empty = rows.missing == rows.examined() && !self.evidence.is_partial;
         if is_empty {
             let text = format!(
                 "the target has none of the {} rows: a load that has not run?",

@@ -13,7 +13,7 @@ use crate::model::{CauseKind, Kind, Row, Timestamp, Value};
 
 /// Of one kind of cause in one group of rows.
 const MOST_NAMED: usize = 5;
-/// Without an update column, so many columns of times are tried in its place.
+/// So many columns of times are tried, the update column first.
 const TIMES_TRIED: usize = 3;
 
 /// Leads of one kind, and the rows that they are measured against.
@@ -37,7 +37,7 @@ impl<'a> Inquiry<'a> {
     /// The leads are of one kind, and in order.
     pub(super) fn locate(&mut self, mut leads: Vec<usize>) {
         leads.retain(|lead| !self.leads[*lead].case.origin.is_outside_scan);
-        if leads.len() < FEWEST {
+        if leads.len() < FEWEST || self.evidence.is_partial {
             return;
         }
         let mut group = Group {
@@ -53,7 +53,7 @@ impl<'a> Inquiry<'a> {
             self.update_column(),
             self.layout.key_width..self.layout.compared_width,
         );
-        let guesses = values.filter(|at| Some(*at) != update && self.layout.update.is_none());
+        let guesses = values.filter(|at| Some(*at) != update);
         let times = update
             .into_iter()
             .chain(guesses)
@@ -151,7 +151,7 @@ impl<'a> Inquiry<'a> {
             _ => None,
         };
         // A time that merely grows with the key says nothing new, unless it is the one that the user named.
-        let is_write_time = self.layout.update == Some(at);
+        let is_write_time = self.named_update_column() == Some(at);
         let leads = group
             .leads
             .iter()

@@ -52,6 +52,10 @@ impl Inquiry<'_> {
                 "differs only in upper and lower case",
                 "a step that changes case",
             ),
+            Sign::LeadingZeros => said(
+                "differs only in leading zeros",
+                "text that was taken for a number",
+            ),
             Sign::Spelling(_) => said("is only spelt otherwise", "two exporters"),
             Sign::Encoded(Encoding::Latin1 { is_target: true }) => said(
                 "is UTF-8 read as Latin-1 in the target",

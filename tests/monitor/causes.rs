@@ -70,13 +70,18 @@ fn the_causes_lead_the_alert_outlast_a_restart_and_follow_the_open_rows() {
 }
 
 #[test]
-fn a_cause_holds_a_value_only_for_as_long_as_values_are_kept() {
-    let site = damaged();
+fn a_cause_holds_a_value_only_for_as_long_as_values_are_kept_and_never_in_an_alert() {
+    let (site, webhook) = (damaged(), Receiver::webhook());
     let daemon = site
-        .configure(&orders("keep_values: true"), "")
+        .configure(&orders("keep_values: true"), &webhook.as_only_webhook())
         .start()
         .after_runs(1);
     assert_contains(&result(&daemon).to_string(), &["hunter2"]);
+    let alert = webhook.wait_for(1)[0].to_string();
+    assert!(
+        alert.contains("one fixed value") && !alert.contains("hunter2"),
+        "{alert}"
+    );
     site.configure(&orders(""), "");
     assert_eq!(daemon.reload().0, 200);
     daemon.run("orders", "scheduled");

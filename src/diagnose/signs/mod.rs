@@ -20,6 +20,7 @@ pub(super) enum Sign {
     Case,
     /// The rule that reads both alike.
     Spelling(Normalization),
+    LeadingZeros,
     Encoded(Encoding),
     Removed(Removed),
     CutAt(Removed),
@@ -69,7 +70,7 @@ impl Sign {
         match self {
             Self::Whitespace { .. } => CauseKind::Whitespace,
             Self::Case => CauseKind::Case,
-            Self::Spelling(_) => CauseKind::Spelling,
+            Self::Spelling(_) | Self::LeadingZeros => CauseKind::Spelling,
             Self::Encoded(_) => CauseKind::Encoding,
             Self::Removed(_) | Self::CutAt(_) => CauseKind::CharactersRemoved,
             Self::ValueOf(_) => CauseKind::ColumnsSwapped,

@@ -65,6 +65,9 @@ pub(super) fn bytes(value: &Value) -> Option<&[u8]> {
 }
 
 pub(super) fn signs(source: &Value, target: &Value, signs: &mut Vec<Sign>) {
+    if is_padded(source, target) || is_padded(target, source) {
+        signs.push(Sign::LeadingZeros);
+    }
     let Some(b) = bytes(target) else { return };
     let Some(a) = bytes(source) else {
         let is_decimal = Number::of(source).is_some_and(|it| unscaled(target) == Some(it.digits));
@@ -78,6 +81,13 @@ pub(super) fn signs(source: &Value, target: &Value, signs: &mut Vec<Sign>) {
         }
         _ => signs.extend((!b.is_empty() && a.starts_with(b)).then_some(Sign::CutToBytes(b.len()))),
     }
+}
+
+/// Whether the first is the other's digits behind zeros, as a postcode is before a spreadsheet has had it.
+fn is_padded(padded: &Value, other: &Value) -> bool {
+    matches!(padded, Value::Text(text) if text.starts_with('0')
+        && text.bytes().all(|it| it.is_ascii_digit())
+        && text.trim_start_matches('0') == other.to_string().trim_start_matches('0'))
 }
 
 fn edited(a: &str, b: &str, signs: &mut Vec<Sign>) {

@@ -166,6 +166,7 @@ impl Tally {
         let (layout, purpose) = (&self.plan.layout, &self.plan.purpose);
         self.evidence.agreeing =
             (self.agreeing).into_rows(AGREEING_PER_CASE * self.evidence.cases().count());
+        self.evidence.is_partial = stopped;
         let diagnosis =
             (self.evidence).diagnose(layout, &self.totals, !purpose.hides_values, |it| {
                 it.origin.is_reported()

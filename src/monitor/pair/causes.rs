@@ -61,26 +61,35 @@ impl Causes {
         before: Option<Differences>,
     ) {
         let open = figures.open();
-        if open.rows.total() == 0 {
-            figures.diagnosis = Diagnosis::default();
-            self.runs
-                .retain(|_, _| figures.in_flight + figures.unverified + figures.accepted > 0);
-        } else if self.diagnosed.as_ref() != Some(&open) {
-            match self.diagnose(pair, ledger, &open) {
-                Some(diagnosis) => figures.diagnosis = diagnosis,
-                None if before.as_ref() == Some(&open) && !figures.diagnosis.causes.is_empty() => {}
-                None => {
-                    figures.diagnosis = Diagnosis {
-                        causes: Vec::new(),
-                        unexplained_rows: open.rows.total(),
-                    }
-                }
-            }
-            self.diagnosed = Some(open);
+        if open.rows.total() + figures.in_flight + figures.unverified + figures.accepted == 0 {
+            self.runs.clear();
         }
+        if self.diagnosed.as_ref() == Some(&open) {
+            return;
+        }
+        match self.diagnose(ledger, &open, false) {
+            Some(diagnosis) => {
+                figures.diagnosis = diagnosis;
+                figures.full_diagnosis = pair
+                    .keep_values
+                    .then(|| self.diagnose(ledger, &open, true))
+                    .flatten();
+            }
+            None if before.as_ref() == Some(&open) && !figures.diagnosis.causes.is_empty() => {}
+            None => figures.forget_causes(),
+        }
+        self.diagnosed = Some(open);
     }
 
-    fn diagnose(&self, pair: &Pair, ledger: &Ledger, open: &Differences) -> Option<Diagnosis> {
+    fn diagnose(
+        &self,
+        ledger: &Ledger,
+        open: &Differences,
+        shows_values: bool,
+    ) -> Option<Diagnosis> {
+        if open.rows.total() == 0 {
+            return None;
+        }
         let entries = ledger
             .entries()
             .filter_map(|(_, it)| Some((Evidence::rank(&it.key.as_ref()?.0[..]), it.counts())));
@@ -118,7 +127,7 @@ impl Causes {
         };
         let mut diagnosis = run
             .evidence
-            .diagnose(&run.layout, &totals, pair.keep_values, is_open);
+            .diagnose(&run.layout, &totals, shows_values, is_open);
         diagnosis.causes.truncate(MOST_CAUSES);
         Some(diagnosis)
     }

@@ -138,9 +138,9 @@ impl PairMonitor {
             batch.clear_ledger(&pair.name);
             working.ledger.mark_all_unsaved();
         }
-        if afresh || hides_more && (state.keeps_values || *mask != state.mask) {
+        if afresh || *mask != state.mask || pair.keep_values != state.keeps_values {
             working.causes = Causes::default();
-            (state.figures.iter_mut()).for_each(|it| it.diagnosis.causes.clear());
+            state.figures.iter_mut().for_each(Figures::forget_causes);
         }
         working.lookout = None;
         working.ledger.drop_what_no_run_will_refresh(&pair);

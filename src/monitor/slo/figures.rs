@@ -218,8 +218,11 @@ pub(crate) struct Figures {
     pub oldest_difference: Option<Time>,
     pub oldest_hard_delete: Option<Time>,
     pub examples: Vec<Example>,
-    /// Of the open differences.
+    /// Of the open differences. It names no cell's value, so alerts may hold it.
     pub diagnosis: Diagnosis,
+    /// The same with values, under `keep_values`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub full_diagnosis: Option<Diagnosis>,
 }
 
 impl Figures {
@@ -229,6 +232,20 @@ impl Figures {
         scopes
             .into_iter()
             .filter_map(|(name, scope)| Some((name, scope.as_ref()?)))
+    }
+
+    /// For the pages and the API.
+    pub fn shown_diagnosis(&self) -> &Diagnosis {
+        self.full_diagnosis.as_ref().unwrap_or(&self.diagnosis)
+    }
+
+    /// Leaves the open differences without a cause.
+    pub fn forget_causes(&mut self) {
+        self.full_diagnosis = None;
+        self.diagnosis = Diagnosis {
+            causes: Vec::new(),
+            unexplained_rows: self.open().rows.total(),
+        };
     }
 
     /// Every open difference, which the widest scope holds.

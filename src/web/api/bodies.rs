@@ -187,7 +187,7 @@ fn result<'a>(status: &Status, figures: &'a Figures) -> PairResult<'a> {
     });
     PairResult {
         scopes: scopes.collect(),
-        diagnosis: &figures.diagnosis,
+        diagnosis: figures.shown_diagnosis(),
         hard_deletes: figures.hard_deletes,
         in_flight: figures.in_flight,
         unverified: figures.unverified,

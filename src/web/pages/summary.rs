@@ -144,7 +144,7 @@ fn tile(label: &str, link: String, figure: Option<String>, is_bad: bool, detail:
 /// Why the open differences differ. Without a cause there is no card.
 pub(super) fn causes(status: &Status, view: &View) -> Markup {
     let Some(diagnosis) =
-        (status.figures().map(|it| &it.diagnosis)).filter(|it| !it.causes.is_empty())
+        (status.figures().map(|it| it.shown_diagnosis())).filter(|it| !it.causes.is_empty())
     else {
         return html! {};
     };

@@ -205,3 +205,19 @@ fn long_values_and_epochs_and_an_empty_target_have_their_causes() {
         &[("key_range", 30, "none of the 30 rows")],
     );
 }
+
+#[test]
+fn the_first_rows_of_a_comparison_that_stopped_form_no_stretch() {
+    let shop = shop(2_000, "delete from orders where id % 10 > 0 or id < 500");
+    assert_causes(&shop.diagnosed("--limit 100"), &[]);
+}
+
+#[test]
+fn postcodes_that_became_numbers_have_lost_their_zeros() {
+    let both = "create table orders (id int primary key, zip text); insert into orders values (1, '01067'), (2, '80331')";
+    let shop = Shop::new(Engine::Sqlite, both, "update orders set zip = zip + 0");
+    assert_causes(
+        &shop.diagnosed(""),
+        &[("spelling", 1, "zip differs only in leading zeros")],
+    );
+}
