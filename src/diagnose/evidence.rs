@@ -47,7 +47,7 @@ pub(crate) struct Case {
     pub origin: Origin,
     /// The source's cells, key first, or the target's if the row is extra.
     pub(super) row: Context,
-    /// Those that differ in a changed row.
+    /// Those that differ in a changed row, in order.
     pub(super) cells: Vec<Cell>,
 }
 
@@ -95,7 +95,8 @@ impl Cell {
 
 impl Case {
     pub(super) fn cell(&self, at: usize) -> Option<&Cell> {
-        self.cells.iter().find(|cell| cell.at == at)
+        let found = self.cells.binary_search_by_key(&at, |cell| cell.at);
+        Some(&self.cells[found.ok()?])
     }
 
     fn strata(&self) -> impl Iterator<Item = usize> {

@@ -95,7 +95,15 @@ impl Inquiry<'_> {
 
     /// The leads that are alike in all cells but the `free` ones, if there are more than by chance.
     fn twins(&self, free: std::ops::Range<usize>) -> Vec<Sides<usize>> {
-        let likeness = |row: &Context| Evidence::rank((row.get(..free.start), row.get(free.end..)));
+        // Changing a key is a write.
+        let update = self.update_column();
+        let likeness = |row: &Context| {
+            let cells = row
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| !free.contains(at) && Some(*at) != update);
+            cells.fold(0, |hash, cell| Evidence::rank((hash, cell)))
+        };
         let mut groups = HashMap::<u64, (Sides<Vec<usize>>, usize)>::new();
         let mut lone = Sides::<usize>::default();
         for (lead, it) in self

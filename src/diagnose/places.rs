@@ -280,7 +280,7 @@ impl<'a> Inquiry<'a> {
         }
         let surprises = counts.into_iter().filter_map(|(shared, (hits, usual))| {
             let (share, usual_share) = (hits as f64 / own as f64, usual as f64 / others as f64);
-            let is_rare = share >= 10.0 * usual_share || share >= 0.9 && usual_share <= 0.35;
+            let is_rare = share >= 10.0 * usual_share;
             let surprise = surprise(hits, hits + usual, own as f64 / (own + others) as f64);
             (is_rare && surprise >= needed).then_some((surprise, shared, usual))
         });

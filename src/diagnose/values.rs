@@ -58,11 +58,14 @@ pub(super) fn explain<'a>(
             }
             let tried = tried.entry(sign.kind()).or_default();
             *tried += 1;
+            let is_new_text = matches!(sign, Sign::Constant(Value::Text(_)))
+                && hits == clues.len()
+                && noise.chance_of(sign) == 0.0;
             *tried <= TRIED
                 && is_beyond(noise.chance_of(sign))
                 && is_beyond(rival(sign, &clues, &noise) / clues.len() as f64)
                 && is_beyond(chance_by_small_steps(sign, &clues))
-                && (has_varied_sources(sign, &clues) || noise.has_two_values)
+                && (has_varied_sources(sign, &clues) || noise.has_two_values || is_new_text)
         });
         let Some(sign) = believed.map(|(sign, _)| sign.clone()) else {
             return found;
@@ -108,7 +111,7 @@ impl Noise {
     fn among(values: &[&Value]) -> Self {
         let (mut random, mut counts, mut pairs) = (fastrand::Rng::with_seed(0), HashMap::new(), 0);
         let mut draw = || values[random.usize(..values.len())];
-        for _ in 0..RANDOM_PAIRS.min(10 * values.len()) {
+        for _ in 0..RANDOM_PAIRS.min(3 * values.len()) {
             let source = draw();
             if let Some(target) = (0..50).map(|_| draw()).find(|it| *it != source) {
                 pairs += 1;
@@ -151,13 +154,13 @@ fn rival(sign: &Sign, clues: &[Clue<'_>], noise: &Noise) -> f64 {
     rivals.skip(allowed).map(unexpected).fold(0.0, f64::max)
 }
 
-/// How often a value lands on a round one if it moves as far as another cell did.
+/// How often a value shows the sign if it moves as far as another cell did. Adding 1 rounds every tenth number.
 fn chance_by_small_steps(sign: &Sign, clues: &[Clue<'_>]) -> f64 {
-    if !matches!(sign, Sign::Rounded(..) | Sign::Float(_)) {
+    if !matches!(sign, Sign::Rounded(..) | Sign::Float(_) | Sign::Scaled(_)) {
         return 0.0;
     }
     let (mut random, mut hits, mut tries) = (fastrand::Rng::with_seed(0), 0, 0);
-    for _ in 0..(RANDOM_PAIRS / 2).min(10 * clues.len()) {
+    for _ in 0..(3 * clues.len()).clamp(50, RANDOM_PAIRS / 2) {
         let [own, other] = [(); 2].map(|()| &clues[random.usize(..clues.len())].cell.values);
         if own.source != other.source {
             let moved = signs::moved_like(&own.source, other);

@@ -236,7 +236,7 @@ impl Inquiry<'_> {
                 "an unchanged TOAST value, without REPLICA IDENTITY FULL",
             ),
             Sign::Constant(value) => (
-                format!("is {} in the target, whatever the source has,", one(value)),
+                format!("is {} in the target", one(value)),
                 "a placeholder, or a column that was never backfilled",
             ),
         }

@@ -153,13 +153,10 @@ fn scaled(a: Number, b: Number, signs: &mut Vec<Sign>) {
     if !ratio.is_normal() {
         return;
     }
-    // A target of few digits would fit any factor near the right one.
+    // Between small or near numbers, the last digit would make many factors fit.
     let unit = 10_f64.powi(b.exponent.min(0));
-    let slack = if target.abs() >= 20.0 * unit {
-        unit * 0.999
-    } else {
-        0.0
-    };
+    let is_coarse = target.abs().min((target - source).abs()) < 20.0 * unit;
+    let slack = if is_coarse { 0.0 } else { unit * 0.999 };
     let (magnitude, mut last) = (ratio.abs().log10().floor() as i32, Number::new(1, 0));
     for exponent in (magnitude - 3..=magnitude).rev() {
         let factor = Number::new((ratio / 10_f64.powi(exponent)).round() as i128, exponent);

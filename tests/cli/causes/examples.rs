@@ -221,3 +221,12 @@ fn postcodes_that_became_numbers_have_lost_their_zeros() {
         &[("spelling", 1, "zip differs only in leading zeros")],
     );
 }
+
+#[test]
+fn adding_a_little_is_neither_a_factor_nor_rounding() {
+    let both = "create table orders (id int primary key, small int, narrow int, cents decimal(9,2));
+        insert into orders with recursive g(n) as (select 1 union all select n + 1 from g where n < 3000)
+        select n, n * 7919 % 1999, 10000 + n * 7919 % 199, n * 7919 % 1999 / 100.0 from g";
+    let damage = "update orders set small = small + 1, narrow = narrow + 100, cents = round(cents + 0.01, 2) where id % 7 = 0";
+    assert_causes(&Shop::new(Engine::Sqlite, both, damage).diagnosed(""), &[]);
+}
