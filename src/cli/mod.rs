@@ -11,6 +11,7 @@ mod logging;
 mod progress;
 #[cfg(feature = "lake")]
 mod reconcile;
+mod repair;
 mod report;
 mod run;
 mod schema;

@@ -38,9 +38,10 @@ pub(crate) use retry::restarting;
 pub(crate) use scan::{Field, KeyRange, Lookup, Scan, Selection, Slice, Written};
 pub(crate) use side::SideOptions;
 pub(crate) use sink::{Batch, RowSink};
-pub(crate) use sql::{Edits, Grade, Rows, SqlConnector, Trial};
+pub(crate) use sql::{Cell, Edits, Grade, Memory, SqlConnector, Trial};
 pub(crate) use structure::{
-    Claim, Counter, ForeignKey, Item, Key, Partition, Position, Structure, Terms, Wording,
+    Claim, Counter, ForeignKey, Item, Key, Partition, Position, Reference, Structure, Terms, Ties,
+    Wording,
 };
 
 use address::Address;

@@ -30,7 +30,7 @@ pub struct Diff {
 pub(crate) struct Purpose {
     pub young_rows: YoungRows,
     pub materialize: Option<Materialize>,
-    /// Needed before findings can go into a [`super::RepairScript`].
+    /// Needed before findings can go into a repair.
     pub repairable: bool,
     /// The keys of findings are stored, so none may be masked.
     pub stores_keys: bool,

@@ -109,8 +109,9 @@ impl Materialized {
                 })
             });
             let values = Vec::from_iter(flags.map(|flag| Value::Int(flag.into())).chain(cells));
-            let cells = Vec::from_iter(columns.iter().map(|(column, _)| column).zip(&values));
-            statements.push(edits.insert(&reference, &cells)?);
+            let cells = (columns.iter().zip(&values))
+                .map(|((column, _), value)| Ok((column, edits.literal(column, value)?)));
+            statements.push(edits.insert(&reference, &cells.collect::<Result<Vec<_>>>()?, None));
         }
         let database = source.connector().sql("writing")?;
         database

@@ -26,6 +26,7 @@ pub use run::{Progress, Run};
 pub(crate) use builder::{Purpose, YoungRows};
 pub(crate) use confirm::finding::Finding;
 pub(crate) use confirm::lookout::Lookout;
+pub(crate) use confirm::lookup::Rereader;
 pub(crate) use materialize::Materialize;
 pub(crate) use plan::{Inspection, Plan};
 pub(crate) use reader::Reader;

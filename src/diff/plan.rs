@@ -96,15 +96,8 @@ impl Plan {
                 .await
                 .map_err(|it| it.screened(contexts[side].hides_errors).at(side))?;
         }
-        if purpose.repairable {
+        if purpose.repairable && databases.target.edits().is_ok() && !described.target.is_log() {
             layout.carry_stored_cells();
-            let edits = databases.target.edits();
-            edits.map_err(|error| error.at(Side::Target))?;
-            if described.target.is_query || described.target.is_log() {
-                return Err(Error::invalid(
-                    "a repair script needs a table as the target, not a query or a change log",
-                ));
-            }
         }
         let clock = match options.min_age.or(options.max_age) {
             Some(_) => connector(Side::Source)

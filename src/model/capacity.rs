@@ -57,6 +57,22 @@ impl Column {
         }
     }
 
+    /// The highest number that it holds, if it holds exact numbers.
+    pub(crate) fn highest(&self) -> Option<f64> {
+        match self.capacity() {
+            Capacity::Exact { high, .. } => Some(high),
+            _ => None,
+        }
+    }
+
+    /// The length of its longest value, if it holds any text or bytes.
+    pub(crate) fn longest(&self) -> Option<f64> {
+        match self.capacity() {
+            Capacity::Length(length) => Some(length),
+            _ => None,
+        }
+    }
+
     /// The labels of an enum or set.
     pub(crate) fn labels(&self) -> Option<Vec<String>> {
         let (name, list) = self.declaration().split_once('(')?;

@@ -31,6 +31,7 @@ pub(crate) use pair::decisions::{Decision, DecisionKind, Order, Refusal, Terms};
 pub(crate) use pair::history::{DURATION_BUCKETS, RunDetail, RunOutcome, RunRecord};
 pub(crate) use pair::message::describe_key;
 pub(crate) use pair::observe::within_timeout;
+pub(crate) use pair::repair::why_no_script;
 pub(crate) use pair::state::TREND_LENGTH;
 pub(crate) use pair::status::{Activity, DatabaseStatus, Health, Status};
 pub(crate) use slo::figures::{Counts, Differences, Figures, Scope};

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use axum::body::to_bytes;
 use axum::extract::Request;
-use axum::http::{Method, StatusCode};
+use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Map, Value, json};
@@ -47,7 +47,8 @@ pub(super) async fn answer(request: Request, next: Next) -> Response {
     }
     let (uri, is_page) = (head.uri.clone(), wants_page(&head.headers));
     let mut response = next.run(Request::from_parts(head, body.into())).await;
-    if !is_page || response.status() == StatusCode::FORBIDDEN {
+    let is_file = response.headers().contains_key(header::CONTENT_DISPOSITION);
+    if !is_page || is_file || response.status() == StatusCode::FORBIDDEN {
         return response;
     }
 

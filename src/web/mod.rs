@@ -1,4 +1,4 @@
-//! The daemon's HTTP routes. No page and no scrape queries a compared database.
+//! The daemon's HTTP routes. No page view and no scrape queries a compared database.
 
 mod access;
 mod api;

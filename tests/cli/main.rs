@@ -14,6 +14,7 @@ mod output;
 mod parity;
 mod passwords;
 mod refusals;
+mod repair;
 mod reports;
 #[cfg(unix)]
 mod running;

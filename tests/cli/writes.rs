@@ -1,24 +1,7 @@
-//! `--repair-sql`, which never writes to a database, and `--materialize-to-table`, which does.
+//! `--materialize-to-table`, the one flag that writes to a database.
 
 use crate::common::{Engine, Scratch, assert_holds};
 use crate::fixture::{DAMAGE, ORDERS, Shop, diff};
-
-#[test]
-fn repair_statements_are_written_and_not_run() {
-    let shop = Shop::damaged();
-    shop.diff(&["--repair-sql", "repair.sql"]).exits(1);
-    shop.diff(&[]).exits(1);
-    shop.target.execute(&shop.read("repair.sql"));
-    shop.diff(&[]).exits(0);
-}
-
-#[test]
-fn a_slip_of_the_path_does_not_replace_a_database() {
-    let shop = Shop::damaged();
-    let file = shop.target.url().replace("sqlite://", "");
-    (shop.diff(&["--repair-sql", &file])).fails_with(&["is a database"]);
-    assert_eq!(shop.target.value("select count(*) from orders"), "4");
-}
 
 fn materializes(engine: Engine) {
     let copy = format!("{ORDERS}{DAMAGE}").replace("orders", "copy");

@@ -18,6 +18,7 @@ mod chromium;
 mod http;
 mod limits;
 mod pages;
+mod repair;
 
 /// A pair's name with all that means something in a URL, in HTML or to a shell.
 const ODD_NAME: &str = r#"a "b" <i>&c?d#e%41+é\"#;

@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::config_file::ConfigFile;
-use super::report::{Examined, Format, Gate, Whole, samples_for_each};
+use super::repair::{LACKS_TABLE, ScriptFile};
+use super::report::{Examined, Format, Gate, Whole, remove_stale, replaceable, samples_for_each};
 use super::stdout::{Stdout, print};
 use super::{Verdict, signals, tell};
 use crate::config::{Config, Pair, Role, Share};
@@ -26,6 +27,7 @@ use crate::model::{Error, Outcome, Report, Result, format_age, parse_age};
 use crate::monitor::{
     Breach, Differences, Figures, Scope, Unverified, breaches, unverified, within_timeout,
 };
+use crate::repair::Repair;
 use crate::text::{self, counted};
 use crate::verdict::Standing;
 
@@ -85,6 +87,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "PATH")]
     report: Vec<PathBuf>,
 
+    /// Write one script that repairs the targets of these pairs, which must be in one database. It is not run
+    #[arg(long, value_name = "PATH")]
+    repair_sql: Option<PathBuf>,
+
     /// The same as `--report -`
     #[arg(long, conflicts_with = "report")]
     json: bool,
@@ -122,6 +128,17 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     let (on_stdout, paths): (Vec<_>, Vec<_>) =
         args.report.iter().partition(|it| *it == Path::new("-"));
     let prints_json = args.json || !on_stdout.is_empty();
+    if let Some(path) = &args.repair_sql {
+        ensure!(path != Path::new("-"), "--repair-sql needs a file's path");
+        ensure!(
+            !paths.contains(&path),
+            "two outputs go to {}",
+            path.display()
+        );
+        replaceable(path, Some(("--config", &args.file.path)))?;
+        remove_stale(path, None)?;
+    }
+    let script = ScriptFile::create(args.repair_sql.as_deref())?;
     let reports = paths
         .iter()
         .map(|path| files::create(path, &args.file.path));
@@ -148,7 +165,16 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
             coverage::find_unnamed(&config, &selection, &mut whole).await;
         }
         args.apply_to(&mut selection.pairs);
-        let results = check_all(selection.pairs, &config, &args, !prints_json).await?;
+        let targets = selection.pairs.iter().map(|pair| {
+            let connection = &config.connections[&pair.comparison.target.connection];
+            (pair.name.as_str(), &connection.database)
+        });
+        let repair = script.as_ref().map(|_| Repair::new(targets)).transpose()?;
+        let repair = repair.as_ref();
+        let results = check_all(selection.pairs, &config, &args, repair, !prints_json).await?;
+        if let Some((script, repair)) = script.zip(repair) {
+            script.write(repair).await?.publish()?;
+        }
         anyhow::Ok((results, selection.notes))
     };
     let results = stop.run_until_cancelled(compare).await;
@@ -265,6 +291,7 @@ async fn check_all(
     pairs: Vec<Pair>,
     config: &Config,
     args: &Args,
+    repair: Option<&Repair>,
     prints_text: bool,
 ) -> anyhow::Result<Vec<PairResult>> {
     let slots = &Arc::new(Semaphore::new(config.max_concurrent_runs));
@@ -272,8 +299,13 @@ async fn check_all(
         let slot = slots.clone().acquire_owned().await;
         let slot = slot.expect("the slots are never closed");
         // Boxed, so that thousands of pairs that wait do not each hold the space of a run.
-        let checked = Box::pin(check(&pair, config, args, slot));
+        let checked = Box::pin(check(&pair, config, args, repair, slot));
         let result = within_timeout(pair.timeout.saturating_add(args.wait), checked).await;
+        match repair {
+            Some(repair) if pair.role == Role::Missing => repair.note(&pair.name, LACKS_TABLE),
+            Some(repair) => repair.end(&pair.name, result.as_ref().ok().map(|it| &it.report)),
+            None => {}
+        }
         (pair, result)
     });
     let mut checks: FuturesOrdered<_> = checks.collect();
@@ -296,6 +328,7 @@ async fn check(
     pair: &Pair,
     config: &Config,
     args: &Args,
+    repair: Option<&Repair>,
     slot: OwnedSemaphorePermit,
 ) -> Result<Checked> {
     match &pair.role {
@@ -306,12 +339,16 @@ async fn check(
     let window = pair.comparison.options.max_age;
     let mut diff = (pair.comparison.diff(config)).max_unverified(pair.slo.max_unverified.ratio());
     diff.purpose.young_rows = YoungRows::Watched { at_most: args.wait };
+    diff.purpose.repairable = repair.is_some();
     let mut run = diff.start_in(slot);
     let (mut different, progress) = (Differences::default(), run.progress());
     let count = async {
         while let Some(finding) = run.next_finding().await {
             if finding.standing() == Standing::Confirmed {
                 different.add(finding.kind(), finding.counts().into(), &[]);
+                if let Some(repair) = repair {
+                    repair.add(&pair.name, finding);
+                }
             }
         }
     };

@@ -15,6 +15,7 @@ use crate::discover::{Scope, Waiver};
 #[cfg(feature = "lake")]
 use crate::lake::takes_in;
 use crate::model::{Side, Sides};
+use crate::repair::Repair;
 use crate::secret::is_connection_string;
 
 const DEFAULT_TABLE_WRITE_LIMIT: u64 = 1000;
@@ -62,6 +63,7 @@ pub(super) struct Job {
     pub json: bool,
     pub reports: Vec<(Format, PathBuf)>,
     pub repair_sql: Option<PathBuf>,
+    pub repair: Option<Repair>,
     pub exit_zero: bool,
     pub log_level: tracing::Level,
     pub interactive: bool,
@@ -161,7 +163,9 @@ impl Job {
         } else {
             Print::Rows
         };
+        let repair = (flags.repair_sql.as_ref()).map(|_| Repair::new([("", &databases.target)]));
         Ok(Self {
+            repair: repair.transpose().context(Side::Target)?,
             subject: Subject::of(&diff),
             diff,
             scope: None,
@@ -273,7 +277,6 @@ fn check(flags: &Flags) -> anyhow::Result<()> {
 fn check_for_many(flags: &Flags, is_cutover: bool) -> anyhow::Result<()> {
     let has_csv = output_paths(flags).any(|(_, is_csv)| is_csv);
     let for_one = [
-        ("--repair-sql", flags.repair_sql.is_some()),
         (
             "--materialize-to-table",
             flags.materialize_to_table.is_some(),

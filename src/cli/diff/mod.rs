@@ -19,6 +19,7 @@ use self::job::{Job, Print};
 use self::rows::Rows;
 pub(super) use self::summary::{stats, stats_json, verdict_with};
 use super::progress::{Bar, TICK};
+use super::repair::ScriptFile;
 use super::report::{Draft, Files, Subject};
 use super::signals::stop_token;
 use super::stdout::{Stdout, print};
@@ -59,7 +60,8 @@ async fn carry_out(job: &Job) -> anyhow::Result<Verdict> {
 }
 
 async fn compare(job: &Job) -> anyhow::Result<Verdict> {
-    let (mut files, drafts) = Files::create(&job.reports, job.repair_sql.as_deref())?;
+    let (mut files, mut drafts) = Files::create(&job.reports)?;
+    let script = ScriptFile::create(job.repair_sql.as_deref())?;
     let mut rows = Rows::new(job);
     let Subject { urls, tables } = &job.subject;
     for side in Side::BOTH {
@@ -83,6 +85,9 @@ async fn compare(job: &Job) -> anyhow::Result<Verdict> {
                 if finding.standing() == Standing::Confirmed {
                     files.add(&columns, &finding)?;
                     rows.add(&columns, &finding);
+                    if let Some(repair) = &job.repair {
+                        repair.add(&tables.target, finding);
+                    }
                 }
                 rows.is_full()
             }
@@ -94,7 +99,7 @@ async fn compare(job: &Job) -> anyhow::Result<Verdict> {
         if due {
             stdout.print(rows.take()).await?;
             // Only printing a difference can find the pipe closed, so the verdict is known.
-            if stdout.is_closed() && files.is_empty() {
+            if stdout.is_closed() && files.is_empty() && script.is_none() {
                 return Ok(Verdict::Fail);
             }
         }
@@ -105,6 +110,10 @@ async fn compare(job: &Job) -> anyhow::Result<Verdict> {
     tracing::info!("finished in {}", report::describe_cost(&report));
     files.finish(&job.subject, &columns, &report)?;
     print_ending(job, &rows, &report, &mut stdout).await?;
+    if let Some((script, repair)) = script.zip(job.repair.as_ref()) {
+        repair.end(&tables.target, Some(&report));
+        drafts.push(script.write(repair).await?);
+    }
     drafts.into_iter().try_for_each(Draft::publish)?;
     verdict(&report)
 }

@@ -11,13 +11,16 @@ use tokio::sync::Semaphore;
 use super::job::{Job, Print};
 use crate::cli::Verdict;
 use crate::cli::progress::{Bar, TICK};
+use crate::cli::repair::{LACKS_TABLE, ScriptFile};
 use crate::cli::report::{Draft, Examined, Files, Format, Gate, Whole, samples_for_each};
 use crate::cli::stdout::print;
 use crate::connect::Relation;
 use crate::diff::{Diff, Progress, Run};
 use crate::discover::{Fate, Scope, discover};
 use crate::model::{Report, Result, Side};
+use crate::repair::Repair;
 use crate::text::{self, counted};
+use crate::verdict::Standing;
 
 /// For each table, on a terminal.
 const ROWS_PRINTED: usize = 5;
@@ -30,7 +33,8 @@ struct Task {
 }
 
 pub(super) async fn compare(job: &Job) -> anyhow::Result<Verdict> {
-    let (files, drafts) = Files::create(&job.reports, None)?;
+    let (files, mut drafts) = Files::create(&job.reports)?;
+    let script = ScriptFile::create(job.repair_sql.as_deref())?;
     let mut whole = Whole::new(if job.is_cutover {
         Gate::Cutover
     } else {
@@ -63,6 +67,9 @@ pub(super) async fn compare(job: &Job) -> anyhow::Result<Verdict> {
         Print::Rows | Print::Plans => whole.terminal(options.samples.unwrap_or(ROWS_PRINTED)),
     })
     .await?;
+    if let Some((script, repair)) = script.zip(job.repair.as_ref()) {
+        drafts.push(script.write(repair).await?);
+    }
     drafts.into_iter().try_for_each(Draft::publish)?;
     whole.verdict()
 }
@@ -76,6 +83,13 @@ async fn find_tables(job: &Job, scope: &Scope, whole: &mut Whole) -> anyhow::Res
     whole
         .add_inventory("", &job.databases, scope, &inventory)
         .await;
+    for table in &inventory.tables {
+        match (&job.repair, &table.fate) {
+            (Some(repair), Fate::Missing) => repair.note(&table.name, LACKS_TABLE),
+            (Some(repair), Fate::Unclear(_)) => repair.end(&table.name, None),
+            _ => {}
+        }
+    }
     let paired = Vec::from_iter(inventory.tables.iter().filter(|it| it.fate == Fate::Paired));
     let mut tasks = Vec::new();
     for found in &paired {
@@ -124,7 +138,8 @@ async fn run_all(job: &Job, tasks: &[Task], whole: &mut Whole) -> BTreeSet<Strin
                 tracing::info!("comparing {}", text::line(&tasks[started].name));
                 let run = tasks[started].diff.start_in(slot);
                 running.insert(started, run.progress());
-                runs.push(examine(run).map(move |result| (started, result)));
+                let examined = examine(run, &tasks[started].name, job.repair.as_ref());
+                runs.push(examined.map(move |result| (started, result)));
                 started += 1;
             }
         }
@@ -132,9 +147,20 @@ async fn run_all(job: &Job, tasks: &[Task], whole: &mut Whole) -> BTreeSet<Strin
     named
 }
 
-async fn examine(run: Run) -> Result<(Report, Examined)> {
+async fn examine(mut run: Run, name: &str, repair: Option<&Repair>) -> Result<(Report, Examined)> {
     let progress = run.progress();
-    Ok((run.finish().await?, Examined::of(progress, true).await))
+    while let Some(repair) = repair
+        && let Some(finding) = run.next_finding().await
+    {
+        if finding.standing() == Standing::Confirmed {
+            repair.add(name, finding);
+        }
+    }
+    let report = run.finish().await;
+    if let Some(repair) = repair {
+        repair.end(name, report.as_ref().ok());
+    }
+    Ok((report?, Examined::of(progress, true).await))
 }
 
 /// Each table counts for one row more, so that the bar also moves where no sizes are known.

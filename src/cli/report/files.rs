@@ -13,7 +13,6 @@ use super::{Format, Subject, Whole};
 use crate::compare::RowPair;
 use crate::diff::Finding;
 use crate::model::Report;
-use crate::repair::RepairScript;
 
 /// An output under a temporary name, which is deleted unless it is published.
 pub(in crate::cli) struct Draft {
@@ -22,7 +21,7 @@ pub(in crate::cli) struct Draft {
 }
 
 impl Draft {
-    fn create(path: &Path) -> anyhow::Result<(Self, BufWriter<File>)> {
+    pub fn create(path: &Path) -> anyhow::Result<(Self, BufWriter<File>)> {
         let open = || -> std::io::Result<_> {
             if is_stream(path) {
                 let stream = File::options().append(true).open(path)?;
@@ -57,7 +56,6 @@ fn cannot_write(path: &Path) -> String {
 
 enum Writer {
     Csv(Box<CsvReport<BufWriter<File>>>),
-    Repair(Box<RepairScript<BufWriter<File>>>),
     /// A report that is rendered at the end.
     Rendered(Format, BufWriter<File>),
 }
@@ -66,7 +64,6 @@ impl Writer {
     fn finish(self, subject: &Subject, columns: &[String], report: &Report) -> anyhow::Result<()> {
         let mut out = match self {
             Self::Csv(csv) => csv.finish(columns, report)?,
-            Self::Repair(script) => script.finish(report)?,
             Self::Rendered(format, mut out) => {
                 let text = match format {
                     Format::Markdown => super::markdown::markdown(subject, report),
@@ -82,24 +79,19 @@ impl Writer {
     }
 }
 
-/// Every `--report` and the `--repair-sql` of a run, each with its path.
+/// Every `--report` of a run, each with its path.
 pub(in crate::cli) struct Files(Vec<(PathBuf, Writer)>);
 
 impl Files {
     /// Called before the run, so that a bad path does not waste it. The drafts come apart from the
     /// writers, so that they can be dropped while a thread is stuck in a write.
-    pub fn create(
-        reports: &[(Format, PathBuf)],
-        repair_sql: Option<&Path>,
-    ) -> anyhow::Result<(Self, Vec<Draft>)> {
+    pub fn create(reports: &[(Format, PathBuf)]) -> anyhow::Result<(Self, Vec<Draft>)> {
         let (mut files, mut drafts) = (Vec::new(), Vec::new());
-        let reports = (reports.iter()).map(|(format, path)| (Some(*format), path.as_path()));
-        for (format, path) in reports.chain(repair_sql.map(|path| (None, path))) {
+        for (format, path) in reports {
             let (draft, out) = Draft::create(path)?;
             let writer = match format {
-                Some(Format::Csv) => Writer::Csv(Box::new(CsvReport::new(out))),
-                Some(format) => Writer::Rendered(format, out),
-                None => Writer::Repair(Box::new(RepairScript::new(out))),
+                Format::Csv => Writer::Csv(Box::new(CsvReport::new(out))),
+                format => Writer::Rendered(*format, out),
             };
             files.push((draft.path.clone(), writer));
             drafts.push(draft);
@@ -112,11 +104,6 @@ impl Files {
     }
 
     pub fn add(&mut self, columns: &[String], finding: &Finding) -> anyhow::Result<()> {
-        for (path, writer) in &mut self.0 {
-            if let Writer::Repair(script) = writer {
-                script.add(finding).with_context(|| cannot_write(path))?;
-            }
-        }
         (finding.rows()).try_for_each(|row| self.add_row(columns, finding.key_width(), &row))
     }
 

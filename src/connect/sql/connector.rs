@@ -218,13 +218,14 @@ impl SqlConnector {
 
     /// Writes statements that change a table of this engine.
     pub(crate) fn edits(&self) -> Result<Edits<'_>> {
-        if self.dialect.begin_edits().is_none() {
-            return Err(Error::invalid(format!(
+        let script = self.dialect.scripting().ok_or_else(|| {
+            Error::invalid(format!(
                 "neither a repair script nor a table of differences can be written for {}",
                 self.engine()
-            )));
-        }
-        Ok(Edits(self.dialect.as_ref()))
+            ))
+        })?;
+        let dialect = self.dialect.as_ref();
+        Ok(Edits { dialect, script })
     }
 
     /// Runs statements that write. Only `--materialize-to-table` may call this.

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Functions, TextRow};
+use super::{Functions, Scripting, TextRow};
 use crate::connect::{Concatenation, Field, HashFunction, Hashing, Scan, Slice, TableInfo};
 use crate::model::{Column, Result, Timestamp, Value};
 
@@ -169,6 +169,16 @@ pub(crate) trait Dialect: Send + Sync {
     /// True only where the column holds exactly this stored value, whatever its collation.
     fn holds(&self, column: &Column, value: &Value) -> Option<String>;
 
+    /// A test that those rows pass too, where no index serves [`Dialect::holds`].
+    fn narrows(&self, _column: &Column, _value: &Value) -> Option<String> {
+        None
+    }
+
+    /// SQL that stores a value in this column, as it can be compared with the column.
+    fn operand_of(&self, _column: &Column, sql: &str) -> String {
+        sql.to_owned()
+    }
+
     /// An expression that, if it is the same for the two sides, shows that the cells are equal.
     fn identity(&self, field: &Field) -> Option<String>;
 
@@ -205,9 +215,8 @@ pub(crate) trait Dialect: Send + Sync {
         step.text(step.0.len().saturating_sub(1)).to_owned()
     }
 
-    /// The statements that open a script of edits, which are empty if there are no transactions.
     /// `None` if plain `INSERT`, `UPDATE` and `DELETE` statements do not serve.
-    fn begin_edits(&self) -> Option<&'static str>;
+    fn scripting(&self) -> Option<Scripting>;
 
     /// Whether a table of differences can be made and filled.
     fn creates_tables(&self) -> bool {
@@ -216,14 +225,4 @@ pub(crate) trait Dialect: Send + Sync {
 
     /// What follows `WHERE` to change only one of the rows that meet a condition.
     fn one_row_where(&self, table: &TableInfo, condition: &str) -> Option<String>;
-
-    /// What follows `INSERT` and `UPDATE` so that a failure undoes the whole transaction.
-    fn on_failure(&self) -> &'static str {
-        ""
-    }
-
-    /// What comes between the column list of an `INSERT` and `VALUES`.
-    fn insert_option(&self) -> &'static str {
-        ""
-    }
 }

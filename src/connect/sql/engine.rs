@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::pool::Pool;
 use super::{Idling, Session, TextRow, Texts};
-use crate::connect::{Context, Index, Mark, Scan, Structure, TableInfo, TableName};
+use crate::connect::{Context, Index, Mark, Scan, Structure, TableInfo, TableName, Ties};
 use crate::model::{Column, Result};
 use crate::secret::Secret;
 
@@ -115,6 +115,10 @@ pub(crate) trait SqlEngine: Send + Sync + 'static {
 
     async fn structure(&self, _asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
         Ok(Structure::described(table))
+    }
+
+    async fn ties(&self, _asker: &Asker<'_>, _table: &TableInfo) -> Result<Ties> {
+        Ok(Ties::default())
     }
 
     /// A query for a sequence's next value, its step, whether it cycles and whether it has reached its end. It

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Listed, SqlConnector, TextRow, is_refusal, unreadable};
-use crate::connect::{Context, Position, TableInfo, TableKind, TableName};
+use super::{Listed, SqlConnector, TextRow, is_refusal, list, unreadable};
+use crate::connect::{Context, Position, TableInfo, TableKind, TableName, Ties};
 use crate::model::{Error, Result};
 
 impl From<Listed> for TableName {
@@ -59,6 +59,21 @@ impl SqlConnector {
             table.written = spell(table, &names);
         }
         Ok(tables)
+    }
+
+    pub(crate) async fn ties(&self, context: &Context, table: &TableInfo) -> Result<Ties> {
+        self.engine.ties(&self.asker(context), table).await
+    }
+
+    /// Whether each of these conditions is true now.
+    pub(crate) async fn are_true(&self, context: &Context, tests: &[String]) -> Result<Vec<bool>> {
+        let flags = (tests.iter().enumerate())
+            .map(|(at, it)| format!("CASE WHEN {it} THEN 1 ELSE 0 END AS c{at}"));
+        self.pool.wait_for_replica(context).await?;
+        let query = format!("SELECT {}", list(flags));
+        let row = self.asker(context).ask(&query).await?.pop();
+        let row = row.ok_or_else(|| unreadable("a condition"))?;
+        Ok((0..tests.len()).map(|at| row.is_true(at)).collect())
     }
 
     /// `sequence` holds the parts of a name.

@@ -5,6 +5,7 @@
 
 mod claim;
 mod terms;
+mod ties;
 mod tokens;
 
 use super::TableInfo;
@@ -13,6 +14,7 @@ use tokens::{Kind, Token, bracketed, dotted, listed, tokens};
 
 pub(crate) use claim::{Claim, Wording};
 pub(crate) use terms::{Item, Terms};
+pub(crate) use ties::{Reference, Ties};
 pub(super) use tokens::Quoting;
 
 /// The words at which a column's default ends.
@@ -32,6 +34,8 @@ pub(crate) struct Structure {
     pub caseless: Vec<String>,
     /// A crash or a restart empties it.
     pub is_volatile: bool,
+    /// A write to it cannot be undone.
+    pub lacks_rollback: bool,
     pub is_partitioned: bool,
     pub partitions: Vec<Partition>,
 }
@@ -57,6 +61,8 @@ pub(crate) struct Key {
     pub columns: Vec<String>,
     /// Set if it is on expressions of those columns.
     pub expressions: Option<Terms>,
+    /// The SQL of what it compares, unless that is its columns as they are.
+    pub parts: Vec<String>,
     /// Set if it covers only some rows.
     pub condition: Option<Terms>,
 }
@@ -133,9 +139,13 @@ impl Structure {
                     ..Key::on(inside, table)
                 });
             } else {
-                structure.is_volatile |= after
-                    .windows(3)
-                    .any(|it| it[0].is("engine") && it[2].is("memory blackhole"));
+                let has_engine = |names| {
+                    after
+                        .windows(3)
+                        .any(|it| it[0].is("engine") && it[2].is(names))
+                };
+                structure.is_volatile |= has_engine("memory blackhole");
+                structure.lacks_rollback |= has_engine("memory myisam mrg_myisam aria archive csv");
                 structure.add_partitions(after);
                 listed(inside).for_each(|element| structure.add(element, quoting, table));
             }
@@ -267,13 +277,22 @@ impl Partition {
 impl Key {
     /// After a plain column may stand a length, an order, a collation or a class of operators.
     fn on(parts: &[Token], table: &TableInfo) -> Self {
-        let mut key = Self::default();
+        let (mut key, mut are_bare) = (Self::default(), true);
         for part in listed(parts) {
             let is_call = bracketed(part).0.iter().any(|it| it.kind != Kind::Number);
             let is_sum = part
                 .iter()
                 .any(|it| it.kind == Kind::Sign && !it.is("( ) ."));
-            match column(&part[0], table).filter(|_| !is_call && !is_sum) {
+            let plain = column(&part[0], table).filter(|_| !is_call && !is_sum);
+            let compared = without_order(part);
+            are_bare &= plain.is_some() && compared.len() == 1;
+            key.parts.push(match compared {
+                [_, _, length, _] if plain.is_some() && length.kind == Kind::Number => {
+                    format!("LEFT({}, {})", tokens::written(&part[..1]), length.text)
+                }
+                _ => tokens::written(compared).to_owned(),
+            });
+            match plain {
                 Some(column) => key.columns.push(column),
                 None => {
                     key.columns.extend(Terms::of(part, table).columns());
@@ -281,8 +300,24 @@ impl Key {
                 }
             }
         }
+        if are_bare {
+            key.parts.clear();
+        }
         key
     }
+}
+
+/// A part of an index, without the words that say how it is sorted.
+fn without_order<'t, 'a>(mut part: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    while let [.., before, last] = part
+        && last.kind == Kind::Word
+        && !last.is("end null")
+        && !before.is("collate")
+        && (before.kind != Kind::Sign || before.is(")"))
+    {
+        part = &part[..part.len() - 1];
+    }
+    part
 }
 
 impl ForeignKey {

@@ -1,7 +1,7 @@
 //! What an expression says, without what each engine adds or rewrites when it prints one.
 
 use super::claim::Claim;
-use super::tokens::{Kind, Token, bracketed, written};
+use super::tokens::{Kind, Quoting, Token, bracketed, tokens, written};
 use crate::connect::TableInfo;
 
 const CLOCKS: &str = "now current_timestamp localtimestamp transaction_timestamp statement_timestamp \
@@ -45,6 +45,25 @@ impl Terms {
             sql: written(tokens).to_owned(),
             items: items(&bare, table),
             claim: Claim::of(&bare, table),
+        }
+    }
+
+    /// The parts of a user's condition that must all hold.
+    pub(crate) fn conjuncts(sql: &str, table: &TableInfo) -> Vec<Self> {
+        let tokens = tokens(sql, Quoting::Standard);
+        let is_outer = |it: &Token, words| it.depth == 0 && it.is(words);
+        let is_whole = tokens.iter().any(|it| is_outer(it, "or xor | between"));
+        let parts = tokens.split(|it| !is_whole && is_outer(it, "and"));
+        parts.map(|part| Self::of(part, table)).collect()
+    }
+
+    /// The SQL of the constant, if it says no more than that a column equals one.
+    pub(crate) fn pinned_value(&self) -> Option<&str> {
+        match &tokens(&self.sql, Quoting::Standard)[..] {
+            [_, sign, value] if sign.is("=") && matches!(value.kind, Kind::Number | Kind::Text) => {
+                Some(written(std::slice::from_ref(value)))
+            }
+            _ => None,
         }
     }
 

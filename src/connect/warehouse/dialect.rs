@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Syntax, digests, known};
-use crate::connect::sql::{Clauses, Dialect, Functions, KeyForm, Operand, Stored};
+use crate::connect::sql::{Clauses, Dialect, Functions, KeyForm, Operand, Scripting, Stored};
 use crate::connect::{Field, Hashing, Scan, TableInfo};
 use crate::model::{Column, ColumnType, Timestamp, Value};
 
@@ -193,8 +193,8 @@ impl Dialect for Warehouse {
         self.0.explain(query)
     }
 
-    fn begin_edits(&self) -> Option<&'static str> {
-        self.0.begin_edits()
+    fn scripting(&self) -> Option<Scripting> {
+        self.0.begin_edits().map(Scripting::plain)
     }
 
     fn one_row_where(&self, table: &TableInfo, condition: &str) -> Option<String> {

@@ -14,7 +14,7 @@ use crate::diff::suspect::Suspect;
 use crate::model::{
     Column, ColumnType, Error, ErrorKind, Key, Result, Row, Side, Sides, pair_rows,
 };
-use crate::verdict::{Equality, Standing, Step};
+use crate::verdict::{Equality, Standing};
 
 /// A scan that takes longer is not repeated dozens of times.
 const QUICK_SCAN: Duration = Duration::from_millis(250);
@@ -77,9 +77,9 @@ impl Lookout {
         })
     }
 
-    pub(crate) async fn begin(&self, step: Step, keys: u64) -> Result<Lookups> {
+    pub(crate) async fn begin(&self, reads: Sides<bool>, keys: u64) -> Result<Lookups> {
         let mut rereaders = Sides::new(None, None);
-        for side in TARGET_FIRST.into_iter().filter(|side| step.reads[*side]) {
+        for side in TARGET_FIRST.into_iter().filter(|side| reads[*side]) {
             let (reader, is_unique) = (self.reader(side).await?, self.plan.layout.unique[side]);
             rereaders[side] = Some(Rereader::new(reader, keys, is_unique));
         }

@@ -3,7 +3,7 @@
 mod filtered_duplicates;
 pub(super) mod finding;
 pub(super) mod lookout;
-mod lookup;
+pub(super) mod lookup;
 mod partitions;
 mod recheck;
 pub(super) mod tally;

@@ -143,7 +143,7 @@ impl Recheck<'_> {
         if step.takes_all {
             queue.merge(std::mem::take(&mut self.pending).others.sorted()?);
         }
-        let mut lookups = self.lookout.begin(step, taken).await?;
+        let mut lookups = self.lookout.begin(step.reads, taken).await?;
         while !self.tally.has_reached_limit()
             && let Some(batch) = queue.next_batch(BATCH_WEIGHT)?
         {

@@ -6,6 +6,7 @@ pub(super) mod history;
 mod listing;
 pub(super) mod message;
 pub(super) mod observe;
+pub(super) mod repair;
 pub(super) mod review;
 mod run;
 mod silence;
@@ -47,6 +48,8 @@ pub(crate) struct PairMonitor {
     /// By [`RunKind`]: rung to ask for a run out of turn.
     bells: [Notify; 3],
     has_run: Notify,
+    /// Held while a repair script is written.
+    repairing: tokio::sync::Mutex<()>,
 }
 
 struct Working {
@@ -93,6 +96,7 @@ impl PairMonitor {
             .into(),
             bells: Default::default(),
             has_run: Notify::new(),
+            repairing: tokio::sync::Mutex::default(),
         }
     }
 

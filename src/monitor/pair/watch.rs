@@ -121,7 +121,7 @@ impl PairMonitor {
 
         let (mut rest, columns) = (&wanted[..], lookout.columns());
         if !rest.is_empty() {
-            let mut lookups = lookout.begin(step, rest.len() as u64).await?;
+            let mut lookups = lookout.begin(step.reads, rest.len() as u64).await?;
             while let Some(batch) = next_batch(&mut rest) {
                 let keys = Vec::from_iter(batch.iter().map(|wanted| wanted.key.clone()));
                 let found = lookups.rows_of(&keys).await?;

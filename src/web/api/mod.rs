@@ -6,6 +6,7 @@ mod decisions;
 mod differences;
 mod history;
 pub(super) mod paging;
+mod repair;
 mod runs;
 
 use std::sync::Arc;
@@ -38,6 +39,7 @@ pub(super) fn routes() -> Router<Arc<Daemon>> {
         .route("/cancel", post(runs::cancel))
         .route("/differences", get(differences::list))
         .route("/differences.csv", get(differences::download))
+        .route("/repair", post(repair::download))
         .route("/breaches", get(history::breaches))
         .route("/notifications", get(history::notifications))
         .nest(

@@ -1,4 +1,4 @@
-//! A pair's differing keys by what has become of them, and the form that accepts them.
+//! A pair's differing keys by what has become of them, and the forms that accept and repair them.
 
 use maud::{Markup, html};
 
@@ -6,7 +6,10 @@ use super::parts::{age, ahead, card, pager};
 use super::values;
 use super::view::{Form, View, hidden, query, with_query};
 use crate::model::Kind;
-use crate::monitor::{Filter, Listed, ListedDifference, Listing, Shelf, Status, Time, page_of};
+use crate::monitor::{
+    Filter, Listed, ListedDifference, Listing, Shelf, Status, Time, check_command, page_of,
+    why_no_script,
+};
 use crate::text::{cell, counted, line, thousands};
 use crate::web::api::{Leading, paging};
 use crate::web::problem::Problem;
@@ -106,6 +109,7 @@ pub(super) async fn list(
         }
         (pager(position, [("First", view.get("rows").map(|_| page(""))), ("Next", next)]))
         (accept(&form, status, chosen, if shelf == Shelf::Open { total } else { 0 }, now))
+        @if shelf == Shelf::Open && total > 0 { (repair(fleet, status, view)) }
     };
     let aside = html! {
         @if let Some(time) = status.outdated_since(now) { span.warning.ink { "As of " (age(time, now)) " ago. " } }
@@ -210,6 +214,32 @@ fn accept(
             summary { "Accept differences" }
             p.hint { "An accepted row leaves the figures. It counts again when it differs in another way, or the time is up." }
             (form.render(&format!("{}/accepted", page_of(&status.pair.name)), fields))
+        }
+    }
+}
+
+fn repair(fleet: &Leading, Status { pair, .. }: &Status, view: &View) -> Markup {
+    let config = fleet.0.config();
+    let target = &config.connections[&pair.comparison.target.connection].database;
+    let (form, route) = (
+        view.draft("repair"),
+        format!("{}/repair", page_of(&pair.name)),
+    );
+    html! {
+        @if target.edits().is_ok() {
+            details.more #repairing {
+                summary { "Repair differences" }
+                @if let Some(reason) = why_no_script(pair) {
+                    p.hint { (reason) ". This command writes one for all differences, accepted ones too." }
+                    div.command {
+                        code #repair-command { (check_command(pair, None, &config.path)) " --repair-sql repair.sql" }
+                        button type="button" data-copy="repair-command" { "Copy" }
+                    }
+                } @else {
+                    p.hint { "This reads all open rows again, and writes SQL for you to review and run on the target." }
+                    (form.render(&route, html! { button.primary { "Download the script" } }))
+                }
+            }
         }
     }
 }

@@ -66,8 +66,7 @@ fn no_row_may_be_out_of_sight() {
         .fails_with(&["--exit-zero"]);
     shop.all("--cutover --recheck 1s")
         .fails_with(&["--recheck"]);
-    shop.all("--repair-sql r.sql")
-        .fails_with(&["one pair of tables"]);
+    shop.all("--explain").fails_with(&["one pair of tables"]);
     shop.check(&database(""), "--cutover --min-age 1s")
         .fails_with(&["no lag"]);
 }

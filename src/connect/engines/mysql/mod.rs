@@ -3,6 +3,7 @@
 mod catalog;
 mod charset;
 mod hash;
+mod repair;
 mod session;
 mod sql;
 
@@ -13,7 +14,7 @@ use async_trait::async_trait;
 
 use crate::connect::sql::{Asker, Idling, Listed, Planned, Session, SqlConnector, SqlEngine, soon};
 use crate::connect::{
-    ConnectionSettings, Connector, Engine, Structure, TableInfo, TableName, UrlForm,
+    ConnectionSettings, Connector, Engine, Structure, TableInfo, TableName, Ties, UrlForm,
 };
 use crate::model::{Error, Result};
 use crate::secret::Secret;
@@ -79,6 +80,10 @@ impl SqlEngine for MySql {
 
     async fn structure(&self, asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
         catalog::structure(asker, table).await
+    }
+
+    async fn ties(&self, asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
+        repair::ties(asker, table).await
     }
 
     fn sequence_query(&self, _: &[String], reference: &str) -> Option<String> {

@@ -1,8 +1,10 @@
 //! MySQL's SQL: names, literals and filters.
 
+use sha2::{Digest, Sha256};
+
 use super::{MySql, catalog, charset, hash};
 use crate::connect::sql::{
-    Clauses, Dialect, Functions, KeyForm, Operand, Stored, TextRow, unreadable,
+    Clauses, Dialect, Functions, KeyForm, Operand, Scripting, Stored, TextRow, unreadable,
 };
 use crate::connect::{Concatenation, Field, HashFunction, Hashing, Scan, Slice, TableInfo};
 use crate::model::{Column, ColumnType, Result, Timestamp, Value, format_time};
@@ -22,6 +24,12 @@ pub(super) fn text(text: &str) -> String {
 
 fn binary(bytes: &[u8]) -> String {
     format!("x'{}'", hex::encode(bytes))
+}
+
+/// Tests a long value, since a statement must fit in a packet. No index holds a value of this length.
+fn by_digest(stored: &str, bytes: &[u8]) -> Option<String> {
+    let digest = || hex::encode(Sha256::digest(bytes));
+    (bytes.len() > 4096).then(|| format!("SHA2({stored}, 256) = '{}'", digest()))
 }
 
 /// A type that the server sends as bytes, such as a geometry.
@@ -236,11 +244,14 @@ impl Dialect for MySql {
             }
             (ColumnType::Text { .. }, _) => {
                 let stored = charset::bytes(column, &hash::unpadded(column));
-                let exact = format!("{stored} = {}", binary(value.to_string().as_bytes()));
-                match charset::is_found_by_text(column, value) {
-                    true => format!("{name} = {literal} AND {exact}"),
-                    false => exact,
-                }
+                let content = value.to_string();
+                by_digest(&stored, content.as_bytes())
+                    .unwrap_or_else(|| format!("{stored} = {}", text(&content)))
+            }
+            (ColumnType::Binary, Value::Bytes(bytes))
+                if let Some(test) = by_digest(&name, bytes) =>
+            {
+                test
             }
             // A VECTOR has no equality.
             (ColumnType::Other, _) if is_opaque(column) => format!("HEX({name}) = HEX({literal})"),
@@ -255,6 +266,13 @@ impl Dialect for MySql {
             (_, Value::Float64(number)) => format!("{} = {number:e}", read(column)),
             _ => format!("{name} = {literal}"),
         })
+    }
+
+    fn narrows(&self, column: &Column, value: &Value) -> Option<String> {
+        let is_text = column.kind.is_text() && column.type_name != "bit";
+        let literal = self.comparable(column, value)?;
+        (is_text && charset::is_found_by_text(column, value))
+            .then(|| format!("{} = {literal}", column.sql(quote)))
     }
 
     fn identity(&self, field: &Field) -> Option<String> {
@@ -325,11 +343,7 @@ impl Dialect for MySql {
         Some(format!("{condition} LIMIT 1"))
     }
 
-    fn begin_edits(&self) -> Option<&'static str> {
-        // The mode keeps a key of 0, and allows zero dates, but refuses to cut a value short.
-        Some(
-            "SET NAMES utf8mb4;\nSET time_zone = '+00:00';\n\
-             SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES';\nSTART TRANSACTION;",
-        )
+    fn scripting(&self) -> Option<Scripting> {
+        Some(super::repair::SCRIPTING)
     }
 }

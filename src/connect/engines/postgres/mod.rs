@@ -6,6 +6,7 @@ mod errors;
 mod hash;
 mod lag;
 mod learned;
+mod repair;
 mod session;
 mod settings;
 mod sql;
@@ -20,7 +21,8 @@ use async_trait::async_trait;
 use crate::connect::engine::host_and_path;
 use crate::connect::sql::{Asker, Idling, Listed, Planned, Session, SqlConnector, SqlEngine, soon};
 use crate::connect::{
-    ConnectionSettings, Connector, Engine, Mark, Scan, Structure, TableInfo, TableName, UrlForm,
+    ConnectionSettings, Connector, Engine, Mark, Scan, Structure, TableInfo, TableName, Ties,
+    UrlForm,
 };
 use crate::model::Result;
 use crate::secret::Secret;
@@ -96,6 +98,10 @@ impl SqlEngine for Postgres {
 
     async fn structure(&self, asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
         structure::of(asker, table).await
+    }
+
+    async fn ties(&self, asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
+        repair::ties(asker, table).await
     }
 
     fn sequence_query(&self, _: &[String], reference: &str) -> Option<String> {

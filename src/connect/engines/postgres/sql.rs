@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use bigdecimal::num_bigint::BigUint;
 
 use super::{Postgres, hash};
-use crate::connect::sql::{Dialect, Functions, KeyForm, Operand, Stored};
+use crate::connect::sql::{Dialect, Functions, KeyForm, Operand, Scripting, Stored};
 use crate::connect::{
     Concatenation, Field, HashFunction, Hashing, Scan, Slice, TableInfo, Written,
 };
@@ -301,17 +301,32 @@ impl Dialect for Postgres {
     fn holds(&self, column: &Column, value: &Value) -> Option<String> {
         let (name, read) = (column.sql(quote), read(column));
         Some(match column.kind {
+            // The type `json` takes this escape, and fails when it is compared.
+            ColumnType::Json if value.to_string().contains("\\u0000") => return None,
             ColumnType::Json => format!("{read}::jsonb = {}", text(&value.to_string())),
             ColumnType::Other => format!("{read} = {}", text(&value.to_string())),
-            ColumnType::Text { .. } => format!(
-                "{name} = {0} AND {read} COLLATE \"C\" = {0}",
-                self.literal(column, value)?
-            ),
+            ColumnType::Text { .. } => {
+                format!("{read} COLLATE \"C\" = {}", self.literal(column, value)?)
+            }
             ColumnType::Integer | ColumnType::Decimal if read != name => {
                 format!("{read} = {value}")
             }
             _ => format!("{name} = {}", self.literal(column, value)?),
         })
+    }
+
+    fn narrows(&self, column: &Column, value: &Value) -> Option<String> {
+        let literal = self
+            .literal(column, value)
+            .filter(|_| column.kind.is_text())?;
+        Some(format!("{} = {literal}", column.sql(quote)))
+    }
+
+    fn operand_of(&self, column: &Column, sql: &str) -> String {
+        match column.type_name.as_str() {
+            "money" => format!("({sql})::money"),
+            _ => sql.to_owned(),
+        }
     }
 
     fn identity(&self, field: &Field) -> Option<String> {
@@ -349,11 +364,7 @@ impl Dialect for Postgres {
         (!table.is_derived).then(|| format!("{condition} AND (tableoid, ctid) = ({any})"))
     }
 
-    fn begin_edits(&self) -> Option<&'static str> {
-        Some("SET client_encoding = 'UTF8';\nBEGIN;\nSET CONSTRAINTS ALL DEFERRED;")
-    }
-
-    fn insert_option(&self) -> &'static str {
-        " OVERRIDING SYSTEM VALUE"
+    fn scripting(&self) -> Option<Scripting> {
+        Some(super::repair::SCRIPTING)
     }
 }

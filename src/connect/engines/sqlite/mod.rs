@@ -1,6 +1,7 @@
 //! SQLite files. Declared types only guide: each cell is read as stored, and converted afterwards.
 
 mod catalog;
+mod repair;
 mod session;
 mod sql;
 
@@ -12,7 +13,7 @@ use async_trait::async_trait;
 use crate::connect::sql::{Asker, Listed, Planned, Session, SqlConnector, SqlEngine};
 use crate::connect::{
     ConnectionSettings, Connector, Engine, Field, Mark, Scan, Structure, TableInfo, TableName,
-    UrlForm,
+    Ties, UrlForm,
 };
 use crate::model::{Error, Result};
 use crate::secret::Secret;
@@ -58,6 +59,10 @@ impl SqlEngine for Sqlite {
 
     async fn structure(&self, asker: &Asker<'_>, table: &TableInfo) -> Result<Structure> {
         catalog::structure(asker, table).await
+    }
+
+    async fn ties(&self, asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
+        repair::ties(asker, table).await
     }
 
     async fn describe(&self, asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {

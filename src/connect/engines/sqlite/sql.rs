@@ -3,7 +3,7 @@
 use chrono_tz::Tz;
 
 use super::Sqlite;
-use crate::connect::sql::{Dialect, Operand, Stored};
+use crate::connect::sql::{Dialect, Operand, Scripting, Stored};
 use crate::connect::{Field, Hashing, Slice, TableInfo};
 use crate::model::{Column, ColumnType, Result, Timestamp, Value, format_time};
 
@@ -128,15 +128,23 @@ impl Dialect for Sqlite {
             (ColumnType::Text { padded: true }, Value::Text(_)) => {
                 format!("{name} = ({literal}) COLLATE RTRIM")
             }
-            (_, Value::Text(_)) => {
-                format!("{name} = {literal} AND {name} = ({literal}) COLLATE BINARY")
-            }
+            (_, Value::Text(_)) => format!("{name} = ({literal}) COLLATE BINARY"),
             // Text that is not UTF-8 is read as its bytes.
             (_, Value::Bytes(bytes)) if str::from_utf8(bytes).is_err() => {
                 format!("{name} IN ({literal}, CAST({literal} AS TEXT))")
             }
             _ => format!("{name} = {literal}"),
         })
+    }
+
+    fn narrows(&self, column: &Column, value: &Value) -> Option<String> {
+        let is_padded = column.kind == ColumnType::Text { padded: true };
+        match value {
+            Value::Text(content) if !is_padded => {
+                Some(format!("{} = {}", column.sql(quote), text(content)))
+            }
+            _ => None,
+        }
     }
 
     fn identity(&self, field: &Field) -> Option<String> {
@@ -176,12 +184,7 @@ impl Dialect for Sqlite {
         })
     }
 
-    /// The shell goes on after an error, and would commit the deletes without the inserts.
-    fn on_failure(&self) -> &'static str {
-        " OR ROLLBACK"
-    }
-
-    fn begin_edits(&self) -> Option<&'static str> {
-        Some("BEGIN;\nPRAGMA defer_foreign_keys = ON;")
+    fn scripting(&self) -> Option<Scripting> {
+        Some(super::repair::SCRIPTING)
     }
 }

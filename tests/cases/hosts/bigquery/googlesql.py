@@ -217,16 +217,16 @@ def query(sql, tables):
 def modify(sql, tables):
     """The table after a statement of a repair script. This build checks those, but runs only queries."""
     check(sql, tables)
-    [(name, table)] = tables
+    (name, table), *_ = tables
     names = [it.name.replace("\\", r"\\").replace("`", r"\x60") for it in table.columns]
     names = [f"`{it}`" for it in names]
-    if insert := re.fullmatch(r"INSERT INTO \S+ \((.*?)\) VALUES \((.*)\)", sql):
-        typed = (
-            f"SELECT {insert[1]} FROM `{name}` WHERE FALSE UNION ALL SELECT {insert[2]}"
-        )
-        columns, [cells] = query(typed, tables)
-        cells = {column.name: cell for column, cell in zip(columns, cells)}
-        rows = [*table.rows, [cells.get(it.name, ValueProto()) for it in table.columns]]
+    if insert := re.fullmatch(r"INSERT INTO \S+ \((.*?)\)\s+(SELECT .*)", sql, re.DOTALL):
+        typed = f"SELECT {insert[1]} FROM `{name}` WHERE FALSE UNION ALL {insert[2]}"
+        columns, added = query(typed, tables)
+        rows = list(table.rows)
+        for cells in added:
+            cells = {column.name: cell for column, cell in zip(columns, cells)}
+            rows.append([cells.get(it.name, ValueProto()) for it in table.columns])
     else:
         change, test = re.fullmatch(
             r"((?:'[^']*'|[^'])*?) WHERE (.*)", sql, re.DOTALL

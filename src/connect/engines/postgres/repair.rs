@@ -1,0 +1,78 @@
+//! A repair script for PostgreSQL, and what its catalog says of a table's ties.
+
+use super::sql::{quote, text};
+use crate::connect::sql::{Asker, Memory, Scripting, list};
+use crate::connect::{Quoting, TableInfo, Ties};
+use crate::model::Result;
+
+pub(super) const SCRIPTING: Scripting = Scripting {
+    insert_option: " OVERRIDING SYSTEM VALUE",
+    from_nothing: "",
+    memory: Some(Memory::in_tables(counted)),
+    advance,
+    // At this level, a cascade into a row that was written meanwhile is an error. So is a policy that could hide a row.
+    // Values are compared in the text that they were read as.
+    ..Scripting::plain(
+        "SET client_encoding = 'UTF8';\nBEGIN ISOLATION LEVEL REPEATABLE READ;\nSET CONSTRAINTS ALL DEFERRED;\n\
+         SET LOCAL row_security = off; SET LOCAL timezone = 'UTC'; SET LOCAL datestyle = 'ISO';\n\
+         SET LOCAL intervalstyle = 'postgres'; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = 'hex';\n\
+         CREATE TEMPORARY TABLE rowdrift_applied (n int) ON COMMIT DROP;\n\
+         CREATE TEMPORARY TABLE rowdrift_unmet (n int) ON COMMIT DROP;",
+    )
+};
+
+/// Foreign keys are checked at the end of a statement, and its parts run as their results are read.
+fn counted(statements: &[String]) -> String {
+    let names = (1..=statements.len()).map(|at| format!("step_{at}"));
+    let parts = names.clone().zip(statements);
+    format!(
+        "WITH {}\nINSERT INTO rowdrift_applied VALUES {};",
+        list(parts.map(|(name, sql)| format!("{name} AS ({sql} RETURNING 1)"))),
+        list(names.map(|name| format!("((SELECT count(*) FROM {name}))"))),
+    )
+}
+
+/// It moves by whole steps, since two servers may share a table's numbers as odd and even.
+fn advance(table: &TableInfo, column: &str, sequence: &str, _: [i128; 2]) -> Option<String> {
+    let (table, column) = (&table.reference, format!("t.{}", quote(column)));
+    Some(format!(
+        "SELECT setval(seqrelid, (last_value + steps * seqincrement)::int8) FROM pg_sequence AS s, {sequence},\n  \
+         LATERAL (SELECT CASE WHEN s.seqincrement > 0 THEN max({column}) ELSE min({column}) END FROM {table} AS t \
+         WHERE {column} BETWEEN s.seqmin AND s.seqmax) AS used (last),\n  \
+         floor((last::numeric - last_value) / seqincrement) AS steps\n  \
+         WHERE seqrelid = {}::regclass AND steps >= is_called::int;",
+        text(sequence)
+    ))
+}
+
+/// Any account sees the whole catalog. A write reaches the table's partitions and heirs, and a
+/// partition has the foreign keys of the tables above it.
+pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
+    let oid = format!("{}::regclass::oid", text(&table.reference));
+    let family = format!(
+        "WITH RECURSIVE below(oid) AS (SELECT {oid} UNION SELECT inhrelid FROM pg_inherits JOIN below ON inhparent = oid), \
+         above(oid) AS (SELECT {oid} UNION SELECT inhparent FROM pg_inherits JOIN above ON inhrelid = above.oid \
+           JOIN pg_class c ON c.oid = inhrelid AND relispartition)"
+    );
+    let keys = format!(
+        "{family} SELECT * FROM (SELECT k.oid, conrelid IN (TABLE above) AS own, confrelid IN (TABLE above UNION TABLE below) AS referring, \
+           n.nspname, c.relname, a.attname, m.nspname, p.relname, b.attname, position \
+         FROM pg_constraint k CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY AS pair(ours, theirs, position) \
+         JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = c.relnamespace \
+         JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace m ON m.oid = p.relnamespace \
+         JOIN pg_attribute a ON a.attrelid = conrelid AND a.attnum = ours \
+         JOIN pg_attribute b ON b.attrelid = confrelid AND b.attnum = theirs \
+         WHERE contype = 'f' AND conparentid = 0) AS keys WHERE own OR referring ORDER BY oid, position"
+    );
+    let triggers = format!(
+        "{family} SELECT 'the trigger ' || tgname, pg_get_triggerdef(oid) FROM pg_trigger \
+           WHERE tgrelid IN (TABLE below) AND NOT tgisinternal AND tgenabled IN ('O', 'A') \
+         UNION ALL SELECT 'the rule ' || rulename, CASE ev_type WHEN '2' THEN 'UPDATE' WHEN '3' THEN 'INSERT' WHEN '4' THEN 'DELETE' END \
+           FROM pg_rewrite WHERE ev_class = {oid} AND ev_enabled IN ('O', 'A') \
+         UNION ALL SELECT 'GENERATED ALWAYS on ' || attname, 'UPDATE OF ' || quote_ident(attname) \
+           FROM pg_attribute WHERE attrelid = {oid} AND attidentity = 'a' \
+         UNION ALL SELECT 'a materialized view', 'INSERT UPDATE DELETE' FROM pg_class WHERE oid = {oid} AND relkind = 'm'"
+    );
+    let (keys, triggers) = (asker.ask(&keys).await?, asker.ask(&triggers).await?);
+    Ok(Ties::new(&keys, &triggers, Quoting::Standard))
+}

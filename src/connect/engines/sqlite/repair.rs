@@ -1,0 +1,37 @@
+//! A repair script for SQLite, and what its catalog says of a table's ties.
+
+use super::sql::text;
+use crate::connect::sql::{Asker, Memory, Scripting};
+use crate::connect::{Quoting, TableInfo, Ties};
+use crate::model::Result;
+
+pub(super) const SCRIPTING: Scripting = Scripting {
+    commit: "DROP TABLE temp.rowdrift_applied;\nDROP TABLE temp.rowdrift_unmet;\nCOMMIT;",
+    // It also overrules a table's own `ON CONFLICT REPLACE`, which deletes the row in the way.
+    on_failure: " OR ROLLBACK",
+    from_nothing: "",
+    memory: Some(Memory::in_tables(|statements| {
+        let counted = |sql| format!("{sql};\nINSERT INTO rowdrift_applied VALUES (changes());");
+        Vec::from_iter(statements.iter().map(counted)).join("\n")
+    })),
+    suspend_foreign_keys: Some(["PRAGMA foreign_keys = OFF;", "PRAGMA foreign_keys = ON;"]),
+    ..Scripting::plain(
+        "BEGIN IMMEDIATE;\nCREATE TEMP TABLE rowdrift_applied (n);\nCREATE TEMP TABLE rowdrift_unmet (n);",
+    )
+};
+
+/// A foreign key may name its parent in any case, leave out its columns, or refer to what does not exist.
+pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
+    let name = text(&table.place[1]);
+    let keys = format!(
+        "SELECT k.id || ' ' || c.name, c.name = {name}, p.name = {name}, 'main', c.name, k.\"from\", 'main', p.name, b.name \
+         FROM sqlite_schema c, pragma_foreign_key_list(c.name) k, sqlite_schema p, pragma_table_xinfo(p.name) b \
+         WHERE c.type = 'table' AND p.type = 'table' AND p.name = k.\"table\" COLLATE NOCASE AND {name} IN (c.name, p.name) \
+           AND coalesce(b.name = k.\"to\" COLLATE NOCASE, b.pk = k.seq + 1) ORDER BY 1, k.seq"
+    );
+    let triggers = format!(
+        "SELECT 'the trigger ' || name, sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = {name} COLLATE NOCASE"
+    );
+    let (keys, triggers) = (asker.ask(&keys).await?, asker.ask(&triggers).await?);
+    Ok(Ties::new(&keys, &triggers, Quoting::Sqlite))
+}

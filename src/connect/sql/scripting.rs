@@ -1,0 +1,74 @@
+//! What differs between engines in a script of edits.
+
+use crate::connect::{TableInfo, Ties};
+
+/// The engine's own words in a script. Whole statements end in a semicolon.
+#[derive(Clone, Copy)]
+pub(crate) struct Scripting {
+    /// Session settings and a transaction, which are empty if the engine has none.
+    pub begin: &'static str,
+    pub commit: &'static str,
+    /// What follows `INSERT` and `UPDATE` so that a failure undoes the whole transaction.
+    pub on_failure: &'static str,
+    /// What comes after the column list of an `INSERT`.
+    pub insert_option: &'static str,
+    /// What follows the values of a `SELECT` that reads no table.
+    pub from_nothing: &'static str,
+    /// A subquery may read the table that its statement changes only through a copy of its rows.
+    pub copies_subqueries: bool,
+    pub memory: Option<Memory>,
+    /// What goes before and after a script so that no foreign key is checked, and none cascades.
+    pub suspend_foreign_keys: Option<[&'static str; 2]>,
+    /// Moves a sequence past its column's numbers, and never back. These are the lowest and highest that were written.
+    pub advance: fn(&TableInfo, column: &str, sequence: &str, [i128; 2]) -> Option<String>,
+    /// Stops the script if whoever runs it sees ties that were hidden from us. `events` are those of its statements.
+    pub verify_ties: fn(&TableInfo, &Ties, events: &[&str]) -> Option<String>,
+}
+
+/// How a script remembers what it has done.
+#[derive(Clone, Copy)]
+pub(crate) struct Memory {
+    /// Runs statements in order, and counts the rows that they change. Unless the engine can suspend
+    /// foreign keys, it checks them only after the last.
+    pub counted: fn(statements: &[String]) -> String,
+    /// The count so far.
+    pub count: &'static str,
+    /// Makes [`Memory::is_agreed`] true.
+    pub agree: &'static str,
+    /// Makes it false if the condition is.
+    pub require: fn(condition: &str) -> String,
+    pub is_agreed: &'static str,
+}
+
+impl Scripting {
+    /// For an engine whose scripts are bare statements.
+    pub(crate) const fn plain(begin: &'static str) -> Self {
+        Self {
+            begin,
+            commit: if begin.is_empty() { "" } else { "COMMIT;" },
+            on_failure: "",
+            insert_option: "",
+            from_nothing: " FROM (SELECT 1 AS one) AS one",
+            copies_subqueries: false,
+            memory: None,
+            suspend_foreign_keys: None,
+            advance: |_, _, _, _| None,
+            verify_ties: |_, _, _| None,
+        }
+    }
+}
+
+impl Memory {
+    /// For an engine in which anyone may make temporary tables.
+    pub(crate) const fn in_tables(counted: fn(&[String]) -> String) -> Self {
+        Self {
+            counted,
+            count: "(SELECT coalesce(sum(n), 0) FROM rowdrift_applied)",
+            agree: "DELETE FROM rowdrift_unmet;",
+            require: |condition| {
+                format!("INSERT INTO rowdrift_unmet SELECT 1 WHERE NOT ({condition});")
+            },
+            is_agreed: "NOT EXISTS (SELECT 1 FROM rowdrift_unmet)",
+        }
+    }
+}

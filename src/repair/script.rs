@@ -1,0 +1,192 @@
+//! A plan as SQL.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+
+use super::cycle::Cycle;
+use super::plan::{Part, Plan};
+use super::step::{Act, Step};
+use crate::connect::{Database, Memory};
+use crate::model::{Error, ErrorKind, Result, Value};
+use crate::text::{counted, line};
+
+pub(super) fn write(
+    plan: &Plan,
+    database: &Database,
+    remarks: &[String],
+    out: &mut dyn Write,
+) -> Result<()> {
+    let mut put = |text: &str| match text {
+        "" => Ok(()),
+        _ => writeln!(out, "{text}").map_err(|error| {
+            Error::new(
+                ErrorKind::Io,
+                format!("cannot write the repair script: {error}"),
+            )
+        }),
+    };
+    let mut tables = BTreeMap::<&str, Vec<&Step>>::new();
+    (plan.kept()).for_each(|step| tables.entry(step.target.name).or_default().push(step));
+    put(&comment(&match (tables.is_empty(), remarks.is_empty()) {
+        (true, true) => "No row needs repair.".to_owned(),
+        (true, false) => format!("Repairs nothing in {}.", database.redacted_url()),
+        (false, _) => format!(
+            "Repairs {}. A row that has changed since the comparison is skipped.",
+            database.redacted_url()
+        ),
+    }))?;
+    let summaries = tables.values().flat_map(|steps| summary(steps));
+    (summaries.chain(remarks.iter().cloned())).try_for_each(|it| put(&comment(&it)))?;
+    if tables.is_empty() {
+        return Ok(());
+    }
+
+    let script = database.edits()?.script;
+    let suspension = script
+        .suspend_foreign_keys
+        .zip(why_suspend_foreign_keys(plan));
+    if let Some(([suspend, _], why)) = suspension {
+        put(&format!(
+            "\n{}\n{suspend}",
+            comment(&format!(
+                "{why}, so the statements test foreign keys themselves."
+            ))
+        ))?;
+    }
+    put(&format!("\n{}", script.begin))?;
+    for steps in tables.values() {
+        let (target, events) = (
+            steps[0].target,
+            BTreeSet::from_iter(steps.iter().map(|it| it.act.statement())),
+        );
+        put(
+            &(script.verify_ties)(target.table, &target.ties, &Vec::from_iter(events))
+                .unwrap_or_default(),
+        )?;
+    }
+    for part in &plan.parts {
+        put(&match (part, script.memory) {
+            (Part::Together(cycle), Some(memory)) => together(cycle, &plan.steps, memory)?,
+            (_, memory) => alone(&plan.steps[part.steps()[0]], memory)?,
+        })?;
+    }
+    // No rollback takes a sequence back, so they come last.
+    tables
+        .values()
+        .flat_map(|steps| advances(steps))
+        .try_for_each(|it| put(&it))?;
+    if let Some(Memory { count, .. }) = script.memory {
+        let all = plan.kept().count();
+        put(&format!(
+            "\nSELECT {count} AS applied, {all} - {count} AS skipped;"
+        ))?;
+    }
+    put(script.commit)?;
+    put(suspension.map_or("", |([_, resume], _)| resume))
+}
+
+/// No line break in a name or value can end the comment.
+fn comment(text: &str) -> String {
+    format!("-- {}", line(text).replace(char::is_control, " "))
+}
+
+/// Of one table's steps.
+fn summary(steps: &[&Step]) -> Vec<String> {
+    let target = steps[0].target;
+    let acts = [
+        (Act::Insert, "to insert"),
+        (Act::Update, "to update"),
+        (Act::Delete, "to delete"),
+        (Act::Mark, "to mark as deleted"),
+        (Act::Revive, "to revive"),
+    ];
+    let counts = acts.iter().filter_map(|(act, what)| {
+        let count = steps.iter().filter(|it| it.act == *act).count() as u64;
+        (count > 0).then(|| format!("{} {what}", counted(count, "row", "rows")))
+    });
+    let masked = target
+        .layout
+        .names(target.layout.masked.iter().copied())
+        .join(", ");
+    let lines = [
+        Some(Vec::from_iter(counts).join(", ")),
+        (!masked.is_empty())
+            .then(|| format!("this script holds the values of the masked {masked}")),
+        (target.structure.lacks_rollback)
+            .then(|| "the table has no transactions, so an error undoes nothing in it".to_owned()),
+    ];
+    Vec::from_iter(
+        lines
+            .iter()
+            .flatten()
+            .map(|it| format!("{}: {it}", target.name)),
+    )
+}
+
+fn why_suspend_foreign_keys(plan: &Plan) -> Option<&'static str> {
+    if (plan.kept()).any(|it| it.target.ties.hides_schemas && it.may_lose_children()) {
+        return Some("Nothing may cascade into a schema that the comparison could not see");
+    }
+    let breaks = |part: &Part| matches!(part, Part::Together(cycle) if cycle.breaks_foreign_keys);
+    plan.parts
+        .iter()
+        .any(breaks)
+        .then_some("Some rows wait for each other")
+}
+
+fn alone(step: &Step, memory: Option<Memory>) -> Result<String> {
+    let needs = step
+        .needs
+        .iter()
+        .filter_map(|need| step.test(need.tie, &[]));
+    let statement = step.statement(&Vec::from_iter(step.guards.iter().cloned().chain(needs)))?;
+    Ok(match memory {
+        Some(memory) => format!("\n{}", (memory.counted)(&[statement])),
+        None => format!("{statement};"),
+    })
+}
+
+fn together(cycle: &Cycle, steps: &[Step], memory: Memory) -> Result<String> {
+    let rows = counted(cycle.steps.len() as u64, "row changes", "rows change");
+    let mut lines = vec![
+        format!(
+            "\n{}",
+            comment(&format!("The next {rows} in one go, or not at all."))
+        ),
+        memory.agree.to_owned(),
+    ];
+    lines.extend(cycle.conditions.iter().map(|it| (memory.require)(it)));
+    for (at, cells) in &cycle.parked {
+        let condition = format!("{} AND {}", steps[*at].place, memory.is_agreed);
+        lines.push(format!("{};", steps[*at].update(cells.clone(), &condition)));
+    }
+    let statements =
+        (cycle.steps.iter()).map(|at| steps[*at].statement(&[memory.is_agreed.to_owned()]));
+    lines.push((memory.counted)(&statements.collect::<Result<Vec<_>>>()?));
+    Ok(lines.join("\n"))
+}
+
+/// The statements that move a table's sequences past the numbers that its steps write.
+fn advances(steps: &[&Step]) -> Vec<String> {
+    let (target, edits) = (steps[0].target, steps[0].target.edits);
+    let advances = target.structure.counters.iter().filter_map(|counter| {
+        let (sequence, column) = (
+            edits.dotted(counter.sequence.as_ref()?),
+            target.position(&counter.column)?,
+        );
+        let written = steps
+            .iter()
+            .flat_map(|it| &it.new)
+            .filter(|(at, _)| *at == column);
+        let numbers = written.filter_map(|(_, term)| {
+            term.value
+                .as_ref()
+                .map(Value::to_string)?
+                .parse::<i128>()
+                .ok()
+        });
+        let ends = [numbers.clone().min()?, numbers.max()?];
+        (edits.script.advance)(target.table, &counter.column, &sequence, ends)
+    });
+    advances.map(|it| format!("\n{it}")).collect()
+}

@@ -1,0 +1,108 @@
+//! A table to repair, with all that its catalog says of writing to it.
+
+use super::filter::Filter;
+use crate::compare::RowLayout;
+use crate::connect::{Edits, Key, Structure, TableInfo, Ties};
+use crate::diff::{Plan, Reader};
+use crate::model::{Column, Result};
+
+const PURPOSE: &str = "a repair script";
+
+pub(super) struct Target<'a> {
+    /// What the user calls the comparison.
+    pub name: &'a str,
+    pub layout: &'a RowLayout,
+    pub reader: &'a Reader,
+    pub table: &'a TableInfo,
+    pub edits: Edits<'a>,
+    pub structure: Structure,
+    pub ties: Ties,
+    pub filter: Filter,
+}
+
+/// Why no statement can mend any row of this comparison.
+pub(super) fn why_unwritable(plan: &Plan) -> Option<&'static str> {
+    let Reader { database, scan, .. } = &plan.readers.target;
+    Some(match &scan.table {
+        _ if database.edits().is_err() => "there is no repair SQL for its engine",
+        table if table.is_log() => {
+            "the target is a change log, which only its pipeline should write"
+        }
+        table if table.is_derived => "the target is a view or a query; compare the table behind it",
+        _ => return None,
+    })
+}
+
+impl<'a> Target<'a> {
+    pub async fn open(name: &'a str, plan: &'a Plan) -> Result<Self> {
+        let reader = &plan.readers.target;
+        let (sql, table) = (reader.connector().sql(PURPOSE)?, &*reader.scan.table);
+        let mut structure = reader.connector().structure(&reader.context, table).await?;
+        // Nothing enforces the key that a warehouse declares.
+        let is_enforced = |key: &Key| table.indexes.iter().any(|it| it.columns == key.columns);
+        (structure.keys).retain(|key| !reader.connector().is_warehouse() || is_enforced(key));
+        let mut target = Self {
+            name,
+            layout: &plan.layout,
+            reader,
+            table,
+            edits: sql.edits()?,
+            structure,
+            ties: sql.ties(&reader.context, table).await?,
+            filter: Filter::default(),
+        };
+        target.filter = Filter::of(&target).await;
+        Ok(target)
+    }
+
+    pub fn unique_keys(&self) -> impl Iterator<Item = &Key> {
+        self.structure.keys.iter().filter(|key| key.is_unique)
+    }
+
+    /// Where the table has a column. A foreign key may spell its name in another case.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        let names = || self.table.columns.iter().map(|it| &it.name);
+        (names().position(|it| it == name))
+            .or_else(|| names().position(|it| it.eq_ignore_ascii_case(name)))
+    }
+
+    /// The table's column as it is compared, if it is.
+    pub fn compared(&self, column: &Column) -> Option<usize> {
+        (0..self.layout.compared_width).find(|at| self.column(*at).name == column.name)
+    }
+
+    /// The column of a compared cell.
+    pub fn column(&self, at: usize) -> &'a Column {
+        &self.layout.columns[at].target
+    }
+
+    /// What keeps a statement to the rows that this filter shows.
+    pub fn scope(&self, filter: Option<&str>) -> Vec<String> {
+        let filter = filter.map(|sql| self.edits.enclosed(sql));
+        Vec::from_iter(
+            filter
+                .into_iter()
+                .chain(self.table.partition_test().cloned()),
+        )
+    }
+
+    pub fn own_filter(&self) -> Option<&str> {
+        self.reader.scan.own_filter.as_deref()
+    }
+
+    /// Whether a row has a value in this column without being given one.
+    pub fn fills(&self, column: &Column) -> bool {
+        let Structure {
+            defaults, counters, ..
+        } = &self.structure;
+        column.generated
+            || defaults.iter().any(|(name, _)| *name == column.name)
+            || counters.iter().any(|it| it.column == column.name)
+    }
+
+    /// Asks the database whether each condition is true now.
+    pub async fn ask(&self, tests: &[String]) -> Result<Vec<bool>> {
+        let sql = self.reader.connector().sql(PURPOSE)?;
+        sql.are_true(&self.reader.context, tests).await
+    }
+}
