@@ -70,7 +70,7 @@ async fn carry_out(
     };
     let progress = reconcile.progress();
     let compared = reconcile.columns().len() - reconcile.key_width();
-    let (files, drafts) = Files::create(&reports, None)?;
+    let (files, drafts) = Files::create(&reports)?;
     let lists_rows = reports.iter().any(|(format, _)| *format == Format::Csv);
     let comparing = tokio::task::spawn_blocking({
         let subject = subject.clone();
