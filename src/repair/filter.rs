@@ -9,17 +9,11 @@ use crate::connect::Terms;
 use crate::diff::{Finding, Rereader};
 use crate::model::{Column, ColumnType, Key, Kind, Result, Row, Value};
 
-/// A column marks deleted rows if its name holds one of these.
-const DELETED: [&str; 5] = ["delete", "removed", "discarded", "tombstone", "gone"];
+/// A column marks deleted rows if its name ends in one of these, but for an ending in [`WHEN`].
+const DELETED: [&str; 5] = ["deleted", "removed", "discarded", "tombstone", "gone"];
 /// It marks the other rows if its name is one of these.
-const ALIVE: [&str; 6] = [
-    "active",
-    "is_active",
-    "live",
-    "is_live",
-    "alive",
-    "is_alive",
-];
+const ALIVE: [&str; 6] = ["active", "isactive", "live", "islive", "alive", "isalive"];
+const WHEN: [&str; 6] = ["at", "on", "ts", "time", "timestamp", "date"];
 const KEYS_AT_ONCE: usize = 5_000;
 
 /// Columns are positions in the table.
@@ -63,7 +57,10 @@ impl Filter {
             others.push(edits.enclosed(&part.sql));
             for at in columns {
                 let column = &target.table.columns[at];
-                match part.pinned_value() {
+                match part
+                    .pinned_value()
+                    .filter(|_| Meaning::of(column).is_none())
+                {
                     _ if target.compared(column).is_some() => {}
                     Some(sql) => filter.pins.push((at, sql.to_owned())),
                     None => filter.unclear = Some(column.name.clone()),
@@ -122,18 +119,35 @@ impl Marker {
     }
 }
 
+/// What a column's name says of its rows.
+#[derive(Clone, Copy, PartialEq)]
+enum Meaning {
+    IsAlive,
+    IsDeleted,
+    WhenDeleted,
+}
+
+impl Meaning {
+    fn of(column: &Column) -> Option<Self> {
+        let name = column.name.to_lowercase().replace('_', "");
+        let name = name.strip_suffix("flag").unwrap_or(&name);
+        let is_deleted = |name: &str| DELETED.iter().any(|word| name.ends_with(word));
+        let mut stems = WHEN.iter().filter_map(|ending| name.strip_suffix(ending));
+        match is_deleted(name) {
+            true if column.kind.is_point_in_time() => Some(Self::WhenDeleted),
+            true => Some(Self::IsDeleted),
+            false if ALIVE.contains(&name) => Some(Self::IsAlive),
+            false => stems.any(is_deleted).then_some(Self::WhenDeleted),
+        }
+    }
+}
+
 /// What a column of this name and type may hold in a living row and in a deleted one.
 fn usual_values(target: &Target<'_>, column: &Column) -> Vec<[String; 2]> {
-    let name = column.name.to_lowercase();
-    let says_alive = ALIVE.contains(&name.as_str());
-    if !says_alive && !DELETED.iter().any(|word| name.contains(word)) || column.expression.is_some()
-    {
+    let Some(meaning) = Meaning::of(column).filter(|_| column.expression.is_none()) else {
         return Vec::new();
-    }
-    let is_when = ["_at", "_on", "_ts", "time", "date"]
-        .iter()
-        .any(|it| name.ends_with(it));
-    if column.kind.is_point_in_time() || is_when {
+    };
+    if meaning == Meaning::WhenDeleted {
         let now = match column.kind {
             ColumnType::Date => "CURRENT_DATE",
             // Nothing says what a count would count.
@@ -156,7 +170,11 @@ fn usual_values(target: &Target<'_>, column: &Column) -> Vec<[String; 2]> {
     flags.push([Value::Null, flags[0][1].clone()]);
     let spell = |[no, yes]: &[Value; 2]| {
         let [no, yes] = [no, yes].map(|it| target.edits.literal(column, it).ok());
-        Some(if says_alive { [yes?, no?] } else { [no?, yes?] })
+        Some(if meaning == Meaning::IsAlive {
+            [yes?, no?]
+        } else {
+            [no?, yes?]
+        })
     };
     flags.iter().filter_map(spell).collect()
 }

@@ -256,6 +256,16 @@ fn a_row_of_another_tenant_stays(engine: Engine) {
 }
 
 #[test]
+fn a_mark_of_unknown_form_leaves_rows_out() {
+    let shop = Shop::damaged();
+    shop.target.execute("alter table orders add deleted_at bigint default 0; alter table orders add delete_protected int default 0");
+    for filter in ["deleted_at = 0", "not delete_protected"] {
+        let script = Script::for_orders(&shop, &["--target-where", filter]);
+        script.says(&["2 rows left out (id=3; id=5): what the target's filter means"]);
+    }
+}
+
+#[test]
 fn rows_that_the_filter_hides_under_a_repaired_key_stay() {
     let shop = shop(
         Engine::Sqlite,
