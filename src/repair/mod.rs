@@ -24,8 +24,8 @@ use omissions::Omissions;
 use plan::Plan;
 use target::Target;
 
-/// The memory of the differing rows that one script takes.
-const MOST_WEIGHT: usize = 128 << 20;
+/// About how much memory a plan may take. Any part of a plan is safe, so further rows are left out.
+const MOST_WEIGHT: usize = 512 << 20;
 
 /// Collects the differences of any number of comparisons, for one script.
 pub(crate) struct Repair {
@@ -73,7 +73,8 @@ impl Repair {
         match target::why_unwritable(&finding.plan).or(is_full.then_some(full)) {
             Some(reason) => collected.omissions.leave_all(table, &finding, reason),
             None => {
-                collected.weight += finding.weight();
+                // A step holds its cells again, as values and as SQL.
+                collected.weight += 4 * finding.weight() + 1024 * finding.mismatches.len();
                 let findings = collected.findings.entry(table.to_owned()).or_default();
                 findings.push(finding);
             }

@@ -54,16 +54,12 @@ pub(super) fn write(
         ))?;
     }
     put(&format!("\n{}", script.begin))?;
-    for steps in tables.values() {
-        let (target, events) = (
-            steps[0].target,
-            BTreeSet::from_iter(steps.iter().map(|it| it.act.statement())),
-        );
-        put(
-            &(script.verify_ties)(target.table, &target.ties, &Vec::from_iter(events))
-                .unwrap_or_default(),
-        )?;
-    }
+    let preambles = tables.values().filter_map(|steps| {
+        let events = BTreeSet::from_iter(steps.iter().map(|it| it.act.statement()));
+        let target = steps[0].target;
+        (script.preamble)(target.table, &target.ties, &Vec::from_iter(events))
+    });
+    (BTreeSet::from_iter(preambles).iter()).try_for_each(|it| put(it))?;
     for part in &plan.parts {
         put(&match (part, script.memory) {
             (Part::Together(cycle), Some(memory)) => together(cycle, &plan.steps, memory)?,

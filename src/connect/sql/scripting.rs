@@ -21,8 +21,8 @@ pub(crate) struct Scripting {
     pub suspend_foreign_keys: Option<[&'static str; 2]>,
     /// Moves a sequence past its column's numbers, and never back. These are the lowest and highest that were written.
     pub advance: fn(&TableInfo, column: &str, sequence: &str, [i128; 2]) -> Option<String>,
-    /// Stops the script if whoever runs it sees ties that were hidden from us. `events` are those of its statements.
-    pub verify_ties: fn(&TableInfo, &Ties, events: &[&str]) -> Option<String>,
+    /// Makes up for what the script's account sees differently than ours. `events` are those of the table's statements.
+    pub preamble: fn(&TableInfo, &Ties, events: &[&str]) -> Option<String>,
 }
 
 /// How a script remembers what it has done.
@@ -53,7 +53,7 @@ impl Scripting {
             memory: None,
             suspend_foreign_keys: None,
             advance: |_, _, _, _| None,
-            verify_ties: |_, _, _| None,
+            preamble: |_, _, _| None,
         }
     }
 }

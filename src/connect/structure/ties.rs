@@ -14,6 +14,8 @@ pub(crate) struct Ties {
     pub hides_tables: bool,
     /// The same for other schemas.
     pub hides_schemas: bool,
+    /// The SQL that lists the schemas in which the account finds bare names.
+    pub search_path: Option<String>,
 }
 
 /// A foreign key, with the schemas and names of both its tables.

@@ -73,7 +73,9 @@ fn a_sequence_keeps_its_stride_and_never_goes_back() {
             &format!("insert into orders values {ids}"),
             "",
         );
-        Script::for_orders(&shop, &[]).apply(&shop.target);
+        let script = Script::for_orders(&shop, &[]);
+        shop.target
+            .execute(&format!("set search_path = '';\n{}", script.sql));
         assert_eq!(shop.target.value("select nextval('n')"), next, "{settings}");
     }
 }

@@ -27,7 +27,7 @@ pub(super) const SCRIPTING: Scripting = Scripting {
             "DO SETVAL({sequence}, {low}), SETVAL({sequence}, {high});"
         ))
     },
-    verify_ties,
+    preamble,
     // The mode keeps a key of 0, and allows zero dates, but refuses to cut a value short.
     // The level locks what a condition has read.
     ..Scripting::plain(
@@ -82,7 +82,7 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
 }
 
 /// Plain SQL cannot raise an error, but a setting quotes the value that it refuses.
-fn verify_ties(table: &TableInfo, ties: &Ties, events: &[&str]) -> Option<String> {
+fn preamble(table: &TableInfo, ties: &Ties, events: &[&str]) -> Option<String> {
     let stop_if = |condition: String, what: &str| {
         let name = table.place[1].replace(',', " ");
         let message = text(&format!(

@@ -10,6 +10,13 @@ pub(super) const SCRIPTING: Scripting = Scripting {
     from_nothing: "",
     memory: Some(Memory::in_tables(counted)),
     advance,
+    // Sequences, types and a user's filter may go without their schema.
+    preamble: |_, ties, _| {
+        Some(format!(
+            "SET LOCAL search_path = {};",
+            ties.search_path.as_ref()?
+        ))
+    },
     // At this level, a cascade into a row that was written meanwhile is an error. So is a policy that could hide a row.
     // Values are compared in the text that they were read as.
     ..Scripting::plain(
@@ -74,5 +81,11 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
          UNION ALL SELECT 'a materialized view', 'INSERT UPDATE DELETE' FROM pg_class WHERE oid = {oid} AND relkind = 'm'"
     );
     let (keys, triggers) = (asker.ask(&keys).await?, asker.ask(&triggers).await?);
-    Ok(Ties::new(&keys, &triggers, Quoting::Standard))
+    let path =
+        "SELECT string_agg(quote_ident(name), ', ') FROM unnest(current_schemas(false)) AS name";
+    let path = asker.ask(path).await?.pop();
+    Ok(Ties {
+        search_path: path.and_then(|row| Some(row.get(0)?.to_owned())),
+        ..Ties::new(&keys, &triggers, Quoting::Standard)
+    })
 }
