@@ -64,7 +64,7 @@ impl<'a> Cycle<'a> {
         Ok(cycle)
     }
 
-    fn members_meeting<'s>(&self, need: &'s Need) -> impl Iterator<Item = usize> {
+    fn members_meeting(&self, need: &Need) -> impl Iterator<Item = usize> {
         (need.met_by.iter().copied()).filter(|at| self.steps.binary_search(at).is_ok())
     }
 

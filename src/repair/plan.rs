@@ -139,7 +139,7 @@ fn arrange<'a>(steps: &[Step<'a>], obstacles: &mut [Option<String>]) -> Vec<Part
 }
 
 /// Whether each new row passes the target's filter, and the conditions of its partial indexes.
-fn conditions_to_meet<'s>(steps: &'s [Step]) -> impl Iterator<Item = Question> {
+fn conditions_to_meet(steps: &[Step]) -> impl Iterator<Item = Question> {
     steps.iter().enumerate().flat_map(|(at, step)| {
         let target = step.target;
         let read = || {
@@ -180,7 +180,7 @@ fn conditions_to_meet<'s>(steps: &'s [Step]) -> impl Iterator<Item = Question> {
 }
 
 /// Whether each need is met, once the steps that it waits for are done.
-fn needs_to_foresee<'s>(steps: &'s [Step]) -> impl Iterator<Item = Question> {
+fn needs_to_foresee(steps: &[Step]) -> impl Iterator<Item = Question> {
     steps.iter().enumerate().flat_map(move |(at, step)| {
         let (target, key) = (step.target, step.target.reader.scan.key());
         let is_worth_asking = move |need: &Need| match need.tie {

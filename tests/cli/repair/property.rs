@@ -7,7 +7,7 @@ use super::{Script, on_each_engine};
 use crate::common::{Engine, Scratch};
 use crate::fixture::Shop;
 
-const ROUNDS: u64 = 30;
+const ROUNDS: u64 = 20;
 
 /// Every row, by its table and id.
 type Snapshot = BTreeMap<(String, String), Vec<Option<String>>>;

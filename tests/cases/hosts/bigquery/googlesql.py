@@ -220,7 +220,9 @@ def modify(sql, tables):
     (name, table), *_ = tables
     names = [it.name.replace("\\", r"\\").replace("`", r"\x60") for it in table.columns]
     names = [f"`{it}`" for it in names]
-    if insert := re.fullmatch(r"INSERT INTO \S+ \((.*?)\)\s+(SELECT .*)", sql, re.DOTALL):
+    if insert := re.fullmatch(
+        r"INSERT INTO \S+ \((.*?)\)\s+(SELECT .*)", sql, re.DOTALL
+    ):
         typed = f"SELECT {insert[1]} FROM `{name}` WHERE FALSE UNION ALL {insert[2]}"
         columns, added = query(typed, tables)
         rows = list(table.rows)
