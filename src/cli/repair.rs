@@ -17,6 +17,7 @@ pub(super) struct ScriptFile {
     path: PathBuf,
     draft: Draft,
     out: BufWriter<File>,
+    remarks: Vec<String>,
 }
 
 impl ScriptFile {
@@ -28,19 +29,23 @@ impl ScriptFile {
                 path: path.to_owned(),
                 draft,
                 out,
+                remarks: Vec::new(),
             })
         };
         path.map(create).transpose()
     }
 
-    /// Tells what the script leaves out.
-    pub async fn write(mut self, repair: &Repair) -> anyhow::Result<Draft> {
+    pub async fn write(&mut self, repair: &Repair) -> anyhow::Result<()> {
         let place = || format!("cannot write {}", self.path.display());
-        let remarks = repair.write(&mut self.out).await.with_context(place)?;
-        self.out.flush().with_context(place)?;
-        remarks
-            .iter()
-            .for_each(|remark| tell(format!("repair: {remark}")));
-        Ok(self.draft)
+        self.remarks = repair.write(&mut self.out).await.with_context(place)?;
+        self.out.flush().with_context(place)
+    }
+
+    /// Also tells what the script leaves out.
+    pub fn publish(self) -> anyhow::Result<()> {
+        for remark in self.remarks {
+            tell(format!("repair: {remark}"));
+        }
+        self.draft.publish()
     }
 }

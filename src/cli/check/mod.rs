@@ -172,8 +172,9 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
         let repair = script.as_ref().map(|_| Repair::new(targets)).transpose()?;
         let repair = repair.as_ref();
         let results = check_all(selection.pairs, &config, &args, repair, !prints_json).await?;
-        if let Some((script, repair)) = script.zip(repair) {
-            script.write(repair).await?.publish()?;
+        if let Some((mut script, repair)) = script.zip(repair) {
+            script.write(repair).await?;
+            script.publish()?;
         }
         anyhow::Ok((results, selection.notes))
     };

@@ -60,8 +60,8 @@ async fn carry_out(job: &Job) -> anyhow::Result<Verdict> {
 }
 
 async fn compare(job: &Job) -> anyhow::Result<Verdict> {
-    let (mut files, mut drafts) = Files::create(&job.reports)?;
-    let script = ScriptFile::create(job.repair_sql.as_deref())?;
+    let (mut files, drafts) = Files::create(&job.reports)?;
+    let mut script = ScriptFile::create(job.repair_sql.as_deref())?;
     let mut rows = Rows::new(job);
     let Subject { urls, tables } = &job.subject;
     for side in Side::BOTH {
@@ -109,11 +109,12 @@ async fn compare(job: &Job) -> anyhow::Result<Verdict> {
     drop(bar);
     tracing::info!("finished in {}", report::describe_cost(&report));
     files.finish(&job.subject, &columns, &report)?;
-    print_ending(job, &rows, &report, &mut stdout).await?;
-    if let Some((script, repair)) = script.zip(job.repair.as_ref()) {
+    if let Some((script, repair)) = script.as_mut().zip(job.repair.as_ref()) {
         repair.end(&tables.target, Some(&report));
-        drafts.push(script.write(repair).await?);
+        script.write(repair).await?;
     }
+    print_ending(job, &rows, &report, &mut stdout).await?;
+    script.map_or(Ok(()), ScriptFile::publish)?;
     drafts.into_iter().try_for_each(Draft::publish)?;
     verdict(&report)
 }

@@ -33,8 +33,8 @@ struct Task {
 }
 
 pub(super) async fn compare(job: &Job) -> anyhow::Result<Verdict> {
-    let (files, mut drafts) = Files::create(&job.reports)?;
-    let script = ScriptFile::create(job.repair_sql.as_deref())?;
+    let (files, drafts) = Files::create(&job.reports)?;
+    let mut script = ScriptFile::create(job.repair_sql.as_deref())?;
     let mut whole = Whole::new(if job.is_cutover {
         Gate::Cutover
     } else {
@@ -60,6 +60,9 @@ pub(super) async fn compare(job: &Job) -> anyhow::Result<Verdict> {
     }
     whole.finish(&job.waivers);
     files.finish_whole(&whole)?;
+    if let Some((script, repair)) = script.as_mut().zip(job.repair.as_ref()) {
+        script.write(repair).await?;
+    }
     print(match job.print {
         _ if job.json => whole.render(Format::Json),
         Print::Report => whole.render(Format::Json),
@@ -67,9 +70,7 @@ pub(super) async fn compare(job: &Job) -> anyhow::Result<Verdict> {
         Print::Rows | Print::Plans => whole.terminal(options.samples.unwrap_or(ROWS_PRINTED)),
     })
     .await?;
-    if let Some((script, repair)) = script.zip(job.repair.as_ref()) {
-        drafts.push(script.write(repair).await?);
-    }
+    script.map_or(Ok(()), ScriptFile::publish)?;
     drafts.into_iter().try_for_each(Draft::publish)?;
     whole.verdict()
 }
