@@ -78,7 +78,7 @@ impl Inquiry<'_> {
             .enumerate()
             .filter(|(_, it)| !it.is_empty())
         {
-            for (sign, clues) in explain(clues, self.usual(at).collect()) {
+            for (sign, clues) in explain(clues, self.usual(at).collect(), self.is_flag(at)) {
                 let leads = Vec::from_iter(clues.iter().map(|it| it.lead));
                 let count = self.count_in_column(&leads, at);
                 let text = self.describe(at, &sign, &clues, count);
@@ -154,7 +154,7 @@ impl Inquiry<'_> {
                 .filter(|it| mangled_cells[**it] == self.leads[**it].case.cells.len());
             !matches!(it.sign, Sign::Shifted(_) | Sign::Constant(_))
                 || only_mangled.count() * 2 > it.leads.len()
-                || it.count.rows * 2 > self.totals.rows.source
+                || it.count.rows * 10 > self.totals.rows.source * 9
                 || matches!(it.sign, Sign::Constant(_))
                     && it
                         .leads

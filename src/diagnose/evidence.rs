@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 
 use super::signs::{self, Sign};
 use crate::compare::{RowLayout, RowPair};
-use crate::model::{ColumnType, Kind, Row, Sides, Value};
+use crate::model::{Kind, Row, Sides, Value};
 
 const MOST_BYTES: usize = 16 << 20;
 /// A longer value is kept as its start and a hash.
@@ -78,11 +78,10 @@ pub(super) struct Cell {
 }
 
 impl Cell {
-    pub(super) fn new(layout: &RowLayout, at: usize, values: Sides<&Value>) -> Self {
-        let is_boolean = layout.columns[at].target.kind == ColumnType::Boolean;
+    pub(super) fn new(at: usize, values: Sides<&Value>) -> Self {
         Self {
             at,
-            signs: signs::between(values.source, values.target, is_boolean),
+            signs: signs::between(values.source, values.target),
             values: values.map(shortened),
         }
     }
@@ -179,7 +178,6 @@ impl Evidence {
         }
         let cell = |&at: &usize| {
             Some(Cell::new(
-                layout,
                 at,
                 Sides::new(&row.source?[at], &row.target?[at]),
             ))
@@ -263,12 +261,11 @@ impl Evidence {
     /// Takes a lone row's key, or a changed row's key with one of its differing cells.
     pub(crate) fn add_part(
         &mut self,
-        layout: &RowLayout,
         (rank, kind): (u64, Kind),
         key: &[Value],
         cell: Option<(usize, Sides<&Value>)>,
     ) {
-        let cell = cell.map(|(at, values)| Cell::new(layout, at, values));
+        let cell = cell.map(|(at, values)| Cell::new(at, values));
         match (self.cases.get_mut(&rank), cell) {
             (Some(case), Some(cell)) => {
                 let (stratum, bytes) = (cell.at + 2, cell.weight());

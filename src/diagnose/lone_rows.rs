@@ -19,11 +19,11 @@ impl Inquiry<'_> {
         for (kind, what) in [
             (
                 Kind::Extra,
-                "the target repeats keys, in COUNT too many: a load that ran twice?",
+                "the target has COUNT too many under keys that it repeats: a load that ran twice?",
             ),
             (
                 Kind::Missing,
-                "the source repeats keys, and the target lacks COUNT of them: a load that drops duplicates?",
+                "the target lacks COUNT under keys that the source repeats: a load that drops duplicates?",
             ),
         ] {
             let copies = self.leads_where(|it| it.case.kind == kind && it.case.origin.is_duplicate);
@@ -52,7 +52,8 @@ impl Inquiry<'_> {
         for at in 0..layout.compared_width.min(MOST_COLUMNS_TRIED) {
             let twins = self.twins(at..at + 1);
             let cells = self.cells_of(&twins, at);
-            for (sign, clues) in explain(clues(&cells), self.usual(at).collect()) {
+            for (sign, clues) in explain(clues(&cells), self.usual(at).collect(), self.is_flag(at))
+            {
                 let count =
                     self.explain_pairs(&Vec::from_iter(clues.iter().map(|it| twins[it.lead])));
                 let text = self.describe(at, &sign, &clues, count);
@@ -78,7 +79,9 @@ impl Inquiry<'_> {
             .names(parts.iter().map(|(at, _)| *at))
             .join(", ");
         let how = parts.iter().find_map(|(at, cells)| {
-            let (sign, clues) = explain(clues(cells), Vec::new()).into_iter().next()?;
+            let (sign, clues) = explain(clues(cells), Vec::new(), false)
+                .into_iter()
+                .next()?;
             (clues.len() == twins.len()).then(|| self.describe(*at, &sign, &clues, count))
         });
         let text = match how {
@@ -155,7 +158,7 @@ impl Inquiry<'_> {
     fn cells_of(&self, twins: &[Sides<usize>], at: usize) -> Vec<(usize, Cell)> {
         let cell = |(index, twin): (usize, &Sides<usize>)| {
             let values = twin.map(|lead| self.leads[lead].value(at)).both()?;
-            (values.source != values.target).then(|| (index, Cell::new(self.layout, at, values)))
+            (values.source != values.target).then(|| (index, Cell::new(at, values)))
         };
         twins.iter().enumerate().filter_map(cell).collect()
     }
@@ -223,10 +226,11 @@ impl Inquiry<'_> {
     /// True if that is all there is to say.
     pub(super) fn explain_empty_target(&mut self) -> bool {
         let rows = self.totals.rows;
-        let is_empty = rows.missing == rows.examined() && !self.evidence.is_partial;
+        let is_empty =
+            rows.target == 0 && rows.different() == rows.source && !self.evidence.is_partial;
         if is_empty {
             let text = format!(
-                "the target has none of the {} rows: a load that has not run?",
+                "every row that was compared is missing, {} in all: a load that has not run, or has stopped?",
                 thousands(rows.missing)
             );
             self.claim(

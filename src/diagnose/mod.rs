@@ -25,7 +25,7 @@ pub(crate) use evidence::{Case, Evidence, Origin};
 pub(crate) use evidence::{Context, fill};
 
 use crate::compare::{RowLayout, Totals};
-use crate::model::{Cause, CauseKind, Kind, Report, Side, Value};
+use crate::model::{Cause, CauseKind, ColumnType, Kind, Report, Side, Value};
 use crate::text::counted;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,12 +69,33 @@ impl Diagnosis {
     }
 }
 
+/// The most that a cause's text may name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Disclosure {
+    /// Offsets, factors and lengths.
+    Figures,
+    /// Also keys, and when rows were written.
+    Keys,
+    Values,
+}
+
+impl Disclosure {
+    /// A report without samples holds no key and no value.
+    pub(crate) fn with_samples(samples: usize) -> Self {
+        if samples == 0 {
+            Self::Figures
+        } else {
+            Self::Values
+        }
+    }
+}
+
 /// A diagnosis in the making.
 struct Inquiry<'a> {
     layout: &'a RowLayout,
     totals: &'a Totals,
     evidence: &'a Evidence,
-    shows_values: bool,
+    disclosure: Disclosure,
     /// In the order of their keys.
     leads: Vec<Lead<'a>>,
     /// For each column, the leads that differ in it: how many, and their weight.
@@ -99,13 +120,12 @@ struct Count {
 }
 
 impl Evidence {
-    /// Explains the rows that `totals` counts, by the cases that are `among` them. Without `shows_values`,
-    /// no text holds a cell's value.
+    /// Explains the rows that `totals` counts, by the cases that are `among` them.
     pub(crate) fn diagnose(
         &self,
         layout: &RowLayout,
         totals: &Totals,
-        shows_values: bool,
+        disclosure: Disclosure,
         among: impl Fn(&Case) -> bool,
     ) -> Diagnosis {
         let lead = |case| Lead {
@@ -131,7 +151,7 @@ impl Evidence {
             layout,
             totals,
             evidence: self,
-            shows_values,
+            disclosure,
             leads,
             in_columns,
             causes: Vec::new(),
@@ -221,14 +241,23 @@ impl<'a> Inquiry<'a> {
         (self.evidence.agreeing.iter()).filter_map(move |row| row.get(at)?.as_ref())
     }
 
+    /// Whether the target's column is a boolean, by its type or by its values.
+    fn is_flag(&self, at: usize) -> bool {
+        self.layout.columns[at].target.kind == ColumnType::Boolean
+            || self
+                .usual(at)
+                .all(|it| matches!(*signs::typed(it), Value::Int(0 | 1) | Value::Null))
+                && self.usual(at).any(|it| *signs::typed(it) == Value::Int(0))
+    }
+
     fn is_time(&self, at: usize) -> bool {
         let own = self.leads.iter().filter_map(|it| it.value(at));
         let first = self.usual(at).chain(own).find(|it| !it.is_null());
         first.is_some_and(signs::is_time)
     }
 
-    fn may_show(&self, at: usize) -> bool {
-        self.shows_values && !self.layout.masked.contains(&at)
+    fn may_show(&self, at: usize, needed: Disclosure) -> bool {
+        self.disclosure >= needed && !self.layout.masked.contains(&at)
     }
 }
 

@@ -8,12 +8,12 @@ use super::signs::times::MINUTE;
 use super::signs::typed;
 use super::stretch::{self, FEWEST, Point};
 use super::wording::{key_text, length_of_time};
-use super::{Agreeing, Inquiry};
-use crate::model::{CauseKind, Kind, Row, Timestamp, Value};
+use super::{Agreeing, Disclosure, Inquiry};
+use crate::model::{CauseKind, ColumnType, Kind, Row, Timestamp, Value};
 
 /// Of one kind of cause in one group of rows.
 const MOST_NAMED: usize = 5;
-/// So many columns of times are tried, the update column first.
+/// So many columns of times are tried besides the update column.
 const TIMES_TRIED: usize = 3;
 
 /// Leads of one kind, and the rows that they are measured against.
@@ -23,6 +23,12 @@ struct Group<'a> {
     /// Each with how many rows it stands for.
     others: Vec<(&'a Context, f64)>,
     in_stretches: HashSet<usize>,
+}
+
+impl Group<'_> {
+    fn other_rows(&self) -> f64 {
+        self.others.iter().map(|(_, rows)| rows).sum()
+    }
 }
 
 /// The value that rows share in a column.
@@ -49,22 +55,31 @@ impl<'a> Inquiry<'a> {
         if !self.layout.whole_row_key {
             self.key_ranges(&mut group);
         }
-        let (update, values) = (
-            self.update_column(),
-            self.layout.key_width..self.layout.compared_width,
-        );
-        let guesses = values.filter(|at| Some(*at) != update);
-        let times = update
-            .into_iter()
-            .chain(guesses)
-            .filter(|at| self.is_time(*at));
-        for at in Vec::from_iter(times.take(TIMES_TRIED)) {
+        let named = self.named_update_column();
+        if let Some(at) = named.filter(|at| self.is_time(*at)) {
             self.time_ranges(&mut group, at);
         }
-        self.segments(group);
+        // If most rows have changed, the rest are those that the fault could not show in.
+        if group.kind != Kind::Changed
+            || self.count(&group.leads, group.kind).rows as f64 <= group.other_rows()
+        {
+            self.segments(&mut group);
+        }
+        let update = self.update_column();
+        let values =
+            (self.layout.key_width..self.layout.compared_width).filter(|at| Some(*at) != update);
+        let times = update
+            .into_iter()
+            .chain(values)
+            .filter(|at| Some(*at) != named && self.is_time(*at));
+        for at in Vec::from_iter(times.take(TIMES_TRIED)) {
+            // A time that merely grows with the key says nothing new.
+            group.leads.retain(|it| !group.in_stretches.contains(it));
+            self.time_ranges(&mut group, at);
+        }
     }
 
-    /// The rows that agree. Where a fault has changed most rows, those are the rest of the table too.
+    /// The rows that agree. Where a known cause has changed most rows, those are the rest of the table too.
     fn others_than(&self, group: &[usize]) -> Vec<(&'a Context, f64)> {
         let (unchanged, agreeing) = (self.totals.rows.unchanged as f64, &self.evidence.agreeing);
         let mut others = Vec::from_iter(
@@ -72,8 +87,9 @@ impl<'a> Inquiry<'a> {
                 .iter()
                 .map(|row| (row, unchanged / agreeing.len() as f64)),
         );
-        let mut changed =
-            self.leads_where(|it| it.case.kind == Kind::Changed && !it.case.origin.is_outside_scan);
+        let mut changed = self.leads_where(|it| {
+            it.case.kind == Kind::Changed && it.open.is_empty() && !it.case.origin.is_outside_scan
+        });
         changed.retain(|lead| group.binary_search(lead).is_err());
         let rows = self.count(&changed, Kind::Changed).rows as f64;
         if rows > unchanged {
@@ -96,7 +112,7 @@ impl<'a> Inquiry<'a> {
                 .map(|it| it.as_ref().map(place))
                 .collect()
         };
-        for (leads, ends) in self.stretches(group, &group.leads, key) {
+        for (leads, ends) in self.stretches(group, key) {
             let (count, names) = (
                 self.count(&leads, group.kind),
                 self.layout.names(0..width).join(", "),
@@ -104,8 +120,9 @@ impl<'a> Inquiry<'a> {
             let [first, last] = self
                 .exact_ends(ends, &leads, group.kind)
                 .map(|it| key_text(&it));
-            let what = match (0..width).any(|at| self.layout.masked.contains(&at)) {
+            let what = match (0..width).any(|at| !self.may_show(at, Disclosure::Keys)) {
                 true => format!("lie in one stretch of {names}"),
+                false if width > 1 => format!("have ({names}) from {first} to {last}"),
                 false => format!("have {names} {first} to {last}"),
             };
             let reason = match group.kind {
@@ -150,14 +167,8 @@ impl<'a> Inquiry<'a> {
             }
             _ => None,
         };
-        // A time that merely grows with the key says nothing new, unless it is the one that the user named.
         let is_write_time = self.named_update_column() == Some(at);
-        let leads = group
-            .leads
-            .iter()
-            .copied()
-            .filter(|it| is_write_time || !group.in_stretches.contains(it));
-        for (leads, [first, last]) in self.stretches(group, &Vec::from_iter(leads), time) {
+        for (leads, [first, last]) in self.stretches(group, time) {
             let ([Value::Instant(first)], [Value::Instant(last)]) = (&first[..], &last[..]) else {
                 continue;
             };
@@ -166,29 +177,45 @@ impl<'a> Inquiry<'a> {
             let [before, after] = [first.as_nanos() - 1, last.as_nanos() + MINUTE]
                 .map(|it| it - it.rem_euclid(MINUTE));
             let what = match [before, after].map(Timestamp::from_nanos) {
-                _ if self.may_show(at) => format!("from {first} to {last}"),
+                _ if self.may_show(at, Disclosure::Values) => {
+                    let is_dates = self.layout.rules[at].common == ColumnType::Date;
+                    let [first, last] = [first, last].map(|it| {
+                        if is_dates {
+                            it.date_text()
+                        } else {
+                            it.to_string()
+                        }
+                    });
+                    format!("from {first} to {last}")
+                }
                 [Some(before), Some(after)]
-                    if is_write_time && !self.layout.masked.contains(&at) =>
+                    if is_write_time && self.may_show(at, Disclosure::Keys) =>
                 {
                     format!("between {before} and {after}")
                 }
                 _ => format!("within {} of one another", length_of_time(after - before)),
             };
+            let is_told = leads.iter().all(|it| group.in_stretches.contains(it));
+            let rows = format!(
+                "{}{}",
+                if is_told { "the same " } else { "" },
+                count.of(group.kind)
+            );
             let reason = "an outage, or a cursor that skipped late commits";
-            let text = format!("{} have {name} {what}: {reason}?", count.of(group.kind));
+            let text = format!("{rows} have {name} {what}: {reason}?");
             self.claim(CauseKind::TimeRange, Some(at), count, text);
             self.mark_explained(&leads);
             group.in_stretches.extend(leads);
         }
     }
 
-    /// The stretches that these leads form along the axis that `place` gives, each with its ends.
+    /// The stretches that a group forms along the axis that `place` gives, each with its ends.
     fn stretches(
         &self,
         group: &Group<'_>,
-        leads: &[usize],
         place: impl Fn(&Context) -> Option<Row>,
     ) -> Vec<(Vec<usize>, [Row; 2])> {
+        let leads = &group.leads;
         let own = leads.iter().map(|lead| {
             (
                 &self.leads[*lead].case.row,
@@ -211,9 +238,8 @@ impl<'a> Inquiry<'a> {
             weight: *weight,
         }));
         points.sort_by_key(|it| it.place);
-        let rows = self.totals.rows;
-        let rate =
-            self.count(leads, group.kind).rows as f64 / (rows.different() + rows.unchanged) as f64;
+        let own = self.count(leads, group.kind).rows as f64;
+        let rate = own / (own + group.other_rows().max(self.totals.rows.unchanged as f64));
         let next = || {
             let stretch = stretch::fullest(&points, rate)?;
             let [first, last] = [stretch[0].place, stretch[stretch.len() - 1].place];
@@ -226,10 +252,9 @@ impl<'a> Inquiry<'a> {
         std::iter::from_fn(next).take(MOST_NAMED).collect()
     }
 
-    fn segments(&mut self, mut group: Group<'a>) {
+    fn segments(&mut self, group: &mut Group<'a>) {
         for _ in 0..MOST_NAMED {
-            let segments =
-                (0..self.layout.compared_width).filter_map(|at| self.segment(&group, at));
+            let segments = (0..self.layout.compared_width).filter_map(|at| self.segment(group, at));
             let Some(best) = segments.max_by(|a, b| a.surprise.total_cmp(&b.surprise)) else {
                 return;
             };

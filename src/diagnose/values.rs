@@ -11,8 +11,8 @@ use hashbrown::HashMap;
 
 use super::chance::{CERTAIN, at_most, surprise};
 use super::evidence::Cell;
-use super::signs::times::{self, HOUR, MINUTE};
-use super::signs::{self, Sign};
+use super::signs::times::{self, HOUR};
+use super::signs::{self, Place, Sign};
 use crate::model::{CauseKind, Sides, Value};
 
 /// Of one kind, only so many of the commonest signs are tried.
@@ -42,6 +42,7 @@ impl Clue<'_> {
 pub(super) fn explain<'a>(
     mut clues: Vec<Clue<'a>>,
     mut usual: Vec<&'a Value>,
+    is_flag: bool,
 ) -> Vec<(Sign, Vec<Clue<'a>>)> {
     add_zone(&mut clues);
     if usual.len() < 50 {
@@ -53,7 +54,7 @@ pub(super) fn explain<'a>(
         let mut tried = HashMap::<CauseKind, usize>::new();
         let believed = commonest(clues.iter()).into_iter().find(|&(sign, hits)| {
             let is_beyond = |chance| surprise(hits, clues.len(), chance) >= CERTAIN;
-            if !is_beyond(least_chance(sign, clues.len())) {
+            if *sign == Sign::MadeTrue && !is_flag || !is_beyond(least_chance(sign, clues.len())) {
                 return false;
             }
             let tried = tried.entry(sign.kind()).or_default();
@@ -63,14 +64,18 @@ pub(super) fn explain<'a>(
                 && noise.chance_of(sign) == 0.0;
             *tried <= TRIED
                 && is_beyond(noise.chance_of(sign))
-                && is_beyond(rival(sign, &clues, &noise) / clues.len() as f64)
+                && is_beyond(3.0 * rival(sign, &clues, &noise) / clues.len() as f64)
                 && is_beyond(chance_by_small_steps(sign, &clues))
                 && (has_varied_sources(sign, &clues) || noise.has_two_values || is_new_text)
         });
         let Some(sign) = believed.map(|(sign, _)| sign.clone()) else {
             return found;
         };
-        let explained = clues.extract_if(.., |it| it.shows(&sign)).collect();
+        let explained = clues
+            .extract_if(.., |it| {
+                it.shows(&sign) || signs::also_fits(&sign, &it.cell.values)
+            })
+            .collect();
         found.push((sign, explained));
     }
 }
@@ -87,7 +92,14 @@ fn commonest<'a, 'b: 'a>(clues: impl Iterator<Item = &'a Clue<'b>>) -> Vec<(&'a 
             .filter(|(sign, hits)| *hits > 1 || sign.is_telling()),
     );
     counts.sort_unstable_by_key(|&(sign, hits)| {
-        (Reverse(hits * if sign.is_broad() { 17 } else { 20 }), sign)
+        (
+            Reverse(if sign.is_broad() {
+                (hits * 49).saturating_sub(50)
+            } else {
+                hits * 50
+            }),
+            sign,
+        )
     });
     counts
 }
@@ -115,7 +127,7 @@ impl Noise {
             let source = draw();
             if let Some(target) = (0..50).map(|_| draw()).find(|it| *it != source) {
                 pairs += 1;
-                for sign in signs::between(source, target, false) {
+                for sign in signs::between(source, target) {
                     *counts.entry(sign).or_default() += 1;
                 }
             }
@@ -136,22 +148,25 @@ impl Noise {
 
 /// How many other cells show the same kind of sign with another figure. Where every figure occurs, none is a cause.
 fn rival(sign: &Sign, clues: &[Clue<'_>], noise: &Noise) -> f64 {
-    let allowed = match sign.kind() {
-        // Summer time, or a snapshot and a stream in different zones.
-        CauseKind::TimeShift => 1,
-        CauseKind::Scaled
-        | CauseKind::Truncated
-        | CauseKind::Constant
-        | CauseKind::NullReplaced => 0,
+    let allows_two = match sign.kind() {
+        // A snapshot and a stream may go wrong in two ways.
+        CauseKind::TimeShift | CauseKind::Scaled | CauseKind::Truncated => true,
+        CauseKind::Constant | CauseKind::NullReplaced => false,
         _ => return 0.0,
     };
-    let others = commonest(clues.iter().filter(|it| !it.shows(sign)));
-    let rivals = others
+    let is_rival = |it: &&Sign| it.kind() == sign.kind();
+    let mut rest = Vec::from_iter(clues.iter().filter(|it| !it.shows(sign)));
+    let second = commonest(rest.iter().copied())
         .into_iter()
-        .filter(|(it, _)| it.kind() == sign.kind());
+        .map(|it| it.0)
+        .find(is_rival);
+    rest.retain(|clue| !second.is_some_and(|it| allows_two && clue.shows(it)));
+    let rivals = commonest(rest.into_iter())
+        .into_iter()
+        .filter(|(it, _)| is_rival(it));
     let unexpected =
         |(it, hits): (&Sign, usize)| hits as f64 - noise.chance_of(it) * clues.len() as f64;
-    rivals.skip(allowed).map(unexpected).fold(0.0, f64::max)
+    rivals.map(unexpected).fold(0.0, f64::max)
 }
 
 /// How often a value shows the sign if it moves as far as another cell did. Adding 1 rounds every tenth number.
@@ -159,32 +174,45 @@ fn chance_by_small_steps(sign: &Sign, clues: &[Clue<'_>]) -> f64 {
     if !matches!(sign, Sign::Rounded(..) | Sign::Float(_) | Sign::Scaled(_)) {
         return 0.0;
     }
+    // Prices that all end in .99 move alike when they are rounded. If most cells fit, the steps come from the others.
+    let mut steps = Vec::from_iter(clues.iter().filter(|it| !it.shows(sign)));
+    let is_rounding = sign.kind() != CauseKind::Scaled;
+    let most = if is_rounding && steps.is_empty() {
+        0.5
+    } else {
+        1.0
+    };
+    if !is_rounding || steps.is_empty() || steps.len() * 2 > clues.len() {
+        steps = clues.iter().collect();
+    }
     let (mut random, mut hits, mut tries) = (fastrand::Rng::with_seed(0), 0, 0);
     for _ in 0..(3 * clues.len()).clamp(50, RANDOM_PAIRS / 2) {
-        let [own, other] = [(); 2].map(|()| &clues[random.usize(..clues.len())].cell.values);
-        if own.source != other.source {
-            let moved = signs::moved_like(&own.source, other);
-            hits += usize::from(
-                moved.is_some_and(|it| signs::between(&own.source, &it, false).contains(sign)),
-            );
+        let own = &clues[random.usize(..clues.len())].cell.values.source;
+        let step = &steps[random.usize(..steps.len())].cell.values;
+        if *own != step.source {
+            let moved = signs::moved_like(own, step);
+            hits += usize::from(moved.is_some_and(|it| signs::between(own, &it).contains(sign)));
             tries += 1;
         }
     }
-    at_most(hits, tries)
+    at_most(hits, tries).min(most)
 }
 
-/// One value that became one other is neither a placeholder nor a factor.
+/// One value that became one other shows no placeholder, no factor and no coarse rounding.
 fn has_varied_sources(sign: &Sign, clues: &[Clue<'_>]) -> bool {
-    if !matches!(sign, Sign::Constant(_) | Sign::Scaled(_)) || sign.is_telling() {
+    let is_coarse = matches!(
+        sign,
+        Sign::Rounded(Place::PowerOfTen(_) | Place::SignificantDigits(..=3), _)
+    );
+    if !(is_coarse || matches!(sign, Sign::Constant(_) | Sign::Scaled(_))) || sign.is_telling() {
         return true;
     }
     let mut counts = HashMap::<&Value, usize>::new();
     for clue in clues.iter().filter(|it| it.shows(sign)) {
         *counts.entry(&clue.cell.values.source).or_default() += 1;
     }
-    counts
-        .values()
-        .all(|count| count * 4 <= counts.values().sum::<usize>() * 3)
+    let all = counts.values().sum::<usize>();
+    counts.values().all(|count| count * 4 <= all * 3)
 }
 
 /// Two offsets an hour apart may be one zone's winter and summer.
@@ -192,8 +220,7 @@ fn add_zone(clues: &mut [Clue<'_>]) -> Option<()> {
     let mut counts = HashMap::<i128, usize>::new();
     for sign in clues.iter().flat_map(Clue::signs) {
         if let Sign::Shifted(offset) = *sign
-            && offset % (15 * MINUTE) == 0
-            && offset.abs() <= 14 * HOUR
+            && times::is_offset_of_a_zone(offset)
         {
             *counts.entry(offset).or_default() += 1;
         }

@@ -1,12 +1,14 @@
 //! What is said of a sign: the figure, the likely reason, and the setting that would accept it.
 
+use std::borrow::Cow;
+
 use super::signs::numbers::Limit;
 use super::signs::texts::{Encoding, Removed};
-use super::signs::times::{DAY, HOUR, MINUTE, SECOND, UNITS};
+use super::signs::times::{DAY, HOUR, MINUTE, SECOND, UNITS, is_offset_of_a_zone};
 use super::signs::{Place, Rounding, Sign, is_toast_placeholder, typed};
 use super::values::Clue;
-use super::{Count, Inquiry};
-use crate::model::Value;
+use super::{Count, Disclosure, Inquiry};
+use crate::model::{ColumnType, Sides, Value};
 use crate::text::{cell, counted, shorten, thousands};
 
 const LONGEST_SHOWN: usize = 60;
@@ -14,11 +16,13 @@ const LONGEST_SHOWN: usize = 60;
 impl Inquiry<'_> {
     /// `None` where no value of the column may be shown.
     pub(super) fn shown(&self, at: usize, value: &Value) -> Option<String> {
+        let is_boolean = self.layout.columns[at].target.kind == ColumnType::Boolean;
         let shown = match &*typed(value) {
+            Value::Int(flag @ (0 | 1)) if is_boolean => (*flag == 1).to_string(),
             Value::Text(text) => format!("{:?}", shorten(text, LONGEST_SHOWN)),
             _ => shorten(&cell(value.shown().as_deref()), LONGEST_SHOWN),
         };
-        (self.may_show(at) || value.is_null()).then_some(shown)
+        (self.may_show(at, Disclosure::Values) || value.is_null()).then_some(shown)
     }
 
     pub(super) fn describe(
@@ -31,6 +35,9 @@ impl Inquiry<'_> {
         let name = self.layout.name(at);
         let (what, reason) = self.what_and_why(at, sign, clues);
         let advice = match self.setting(at, sign, clues) {
+            Some(setting) if matches!(sign, Sign::Zoned { .. }) => {
+                format!(" If that holds for all times, add {setting}")
+            }
             Some(setting) => format!(" To accept that, add {setting}"),
             None => String::new(),
         };
@@ -140,7 +147,7 @@ impl Inquiry<'_> {
                 "tinyint(1) taken for a boolean",
             ),
             Sign::Shifted(offset) => {
-                let is_zone = offset % (15 * MINUTE) == 0 && offset.abs() <= DAY;
+                let is_zone = is_offset_of_a_zone(*offset) || offset.abs() == DAY;
                 let reason = if is_zone {
                     "a time zone"
                 } else {
@@ -244,15 +251,27 @@ impl Inquiry<'_> {
 
     fn setting(&self, at: usize, sign: &Sign, clues: &[Clue<'_>]) -> Option<String> {
         let (name, columns) = (self.layout.name(at), &self.layout.columns[at]);
-        let rule = |rule: &dyn std::fmt::Display| Some(format!("--normalize {name}={rule}"));
-        let tolerance = |amount: &str| {
-            let is_taken = at >= self.layout.key_width;
-            is_taken.then(|| format!("--tolerance {name}={amount}"))
+        let flag = |flag: &str, value: &dyn std::fmt::Display| {
+            Some(format!(
+                "--{flag} {}",
+                shell_word(&format!("{name}={value}"))
+            ))
         };
+        let rule = |rule: &dyn std::fmt::Display| flag("normalize", rule);
         let is_text = columns.iter().all(|it| it.kind.is_textual());
+        let takes_tolerance = at >= self.layout.key_width
+            && (!is_text || columns.iter().any(|it| it.is_untyped_text()));
+        let tolerance = |amount: &str| flag("tolerance", &amount).filter(|_| takes_tolerance);
+        let is_lowered = |it: &Clue<'_>| match &it.cell.values {
+            Sides {
+                source: Value::Text(a),
+                target: Value::Text(b),
+            } => a.to_lowercase() == b.to_lowercase(),
+            _ => false,
+        };
         match sign {
             Sign::Whitespace { is_at_ends: true } => rule(&"trim"),
-            Sign::Case => rule(&"lower"),
+            Sign::Case if clues.iter().all(is_lowered) => rule(&"lower"),
             Sign::Spelling(holds) if is_text => rule(holds),
             Sign::Encoded(Encoding::Base64) if !is_text => rule(&"base64"),
             Sign::Nulled | Sign::NullReplaced(_) if self.is_about_empty_text(at, clues) => {
@@ -283,7 +302,8 @@ impl Inquiry<'_> {
 
     fn is_about_empty_text(&self, at: usize, clues: &[Clue<'_>]) -> bool {
         let mut values = clues.iter().flat_map(|it| it.cell.values.iter());
-        self.may_show(at) && values.all(|it| it.is_null() || *it == Value::Text("".into()))
+        self.may_show(at, Disclosure::Values)
+            && values.all(|it| it.is_null() || *it == Value::Text("".into()))
     }
 }
 
@@ -299,6 +319,16 @@ fn characters(class: Removed) -> (&'static str, &'static str) {
         Removed::FourByte => ("4-byte characters", "utf8mb3"),
         Removed::NonAscii => ("characters beyond ASCII", "a character set that lacks them"),
         Removed::Controls => ("control characters", "a step that cleans text"),
+    }
+}
+
+fn shell_word(word: &str) -> Cow<'_, str> {
+    match word
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_=.%".contains(c))
+    {
+        true => word.into(),
+        false => shlex::try_quote(word).unwrap_or(word.into()),
     }
 }
 

@@ -11,6 +11,7 @@ use super::plan::Plan;
 use super::{Inspection, Materialize, Run};
 use crate::compare::Options;
 use crate::connect::{ExplainedQuery, QueryGate, RunSlot, Table};
+use crate::diagnose::Disclosure;
 use crate::model::{Algorithm, Key, Normalization, Report, Result, Sides, Tolerance};
 
 /// A comparison of two tables, ready to be run any number of times.
@@ -34,8 +35,8 @@ pub(crate) struct Purpose {
     pub repairable: bool,
     /// The keys of findings are stored, so none may be masked.
     pub stores_keys: bool,
-    /// The causes are stored or sent, so they name no cell's value.
-    pub hides_values: bool,
+    /// What the causes may name, where the number of samples does not say.
+    pub disclosure: Option<Disclosure>,
     /// The evidence covers the rows in flight too, and is left in the [`super::Progress`].
     pub keeps_evidence: bool,
     /// Only the catalogs are asked.

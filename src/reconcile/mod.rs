@@ -67,12 +67,6 @@ impl Reconcile {
         }
     }
 
-    /// For causes that are stored or sent, which then name no cell's value.
-    pub(crate) fn hiding_values(mut self) -> Self {
-        self.plan.hides_values = true;
-        self
-    }
-
     pub(crate) fn progress(&self) -> ReconcileProgress {
         self.progress.clone()
     }

@@ -22,8 +22,6 @@ pub(super) struct Plan {
     pub likeness: Vec<Likeness>,
     /// An error may quote a masked value.
     pub hides_errors: bool,
-    /// The causes are stored or sent, so they name no cell's value.
-    pub hides_values: bool,
     pub samples: usize,
     pub threads: Option<usize>,
 }
@@ -123,7 +121,6 @@ impl Plan {
             layout,
             likeness,
             hides_errors: hides_errors.source || hides_errors.target,
-            hides_values: false,
             samples: options.samples(),
             threads: options.threads,
         })

@@ -5,7 +5,7 @@ use super::plan::Plan;
 use super::retyped;
 use super::samples::ColumnFindings;
 use crate::compare::{RowPair, Totals};
-use crate::diagnose::{Evidence, Origin};
+use crate::diagnose::{Disclosure, Evidence, Origin};
 use crate::model::{Cost, Difference, Report, Row, RowCounts, Sides};
 
 /// What was found in bulk, and then row by row.
@@ -74,8 +74,12 @@ impl<'a> ReportBuilder<'a> {
             samples: differences.map(|(_, difference)| difference).collect(),
             repeated_keys: self.repeated_keys,
         };
-        let diagnosis =
-            (self.evidence).diagnose(&plan.layout, &totals, !plan.hides_values, |_| true);
+        let diagnosis = (self.evidence).diagnose(
+            &plan.layout,
+            &totals,
+            Disclosure::with_samples(plan.samples),
+            |_| true,
+        );
         let mut report = totals.into_report(&plan.layout, plan.notes(), cost);
         diagnosis.add_to(&mut report);
         report.added_columns.clone_from(&plan.layout.added);

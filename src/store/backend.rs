@@ -129,6 +129,8 @@ impl Backend {
         let options = SqliteConnectOptions::new()
             .filename(path)
             .create_if_missing(true)
+            // Values that are no longer to be kept must leave the file too.
+            .pragma("secure_delete", "on")
             .synchronous(SqliteSynchronous::Normal);
         Ok(Self::Sqlite {
             connection: options.connect().await.map_err(plain)?,

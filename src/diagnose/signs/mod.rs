@@ -7,7 +7,7 @@ pub(super) mod times;
 use std::borrow::Cow;
 
 use super::evidence::shortened;
-use crate::model::{CauseKind, Normalization, Side, Timestamp, Value};
+use crate::model::{CauseKind, Normalization, Sides, Timestamp, Value};
 use numbers::{Limit, Number};
 use texts::{Encoding, Removed};
 
@@ -112,8 +112,8 @@ pub(super) fn is_toast_placeholder(value: &Value) -> bool {
     texts::bytes(value).is_some_and(|it| it == b"__debezium_unavailable_value")
 }
 
-/// Every sign that two differing values show. `is_boolean` is said of the target's column.
-pub(super) fn between(source: &Value, target: &Value, is_boolean: bool) -> Vec<Sign> {
+/// Every sign that two differing values show.
+pub(super) fn between(source: &Value, target: &Value) -> Vec<Sign> {
     if target.is_null() {
         return vec![Sign::Nulled];
     } else if source.is_null() {
@@ -129,10 +129,15 @@ pub(super) fn between(source: &Value, target: &Value, is_boolean: bool) -> Vec<S
             _ => Normalization::Number,
         }));
     } else {
-        numbers::signs(source, target, is_boolean, &mut signs);
+        numbers::signs(source, target, &mut signs);
         times::signs(source, target, &mut signs);
     }
     signs
+}
+
+/// Whether a sign that is believed also fits two values that were too coarse to show it.
+pub(super) fn also_fits(sign: &Sign, values: &Sides<Value>) -> bool {
+    matches!(sign, Sign::Scaled(factor) if numbers::is_scaled(&typed(&values.source), &typed(&values.target), *factor))
 }
 
 /// Text as the number, time or document that it spells, as where two CSV files meet.
@@ -155,8 +160,8 @@ pub(super) fn is_time(value: &Value) -> bool {
 }
 
 /// `start`, moved as far as another cell has moved from its source to its target.
-pub(super) fn moved_like(start: &Value, other: &crate::model::Sides<Value>) -> Option<Value> {
-    let values = [start, &other[Side::Source], &other[Side::Target]].map(typed);
+pub(super) fn moved_like(start: &Value, other: &Sides<Value>) -> Option<Value> {
+    let values = [start, &other.source, &other.target].map(typed);
     if let [Some(start), Some(from), Some(to)] = values.each_ref().map(|it| times::nanos(it)) {
         return Timestamp::from_nanos(start + to - from).map(Value::Instant);
     }

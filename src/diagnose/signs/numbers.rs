@@ -81,7 +81,7 @@ impl fmt::Display for Number {
     }
 }
 
-pub(super) fn signs(source: &Value, target: &Value, is_boolean: bool, signs: &mut Vec<Sign>) {
+pub(super) fn signs(source: &Value, target: &Value, signs: &mut Vec<Sign>) {
     let Some((a, b)) = Number::of(source).zip(Number::of(target)) else {
         return;
     };
@@ -99,9 +99,7 @@ pub(super) fn signs(source: &Value, target: &Value, is_boolean: bool, signs: &mu
     }
     if let Some((a, b)) = a.in_units(0).zip(b.in_units(0)) {
         overflowed(a, b, signs);
-        signs.extend(
-            (b == 1 && a != 0 && (is_boolean || (2..=9).contains(&a))).then_some(Sign::MadeTrue),
-        );
+        signs.extend((b == 1 && a != 0).then_some(Sign::MadeTrue));
     }
 }
 
@@ -167,6 +165,13 @@ fn scaled(a: Number, b: Number, signs: &mut Vec<Sign>) {
         signs.extend((fits && factor != last).then_some(Sign::Scaled(factor)));
         last = factor;
     }
+}
+
+pub(super) fn is_scaled(source: &Value, target: &Value, factor: Number) -> bool {
+    let numbers = Number::of(source).zip(Number::of(target));
+    numbers.is_some_and(|(a, b)| {
+        (a.float() * factor.float() - b.float()).abs() < 10_f64.powi(b.exponent.min(0))
+    })
 }
 
 fn overflowed(a: i128, b: i128, signs: &mut Vec<Sign>) {

@@ -39,7 +39,7 @@ pub(in crate::diagnose) fn nanos(value: &Value) -> Option<i128> {
 
 pub(super) fn signs(source: &Value, target: &Value, signs: &mut Vec<Sign>) {
     let Some((a, b)) = nanos(source).zip(nanos(target)) else {
-        return;
+        return signs.extend(zone_between_counts(source, target).map(Sign::Shifted));
     };
     let is_time_of_day = matches!(source, Value::Time(_));
     let offset = match is_time_of_day {
@@ -66,6 +66,22 @@ pub(super) fn signs(source: &Value, target: &Value, signs: &mut Vec<Sign>) {
             signs.push(Sign::Miscounted(power * direction));
         }
     }
+}
+
+/// A zone's offset between two integers that look like counts since 1970, from 2001 to 2065.
+fn zone_between_counts(source: &Value, target: &Value) -> Option<i128> {
+    let (&Value::Int(a), &Value::Int(b)) = (source, target) else {
+        return None;
+    };
+    let (a, b) = (i128::from(a), i128::from(b));
+    let unit = [SECOND, 1_000_000, 1_000, 1]
+        .into_iter()
+        .find(|unit| (SECOND * SECOND..3 * SECOND * SECOND).contains(&(a * unit)))?;
+    Some((b - a) * unit).filter(|it| is_offset_of_a_zone(*it))
+}
+
+pub(in crate::diagnose) fn is_offset_of_a_zone(offset: i128) -> bool {
+    offset % (15 * MINUTE) == 0 && offset.abs() <= 14 * HOUR
 }
 
 /// A side that keeps whole seconds makes every row's offset a little different.

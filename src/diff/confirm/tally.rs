@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::finding::Finding;
 use crate::compare::Totals;
-use crate::diagnose::{Agreeing, Evidence, Origin};
+use crate::diagnose::{Agreeing, Disclosure, Evidence, Origin};
 use crate::diff::materialize::Materialized;
 use crate::diff::plan::Plan;
 use crate::diff::run::Progress;
@@ -167,10 +167,11 @@ impl Tally {
         self.evidence.agreeing =
             (self.agreeing).into_rows(AGREEING_PER_CASE * self.evidence.cases().count());
         self.evidence.is_partial = stopped;
-        let diagnosis =
-            (self.evidence).diagnose(layout, &self.totals, !purpose.hides_values, |it| {
-                it.origin.is_reported()
-            });
+        let disclosure =
+            (purpose.disclosure).unwrap_or(Disclosure::with_samples(self.plan.options.samples()));
+        let diagnosis = (self.evidence).diagnose(layout, &self.totals, disclosure, |it| {
+            it.origin.is_reported()
+        });
         if purpose.keeps_evidence {
             self.progress.leave_evidence(self.evidence);
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::compare::{RowLayout, Totals};
 use crate::config::{Pair, RunKind};
-use crate::diagnose::{Case, Diagnosis, Evidence, Origin};
+use crate::diagnose::{Case, Diagnosis, Disclosure, Evidence, Origin};
 use crate::diff::Finding;
 use crate::model::RowCounts;
 use crate::monitor::ledger::Ledger;
@@ -13,7 +13,7 @@ use crate::monitor::slo::figures::{Differences, Figures};
 /// A wide table could otherwise store a thousand with each run.
 pub(super) const MOST_CAUSES: usize = 20;
 
-/// It holds values, so it is never stored. After a restart the stored diagnosis stands until the next run.
+/// It holds values, so it is never stored. After a restart the stored diagnosis stands until runs replace it.
 #[derive(Default)]
 pub(super) struct Causes {
     /// Each schedule's last, since only its own agreeing rows are a measure for what a run finds.
@@ -67,15 +67,22 @@ impl Causes {
         if self.diagnosed.as_ref() == Some(&open) {
             return;
         }
-        match self.diagnose(ledger, &open, false) {
+        // After a restart, a window's run cannot locate what a sweep had found.
+        let stands = before.as_ref() == Some(&open) && !figures.diagnosis.causes.is_empty();
+        let awaits_a_sweep = self.runs.len() < pair.schedules.len();
+        match self.diagnose(ledger, &open, Disclosure::Keys) {
+            Some(new)
+                if stands
+                    && awaits_a_sweep
+                    && new.unexplained_rows > figures.diagnosis.unexplained_rows => {}
             Some(diagnosis) => {
                 figures.diagnosis = diagnosis;
                 figures.full_diagnosis = pair
                     .keep_values
-                    .then(|| self.diagnose(ledger, &open, true))
+                    .then(|| self.diagnose(ledger, &open, Disclosure::Values))
                     .flatten();
             }
-            None if before.as_ref() == Some(&open) && !figures.diagnosis.causes.is_empty() => {}
+            None if stands => {}
             None => figures.forget_causes(),
         }
         self.diagnosed = Some(open);
@@ -85,7 +92,7 @@ impl Causes {
         &self,
         ledger: &Ledger,
         open: &Differences,
-        shows_values: bool,
+        disclosure: Disclosure,
     ) -> Option<Diagnosis> {
         if open.rows.total() == 0 {
             return None;
@@ -127,7 +134,7 @@ impl Causes {
         };
         let mut diagnosis = run
             .evidence
-            .diagnose(&run.layout, &totals, shows_values, is_open);
+            .diagnose(&run.layout, &totals, disclosure, is_open);
         diagnosis.causes.truncate(MOST_CAUSES);
         Some(diagnosis)
     }

@@ -24,8 +24,7 @@ pub(super) fn diff_for_run(pair: &Pair, kind: RunKind, config: &Config, watched:
     let mut diff = pair.comparison.diff(config).samples(0);
     diff.purpose.watched = watched.into();
     diff.purpose.keys_only = kind == RunKind::KeySweep;
-    // A run's report stays in the history, whatever becomes of `keep_values`.
-    (diff.purpose.hides_values, diff.purpose.keeps_evidence) = (true, true);
+    diff.purpose.keeps_evidence = true;
     // The ledger does the watching.
     diff.options.recheck = Duration::ZERO;
     if kind != RunKind::Scheduled {

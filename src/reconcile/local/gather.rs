@@ -67,8 +67,7 @@ impl Gathered {
             .iter()
             .zip(chosen)
         {
-            self.evidence
-                .add_part(&plan.layout, (rank, kind), key, None);
+            self.evidence.add_part((rank, kind), key, None);
             let position = positions[at];
             self.followed.push((
                 Place {
@@ -91,8 +90,10 @@ impl Gathered {
         keys: &RawCells,
         chosen: &[(usize, u64)],
     ) -> Result<Vec<Row>> {
-        let ends = [Iterator::min_by_key, Iterator::max_by_key]
-            .map(|end| end(0..keys.len(), |at: &usize| keys.words[*at]));
+        let ends = [Iterator::min, Iterator::max].map(|end| {
+            let end = end(keys.words.iter().copied())?;
+            keys.words.iter().position(|word| *word == end)
+        });
         let wanted = chosen
             .iter()
             .map(|(at, _)| *at)
@@ -181,7 +182,7 @@ impl Gathered {
         for ((key, &(index, rank)), values) in keys.iter().zip(chosen).zip(values) {
             let cell = (at, Sides::new(&values.source, &values.target));
             self.evidence
-                .add_part(&plan.layout, (rank, Kind::Changed), key, Some(cell));
+                .add_part((rank, Kind::Changed), key, Some(cell));
             let position = positions[index];
             self.changed.insert(
                 rank,
@@ -221,7 +222,10 @@ impl Gathered {
             .filter(|(_, is_changed)| !is_changed);
         self.evidence.agreeing = agreeing.map(|(row, _)| row).collect();
         self.changed.retain(|rank, _| self.evidence.has(*rank));
-        if cells.is_empty() {
+        // Where every row has changed and none is lone, nothing can be told apart.
+        let is_uniform = self.evidence.agreeing.is_empty()
+            && self.evidence.cases().all(|it| it.kind == Kind::Changed);
+        if cells.is_empty() || is_uniform {
             return Ok(self.evidence);
         }
         let ranks: HashMap<_, _> = self

@@ -10,6 +10,7 @@ use crate::compare::{Options, RowPair};
 use crate::config::audit::Changes;
 use crate::config::{Comparison, Share};
 use crate::connect::SideOptions;
+use crate::diagnose::Disclosure;
 use crate::diff::{Diff, YoungRows};
 use crate::lake::{Dataset, stoppable};
 use crate::model::{
@@ -26,7 +27,9 @@ fn diff(comparison: &Comparison, subject: &Subject<'_>) -> Diff {
     let mut diff = (comparison.diff(subject.auditor.config)).samples(0);
     diff.tables.target = staged.table("staged");
     diff.purpose.young_rows = YoungRows::NeverCopied;
-    diff.purpose.hides_values = true;
+    // The causes go into alerts.
+    diff.purpose.disclosure =
+        Some(Disclosure::with_samples(subject.audit.samples).min(Disclosure::Keys));
     diff
 }
 
@@ -115,9 +118,10 @@ pub(super) async fn changes(limits: &Changes, subject: &Subject<'_>) -> Result<C
     let options = Options {
         key: limits.key.clone(),
         ignore: limits.ignore.clone(),
+        samples: Some(0),
         ..Options::default()
     };
-    let reconcile = Reconcile::new(inputs, &options).await?.hiding_values();
+    let reconcile = Reconcile::new(inputs, &options).await?;
     if only_adds {
         return Ok(CheckFinding::new(true, "no published row is touched"));
     }

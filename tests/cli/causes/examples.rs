@@ -202,7 +202,7 @@ fn long_values_and_epochs_and_an_empty_target_have_their_causes() {
     );
     assert_causes(
         &shop(30, "delete from orders").diagnosed(""),
-        &[("key_range", 30, "none of the 30 rows")],
+        &[("key_range", 30, "is missing, 30 in all")],
     );
 }
 
@@ -229,4 +229,60 @@ fn adding_a_little_is_neither_a_factor_nor_rounding() {
         select n, n * 7919 % 1999, 10000 + n * 7919 % 199, n * 7919 % 1999 / 100.0 from g";
     let damage = "update orders set small = small + 1, narrow = narrow + 100, cents = round(cents + 0.01, 2) where id % 7 = 0";
     assert_causes(&Shop::new(Engine::Sqlite, both, damage).diagnosed(""), &[]);
+}
+
+/// The kinds and texts of the causes, after `damage` to 2,000 rows of these `columns`, which hold these `values` of `n`.
+fn causes_of(columns: &str, values: &str, damage: &str) -> Vec<String> {
+    let both = format!(
+        "create table orders (id integer primary key, {columns});
+         insert into orders with recursive g(n) as (select 1 union all select n + 1 from g where n < 2000) select n, {values} from g"
+    );
+    let report = Shop::new(Engine::Sqlite, &both, damage).diagnosed("");
+    (report
+        .causes
+        .iter()
+        .map(|it| format!("{} {}", it.kind, it.text)))
+    .collect()
+}
+
+#[test]
+fn regular_data_gets_its_own_cause_and_no_other() {
+    #[rustfmt::skip]
+    let cases: [(&str, &str, &str, &[&str]); 11] = [
+        ("v decimal(9,2), s text", "n * 137 / 100.0, iif(n % 5 < 3, 'paid', 's' || (n % 5))", "update orders set v = round(v)", &["rounded v is rounded to whole numbers"]),
+        ("v decimal(9,2)", "n + 0.99", "update orders set v = round(v)", &["rounded v is rounded to whole numbers in 2,000"]),
+        ("v text", "'a' || n", "update orders set v = upper(v); delete from orders where id between 101 and 200", &["case", "key_range 100 missing rows have id 101 to 200"]),
+        ("v int", "n * 7", "update orders set v = v / 100", &["scaled v is divided by 100 in the target in 2,000"]),
+        ("v int", "n * 7919 % 10", "update orders set v = id / 7 % 3 where id % 7 = 0", &[]),
+        ("v int", "n * 7919 % 10", "update orders set v = 1 where id % 7 = 0", &["constant v is 1"]),
+        ("v timestamp", "datetime(1700000000 + n * 7919 % 2000 * 977, 'unixepoch')", "update orders set v = datetime(v, (1 + id / 7 % 3) || ' hours') where id % 7 = 0", &[]),
+        ("v bigint", "1700000000 + n * 977", "update orders set v = v + 7200", &["time_shift v is 2 h later"]),
+        ("v int", "n * 1000", "update orders set v = iif(id % 80, v * 100, v / 1000) where id % 40 = 0", &["scaled", "scaled"]),
+        ("v int", "n", "delete from orders where id % 3 = 0 and id between 1001 and 1300", &["key_range 100 missing rows have id 1,002 to 1,299"]),
+        ("v int", "n", "delete from orders where id between 501 and 600 or id between 651 and 700", &["key_range 100 missing rows have id 501 to 600", "key_range 50 missing"]),
+    ];
+    for (columns, values, damage, expected) in cases {
+        let causes = causes_of(columns, values, damage);
+        let fits = causes
+            .iter()
+            .zip(expected)
+            .all(|(cause, start)| cause.starts_with(start));
+        assert!(
+            fits && causes.len() == expected.len(),
+            "{damage}: {causes:#?}"
+        );
+    }
+}
+
+#[test]
+fn without_samples_a_cause_names_no_key_and_no_value() {
+    let shop = shop(
+        2_000,
+        "update orders set note = 'hunter2' where id % 50 = 0; delete from orders where id between 1201 and 1220",
+    );
+    let causes = [
+        ("constant", 40, "one fixed value"),
+        ("key_range", 20, "lie in one stretch of id"),
+    ];
+    assert_causes(&shop.diagnosed("--samples 0"), &causes);
 }

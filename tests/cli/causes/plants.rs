@@ -10,7 +10,7 @@ use super::table::{Table, at, decimal, seconds, time};
 #[rustfmt::skip]
 pub const KINDS: [(&str, &[&str]); 22] = [
     ("time_shift", &["seen_at"]), ("scaled", &["amount"]), ("rounded", &["amount"]), ("float_precision", &["ratio"]),
-    ("wrapped", &["quantity"]), ("truncated", &["note"]), ("whitespace", &["name"]), ("case", &["city"]),
+    ("wrapped", &["quantity", "level"]), ("truncated", &["note"]), ("whitespace", &["name"]), ("case", &["city"]),
     ("characters_removed", &["note"]), ("encoding", &["city"]), ("spelling", &["serial"]), ("null_replaced", &["code"]),
     ("nulled", &["name"]), ("constant", &["note"]), ("columns_swapped", &["name", "city"]), ("stale", &["updated_at"]),
     ("hard_deletes", &[]), ("duplicates", &[]), ("key_changed", &[]), ("key_range", &[]), ("time_range", &["updated_at"]),
@@ -89,11 +89,8 @@ impl Table {
             "key_range" | "time_range" | "segment" => self.plant_in_a_place(kind, &mut count),
             _ => self.plant_in_text(kind, columns[0], count),
         };
-        let says = columns
-            .iter()
-            .map(|it| it.to_string())
-            .chain([figure])
-            .collect();
+        let named = columns.iter().filter(|_| kind != "wrapped");
+        let says = named.map(|it| it.to_string()).chain([figure]).collect();
         let rows = if kind == "key_changed" {
             2 * count
         } else {
@@ -179,10 +176,10 @@ impl Table {
                 "32-bit".to_owned()
             }
             (_, 0) => {
-                self.edit(count, "quantity", |table, _| {
+                self.edit(count, "level", |table, _| {
                     [table.random.u8(2..=9).to_string(), "1".to_owned()]
                 });
-                "true".to_owned()
+                "level is true".to_owned()
             }
             (_, _) => {
                 let bits = self.choose(&[8, 16, 32]);
