@@ -18,6 +18,8 @@ fn the_json_report_has_its_documented_shape() {
         "key": ["id"],
         "rows": {"source": 4, "target": 4, "unchanged": 2, "changed": 1, "missing": 1, "extra": 1, "in_flight": 0, "unverified": 0},
         "difference_ratio": 0.6,
+        "causes": [],
+        "unexplained_rows": 3,
         "columns": [{"name": "amount", "matching": 2, "mismatching": 1}],
         "absent_columns": [],
         "window": {"min_age_cutoff": null, "max_age_cutoff": null},

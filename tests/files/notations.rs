@@ -184,7 +184,7 @@ fn a_difference_in_spelling_alone_comes_with_its_setting() {
     site.diff("a", "b", &[]).notes(&said);
     let printed = site.run(&["reconcile", "a.csv", "b.csv"]).stdout;
     assert!(
-        printed.find(&said).unwrap() < printed.find("in both").unwrap(),
+        printed.starts_with("cause:   at is only spelt otherwise") && printed.contains(&said),
         "{printed}"
     );
     site.diff("a", "b", &Vec::from_iter(settings.split(' ')))
@@ -219,7 +219,7 @@ fn notations_are_found_between_two_files_too() {
         !site
             .diff("euros", "dollars", &["--mask=v,at"])
             .stdout
-            .contains("spelling")
+            .contains("the spelling differs")
     );
     let table = Scratch::with(
         Engine::Sqlite,

@@ -163,7 +163,9 @@ async fn print_ending(
         Print::Rows | Print::Plans => String::new(),
     };
     stdout.print(ending).await?;
-    tell_remarks(report);
+    if !stdout.is_closed() {
+        tell_remarks(report);
+    }
     Ok(())
 }
 

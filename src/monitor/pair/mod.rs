@@ -194,7 +194,7 @@ impl PairMonitor {
         now: Time,
     ) -> Result<()> {
         working.ledger.redact(pair.keep_values, state.whole_row_key);
-        let open_before = state.figures.as_ref().map(Figures::open);
+        let open_before = self.status().figures().map(Figures::open);
         state.follow(pair, &mut working.ledger, now);
         if let Some(figures) = &mut state.figures {
             (working.causes).follow(pair, &working.ledger, figures, open_before);

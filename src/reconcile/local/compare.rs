@@ -64,12 +64,12 @@ pub(super) fn compare(
                     listing,
                 };
                 part.compare(&pairs.words, loaded, marked)?;
-                for (index, value) in part.cells_at(&lone)? {
-                    lock(&findings).samples.add_lone(index, plan, at, &value);
-                }
-                for (index, value) in part.cells_at(&followed)? {
-                    lock(gathered).add_cell(index, at, &value);
-                }
+                part.each_cell_at(&lone, |index, value| {
+                    lock(&findings).samples.add_lone(index, plan, at, value)
+                })?;
+                part.each_cell_at(&followed, |index, value| {
+                    lock(gathered).add_cell(index, at, value)
+                })?;
             }
             Ok(())
         })?;
@@ -241,20 +241,24 @@ impl ColumnPartition<'_> {
         Ok(pairs.map(|(source, target)| Sides::new(source, target)))
     }
 
-    /// The cells of those of the `places` that are in this partition, each with its index among all.
-    fn cells_at(&self, places: &[Place]) -> Result<impl Iterator<Item = (usize, Value)> + use<>> {
-        let first = places.partition_point(|place| place.partition < self.partition);
-        let mut values = Vec::new();
-        for side in Side::BOTH {
-            let here = (places[first + values.len()..].iter())
-                .take_while(|place| place.partition == self.partition && place.side == side);
+    /// Hands on the cells of those of the `places` that are in this partition, each with its index among all.
+    fn each_cell_at(&self, places: &[Place], take: impl Fn(usize, &Value)) -> Result<()> {
+        let mut index = places.partition_point(|place| place.partition < self.partition);
+        let room = self.crew.memory.for_each_thread() / 8;
+        while let Some(Place { side, .. }) = places
+            .get(index)
+            .filter(|it| it.partition == self.partition)
+        {
+            let here = (places[index..].iter())
+                .take_while(|it| it.partition == self.partition && it.side == *side);
             let positions = Vec::from_iter(here.map(|place| place.position));
-            if !positions.is_empty() {
-                let cells = self.stocks[side].select(self.partition, &positions, usize::MAX)?;
-                values.extend(self.plan.readers[side].codecs[self.at].values(&cells)?);
+            let cells = self.stocks[*side].select(self.partition, &positions, room)?;
+            for value in self.plan.readers[*side].codecs[self.at].values(&cells)? {
+                take(index, &value);
+                index += 1;
             }
         }
-        Ok((first..).zip(values))
+        Ok(())
     }
 }
 

@@ -8,10 +8,10 @@ use crate::diagnose::{Evidence, Origin};
 use crate::model::{Difference, Result, Row, RowCounts, Side, Sides};
 use crate::reconcile::samples::COLUMN_SAMPLES;
 
-/// A sample of the differing `rows` of each kind. No row that agrees leaves the cluster.
+/// About as many differing `rows` of each kind as the report has samples, but at random. No row that agrees leaves the cluster.
 pub(super) async fn evidence(session: &mut Session<'_>, rows: RowCounts) -> Result<Evidence> {
     let (plan, mut evidence, mut copy) = (session.plan, Evidence::default(), 0);
-    if rows.different() == 0 {
+    if plan.samples == 0 || rows.different() == 0 {
         return Ok(evidence);
     }
     let kinds = [
@@ -20,7 +20,7 @@ pub(super) async fn evidence(session: &mut Session<'_>, rows: RowCounts) -> Resu
         (EXTRA, rows.extra),
     ];
     let drawn = kinds.map(|(state, rows)| {
-        let share = Evidence::MOST_ROWS as f64 / rows.max(1) as f64;
+        let share = plan.samples.min(Evidence::MOST_ROWS) as f64 / rows.max(1) as f64;
         format!("state = {state} AND rand(1) < {share:e}")
     });
     let drawn = drawn.join(" OR ");

@@ -57,7 +57,12 @@ fn assert_same(place: &str, local: &Value, spark: &Value, flags: &[&str]) {
     match (local, spark) {
         (Value::Object(ours), Value::Object(theirs)) if ours.keys().eq(theirs.keys()) => {
             let name = ours.get("name").and_then(Value::as_str).unwrap_or_default();
-            for (key, value) in ours.iter().filter(|(key, _)| *key != "cost") {
+            // The cluster sends fewer rows to find causes in.
+            let may_differ = ["cost", "causes", "unexplained_rows"];
+            for (key, value) in ours
+                .iter()
+                .filter(|(key, _)| !may_differ.contains(&key.as_str()))
+            {
                 assert_same(&format!("{place}{name}.{key}"), value, &theirs[key], flags);
             }
         }

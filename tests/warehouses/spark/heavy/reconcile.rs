@@ -30,8 +30,11 @@ fn ordinary_types_are_settled_on_the_cluster_and_no_row_comes_back() {
     assert_eq!(report["cost"]["rows_fetched"], 0);
     assert_eq!(report["cost"]["queries"], 3);
     let report = site.agrees(&SHARED.url(), &["--samples", "4"]);
-    assert!(report["cost"]["rows_fetched"].as_u64().unwrap() <= 8);
-    assert_eq!(report["cost"]["queries"], 5);
+    assert!(report["cost"]["rows_fetched"].as_u64().unwrap() <= 40);
+    assert_eq!(report["cost"]["queries"], 6);
+    let report = site.agrees(&SHARED.url(), &[]);
+    let causes = report["causes"].as_array().unwrap();
+    assert!(causes.iter().any(|it| it["kind"] == "nulled"), "{causes:?}");
 }
 
 #[test]
