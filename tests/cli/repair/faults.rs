@@ -17,7 +17,7 @@ on_each_engine!(
     a_column_that_an_insert_omits_is_named,
 );
 
-fn shop(engine: Engine, both: &str, source: &str, target: &str) -> Shop {
+pub(super) fn shop(engine: Engine, both: &str, source: &str, target: &str) -> Shop {
     let shop = Shop::new(engine, both, target);
     shop.source.execute(source);
     shop

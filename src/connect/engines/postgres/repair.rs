@@ -78,6 +78,8 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
            FROM pg_rewrite WHERE ev_class = {oid} AND ev_enabled IN ('O', 'A') \
          UNION ALL SELECT 'GENERATED ALWAYS on ' || attname, 'UPDATE OF ' || quote_ident(attname) \
            FROM pg_attribute WHERE attrelid = {oid} AND attidentity = 'a' \
+         UNION ALL SELECT 'the table ' || relname || ', which inherits from it,', 'INSERT UPDATE DELETE' \
+           FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhparent = {oid} AND NOT relispartition \
          UNION ALL SELECT 'a materialized view', 'INSERT UPDATE DELETE' FROM pg_class WHERE oid = {oid} AND relkind = 'm'"
     );
     let (keys, triggers) = (asker.ask(&keys).await?, asker.ask(&triggers).await?);
