@@ -9,7 +9,7 @@ use super::needs::Need;
 use super::omissions::Omissions;
 use super::target::Target;
 use crate::compare::RowLayout;
-use crate::connect::Cell;
+use crate::connect::{Cell, Terms};
 use crate::diff::Finding;
 use crate::model::{
     Column, ColumnType, Error, Family, Mismatch, Normalization, Result, Row, Rule, Sides, Value,
@@ -178,6 +178,20 @@ impl<'a> Drift<'a> {
             .extend((right > 0).then(|| edits.counts(&target.table.reference, &place, ">", right)));
         step.place = edits.all(&place);
         step.has_twins = copies > 1;
+        let shared = target.reader.scan.shared_filter.iter();
+        let parts = shared.flat_map(|sql| Terms::conjuncts(sql, target.table));
+        // Rows are paired by their compared cells alone. That does not matter if all of them go.
+        if !is_alone {
+            let filtered = Vec::from_iter(parts.flat_map(|it| it.columns()));
+            let picks_a_twin = step.has_twins && !self.finding.suspect.rows.source.is_empty();
+            let mut unseen = target.unseen_columns();
+            if let Some(it) = unseen.find(|it| picks_a_twin || filtered.contains(&it.name)) {
+                return Err(Error::invalid(format!(
+                    "rows with its key may differ in {}, which is not compared",
+                    it.name
+                )));
+            }
+        }
         if step.has_twins {
             edits.one_row(target.table, &step.place)?;
         }

@@ -71,6 +71,19 @@ impl<'a> Target<'a> {
         (0..self.layout.compared_width).find(|at| self.column(*at).name == column.name)
     }
 
+    /// The columns in which rows may differ although they were read alike.
+    pub fn unseen_columns(&self) -> impl Iterator<Item = &Column> {
+        let columns = self.table.columns.iter().enumerate();
+        let unseen = columns.filter(|(at, column)| {
+            let is_read =
+                (self.compared(column)).is_some_and(|it| self.column(it).expression.is_none());
+            let is_fixed = self.filter.pins.iter().any(|it| it.0 == *at)
+                || self.filter.markers.iter().any(|it| it.column == *at);
+            !is_read && !is_fixed && !column.generated
+        });
+        unseen.map(|(_, column)| column)
+    }
+
     /// The column of a compared cell.
     pub fn column(&self, at: usize) -> &'a Column {
         &self.layout.columns[at].target
