@@ -39,7 +39,7 @@ impl<'a> Tie<'a> {
     pub fn complaint(self) -> String {
         match self {
             Self::Unique(key) => {
-                format!("a row that stays has the same {}", key.columns.join(", "))
+                format!("another row has the same {}", key.columns.join(", "))
             }
             Self::Parent(it) => format!(
                 "the row that {} refers to is not in {}",

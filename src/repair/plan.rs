@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hashbrown::HashSet;
 use tokio::time::{Instant, timeout_at};
 
 use super::cycle::Cycle;
@@ -47,6 +48,8 @@ impl<'a> Plan<'a> {
         omissions: &mut Omissions,
     ) -> Result<Self> {
         let mut steps = Vec::new();
+        // The tables in which an insert that is left out may be the replacement of a stale row.
+        let mut unreplaced = HashSet::new();
         for (target, findings) in tables {
             let mut deleted = target.filter.deleted_rows(target, findings).await?;
             for finding in *findings {
@@ -58,7 +61,12 @@ impl<'a> Plan<'a> {
                 for mismatch in &finding.mismatches {
                     match drift.step(mismatch, omissions) {
                         Ok(step) => steps.push(step),
-                        Err(why) => omissions.leave(target.name, finding, &why.to_string()),
+                        Err(why) => {
+                            if mismatch.rows.target.is_none() && target.may_rekey() {
+                                unreplaced.insert(target.name);
+                            }
+                            omissions.leave(target.name, finding, &why.to_string());
+                        }
                     }
                 }
                 tokio::task::consume_budget().await;
@@ -81,12 +89,18 @@ impl<'a> Plan<'a> {
         }
         order::link(&mut steps);
         for (at, need, _) in denied(&steps, needs_to_foresee(&steps), deadline).await {
-            obstacles[at] = obstacles[at]
-                .take()
-                .or(need.map(|it| steps[at].needs[it].tie.complaint()));
+            let (step, tie) = (&steps[at], need.map(|it| steps[at].needs[it].tie));
+            // A collation may join values that no link does.
+            if matches!(tie, Some(Tie::Unique(_)))
+                && step.act >= Act::Revive
+                && step.target.may_rekey()
+            {
+                unreplaced.insert(step.target.name);
+            }
+            obstacles[at] = obstacles[at].take().or(tie.map(Tie::complaint));
         }
         let plan = Self {
-            parts: arrange(&steps, &mut obstacles),
+            parts: arrange_without_loss(&steps, &mut obstacles, unreplaced),
             steps,
         };
         for (step, obstacle) in plan.steps.iter().zip(obstacles) {
@@ -109,6 +123,37 @@ impl<'a> Plan<'a> {
             .iter()
             .flat_map(Part::steps)
             .map(|at| &self.steps[*at])
+    }
+}
+
+/// A stale row stays while what may replace it is left out. That in turn may leave out inserts of other tables.
+fn arrange_without_loss<'a>(
+    steps: &[Step<'a>],
+    obstacles: &mut [Option<String>],
+    mut unreplaced: HashSet<&'a str>,
+) -> Vec<Part<'a>> {
+    let may_replace = |step: &Step| {
+        let unique = step
+            .needs
+            .iter()
+            .filter(|it| matches!(it.tie, Tie::Unique(_)));
+        let mut givers = unique.flat_map(|it| &it.met_by);
+        step.act >= Act::Revive
+            && (step.target.layout.whole_row_key || givers.any(|at| steps[*at].act <= Act::Mark))
+    };
+    loop {
+        for (step, obstacle) in steps.iter().zip(&mut *obstacles) {
+            if step.act <= Act::Mark && unreplaced.contains(step.target.name) {
+                obstacle.get_or_insert_with(|| "a row that may replace it is left out".to_owned());
+            }
+        }
+        let (parts, known) = (arrange(steps, obstacles), unreplaced.len());
+        let left = (steps.iter().zip(&*obstacles))
+            .filter(|(step, obstacle)| obstacle.is_some() && may_replace(step));
+        unreplaced.extend(left.map(|(step, _)| step.target.name));
+        if unreplaced.len() == known {
+            return parts;
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use super::filter::Filter;
 use crate::compare::RowLayout;
 use crate::connect::{Edits, Key, Structure, TableInfo, Ties};
 use crate::diff::{Plan, Reader};
-use crate::model::{Column, Result};
+use crate::model::{Column, ColumnType, Result};
 
 const PURPOSE: &str = "a repair script";
 
@@ -57,6 +57,14 @@ impl<'a> Target<'a> {
 
     pub fn unique_keys(&self) -> impl Iterator<Item = &Key> {
         self.structure.keys.iter().filter(|key| key.is_unique)
+    }
+
+    /// Whether a missing row may be an extra one under another key: edited, respelt, rounded or renumbered.
+    pub fn may_rekey(&self) -> bool {
+        let key = Vec::from_iter((0..self.layout.key_width).map(|at| self.column(at)));
+        let is_exact = |it: &&Column| matches!(it.kind, ColumnType::Integer | ColumnType::Uuid);
+        let holds_key = |unique: &Key| key.iter().all(|it| unique.columns.contains(&it.name));
+        self.layout.whole_row_key || !key.iter().all(is_exact) || !self.unique_keys().all(holds_key)
     }
 
     /// Where the table has a column. A foreign key may spell its name in another case.

@@ -249,7 +249,7 @@ fn a_row_of_another_tenant_stays(engine: Engine) {
         "what the target's filter means by tenant is not known",
     ]);
     let script = Script::for_orders(&shop, &["--target-where", "tenant = 7 and deleted = 0"]);
-    let script = script.says(&["1 row left out (id=1): a row that stays has the same id"]);
+    let script = script.says(&["1 row left out (id=1): another row has the same id"]);
     assert_eq!(script.apply(&shop.target), [2, 0]);
     assert_eq!(
         rows(&shop.target, "select * from orders order by id"),

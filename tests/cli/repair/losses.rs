@@ -4,7 +4,10 @@ use super::faults::shop;
 use super::{Script, on_each_engine, rows};
 use crate::common::Engine;
 
-on_each_engine!(rows_that_only_look_alike_are_not_picked_from);
+on_each_engine!(
+    a_row_stays_if_its_replacement_is_left_out,
+    rows_that_only_look_alike_are_not_picked_from
+);
 
 #[test]
 #[ignore = "needs scripts/test-servers"]
@@ -46,4 +49,46 @@ fn rows_that_only_look_alike_are_not_picked_from(engine: Engine) {
             "5 5"
         );
     }
+}
+
+fn a_row_stays_if_its_replacement_is_left_out(engine: Engine) {
+    let parents = "create table parents (id int primary key); insert into parents values (1)";
+    let plain = "create table orders (a int, b int); insert into orders values (1, 2)";
+    for (source, target) in [
+        (
+            plain,
+            "(a int, b int, own int not null); insert into orders values (1, 1, 7)",
+        ),
+        (
+            plain,
+            "(a int, b int, foreign key (b) references parents (id)); insert into orders values (1, 1)",
+        ),
+        (
+            "create table orders (a int primary key, b int, c int); insert into orders values (2, 2, 5)",
+            "(a int primary key, b int, c int unique, foreign key (b) references parents (id)); insert into orders values (1, 1, 5)",
+        ),
+    ] {
+        let shop = shop(
+            engine,
+            parents,
+            source,
+            &format!("create table orders {target}"),
+        );
+        let script =
+            Script::for_orders(&shop, &[]).says(&["a row that may replace it is left out"]);
+        assert_eq!(script.apply(&shop.target), [0, 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/test-servers"]
+fn a_row_stays_if_a_collation_keeps_its_replacement_out() {
+    let shop = shop(
+        Engine::Mysql,
+        "create table orders (k varchar(9) collate utf8mb4_general_ci primary key)",
+        "insert into orders values ('José')",
+        "insert into orders values ('Jose')",
+    );
+    let script = Script::for_orders(&shop, &[]).says(&["(k=Jose): a row that may replace it"]);
+    assert_eq!(script.apply(&shop.target), [0, 0]);
 }
