@@ -135,7 +135,9 @@ fn alone(step: &Step, memory: Option<Memory>) -> Result<String> {
         .needs
         .iter()
         .filter_map(|need| step.test(need.tie, &[]));
-    let statement = step.statement(&Vec::from_iter(step.guards.iter().cloned().chain(needs)))?;
+    let is_sound = memory.and_then(|it| it.is_sound).map(str::to_owned);
+    let conditions = step.guards.iter().cloned().chain(needs).chain(is_sound);
+    let statement = step.statement(&Vec::from_iter(conditions))?;
     Ok(match memory {
         Some(memory) => format!("\n{}", (memory.counted)(&[statement])),
         None => format!("{statement};"),
@@ -152,12 +154,15 @@ fn together(cycle: &Cycle, steps: &[Step], memory: Memory) -> Result<String> {
         memory.agree.to_owned(),
     ];
     lines.extend(cycle.conditions.iter().map(|it| (memory.require)(it)));
+    let may_go =
+        Vec::from_iter([memory.is_agreed].into_iter().chain(memory.is_sound)).join(" AND ");
     for (at, cells) in &cycle.parked {
-        let condition = format!("{} AND {}", steps[*at].place, memory.is_agreed);
-        lines.push(format!("{};", steps[*at].update(cells.clone(), &condition)));
+        let condition = format!("{} AND {may_go}", steps[*at].place);
+        let parking = steps[*at].update(cells.clone(), &condition);
+        lines.push(format!("{parking};{}", memory.watch));
     }
     let statements =
-        (cycle.steps.iter()).map(|at| steps[*at].statement(&[memory.is_agreed.to_owned()]));
+        (cycle.steps.iter()).map(|at| steps[*at].statement(std::slice::from_ref(&may_go)));
     lines.push((memory.counted)(&statements.collect::<Result<Vec<_>>>()?));
     Ok(lines.join("\n"))
 }

@@ -38,6 +38,10 @@ pub(crate) struct Memory {
     /// Makes it false if the condition is.
     pub require: fn(condition: &str) -> String,
     pub is_agreed: &'static str,
+    /// Set where a client may go on after an error: a condition that no statement gets past after one.
+    pub is_sound: Option<&'static str>,
+    /// What must follow a statement that is not counted, for that condition to know of its error.
+    pub watch: &'static str,
 }
 
 impl Scripting {
@@ -69,6 +73,8 @@ impl Memory {
                 format!("INSERT INTO rowdrift_unmet SELECT 1 WHERE NOT ({condition});")
             },
             is_agreed: "NOT EXISTS (SELECT 1 FROM rowdrift_unmet)",
+            is_sound: None,
+            watch: "",
         }
     }
 }

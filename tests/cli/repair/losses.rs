@@ -2,7 +2,7 @@
 
 use super::faults::shop;
 use super::{Script, on_each_engine, rows};
-use crate::common::Engine;
+use crate::common::{Engine, Scratch};
 
 on_each_engine!(
     a_row_stays_if_its_replacement_is_left_out,
@@ -91,4 +91,50 @@ fn a_row_stays_if_a_collation_keeps_its_replacement_out() {
     );
     let script = Script::for_orders(&shop, &[]).says(&["(k=Jose): a row that may replace it"]);
     assert_eq!(script.apply(&shop.target), [0, 0]);
+}
+
+/// As a client does that goes on after an error. Returns the errors.
+fn force(script: &Script, target: &Scratch) -> String {
+    let url = url::Url::parse(target.url()).unwrap();
+    let mut client = std::process::Command::new("mariadb");
+    client.args([
+        "--no-defaults",
+        "--force",
+        "--protocol=tcp",
+        "-u",
+        url.username(),
+        "-h",
+        url.host_str().unwrap(),
+    ]);
+    client
+        .arg(format!("--port={}", url.port().unwrap()))
+        .arg(target.name());
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    std::io::Write::write_all(&mut file, script.sql.as_bytes()).unwrap();
+    let output = client.stdin(file.reopen().unwrap()).output().unwrap();
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[test]
+#[ignore = "needs scripts/test-servers"]
+fn a_mysql_client_that_goes_on_after_an_error_changes_nothing() {
+    let shop = shop(
+        Engine::Mysql,
+        "create table orders (id int primary key, code varchar(9) not null unique, v int)",
+        "insert into orders values (1, 'a', 9), (2, 'b', 0), (3, 'c', 0)",
+        "insert into orders values (1, 'b', 0), (2, 'a', 0), (4, 'd', 0); create table log (id int) engine = myisam",
+    );
+    let script = Script::for_orders(&shop, &[]);
+    for obstacle in [
+        "alter table orders add constraint small check (v < 5)",
+        "alter table orders drop constraint small; create trigger late after delete on orders for each row insert into log values (1)",
+    ] {
+        shop.target.execute(obstacle);
+        assert!(force(&script, &shop.target).contains("ERROR"));
+        assert_eq!(
+            rows(&shop.target, "select code from orders order by id"),
+            "b a d"
+        );
+    }
+    assert_eq!(shop.target.value("select count(*) from log"), "0");
 }

@@ -6,19 +6,28 @@ use crate::connect::sql::{Asker, Memory, Scripting, list};
 use crate::connect::{Quoting, TableInfo, Ties};
 use crate::model::Result;
 
+/// The client's `source` and `--force` go on after an error, whose row count is -1.
+const WATCH: &str = "\nSET @rowdrift_ok = @rowdrift_ok AND ROW_COUNT() >= 0;";
+
 pub(super) const SCRIPTING: Scripting = Scripting {
+    commit: "SET @rowdrift_end = IF(@rowdrift_ok, 'COMMIT', 'DO 0');\n\
+             PREPARE rowdrift_end FROM @rowdrift_end;\nEXECUTE rowdrift_end;\nROLLBACK;",
     from_nothing: " FROM DUAL",
     copies_subqueries: true,
     // Variables take no privilege, unlike temporary tables.
     memory: Some(Memory {
         counted: |statements| {
-            let count = "SET @rowdrift_applied = @rowdrift_applied + ROW_COUNT();";
+            let count = "SET @rowdrift_applied = @rowdrift_applied + ROW_COUNT(), @rowdrift_ok = @rowdrift_ok AND ROW_COUNT() >= 0;";
             Vec::from_iter(statements.iter().map(|sql| format!("{sql};\n{count}"))).join("\n")
         },
-        count: "@rowdrift_applied",
+        count: "IF(@rowdrift_ok, @rowdrift_applied, 0)",
         agree: "SET @rowdrift_agreed = TRUE;",
-        require: |condition| format!("SET @rowdrift_agreed = @rowdrift_agreed AND {condition};"),
+        require: |condition| {
+            format!("SET @rowdrift_agreed = @rowdrift_agreed AND {condition};{WATCH}")
+        },
         is_agreed: "@rowdrift_agreed",
+        is_sound: Some("@rowdrift_ok"),
+        watch: WATCH,
     }),
     suspend_foreign_keys: Some(["SET foreign_key_checks = 0;", "SET foreign_key_checks = 1;"]),
     // Only MariaDB has sequences. It ignores a value that lies behind.
@@ -31,7 +40,7 @@ pub(super) const SCRIPTING: Scripting = Scripting {
     // The mode keeps a key of 0, and allows zero dates, but refuses to cut a value short.
     // The level locks what a condition has read.
     ..Scripting::plain(
-        "SET NAMES utf8mb4;\nSET time_zone = '+00:00', @rowdrift_applied = 0;\n\
+        "SET NAMES utf8mb4;\nSET time_zone = '+00:00', @rowdrift_applied = 0, @rowdrift_ok = TRUE;\n\
          SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES';\n\
          SET TRANSACTION ISOLATION LEVEL SERIALIZABLE;\nSTART TRANSACTION;",
     )
@@ -88,7 +97,7 @@ fn preamble(table: &TableInfo, ties: &Ties, events: &[&str]) -> Option<String> {
         let message = text(&format!(
             "rowdrift: {name} has a {what} that the comparison could not see"
         ));
-        format!("SET sql_mode = IF({condition}, {message}, @@sql_mode);")
+        format!("SET sql_mode = IF({condition}, {message}, @@sql_mode);{WATCH}")
     };
     let (own, fired) = (triggers(table), list(events.iter().map(|it| text(it))));
     let is_fired = format!("EXISTS (SELECT 1 FROM {own} AND event_manipulation IN ({fired}))");

@@ -10,10 +10,14 @@ pub(super) const SCRIPTING: Scripting = Scripting {
     // It also overrules a table's own `ON CONFLICT REPLACE`, which deletes the row in the way.
     on_failure: " OR ROLLBACK",
     from_nothing: "",
-    memory: Some(Memory::in_tables(|statements| {
-        let counted = |sql| format!("{sql};\nINSERT INTO rowdrift_applied VALUES (changes());");
-        Vec::from_iter(statements.iter().map(counted)).join("\n")
-    })),
+    memory: Some(Memory {
+        // A rollback takes this table along, so a client that goes on can change nothing.
+        is_sound: Some("NOT EXISTS (SELECT 1 FROM rowdrift_applied WHERE 0)"),
+        ..Memory::in_tables(|statements| {
+            let counted = |sql| format!("{sql};\nINSERT INTO rowdrift_applied VALUES (changes());");
+            Vec::from_iter(statements.iter().map(counted)).join("\n")
+        })
+    }),
     suspend_foreign_keys: Some(["PRAGMA foreign_keys = OFF;", "PRAGMA foreign_keys = ON;"]),
     ..Scripting::plain(
         "BEGIN IMMEDIATE;\nCREATE TEMP TABLE rowdrift_applied (n);\nCREATE TEMP TABLE rowdrift_unmet (n);",
