@@ -138,3 +138,39 @@ fn a_mysql_client_that_goes_on_after_an_error_changes_nothing() {
     }
     assert_eq!(shop.target.value("select count(*) from log"), "0");
 }
+
+#[test]
+#[ignore = "needs scripts/test-servers"]
+fn a_move_between_partitions_wakes_nothing() {
+    for (key, tie, named) in [
+        (
+            "r",
+            "create table items (id int references a on delete cascade)",
+            "the foreign key items_id_fkey",
+        ),
+        (
+            "lower(r)",
+            "create function f() returns trigger language plpgsql as 'begin return old; end';
+            create trigger gone after delete on orders for each row execute function f()",
+            "the trigger gone",
+        ),
+        ("r", "", ""),
+    ] {
+        let both = format!(
+            "create table orders (id int, r text, v int) partition by list ({key});
+            create table a partition of orders (primary key (id)) for values in ('a'); create table b partition of orders default"
+        );
+        let target = format!("insert into orders values (1, 'a', 0), (2, 'a', 0); {tie}");
+        let shop = shop(
+            Engine::Postgres,
+            &both,
+            "insert into orders values (1, 'b', 0), (2, 'a', 1)",
+            &target,
+        );
+        let script = Script::for_orders(&shop, &["-kid"]).says(&[named]);
+        assert_eq!(
+            script.apply(&shop.target),
+            [1 + usize::from(tie.is_empty()), 0]
+        );
+    }
+}

@@ -5,6 +5,9 @@ use crate::connect::sql::{Asker, Memory, Scripting, list};
 use crate::connect::{Quoting, TableInfo, Ties};
 use crate::model::Result;
 
+/// Bits of `tgtype`. A row that moves to another partition is deleted and inserted.
+const ON_INSERT_OR_DELETE: u8 = 4 | 8;
+
 pub(super) const SCRIPTING: Scripting = Scripting {
     insert_option: " OVERRIDING SYSTEM VALUE",
     from_nothing: "",
@@ -76,6 +79,13 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
            WHERE tgrelid IN (TABLE below) AND NOT tgisinternal AND tgenabled IN ('O', 'A') \
          UNION ALL SELECT 'the rule ' || rulename, CASE ev_type WHEN '2' THEN 'UPDATE' WHEN '3' THEN 'INSERT' WHEN '4' THEN 'DELETE' END \
            FROM pg_rewrite WHERE ev_class = {oid} AND ev_enabled IN ('O', 'A') \
+         UNION ALL SELECT label || ', on a move between partitions,', 'UPDATE OF ' || quote_ident(attname) FROM ( \
+             SELECT 'the trigger ' || tgname FROM pg_trigger WHERE tgrelid IN (TABLE below) AND NOT tgisinternal \
+               AND tgenabled IN ('O', 'A') AND tgtype & {ON_INSERT_OR_DELETE} <> 0 \
+             UNION SELECT 'the foreign key ' || conname FROM pg_constraint \
+               WHERE confrelid IN (TABLE below) AND confrelid <> {oid} AND conparentid = 0) AS woken (label), \
+           pg_partitioned_table JOIN pg_attribute ON attrelid = partrelid AND attnum > 0 \
+           WHERE partrelid IN (TABLE below) AND (attnum = ANY (partattrs) OR partexprs::text LIKE '%:varattno ' || attnum || ' %') \
          UNION ALL SELECT 'GENERATED ALWAYS on ' || attname, 'UPDATE OF ' || quote_ident(attname) \
            FROM pg_attribute WHERE attrelid = {oid} AND attidentity = 'a' \
          UNION ALL SELECT 'the table ' || relname || ', which inherits from it,', 'INSERT UPDATE DELETE' \
