@@ -159,12 +159,15 @@ fn spare_value(step: &Step, column: &Column, number: usize) -> Option<Value> {
                 || it.sql.to_lowercase().contains("coalesce")
         });
     }
+    let follows_into_a_link =
+        |it: &Column| target.ties.derives(&it.name, &column.name) && target.is_linked(it);
     let text = format!("~{number}");
     let fits = column.longest().is_some_and(|it| it >= text.len() as f64);
     let highest = column.highest().filter(|it| *it >= 100.0 + number as f64);
     Some(match column.kind {
         // A counter would go on from the spare value.
         _ if !checks.is_empty()
+            || target.table.columns.iter().any(follows_into_a_link)
             || column.generated
             || structure.counters.iter().any(|it| it.column == column.name) =>
         {

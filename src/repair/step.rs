@@ -284,7 +284,19 @@ impl<'a> Step<'a> {
     /// Fails if the statement would not do just what it says.
     fn check(&self) -> Result<()> {
         let (target, statement) = (self.target, self.act.statement());
-        let changed = || self.changed().map(|it| it.name.as_str());
+        let changed = || {
+            self.changed()
+                .chain(self.derived())
+                .map(|it| it.name.as_str())
+        };
+        // Its new value is not known, so no statement can test it. A mark is what frees a unique value.
+        let is_untested = |it: &&Column| {
+            let is_unique = target
+                .unique_keys()
+                .any(|key| key.columns.contains(&it.name));
+            target.compared(it).is_none()
+                && (target.is_linked(it) || is_unique && self.act != Act::Mark)
+        };
         // A warehouse does not show its defaults.
         let is_required = |it: &&Column| !it.nullable && !target.reader.connector().is_warehouse();
         let mut triggers = target.ties.triggers.iter();
@@ -298,6 +310,10 @@ impl<'a> Step<'a> {
             _ if self.act != Act::Delete && self.changed().all(|it| it.generated) => {
                 "only generated columns differ".to_owned()
             }
+            _ if let Some(it) = self.derived().find(is_untested) => format!(
+                "the generated {} may change, has a constraint, and is not compared",
+                it.name
+            ),
             _ if target.ties.hides_tables && self.may_lose_children() => format!(
                 "the account cannot see which tables refer to this one; grant it SELECT on all of {}",
                 target.table.place[0]
@@ -315,7 +331,19 @@ impl<'a> Step<'a> {
             .iter()
             .flat_map(|key| &key.columns);
         let mut indexed = indexed.filter_map(|name| self.target.position(name));
-        self.act != Act::Insert && indexed.any(|at| self.changes(at))
+        let is_derived = |at: usize| {
+            self.derived()
+                .any(|it| it.name == self.target.table.columns[at].name)
+        };
+        self.act != Act::Insert && indexed.any(|at| self.changes(at) || is_derived(at))
+    }
+
+    /// The generated columns that an update may change.
+    fn derived(&self) -> impl Iterator<Item = &'a Column> {
+        self.target.table.columns.iter().filter(|column| {
+            let feeds = |it: &Column| self.target.ties.derives(&column.name, &it.name);
+            column.generated && self.act != Act::Insert && self.changed().any(feeds)
+        })
     }
 
     fn changed(&self) -> impl Iterator<Item = &'a Column> {

@@ -67,6 +67,13 @@ impl<'a> Target<'a> {
         self.layout.whole_row_key || !key.iter().all(is_exact) || !self.unique_keys().all(holds_key)
     }
 
+    /// Whether the column is at either end of a foreign key.
+    pub fn is_linked(&self, column: &Column) -> bool {
+        let own = self.ties.outgoing.iter().flat_map(|it| &it.columns);
+        let referred_to = self.ties.incoming.iter().flat_map(|it| &it.parent_columns);
+        (own.chain(referred_to)).any(|it| it.eq_ignore_ascii_case(&column.name))
+    }
+
     /// Where the table has a column. A foreign key may spell its name in another case.
     pub fn position(&self, name: &str) -> Option<usize> {
         let names = || self.table.columns.iter().map(|it| &it.name);

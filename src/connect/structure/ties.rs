@@ -1,6 +1,6 @@
 //! What else a write to a table touches: foreign keys in both directions, and triggers.
 
-use super::tokens::{Quoting, listed, tokens};
+use super::tokens::{Quoting, bracketed, listed, tokens};
 use crate::connect::sql::TextRow;
 
 #[derive(Debug, Default)]
@@ -10,6 +10,8 @@ pub(crate) struct Ties {
     /// Those that refer to it, which may be its own too.
     pub incoming: Vec<Reference>,
     pub triggers: Vec<Trigger>,
+    /// Each generated column, with the words of its definition. All are in lower case.
+    pub formulas: Vec<(String, Vec<String>)>,
     /// The account may not see every table of this schema, so `incoming` may lack some.
     pub hides_tables: bool,
     /// The same for other schemas.
@@ -42,10 +44,12 @@ impl Ties {
     /// A foreign key has a row for each column, in order: an id, whether the key is outgoing and whether it is incoming,
     /// and then the schema, table and column of the child and of the parent.
     ///
-    /// A trigger's row has its label, and its definition at least up to `ON`.
+    /// A trigger's row has its label, and its definition at least up to `ON`. A row of `tables` has a `CREATE TABLE`,
+    /// with at least the generated columns.
     pub(in crate::connect) fn new(
         keys: &[TextRow],
         triggers: &[TextRow],
+        tables: &[TextRow],
         quoting: Quoting,
     ) -> Self {
         let mut ties = Self::default();
@@ -73,7 +77,25 @@ impl Ties {
                 columns: columns.map(|it| it[0].text.to_lowercase()).collect(),
             });
         }
+        for row in tables {
+            let tokens = tokens(row.text(0), quoting);
+            for column in listed(bracketed(&tokens).0) {
+                if let Some(at) = column.iter().position(|it| it.is("as")) {
+                    let words = column[at..].iter().map(|it| it.text.to_lowercase());
+                    ties.formulas
+                        .push((column[0].text.to_lowercase(), words.collect()));
+                }
+            }
+        }
         ties
+    }
+
+    /// Whether a generated column may change with another column. One that reads a generated column may with any.
+    pub(crate) fn derives(&self, generated: &str, from: &str) -> bool {
+        let formula = |name: &str| self.formulas.iter().find(|it| it.0 == name);
+        formula(&generated.to_lowercase()).is_some_and(|(_, words)| {
+            words.contains(&from.to_lowercase()) || words.iter().any(|it| formula(it).is_some())
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use super::{Script, on_each_engine, rows};
 use crate::common::{Engine, Scratch};
 
 on_each_engine!(
+    a_generated_column_that_is_not_compared_breaks_no_constraint,
     a_row_stays_if_its_replacement_is_left_out,
     rows_that_only_look_alike_are_not_picked_from
 );
@@ -173,4 +174,19 @@ fn a_move_between_partitions_wakes_nothing() {
             [1 + usize::from(tie.is_empty()), 0]
         );
     }
+}
+
+fn a_generated_column_that_is_not_compared_breaks_no_constraint(engine: Engine) {
+    let shop = shop(
+        engine,
+        "select 1",
+        "create table orders (id int primary key, e varchar(9), v int); insert into orders values (1, 'B', 0), (2, 'C', 0), (3, 'D', 1)",
+        "create table orders (id int primary key, e varchar(9), v int, g varchar(9) generated always as (lower(e)) stored unique);
+        create table items (g varchar(9), foreign key (g) references orders (g) on update set null);
+        insert into orders (id, e, v) values (1, 'A', 0), (2, 'B', 0), (3, 'D', 0); insert into items values ('a')",
+    );
+    let script =
+        Script::for_orders(&shop, &[]).says(&["2 rows left out (id=1; id=2): the generated g"]);
+    assert_eq!(script.apply(&shop.target), [1, 0]);
+    assert_eq!(rows(&shop.target, "select g from items"), "a");
 }

@@ -83,10 +83,16 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
     let own = triggers(table);
     let own = format!("SELECT CONCAT('the trigger ', trigger_name), event_manipulation FROM {own}");
     let (keys, own) = (asker.ask(&keys).await?, asker.ask(&own).await?);
+    let generated = format!(
+        "SELECT CONCAT('CREATE TABLE t (`', REPLACE(column_name, '`', '``'), '` AS ', generation_expression, ')') \
+         FROM information_schema.columns WHERE {} AND generation_expression <> ''",
+        names(table, ["table_schema", "table_name"])
+    );
+    let generated = asker.ask(&generated).await?;
     Ok(Ties {
         hides_tables: may_hide_tables(asker, &table.place[0]).await?,
         hides_schemas: may_hide_tables(asker, "rowdrift_no_such_schema").await?,
-        ..Ties::new(&keys, &own, Quoting::MySql)
+        ..Ties::new(&keys, &own, &generated, Quoting::MySql)
     })
 }
 

@@ -93,11 +93,16 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
          UNION ALL SELECT 'a materialized view', 'INSERT UPDATE DELETE' FROM pg_class WHERE oid = {oid} AND relkind = 'm'"
     );
     let (keys, triggers) = (asker.ask(&keys).await?, asker.ask(&triggers).await?);
+    let generated = format!(
+        "SELECT format('CREATE TABLE t (%I AS %s)', attname, pg_get_expr(adbin, adrelid)) \
+         FROM pg_attribute JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum WHERE attrelid = {oid} AND attgenerated <> ''"
+    );
+    let generated = asker.ask(&generated).await?;
     let path =
         "SELECT string_agg(quote_ident(name), ', ') FROM unnest(current_schemas(false)) AS name";
     let path = asker.ask(path).await?.pop();
     Ok(Ties {
         search_path: path.and_then(|row| Some(row.get(0)?.to_owned())),
-        ..Ties::new(&keys, &triggers, Quoting::Standard)
+        ..Ties::new(&keys, &triggers, &generated, Quoting::Standard)
     })
 }

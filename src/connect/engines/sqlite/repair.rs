@@ -37,5 +37,7 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
         "SELECT 'the trigger ' || name, sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = {name} COLLATE NOCASE"
     );
     let (keys, triggers) = (asker.ask(&keys).await?, asker.ask(&triggers).await?);
-    Ok(Ties::new(&keys, &triggers, Quoting::Sqlite))
+    let own = format!("SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = {name}");
+    let own = asker.ask(&own).await?;
+    Ok(Ties::new(&keys, &triggers, &own, Quoting::Sqlite))
 }
