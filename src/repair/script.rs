@@ -57,7 +57,20 @@ pub(super) fn write(
     let preambles = tables.values().filter_map(|steps| {
         let events = BTreeSet::from_iter(steps.iter().map(|it| it.act.statement()));
         let target = steps[0].target;
-        (script.preamble)(target.table, &target.ties, &Vec::from_iter(events))
+        // A partition may have keys of its own.
+        let may_cascade = steps.iter().any(|it| {
+            it.act == Act::Delete
+                || it.may_lose_children()
+                || it.act != Act::Insert
+                    && !target.structure.partitions.is_empty()
+                    && !target.ties.hides_tables
+        });
+        (script.preamble)(
+            target.table,
+            &target.ties,
+            &Vec::from_iter(events),
+            may_cascade,
+        )
     });
     (BTreeSet::from_iter(preambles).iter()).try_for_each(|it| put(it))?;
     for part in &plan.parts {

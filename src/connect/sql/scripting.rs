@@ -21,8 +21,8 @@ pub(crate) struct Scripting {
     pub suspend_foreign_keys: Option<[&'static str; 2]>,
     /// Moves a sequence past its column's numbers, and never back. These are the lowest and highest that were written.
     pub advance: fn(&TableInfo, column: &str, sequence: &str, [i128; 2]) -> Option<String>,
-    /// Makes up for what the script's account sees differently than ours. `events` are those of the table's statements.
-    pub preamble: fn(&TableInfo, &Ties, events: &[&str]) -> Option<String>,
+    /// Makes up for what the script's account sees differently than ours, or later. `events` are those of the table's statements.
+    pub preamble: fn(&TableInfo, &Ties, events: &[&str], may_cascade: bool) -> Option<String>,
 }
 
 /// How a script remembers what it has done.
@@ -57,7 +57,7 @@ impl Scripting {
             memory: None,
             suspend_foreign_keys: None,
             advance: |_, _, _, _| None,
-            preamble: |_, _, _| None,
+            preamble: |_, _, _, _| None,
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use super::faults::shop;
 use super::{Script, on_each_engine, rows};
-use crate::common::{Engine, Scratch};
+use crate::common::{Engine, Ran, Scratch};
 
 on_each_engine!(
+    a_foreign_key_that_came_later_stops_the_script,
     a_generated_column_that_is_not_compared_breaks_no_constraint,
     a_row_stays_if_its_replacement_is_left_out,
     rows_that_only_look_alike_are_not_picked_from
@@ -189,4 +190,49 @@ fn a_generated_column_that_is_not_compared_breaks_no_constraint(engine: Engine) 
         Script::for_orders(&shop, &[]).says(&["2 rows left out (id=1; id=2): the generated g"]);
     assert_eq!(script.apply(&shop.target), [1, 0]);
     assert_eq!(rows(&shop.target, "select g from items"), "a");
+}
+
+fn a_foreign_key_that_came_later_stops_the_script(engine: Engine) {
+    let shop = shop(
+        engine,
+        "create table orders (id int primary key)",
+        "",
+        "insert into orders values (1)",
+    );
+    let script = Script::for_orders(&shop, &[]);
+    shop.target.execute("create table items (id int, foreign key (id) references orders (id) on delete cascade); insert into items values (1)");
+    let refusal = shop
+        .target
+        .try_execute(&script.sql)
+        .unwrap_err()
+        .to_string();
+    assert!(refusal.contains("has a foreign key into it"), "{refusal}");
+    assert_eq!(rows(&shop.target, "select id from items"), "1");
+}
+
+#[test]
+#[ignore = "needs scripts/test-servers"]
+fn a_foreign_key_does_not_stop_a_script_that_cannot_cascade() {
+    let both = "create table orders (id int primary key, v int); insert into orders values (1, 1)";
+    let shop = shop(
+        Engine::Mysql,
+        both,
+        "update orders set v = 2",
+        "create table items (id int, foreign key (id) references orders (id))",
+    );
+    let (target, name) = (&shop.target, shop.target.name());
+    target.execute(&format!(
+        "create user {name}; grant select on {name}.orders to {name}"
+    ));
+    let url = target.url().replace("root@", &format!("{name}@"));
+    let mut command = shop.bare_command();
+    let ran = Ran::of(command.args([
+        shop.source.url(),
+        "orders",
+        &url,
+        "orders",
+        "--repair-sql=repair.sql",
+    ]));
+    target.execute(&format!("drop user {name}"));
+    assert_eq!(Script::of(&shop, &ran.exits(1)).apply(target), [1, 0]);
 }

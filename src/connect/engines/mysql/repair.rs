@@ -97,7 +97,7 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
 }
 
 /// Plain SQL cannot raise an error, but a setting quotes the value that it refuses.
-fn preamble(table: &TableInfo, ties: &Ties, events: &[&str]) -> Option<String> {
+fn preamble(table: &TableInfo, ties: &Ties, events: &[&str], may_cascade: bool) -> Option<String> {
     let stop_if = |condition: String, what: &str| {
         let name = table.place[1].replace(',', " ");
         let message = text(&format!(
@@ -108,7 +108,7 @@ fn preamble(table: &TableInfo, ties: &Ties, events: &[&str]) -> Option<String> {
     let (own, fired) = (triggers(table), list(events.iter().map(|it| text(it))));
     let is_fired = format!("EXISTS (SELECT 1 FROM {own} AND event_manipulation IN ({fired}))");
     let mut checks = vec![stop_if(is_fired, "trigger")];
-    if ties.hides_schemas && events != ["INSERT"] {
+    if may_cascade {
         let known: usize = ties.incoming.iter().map(|it| it.columns.len()).sum();
         let are_more = format!("(SELECT count(*) FROM {}) > {known}", incoming(table));
         checks.push(stop_if(are_more, "foreign key into it"));

@@ -13,13 +13,7 @@ pub(super) const SCRIPTING: Scripting = Scripting {
     from_nothing: "",
     memory: Some(Memory::in_tables(counted)),
     advance,
-    // Sequences, types and a user's filter may go without their schema.
-    preamble: |_, ties, _| {
-        Some(format!(
-            "SET LOCAL search_path = {};",
-            ties.search_path.as_ref()?
-        ))
-    },
+    preamble,
     // At this level, a cascade into a row that was written meanwhile is an error. So is a policy that could hide a row.
     // Values are compared in the text that they were read as.
     ..Scripting::plain(
@@ -55,15 +49,37 @@ fn advance(table: &TableInfo, column: &str, sequence: &str, _: [i128; 2]) -> Opt
     ))
 }
 
-/// Any account sees the whole catalog. A write reaches the table's partitions and heirs, and a
-/// partition has the foreign keys of the tables above it.
-pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
-    let oid = format!("{}::regclass::oid", text(&table.reference));
-    let family = format!(
+fn preamble(table: &TableInfo, ties: &Ties, _: &[&str], may_cascade: bool) -> Option<String> {
+    // Sequences, types and a user's filter may go without their schema.
+    let path = (ties.search_path.iter()).map(|it| format!("SET LOCAL search_path = {it};"));
+    let message = format!(
+        "rowdrift: {} has a foreign key into it that the comparison did not see",
+        table.place[1]
+    );
+    let check = format!(
+        "BEGIN IF ({} SELECT count(*) FROM pg_constraint WHERE conparentid = 0 AND confrelid IN (TABLE above UNION TABLE below)) > {} \
+         THEN RAISE USING MESSAGE = {}; END IF; END",
+        family(&format!("{}::regclass::oid", text(&table.reference))),
+        ties.incoming.len(),
+        text(&message),
+    );
+    let check = may_cascade.then(|| format!("DO {};", text(&check)));
+    Some(Vec::from_iter(path.chain(check)).join("\n"))
+}
+
+/// A write reaches the partitions and heirs `below` a table, and a partition has the foreign keys of those `above` it.
+fn family(oid: &str) -> String {
+    format!(
         "WITH RECURSIVE below(oid) AS (SELECT {oid} UNION SELECT inhrelid FROM pg_inherits JOIN below ON inhparent = oid), \
          above(oid) AS (SELECT {oid} UNION SELECT inhparent FROM pg_inherits JOIN above ON inhrelid = above.oid \
            JOIN pg_class c ON c.oid = inhrelid AND relispartition)"
-    );
+    )
+}
+
+/// Any account sees the whole catalog.
+pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
+    let oid = format!("{}::regclass::oid", text(&table.reference));
+    let family = family(&oid);
     let keys = format!(
         "{family} SELECT * FROM (SELECT k.oid, conrelid IN (TABLE above) AS own, confrelid IN (TABLE above UNION TABLE below) AS referring, \
            n.nspname, c.relname, a.attname, m.nspname, p.relname, b.attname, position \

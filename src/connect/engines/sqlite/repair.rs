@@ -19,19 +19,34 @@ pub(super) const SCRIPTING: Scripting = Scripting {
         })
     }),
     suspend_foreign_keys: Some(["PRAGMA foreign_keys = OFF;", "PRAGMA foreign_keys = ON;"]),
+    preamble,
     ..Scripting::plain(
-        "BEGIN IMMEDIATE;\nCREATE TEMP TABLE rowdrift_applied (n);\nCREATE TEMP TABLE rowdrift_unmet (n);",
+        "BEGIN IMMEDIATE;\nCREATE TEMP TABLE rowdrift_applied (n);\n\
+         CREATE TEMP TABLE rowdrift_unmet (n CONSTRAINT \"rowdrift: a table has a foreign key into it that the comparison did not see\" CHECK (n));",
     )
 };
 
 /// A foreign key may name its parent in any case, leave out its columns, or refer to what does not exist.
+const KEY_COLUMNS: &str = "sqlite_schema c, pragma_foreign_key_list(c.name) k, sqlite_schema p, pragma_table_xinfo(p.name) b \
+    WHERE c.type = 'table' AND p.type = 'table' AND p.name = k.\"table\" COLLATE NOCASE \
+    AND coalesce(b.name = k.\"to\" COLLATE NOCASE, b.pk = k.seq + 1)";
+
+/// Plain SQL cannot raise an error, but a check that fails is named.
+fn preamble(table: &TableInfo, ties: &Ties, _: &[&str], may_cascade: bool) -> Option<String> {
+    let known: usize = ties.incoming.iter().map(|it| it.columns.len()).sum();
+    may_cascade.then(|| {
+        format!(
+            "INSERT OR ROLLBACK INTO rowdrift_unmet SELECT 0 WHERE (SELECT count(*) FROM {KEY_COLUMNS} AND p.name = {}) > {known};",
+            text(&table.place[1])
+        )
+    })
+}
+
 pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
     let name = text(&table.place[1]);
     let keys = format!(
         "SELECT k.id || ' ' || c.name, c.name = {name}, p.name = {name}, 'main', c.name, k.\"from\", 'main', p.name, b.name \
-         FROM sqlite_schema c, pragma_foreign_key_list(c.name) k, sqlite_schema p, pragma_table_xinfo(p.name) b \
-         WHERE c.type = 'table' AND p.type = 'table' AND p.name = k.\"table\" COLLATE NOCASE AND {name} IN (c.name, p.name) \
-           AND coalesce(b.name = k.\"to\" COLLATE NOCASE, b.pk = k.seq + 1) ORDER BY 1, k.seq"
+         FROM {KEY_COLUMNS} AND {name} IN (c.name, p.name) ORDER BY 1, k.seq"
     );
     let triggers = format!(
         "SELECT 'the trigger ' || name, sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = {name} COLLATE NOCASE"
