@@ -5,6 +5,7 @@
 
 mod cycle;
 mod filter;
+mod fit;
 mod needs;
 mod omissions;
 mod order;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use chrono_tz::Tz;
 use hashbrown::HashMap;
 
+use super::fit;
 use super::needs::Need;
 use super::omissions::Omissions;
 use super::target::Target;
@@ -252,6 +253,9 @@ impl<'a> Step<'a> {
                 })
             })?;
             let value = to_write(layout, source, at);
+            if !fit::keeps(target, at, &value) {
+                return Err(target.edits.cannot_hold(column));
+            }
             let sql = target.edits.literal(column, &value)?;
             self.new.push((
                 position,

@@ -96,7 +96,14 @@ impl Edits<'_> {
     }
 
     pub(crate) fn literal(&self, column: &Column, value: &Value) -> Result<String> {
-        (self.dialect.literal(column, value)).ok_or_else(|| cannot_hold(column))
+        (self.dialect.literal(column, value)).ok_or_else(|| self.cannot_hold(column))
+    }
+
+    pub(crate) fn cannot_hold(&self, column: &Column) -> Error {
+        Error::invalid(format!(
+            "column {:?} ({}) cannot hold the value",
+            column.name, column.type_name
+        ))
     }
 
     /// What a row that meets the condition holds in this column.
@@ -147,7 +154,7 @@ impl Edits<'_> {
             }
             _ if column.loose => Ok(self.equals(column, &literal)),
             (ColumnType::Float32, Some(Stored::Number(digits))) => {
-                let number = digits.parse().map_err(|_| cannot_hold(column))?;
+                let number = digits.parse().map_err(|_| self.cannot_hold(column))?;
                 self.finds(column, &Value::float32(number))
             }
             (_, Some(Stored::Number(_))) => Ok(self.equals(column, &literal)),
@@ -235,11 +242,4 @@ impl Edits<'_> {
         (self.dialect.one_row_where(table, condition))
             .ok_or_else(|| Error::invalid("no statement can pick one of several identical rows"))
     }
-}
-
-fn cannot_hold(column: &Column) -> Error {
-    Error::invalid(format!(
-        "column {:?} ({}) cannot hold the value",
-        column.name, column.type_name
-    ))
 }

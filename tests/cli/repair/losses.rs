@@ -236,3 +236,49 @@ fn a_foreign_key_does_not_stop_a_script_that_cannot_cascade() {
     target.execute(&format!("drop user {name}"));
     assert_eq!(Script::of(&shop, &ran.exits(1)).apply(target), [1, 0]);
 }
+
+#[test]
+#[ignore = "needs scripts/test-servers"]
+fn a_value_that_the_target_would_change_or_refuse_is_named() {
+    use Engine::{Mysql, Postgres, Sqlite};
+    let moments = ["'2020-01-01 10:00:00'", "'2020-01-01 10:00:00.4'"];
+    for (engine, from, to, [fits, unfit]) in [
+        (
+            Postgres,
+            "numeric(10,4)",
+            "numeric(10,2)",
+            ["1.23", "1.2345"],
+        ),
+        (Postgres, "numeric(10,2)", "numeric(4,2)", ["99.99", "100"]),
+        (Postgres, "float8", "float4", ["1.5", "1.23456789012"]),
+        (Postgres, "text", "varchar(3)", ["'äbc'", "'abc  '"]),
+        (Postgres, "int", "int not null", ["1", "null"]),
+        (Postgres, "timestamp(6)", "timestamp(0)", moments),
+        (Mysql, "numeric(10,4)", "int", ["2", "1.5"]),
+        (Mysql, "text", "enum('a','b')", ["'b'", "'2'"]),
+        (
+            Mysql,
+            "text",
+            "varchar(9) character set latin1",
+            ["'é€'", "'😀'"],
+        ),
+        (
+            Mysql,
+            "timestamp",
+            "timestamp not null",
+            [moments[0], "null"],
+        ),
+        (Sqlite, "text", "integer", ["'7'", "'007'"]),
+    ] {
+        let mut shop = crate::fixture::Shop::equal();
+        let source = format!(
+            "create table orders (n int, v {from}); insert into orders values (1, {fits}), (2, {unfit})"
+        );
+        shop.source = Scratch::with(Postgres, &source);
+        shop.target = Scratch::with(engine, &format!("create table orders (n int, v {to})"));
+        let script =
+            Script::for_orders(&shop, &[]).says(&["1 row left out", "cannot hold the value"]);
+        assert_eq!(script.apply(&shop.target), [1, 0], "{to}");
+        assert_eq!(script.apply(&shop.target), [0, 1], "{to}");
+    }
+}

@@ -4,7 +4,7 @@ use super::catalog::may_hide_tables;
 use super::sql::text;
 use crate::connect::sql::{Asker, Memory, Scripting, list};
 use crate::connect::{Quoting, TableInfo, Ties};
-use crate::model::Result;
+use crate::model::{Column, Result};
 
 /// The client's `source` and `--force` go on after an error, whose row count is -1.
 const WATCH: &str = "\nSET @rowdrift_ok = @rowdrift_ok AND ROW_COUNT() >= 0;";
@@ -14,6 +14,7 @@ pub(super) const SCRIPTING: Scripting = Scripting {
              PREPARE rowdrift_end FROM @rowdrift_end;\nEXECUTE rowdrift_end;\nROLLBACK;",
     from_nothing: " FROM DUAL",
     copies_subqueries: true,
+    can_encode,
     // Variables take no privilege, unlike temporary tables.
     memory: Some(Memory {
         counted: |statements| {
@@ -45,6 +46,17 @@ pub(super) const SCRIPTING: Scripting = Scripting {
          SET TRANSACTION ISOLATION LEVEL SERIALIZABLE;\nSTART TRANSACTION;",
     )
 };
+
+fn can_encode(column: &Column, text: &str) -> bool {
+    match super::charset::of(column) {
+        None | Some("utf8mb4" | "utf16" | "utf16le" | "utf32" | "gb18030" | "ascii") => true,
+        // MySQL's is Windows-1252.
+        Some("latin1") => {
+            (text.chars()).all(|it| it <= 'ÿ' || "€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ".contains(it))
+        }
+        Some(_) => text.chars().all(|it| it <= '\u{ffff}'),
+    }
+}
 
 /// True where these two columns of `information_schema` name the table. The second test minds case.
 fn names(table: &TableInfo, [schema, name]: [&str; 2]) -> String {
