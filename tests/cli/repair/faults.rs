@@ -19,7 +19,9 @@ on_each_engine!(
 
 pub(super) fn shop(engine: Engine, both: &str, source: &str, target: &str) -> Shop {
     let shop = Shop::new(engine, both, target);
-    shop.source.execute(source);
+    if !source.is_empty() {
+        shop.source.execute(source);
+    }
     shop
 }
 
