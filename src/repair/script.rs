@@ -10,6 +10,9 @@ use crate::connect::{Database, Memory};
 use crate::model::{Error, ErrorKind, Result, Value};
 use crate::text::{counted, line};
 
+/// Each cycle uses this flag in turn. Those after it are for tables.
+const CYCLE_FLAG: usize = 1;
+
 pub(super) fn write(
     plan: &Plan,
     database: &Database,
@@ -73,10 +76,21 @@ pub(super) fn write(
         )
     });
     (BTreeSet::from_iter(preambles).iter()).try_for_each(|it| put(it))?;
+    let mut gates = BTreeMap::new();
+    for (flag, (name, steps)) in (CYCLE_FLAG + 1..).zip(&tables) {
+        if let Some(memory) = script.memory.filter(|_| may_hold_edits(steps)) {
+            put(&gate(steps, flag, memory))?;
+            gates.insert(*name, (memory.is_agreed)(flag));
+        }
+    }
     for part in &plan.parts {
+        let names = BTreeSet::from_iter(part.steps().iter().map(|at| plan.steps[*at].target.name));
+        let gates = names.iter().filter_map(|name| gates.get(name).cloned());
+        let is_sound = script.memory.and_then(|it| it.is_sound).map(str::to_owned);
+        let flags = Vec::from_iter(gates.chain(is_sound));
         put(&match (part, script.memory) {
-            (Part::Together(cycle), Some(memory)) => together(cycle, &plan.steps, memory)?,
-            (_, memory) => alone(&plan.steps[part.steps()[0]], memory)?,
+            (Part::Together(cycle), Some(memory)) => together(cycle, &plan.steps, memory, flags)?,
+            (_, memory) => alone(&plan.steps[part.steps()[0]], memory, flags)?,
         })?;
     }
     // No rollback takes a sequence back, so they come last.
@@ -143,13 +157,40 @@ fn why_suspend_foreign_keys(plan: &Plan) -> Option<&'static str> {
         .then_some("Some rows wait for each other")
 }
 
-fn alone(step: &Step, memory: Option<Memory>) -> Result<String> {
+/// Without a key, an edit is a delete and an insert, and nothing says which two belong together.
+fn may_hold_edits(steps: &[&Step]) -> bool {
+    steps[0].target.layout.whole_row_key
+        && steps.iter().any(|it| it.act <= Act::Mark)
+        && steps.iter().any(|it| it.act >= Act::Revive)
+}
+
+/// Sets a flag for all of a table's steps, so that none does half of an edit.
+fn gate(steps: &[&Step], flag: usize, memory: Memory) -> String {
+    let (target, edits) = (steps[0].target, steps[0].target.edits);
+    let why = format!(
+        "{} has no key, so its rows change only if none is known to be skipped.",
+        target.name
+    );
+    let mut lines = vec![format!("\n{}", comment(&why)), (memory.agree)(flag)];
+    for step in steps {
+        let as_read = [std::slice::from_ref(&step.place), &step.guards].concat();
+        let is_there =
+            (step.act <= Act::Mark).then(|| edits.exists(&target.table.reference, &as_read));
+        let unaided = step.needs.iter().filter(|it| it.met_by.is_empty());
+        let tests = is_there
+            .into_iter()
+            .chain(unaided.filter_map(|it| step.test(it.tie, &[])));
+        lines.extend(tests.map(|it| (memory.require)(flag, &it)));
+    }
+    lines.join("\n")
+}
+
+fn alone(step: &Step, memory: Option<Memory>, flags: Vec<String>) -> Result<String> {
     let needs = step
         .needs
         .iter()
         .filter_map(|need| step.test(need.tie, &[]));
-    let is_sound = memory.and_then(|it| it.is_sound).map(str::to_owned);
-    let conditions = step.guards.iter().cloned().chain(needs).chain(is_sound);
+    let conditions = step.guards.iter().cloned().chain(needs).chain(flags);
     let statement = step.statement(&Vec::from_iter(conditions))?;
     Ok(match memory {
         Some(memory) => format!("\n{}", (memory.counted)(&[statement])),
@@ -157,18 +198,24 @@ fn alone(step: &Step, memory: Option<Memory>) -> Result<String> {
     })
 }
 
-fn together(cycle: &Cycle, steps: &[Step], memory: Memory) -> Result<String> {
+fn together(cycle: &Cycle, steps: &[Step], memory: Memory, flags: Vec<String>) -> Result<String> {
     let rows = counted(cycle.steps.len() as u64, "row changes", "rows change");
     let mut lines = vec![
         format!(
             "\n{}",
             comment(&format!("The next {rows} in one go, or not at all."))
         ),
-        memory.agree.to_owned(),
+        (memory.agree)(CYCLE_FLAG),
     ];
-    lines.extend(cycle.conditions.iter().map(|it| (memory.require)(it)));
-    let may_go =
-        Vec::from_iter([memory.is_agreed].into_iter().chain(memory.is_sound)).join(" AND ");
+    lines.extend(
+        cycle
+            .conditions
+            .iter()
+            .map(|it| (memory.require)(CYCLE_FLAG, it)),
+    );
+    let may_go = [vec![(memory.is_agreed)(CYCLE_FLAG)], flags]
+        .concat()
+        .join(" AND ");
     for (at, cells) in &cycle.parked {
         let condition = format!("{} AND {may_go}", steps[*at].place);
         let parking = steps[*at].update(cells.clone(), &condition);

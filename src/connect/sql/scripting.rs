@@ -36,11 +36,11 @@ pub(crate) struct Memory {
     pub counted: fn(statements: &[String]) -> String,
     /// The count so far.
     pub count: &'static str,
-    /// Makes [`Memory::is_agreed`] true.
-    pub agree: &'static str,
+    /// Makes [`Memory::is_agreed`] true for the flag with this number, which is not 0.
+    pub agree: fn(flag: usize) -> String,
     /// Makes it false if the condition is.
-    pub require: fn(condition: &str) -> String,
-    pub is_agreed: &'static str,
+    pub require: fn(flag: usize, condition: &str) -> String,
+    pub is_agreed: fn(flag: usize) -> String,
     /// Set where a client may go on after an error: a condition that no statement gets past after one.
     pub is_sound: Option<&'static str>,
     /// What must follow a statement that is not counted, for that condition to know of its error.
@@ -72,11 +72,11 @@ impl Memory {
         Self {
             counted,
             count: "(SELECT coalesce(sum(n), 0) FROM rowdrift_applied)",
-            agree: "DELETE FROM rowdrift_unmet;",
-            require: |condition| {
-                format!("INSERT INTO rowdrift_unmet SELECT 1 WHERE NOT ({condition});")
+            agree: |flag| format!("DELETE FROM rowdrift_unmet WHERE n = {flag};"),
+            require: |flag, condition| {
+                format!("INSERT INTO rowdrift_unmet SELECT {flag} WHERE NOT ({condition});")
             },
-            is_agreed: "NOT EXISTS (SELECT 1 FROM rowdrift_unmet)",
+            is_agreed: |flag| format!("NOT EXISTS (SELECT 1 FROM rowdrift_unmet WHERE n = {flag})"),
             is_sound: None,
             watch: "",
         }

@@ -5,6 +5,7 @@ use super::{Script, on_each_engine, rows};
 use crate::common::{Engine, Ran, Scratch};
 
 on_each_engine!(
+    half_of_an_edit_is_not_applied,
     a_foreign_key_that_came_later_stops_the_script,
     a_generated_column_that_is_not_compared_breaks_no_constraint,
     a_row_stays_if_its_replacement_is_left_out,
@@ -280,5 +281,25 @@ fn a_value_that_the_target_would_change_or_refuse_is_named() {
             Script::for_orders(&shop, &[]).says(&["1 row left out", "cannot hold the value"]);
         assert_eq!(script.apply(&shop.target), [1, 0], "{to}");
         assert_eq!(script.apply(&shop.target), [0, 1], "{to}");
+    }
+}
+
+fn half_of_an_edit_is_not_applied(engine: Engine) {
+    let both = "create table parents (id int primary key); insert into parents values (1), (2), (3);
+        create table orders (a int, b int, foreign key (b) references parents (id)); insert into orders values (1, 1)";
+    let shop = shop(engine, both, "update orders set b = 2", "");
+    let script = Script::for_orders(&shop, &[]);
+    for (meanwhile, counts, left) in [
+        ("update orders set b = 3", [0, 2], "1,3"),
+        (
+            "update orders set b = 1; delete from parents where id = 2",
+            [0, 2],
+            "1,1",
+        ),
+        ("insert into parents values (2)", [2, 0], "1,2"),
+    ] {
+        shop.target.execute(meanwhile);
+        assert_eq!(script.apply(&shop.target), counts);
+        assert_eq!(rows(&shop.target, "select * from orders"), left);
     }
 }

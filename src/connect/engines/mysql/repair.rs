@@ -22,11 +22,11 @@ pub(super) const SCRIPTING: Scripting = Scripting {
             Vec::from_iter(statements.iter().map(|sql| format!("{sql};\n{count}"))).join("\n")
         },
         count: "IF(@rowdrift_ok, @rowdrift_applied, 0)",
-        agree: "SET @rowdrift_agreed = TRUE;",
-        require: |condition| {
-            format!("SET @rowdrift_agreed = @rowdrift_agreed AND {condition};{WATCH}")
+        agree: |flag| format!("SET @rowdrift_agreed_{flag} = TRUE;"),
+        require: |flag, condition| {
+            format!("SET @rowdrift_agreed_{flag} = @rowdrift_agreed_{flag} AND {condition};{WATCH}")
         },
-        is_agreed: "@rowdrift_agreed",
+        is_agreed: |flag| format!("@rowdrift_agreed_{flag}"),
         is_sound: Some("@rowdrift_ok"),
         watch: WATCH,
     }),
