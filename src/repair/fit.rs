@@ -58,10 +58,8 @@ fn keeps_text(column: &Column, text: &str) -> bool {
         _ => text,
     };
     // A catalog may escape a label's characters, or fail to show them.
-    match column
-        .labels()
-        .filter(|_| !column.declaration().contains(['\\', '?']))
-    {
+    let is_plain = |spelt: &str| !spelt.contains(['\\', '?']) && !spelt.contains("''");
+    match column.labels().filter(|_| is_plain(column.declaration())) {
         Some(labels) if column.type_name == "set" => text
             .split_terminator(',')
             .all(|part| labels.iter().any(|it| it == part)),
