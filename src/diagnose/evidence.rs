@@ -7,6 +7,7 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::FixedState;
 use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::signs::{self, Sign};
 use crate::compare::{RowLayout, RowPair};
@@ -24,6 +25,9 @@ pub(crate) type Context = Vec<Option<Value>>;
 pub(crate) struct Evidence {
     /// By rank.
     cases: HashMap<u64, Case>,
+    /// Whole rows that are to become cases, in one piece. Most are thinned out by then, and kept one by one
+    /// they would hold on to pages that the allocator needs for the stream.
+    packed: Vec<u8>,
     /// The missing rows, the extra rows, and then each column.
     strata: Vec<Stratum>,
     bytes: usize,
@@ -38,6 +42,7 @@ pub(crate) struct Evidence {
 #[derive(Clone, Copy, Default)]
 struct Stratum {
     level: u32,
+    seen: usize,
     kept: usize,
 }
 
@@ -52,7 +57,7 @@ pub(crate) struct Case {
 }
 
 /// How a row came to be a case.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Origin {
     /// See [`Evidence::rank`].
     pub key_rank: u64,
@@ -157,7 +162,7 @@ impl Evidence {
         }
     }
 
-    /// Takes a whole row, which is number `copy` among the differing rows of its key.
+    /// Takes a whole row, which is number `copy` among the differing rows of its key. [`Evidence::settle`] must follow.
     pub(crate) fn add(
         &mut self,
         layout: &RowLayout,
@@ -173,22 +178,62 @@ impl Evidence {
         } else {
             Self::rank((key_rank, copy))
         };
-        if rank.leading_zeros() < self.level(strata(row.kind, row.differing.iter().copied())) {
-            return;
+        let strata = || strata(row.kind, row.differing.iter().copied());
+        for at in strata() {
+            let stratum = self.stratum(at);
+            stratum.seen += 1;
+            if stratum.seen >> stratum.level > Self::MOST_ROWS {
+                stratum.level += 1;
+                self.thin();
+            }
         }
-        let cell = |&at: &usize| {
-            Some(Cell::new(
-                at,
-                Sides::new(&row.source?[at], &row.target?[at]),
-            ))
-        };
-        let case = Case {
-            kind: row.kind,
-            origin: Origin { key_rank, ..origin },
-            row: context(row.source.or(row.target).unwrap_or_default()),
-            cells: row.differing.iter().filter_map(cell).collect(),
-        };
-        self.insert(rank, case);
+        if rank.leading_zeros() >= self.level(strata()) {
+            let origin = Origin { key_rank, ..origin };
+            let row = (
+                rank,
+                row.kind,
+                origin,
+                row.differing,
+                row.source,
+                row.target,
+            );
+            self.packed
+                .extend(postcard::to_stdvec(&row).unwrap_or_default());
+        }
+        if self.packed.len() > MOST_BYTES / 2 {
+            self.settle();
+        }
+    }
+
+    /// Makes cases of the rows that were added.
+    pub(crate) fn settle(&mut self) {
+        type Packed = (u64, Kind, Origin, Vec<usize>, Option<Row>, Option<Row>);
+        let packed = std::mem::take(&mut self.packed);
+        let mut rest = &packed[..];
+        while let Ok((row, after)) = postcard::take_from_bytes::<Packed>(rest) {
+            let (rank, kind, origin, differing, source, target) = row;
+            rest = after;
+            if rank.leading_zeros() < self.level(strata(kind, differing.iter().copied())) {
+                continue;
+            }
+            let cell = |&at: &usize| {
+                Some(Cell::new(
+                    at,
+                    Sides::new(&source.as_ref()?[at], &target.as_ref()?[at]),
+                ))
+            };
+            let cells = differing.iter().filter_map(cell).collect();
+            let row = context(&source.or(target).unwrap_or_default());
+            self.insert(
+                rank,
+                Case {
+                    kind,
+                    origin,
+                    row,
+                    cells,
+                },
+            );
+        }
     }
 
     /// Drops the first case of a key that has been read again.
@@ -324,7 +369,7 @@ pub(super) fn context(row: &[Value]) -> Context {
     row.iter().map(|value| Some(shortened(value))).collect()
 }
 
-pub(super) fn weight(row: &Context) -> usize {
+fn weight(row: &Context) -> usize {
     size_of_val(&row[..]) + row.iter().flatten().map(bytes_outside).sum::<usize>()
 }
 

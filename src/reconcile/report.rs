@@ -74,6 +74,7 @@ impl<'a> ReportBuilder<'a> {
             samples: differences.map(|(_, difference)| difference).collect(),
             repeated_keys: self.repeated_keys,
         };
+        self.evidence.settle();
         let diagnosis = (self.evidence).diagnose(
             &plan.layout,
             &totals,

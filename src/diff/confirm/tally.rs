@@ -164,6 +164,7 @@ impl Tally {
         };
         let stopped = self.has_reached_limit();
         let (layout, purpose) = (&self.plan.layout, &self.plan.purpose);
+        self.evidence.settle();
         self.evidence.agreeing =
             (self.agreeing).into_rows(AGREEING_PER_CASE * self.evidence.cases().count());
         self.evidence.is_partial = stopped;

@@ -49,6 +49,7 @@ impl Causes {
             };
             let origin = run.evidence.forget(&finding.suspect.key).unwrap_or(unseen);
             finding.add_to(&mut run.evidence, origin);
+            run.evidence.settle();
         }
         self.diagnosed = None;
     }
