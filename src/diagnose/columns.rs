@@ -5,6 +5,7 @@ use hashbrown::HashMap;
 use super::chance::{CERTAIN, surprise};
 use super::evidence::Case;
 use super::signs::{Sign, typed};
+use super::stretch::FEWEST;
 use super::values::{Clue, explain};
 use super::{Count, Inquiry};
 use crate::model::{CauseKind, Kind, Side, Value};
@@ -204,7 +205,8 @@ impl Inquiry<'_> {
         let silent = self.leads_where(|it| {
             it.case.kind == Kind::Changed && !it.is_explained && it.case.cell(at).is_none()
         });
-        if !silent.is_empty() {
+        // Fewer may only be too few to show their real cause.
+        if silent.len() >= FEWEST {
             let (name, count) = (self.layout.name(at), self.count(&silent, Kind::Changed));
             let text = format!(
                 "{name} is the same in {count} whose other values differ: a write that does not set it?"

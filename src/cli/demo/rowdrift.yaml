@@ -20,6 +20,7 @@ pairs:
     slo:
       max_difference: 0.1%
       max_hard_deletes: 0
+      for: 4s              # by then enough rows are confirmed to show their cause
       objective: 90%
       window: 1h
 

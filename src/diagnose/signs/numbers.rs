@@ -93,7 +93,7 @@ pub(super) fn signs(source: &Value, target: &Value, signs: &mut Vec<Sign>) {
     if b.float().abs() < a.float().abs()
         && b.length() > 2
         && b.exponent <= 0
-        && b.digits.abs() + 1 == 10_i128.pow(b.length().min(38))
+        && 10_u128.checked_pow(b.length()) == Some(b.digits.unsigned_abs() + 1)
     {
         signs.push(Sign::Clamped(Limit::Digits(b.length())));
     }

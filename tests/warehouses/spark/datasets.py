@@ -348,6 +348,13 @@ def empty():
     write("new", {"id": [2, 1], "v": ["b", None]})
 
 
+def faulty():
+    ids = range(1, 5001)
+    write("old", {"id": list(ids), "v": list(ids)})
+    kept = [id for id in ids if not 1200 < id <= 1300]
+    write("new", {"id": kept, "v": [id * 100 for id in kept]})
+
+
 def unfit():
     """Each file or folder is one that Spark would read otherwise than rowdrift."""
     write("plain", {"id": [1], "v": [1]})

@@ -32,9 +32,15 @@ fn ordinary_types_are_settled_on_the_cluster_and_no_row_comes_back() {
     let report = site.agrees(&SHARED.url(), &["--samples", "4"]);
     assert!(report["cost"]["rows_fetched"].as_u64().unwrap() <= 40);
     assert_eq!(report["cost"]["queries"], 6);
-    let report = site.agrees(&SHARED.url(), &[]);
-    let causes = report["causes"].as_array().unwrap();
-    assert!(causes.iter().any(|it| it["kind"] == "nulled"), "{causes:?}");
+}
+
+#[test]
+#[ignore = "needs scripts/test-tools python spark, and Java"]
+fn causes_are_found_in_the_rows_that_the_cluster_sends() {
+    let report = Site::new(&["faulty"]).agrees(&SHARED.url(), &[]);
+    let texts = [0, 1].map(|at| report["causes"][at]["text"].as_str().unwrap());
+    assert!(texts[0].contains("multiplied by 100 in the target in 4,900 rows (from a sample)"));
+    assert!(texts[1].starts_with("100 missing rows have id 1,201 to 1,300"));
 }
 
 #[test]
