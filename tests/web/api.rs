@@ -66,6 +66,11 @@ fn pairs_are_listed_by_name_with_their_status_and_figures() {
                 "source_rows": 100, "target_rows": 100, "changed": 3, "missing": 1, "extra": 1,
                 "difference_ratio": 5.0 / 101.0, "columns": {"amount": 3}, "covers": null,
             }},
+            "causes": [{
+                "kind": "constant", "column": "amount", "rows": 3, "sampled": false,
+                "text": "amount is one fixed value in the target in 3 rows: a placeholder, or a column that was never backfilled?",
+            }],
+            "unexplained_rows": 2,
             "hard_deletes": 1, "in_flight": 0, "unverified": 0, "accepted": 0, "observed_lag_seconds": 0.0,
             "absent_columns": [], "absent_table": false, "retyped_columns": [],
         })

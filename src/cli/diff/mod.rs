@@ -164,18 +164,20 @@ async fn print_ending(
     };
     stdout.print(ending).await?;
     if !stdout.is_closed() {
-        tell_remarks(report);
+        tell_remarks(report, job.print == Print::Report);
     }
     Ok(())
 }
 
-/// What output for programs leaves unsaid.
-pub(super) fn tell_remarks(report: &Report) {
+/// What output for programs leaves unsaid. The JSON report `has_causes` itself.
+pub(super) fn tell_remarks(report: &Report, has_causes: bool) {
     // Silence would read as "all rows agree" when a filter is mistyped.
     if report.rows == RowCounts::default() {
         tell("note: neither side had a row to compare");
     }
-    report::causes(report).for_each(|cause| tell(format!("cause: {}", text::line(&cause))));
+    for cause in report::causes(report).filter(|_| !has_causes) {
+        tell(format!("cause: {}", text::line(&cause)));
+    }
     for remark in report::remarks(report) {
         tell(format!("note: {remark}"));
     }
