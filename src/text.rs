@@ -80,6 +80,15 @@ pub(crate) fn segment(name: &str) -> String {
     utf8_percent_encode(name, RESERVED).to_string()
 }
 
+/// Text as one word of a shell command.
+pub(crate) fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./".contains(c);
+    if text.chars().all(is_plain) {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 /// Drops the start that two long values share, so that cutting them at `width` keeps what differs.
 pub(crate) fn skip_common_start(source: &mut String, target: &mut String, width: usize) {
     /// How much is shown ahead of the place where they part.
@@ -177,5 +186,11 @@ mod tests {
     fn cells_that_look_alike_are_told_apart() {
         let shown = [None, Some("NULL"), Some(""), Some("a "), Some("a\n")].map(cell);
         assert_eq!(shown, ["NULL", "\"NULL\"", "\"\"", "\"a \"", "\"a\\n\""]);
+    }
+
+    #[test]
+    fn a_path_stays_one_word_in_a_shell() {
+        assert_eq!(shell_word("/etc/rowdrift.yaml"), "/etc/rowdrift.yaml");
+        assert_eq!(shell_word("/it's $(here)"), r"'/it'\''s $(here)'");
     }
 }

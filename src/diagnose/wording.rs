@@ -1,7 +1,5 @@
 //! What is said of a sign: the figure, the likely reason, and the setting that would accept it.
 
-use std::borrow::Cow;
-
 use super::signs::numbers::Limit;
 use super::signs::texts::{Encoding, Removed};
 use super::signs::times::{DAY, HOUR, MINUTE, SECOND, UNITS, is_offset_of_a_zone};
@@ -9,7 +7,7 @@ use super::signs::{Place, Rounding, Sign, is_toast_placeholder, typed};
 use super::values::Clue;
 use super::{Count, Disclosure, Inquiry};
 use crate::model::{ColumnType, Sides, Value};
-use crate::text::{cell, counted, shorten, thousands};
+use crate::text::{cell, counted, shell_word, shorten, thousands};
 
 const LONGEST_SHOWN: usize = 60;
 
@@ -252,10 +250,7 @@ impl Inquiry<'_> {
     fn setting(&self, at: usize, sign: &Sign, clues: &[Clue<'_>]) -> Option<String> {
         let (name, columns) = (self.layout.name(at), &self.layout.columns[at]);
         let flag = |flag: &str, value: &dyn std::fmt::Display| {
-            Some(format!(
-                "--{flag} {}",
-                shell_word(&format!("{name}={value}"))
-            ))
+            Some(format!("--{flag} {}={value}", shell_word(name)))
         };
         let rule = |rule: &dyn std::fmt::Display| flag("normalize", rule);
         let is_text = columns.iter().all(|it| it.kind.is_textual());
@@ -319,16 +314,6 @@ fn characters(class: Removed) -> (&'static str, &'static str) {
         Removed::FourByte => ("4-byte characters", "utf8mb3"),
         Removed::NonAscii => ("characters beyond ASCII", "a character set that lacks them"),
         Removed::Controls => ("control characters", "a step that cleans text"),
-    }
-}
-
-fn shell_word(word: &str) -> Cow<'_, str> {
-    match word
-        .chars()
-        .all(|c| c.is_alphanumeric() || "_=.%".contains(c))
-    {
-        true => word.into(),
-        false => shlex::try_quote(word).unwrap_or(word.into()),
     }
 }
 

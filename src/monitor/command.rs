@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Breach, Figures, breaches};
 use crate::config::Pair;
+use crate::text::shell_word;
 
 /// The command that compares a pair once, and shows the rows behind `figures`.
 pub(crate) fn check_command(pair: &Pair, figures: Option<&Figures>, config_path: &Path) -> String {
@@ -26,23 +27,4 @@ pub(crate) fn check_command(pair: &Pair, figures: Option<&Figures>, config_path:
     let path = shell_word(&config_path.to_string_lossy());
     let name = shell_word(&pair.name);
     format!("rowdrift check -c {path}{options} {name}")
-}
-
-pub(super) fn shell_word(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./".contains(c);
-    if text.chars().all(is_plain) {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_stays_one_word_in_a_shell() {
-        assert_eq!(shell_word("/etc/rowdrift.yaml"), "/etc/rowdrift.yaml");
-        assert_eq!(shell_word("/it's $(here)"), r"'/it'\''s $(here)'");
-    }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::AuditStatus;
 use crate::alert::{Alert, Sizes};
 use crate::config::{Audit, HELD, PUBLISH_FAILING};
-use crate::monitor::command::shell_word;
 use crate::monitor::{Time, elapsed};
+use crate::text::shell_word;
 use crate::text::{counted, line};
 use crate::wap::Status;
 
