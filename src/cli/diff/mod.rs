@@ -163,19 +163,17 @@ async fn print_ending(
         Print::Rows | Print::Plans => String::new(),
     };
     stdout.print(ending).await?;
-    if !stdout.is_closed() {
-        tell_remarks(report, job.print == Print::Report);
-    }
+    tell_remarks(report, job.print != Print::Report && !stdout.is_closed());
     Ok(())
 }
 
-/// What output for programs leaves unsaid. The JSON report `has_causes` itself.
-pub(super) fn tell_remarks(report: &Report, has_causes: bool) {
+/// What output for programs leaves unsaid. The JSON report holds its causes, so it is told without.
+pub(super) fn tell_remarks(report: &Report, with_causes: bool) {
     // Silence would read as "all rows agree" when a filter is mistyped.
     if report.rows == RowCounts::default() {
         tell("note: neither side had a row to compare");
     }
-    for cause in report::causes(report).filter(|_| !has_causes) {
+    for cause in report::causes(report).filter(|_| with_causes) {
         tell(format!("cause: {}", text::line(&cause)));
     }
     for remark in report::remarks(report) {

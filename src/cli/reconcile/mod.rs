@@ -159,6 +159,6 @@ async fn print_answer(args: &Args, subject: &Subject, report: &Report) -> anyhow
         _ => return print(table::render(subject, report)).await,
     };
     print(text).await?;
-    diff::tell_remarks(report, !args.stats);
+    diff::tell_remarks(report, args.stats);
     Ok(())
 }
