@@ -238,7 +238,15 @@ impl Evidence {
 
     /// Drops the first case of a key that has been read again.
     pub(crate) fn forget(&mut self, key: &[Value]) -> Option<Origin> {
-        Some(self.cases.remove(&Self::rank(key))?.origin)
+        let rank = Self::rank(key);
+        let case = self.cases.remove(&rank)?;
+        self.bytes -= case.weight();
+        for at in case.strata() {
+            let stratum = self.stratum(at);
+            stratum.seen -= 1;
+            stratum.kept -= usize::from(rank.leading_zeros() >= stratum.level);
+        }
+        Some(case.origin)
     }
 
     fn insert(&mut self, rank: u64, case: Case) {
