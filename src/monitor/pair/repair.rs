@@ -8,7 +8,6 @@ use crate::diff::Lookout;
 use crate::model::{Error, Key, Result, Sides};
 use crate::monitor::Fleet;
 use crate::repair::Repair;
-use crate::verdict::Standing;
 
 const KEYS_AT_ONCE: usize = 1_000;
 
@@ -68,8 +67,7 @@ impl PairMonitor {
     /// With how many more are known only by a digest.
     async fn open_keys(&self) -> (Vec<Key>, usize) {
         let working = self.working.lock().await;
-        let open = (working.ledger.entries())
-            .filter(|(_, it)| it.counts() && it.standing() == Standing::Confirmed);
+        let open = (working.ledger.entries()).filter(|(_, it)| it.counts());
         let keys = Vec::from_iter(open.map(|(_, entry)| entry.key.clone()));
         let unknown = keys.iter().filter(|key| key.is_none()).count();
         (keys.into_iter().flatten().collect(), unknown)
