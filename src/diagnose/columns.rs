@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::chance::{CERTAIN, surprise};
 use super::evidence::Case;
-use super::signs::{Sign, typed};
+use super::signs::{Sign, times, typed};
 use super::stretch::FEWEST;
 use super::values::{Clue, explain};
 use super::{Count, Inquiry};
@@ -136,7 +136,9 @@ impl Inquiry<'_> {
             let values = &case.cell(at)?.values;
             let [source, target] = Side::BOTH.map(|side| typed(&values[side]));
             let are_alike = std::mem::discriminant(&*source) == std::mem::discriminant(&*target);
-            (are_alike && !matches!(*source, Value::Text(_))).then(|| target < source)
+            // No row was written on the first day of 1970, so that is a placeholder.
+            let is_unset = times::nanos(&target).is_some_and(|it| it <= times::DAY);
+            (are_alike && !is_unset && !matches!(*source, Value::Text(_))).then(|| target < source)
         };
         let mut mangled_cells = vec![0; self.leads.len()];
         let is_placeholder = |it: &Sign| matches!(it, Sign::Constant(_) | Sign::Nulled);

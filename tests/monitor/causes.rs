@@ -94,6 +94,28 @@ fn a_cause_holds_a_value_only_for_as_long_as_values_are_kept_and_never_in_an_ale
         let (status, body) = daemon.request("GET", path, &[]);
         assert!(status == 200 && !body.contains("hunter2"), "{body}");
     }
+    daemon.stop();
+    let state = std::fs::read(site.path("rowdrift.db")).unwrap();
+    assert!(!String::from_utf8_lossy(&state).contains("hunter2"));
+}
+
+#[test]
+fn rows_that_were_in_flight_and_arrive_wrong_have_the_cause_of_what_arrived() {
+    let site = Site::new();
+    site.source
+        .execute("update orders set note = 'note ' || id");
+    site.target.execute("create table held as select * from orders; delete from orders where id between 61 and 80; update orders set note = 'note ' || id");
+    let daemon = site
+        .configure(&orders("update_column: updated_at, min_age: 4s"), "")
+        .start()
+        .after_runs(1);
+    site.target.execute(
+        "update held set note = 'NOTE ' || id; insert into orders select * from held where id between 61 and 80",
+    );
+    wait_until("the rows' new cause", || {
+        causes(&daemon).contains(&"case 20".to_owned())
+    });
+    assert_eq!(daemon.metric("run_duration_seconds_count"), Some(1.0));
 }
 
 #[test]

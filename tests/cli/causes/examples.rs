@@ -154,6 +154,12 @@ fn old_versions_of_rows_are_not_blamed_on_their_columns() {
         &shop(2_000, lost_updates).diagnosed(""),
         &[("stale", 50, "older version")],
     );
+    let unset =
+        "update orders set note = null, updated_at = '1970-01-01 00:00:00' where id % 40 = 0";
+    assert_causes(
+        &shop(2_000, unset).diagnosed(""),
+        &[("nulled", 50, "note"), ("constant", 50, "updated_at")],
+    );
     let shifted = "update orders set seen_at = datetime(seen_at, '-1 hour'), updated_at = datetime(updated_at, '-1 hour') where id % 40 = 0";
     let causes = [
         ("time_shift", 50, "updated_at"),
