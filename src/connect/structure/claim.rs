@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::plain::COMPARISONS;
 use super::terms::{Item, items};
 use super::tokens::{Token, bracketed, listed};
 use crate::connect::TableInfo;
@@ -25,14 +26,12 @@ pub(crate) enum Claim {
 /// How one side's expressions are written down, so that two sides' can be compared.
 pub(crate) struct Wording<'a> {
     pub column: &'a dyn Fn(&str) -> String,
-    pub has_own_words: bool,
 }
 
 impl Wording<'_> {
     pub(crate) fn of(&self, items: &[Item]) -> String {
         let word = |item: &Item| match item {
             Item::Column(name) => format!("{:?}", Item::Column((self.column)(name))),
-            Item::Own(_) if !self.has_own_words => String::new(),
             _ => format!("{item:?}"),
         };
         items.iter().map(word).collect()
@@ -40,7 +39,7 @@ impl Wording<'_> {
 }
 
 impl Claim {
-    /// The tokens hold no casts.
+    /// The tokens hold no needless casts.
     pub(super) fn of(tokens: &[Token], table: &TableInfo) -> Self {
         Reader { table }.claim(tokens, true, 0)
     }
@@ -147,10 +146,9 @@ impl Reader<'_> {
     }
 
     fn comparison(&self, tokens: &[Token], mut holds: bool, depth: usize) -> Claim {
-        const OPERATORS: &str = "= == <> != < > <= >= is in between like ~~ !~~ regexp rlike ~ !~";
         let outer = tokens.first().map_or(0, |it| it.depth);
         let operators = || {
-            (0..tokens.len()).filter(|at| tokens[*at].depth == outer && tokens[*at].is(OPERATORS))
+            (0..tokens.len()).filter(|at| tokens[*at].depth == outer && tokens[*at].is(COMPARISONS))
         };
         // The last one binds least: MariaDB prints `a = 1 = (b is null)`.
         let Some(at) = operators().max_by_key(|at| !tokens[*at].is("is")) else {
@@ -206,7 +204,7 @@ impl Reader<'_> {
             // Two conditions may be compared, as in `(a IS NULL) = (b IS NULL)`.
             _ if [left, right]
                 .iter()
-                .all(|side| side.iter().any(|it| it.is(OPERATORS))) =>
+                .all(|side| side.iter().any(|it| it.is(COMPARISONS))) =>
             {
                 let case = |first, second| {
                     Claim::All(vec![

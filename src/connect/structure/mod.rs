@@ -4,12 +4,16 @@
 //! constraints from an account that may only read.
 
 mod claim;
+mod plain;
 mod terms;
 mod ties;
 mod tokens;
 
+use std::collections::BTreeSet;
+
 use super::TableInfo;
-use terms::{column, without_casts};
+use plain::without_needless_casts;
+use terms::column;
 use tokens::{Kind, Token, bracketed, dotted, listed, tokens};
 
 pub(crate) use claim::{Claim, Wording};
@@ -65,6 +69,16 @@ pub(crate) struct Key {
     pub parts: Vec<String>,
     /// Set if it covers only some rows.
     pub condition: Option<Terms>,
+    pub deferral: Deferral,
+}
+
+/// How long a transaction may break a constraint. One that relies on a deferral fails without it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub(crate) enum Deferral {
+    #[default]
+    Never,
+    OnRequest,
+    Always,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +91,7 @@ pub(crate) struct ForeignKey {
     pub actions: Vec<String>,
     /// It refuses a row in which only some of its columns are NULL.
     pub matches_fully: bool,
+    pub deferral: Deferral,
 }
 
 /// A column that numbers new rows.
@@ -136,6 +151,7 @@ impl Structure {
                         .iter()
                         .any(|it| it.is("distinct")),
                     condition: condition.map(|at| Terms::of(&after[at + 1..], table)),
+                    deferral: Deferral::of(after),
                     ..Key::on(inside, table)
                 });
             } else {
@@ -187,6 +203,7 @@ impl Structure {
                 word @ ("primary" | "unique") => self.keys.push(Key {
                     is_primary: word == "primary",
                     is_unique: true,
+                    deferral: Deferral::of(if own.is_some() { &[] } else { rest }),
                     ..key()
                 }),
                 "references" => {
@@ -248,7 +265,7 @@ impl Structure {
     }
 
     fn add_default(&mut self, column: String, value: &[Token], table: &TableInfo) {
-        let mut bare = without_casts(value);
+        let mut bare = without_needless_casts(value, table);
         bare.retain(|it| !it.is("( )"));
         let is_number = table.column(&column).is_some_and(|it| it.kind.is_number());
         match &bare[..] {
@@ -272,6 +289,25 @@ impl Structure {
 impl Partition {
     /// The bounds of one that takes the rows which no other does.
     pub(crate) const DEFAULT: &str = "DEFAULT";
+}
+
+impl Deferral {
+    fn of(tokens: &[Token]) -> Self {
+        match tokens.iter().position(|it| it.is("deferrable")) {
+            Some(at) if at > 0 && tokens[at - 1].is("not") => Self::Never,
+            Some(at) if tokens.get(at + 2).is_some_and(|it| it.is("deferred")) => Self::Always,
+            Some(_) => Self::OnRequest,
+            None => Self::Never,
+        }
+    }
+
+    pub(crate) fn loss_in(self, constraint: &str) -> String {
+        let words = match self {
+            Self::Always => "INITIALLY DEFERRED",
+            _ => "DEFERRABLE",
+        };
+        format!("{constraint} is {words} in the source, and not in the target")
+    }
 }
 
 impl Key {
@@ -327,15 +363,28 @@ impl ForeignKey {
         let named = rest.get(2 * name.len().max(1) - 1).filter(|it| it.is("("));
         let parent_columns = named.into_iter().flat_map(|_| listed(bracketed(rest).0));
         let parent = name.pop().unwrap_or_default();
-        let action = |at: usize| match &rest[at..] {
-            [on, _, does, ..] if on.is("on") && does.is("cascade") => Some(&rest[at..at + 3]),
-            [on, _, does, _, ..] if on.is("on") && does.is("set") => Some(&rest[at..at + 4]),
-            _ => None,
-        };
         let spell = |words: &[Token]| {
             Vec::from_iter(words.iter().map(|it| it.text.to_uppercase())).join(" ")
         };
-        let mut actions = Vec::from_iter((0..rest.len()).filter_map(action).map(spell));
+        let action = |at: usize| match &rest[at..] {
+            [on, _, does, ..] if on.is("on") && does.is("cascade") => {
+                Some(spell(&rest[at..at + 3]))
+            }
+            [on, _, does, _, after @ ..] if on.is("on") && does.is("set") => {
+                let named = after
+                    .first()
+                    .filter(|it| it.is("("))
+                    .map(|_| bracketed(after).0);
+                let named = BTreeSet::from_iter(listed(named.unwrap_or_default()).map(spell));
+                let action = spell(&rest[at..at + 4]);
+                Some(match (1..columns.len()).contains(&named.len()) {
+                    true => format!("{action} ({})", Vec::from_iter(named).join(", ")),
+                    false => action,
+                })
+            }
+            _ => None,
+        };
+        let mut actions = Vec::from_iter((0..rest.len()).filter_map(action));
         actions.sort();
         let says_full = rest
             .windows(2)
@@ -347,6 +396,7 @@ impl ForeignKey {
             parent: [name.pop().unwrap_or_else(|| table.place[0].clone()), parent],
             parent_columns: parent_columns.map(|part| part[0].text.clone()).collect(),
             actions,
+            deferral: Deferral::of(rest),
         }
     }
 }

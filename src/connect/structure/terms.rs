@@ -1,21 +1,29 @@
 //! What an expression says, without what each engine adds or rewrites when it prints one.
 
+use bigdecimal::Signed;
+
 use super::claim::Claim;
-use super::tokens::{Kind, Quoting, Token, bracketed, tokens, written};
+use super::plain::{without_needless_brackets, without_needless_casts};
+use super::tokens::{Kind, Quoting, Token, tokens, written};
 use crate::connect::TableInfo;
+use crate::model::Value;
 
 const CLOCKS: &str = "now current_timestamp localtimestamp transaction_timestamp statement_timestamp \
     clock_timestamp utc_timestamp sysdate current_date curdate get_current_timestamp";
 
-/// The functions that every engine has, each under all its names.
-const SHARED_FUNCTIONS: [&str; 7] = [
+/// What one engine writes, and another says by its order alone.
+const FILLERS: &str = ", . :: cast as extract both from for array null asc desc";
+
+/// The functions that have several names, each under all of them.
+const SHARED_FUNCTIONS: [&str; 8] = [
     "lower lcase",
     "upper ucase",
     "length char_length character_length octet_length",
     "trim btrim",
     "coalesce ifnull",
     "substr substring",
-    "abs",
+    "ceil ceiling",
+    "pow power",
 ];
 
 #[derive(Clone, Debug)]
@@ -26,7 +34,6 @@ pub(crate) struct Terms {
     pub claim: Claim,
 }
 
-/// Brackets and casts are none.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Item {
     Column(String),
@@ -34,13 +41,13 @@ pub(crate) enum Item {
     Constant(String),
     Sign(String),
     Function(&'static str),
-    /// Any other function or keyword, for which another engine may have its own.
+    /// Any other function, keyword or type.
     Own(String),
 }
 
 impl Terms {
     pub(super) fn of(tokens: &[Token], table: &TableInfo) -> Self {
-        let bare = without_casts(tokens);
+        let bare = without_needless_casts(tokens, table);
         Self {
             sql: written(tokens).to_owned(),
             items: items(&bare, table),
@@ -92,47 +99,35 @@ impl Terms {
     }
 }
 
-/// The tokens hold no casts.
+/// The tokens hold no needless casts.
 pub(super) fn items(tokens: &[Token], table: &TableInfo) -> Vec<Item> {
-    let mut items = Vec::new();
+    let (tokens, mut items) = (without_needless_brackets(tokens), Vec::new());
     for (at, token) in tokens.iter().enumerate() {
-        let is_called = tokens.get(at + 1).is_some_and(|it| it.is("("));
+        let follows = |words| at > 0 && tokens[at - 1].is(words);
+        let next = tokens.get(at + 1);
+        let word = token.text.to_lowercase();
+        // MySQL puts a character set or a type before a text.
+        let is_prefix = next.is_some_and(|it| it.kind == Kind::Text)
+            && token.kind == Kind::Word
+            && (word.starts_with('_') || token.is("date time timestamp"));
         match token.kind {
-            Kind::Number if at > 1 && tokens[at - 1].is("(") && tokens[at - 2].is(CLOCKS) => {}
-            Kind::Number | Kind::Text => match token.text.parse::<f64>() {
-                Ok(number) if number.is_finite() && !has_leading_zero(&token.text) => {
-                    items.extend((number < 0.0).then(|| Item::Sign("-".to_owned())));
-                    items.push(Item::Constant(number.abs().to_string()));
-                }
-                _ => {
-                    let text = token
-                        .text
-                        .trim_end_matches("+00")
-                        .trim_end_matches(" 00:00:00");
-                    let is_time = text.matches(':').count() == 2;
-                    let text = text.strip_suffix(":00").filter(|_| is_time).unwrap_or(text);
-                    items.push(Item::Constant(text.to_owned()));
-                }
-            },
-            Kind::Sign if token.is("( ) [ ] , .") => {}
-            Kind::Sign => items.push(Item::Sign(token.text.clone())),
+            Kind::Number if follows(CLOCKS) => {}
+            Kind::Number | Kind::Text => items.extend(constant(&token.text)),
+            _ if follows(":: as") => items.push(Item::Own(word)),
+            _ if token.is(FILLERS) || is_prefix => {}
+            _ if token.is("else") && next.is_some_and(|it| it.is("null")) => {}
+            Kind::Sign => items.push(Item::Sign(word)),
+            _ if token.is("and or not case when then else end") => items.push(Item::Sign(word)),
             _ if token.is("true false") => {
                 items.push(Item::Constant(u8::from(token.is("true")).to_string()))
             }
             _ if token.is(CLOCKS) => items.push(Item::Constant("now".to_owned())),
             _ if token.is("mod") => items.push(Item::Sign("%".to_owned())),
-            _ if token.is("and or not") => items.push(Item::Sign(token.text.to_lowercase())),
-            _ if token.is("in when then else case end null") => {}
             _ => {
-                let word = token.text.to_lowercase();
-                let shared = SHARED_FUNCTIONS
-                    .into_iter()
-                    .find(|it| it.split(' ').any(|it| it == word));
-                items.extend(match column(token, table).filter(|_| !is_called) {
-                    Some(name) => Some(Item::Column(name)),
-                    None if is_called && shared.is_some() => shared.map(Item::Function),
-                    // MySQL puts a character set before each text.
-                    None => (!word.starts_with('_')).then_some(Item::Own(word)),
+                let shared = SHARED_FUNCTIONS.into_iter().find(|it| token.is(it));
+                items.push(match column(token, table).filter(|_| !token.is_called()) {
+                    Some(name) => Item::Column(name),
+                    None => shared.map_or(Item::Own(word), Item::Function),
                 });
             }
         }
@@ -141,9 +136,16 @@ pub(super) fn items(tokens: &[Token], table: &TableInfo) -> Vec<Item> {
 }
 
 /// `'01'` is a code, where `'-1'` is how PostgreSQL prints a number.
-fn has_leading_zero(text: &str) -> bool {
-    text.strip_prefix('0')
-        .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+fn constant(text: &str) -> Vec<Item> {
+    if let Some(number) = Value::spelt_number(text).and_then(|it| it.to_big()) {
+        let sign = number.is_negative().then(|| Item::Sign("-".to_owned()));
+        let digits = Item::Constant(number.abs().to_plain_string());
+        return sign.into_iter().chain([digits]).collect();
+    }
+    let text = text.trim_end_matches("+00").trim_end_matches(" 00:00:00");
+    let is_time = text.matches(':').count() == 2;
+    let text = text.strip_suffix(":00").filter(|_| is_time).unwrap_or(text);
+    vec![Item::Constant(text.to_owned())]
 }
 
 /// The table's column that a token names.
@@ -153,27 +155,4 @@ pub(super) fn column(token: &Token, table: &TableInfo) -> Option<String> {
     found
         .filter(|_| token.kind != Kind::Sign)
         .map(|it| it.name.clone())
-}
-
-/// Leaves out `::` with the type after it, whose name may be that of a column.
-pub(super) fn without_casts<'a>(mut tokens: &[Token<'a>]) -> Vec<Token<'a>> {
-    let mut kept = Vec::new();
-    while let [first, rest @ ..] = tokens {
-        tokens = rest;
-        if !first.is("::") {
-            kept.push(first.clone());
-            continue;
-        }
-        tokens = rest.get(1..).unwrap_or_default();
-        loop {
-            tokens = match tokens {
-                [dot, _, rest @ ..] if dot.is(".") => rest,
-                [word, rest @ ..] if word.is("varying precision with without time zone") => rest,
-                [open, close, rest @ ..] if open.is("[") && close.is("]") => rest,
-                [open, ..] if open.is("(") => bracketed(tokens).1,
-                _ => break,
-            };
-        }
-    }
-    kept
 }

@@ -36,6 +36,11 @@ impl Token<'_> {
         matches!(self.kind, Kind::Word | Kind::Sign)
             && (choices.split(' ')).any(|it| self.text.eq_ignore_ascii_case(it))
     }
+
+    /// Whether a bracket follows it, as one does a function's name.
+    pub fn is_called(&self) -> bool {
+        self.place.0[self.place.1..].trim_start().starts_with('(')
+    }
 }
 
 pub(super) fn tokens(mut sql: &str, quoting: Quoting) -> Vec<Token<'_>> {

@@ -58,6 +58,9 @@ impl Tables<'_> {
                         format!("{name} ignores case in the source, and not in the target"),
                     ))
                 }
+                Some(other) if self.layout.same_engine && other.deferral < key.deferral => {
+                    Some(flaw(kind, key.deferral.loss_in(&name)))
+                }
                 Some(_) => None,
             }
         };
@@ -132,10 +135,7 @@ impl Tables<'_> {
                 .concat(),
             Side::Target => name.to_owned(),
         };
-        word(&Wording {
-            column: &column,
-            has_own_words: self.layout.same_engine,
-        })
+        word(&Wording { column: &column })
     }
 
     /// All that these conditions demand, however they share it out.

@@ -49,6 +49,10 @@ impl Tables<'_> {
                 let columns = self.in_target(&source.columns)?;
                 let mut candidates = self.declared.target.foreign_keys.clone();
                 candidates.retain(|it| are_same_set(&it.columns, &columns));
+                // Another engine may have no way to defer it.
+                if !self.layout.same_engine {
+                    (candidates.iter_mut()).for_each(|it| it.deferral = source.deferral);
+                }
                 Some(Reference {
                     source: source.clone(),
                     columns,
@@ -109,10 +113,13 @@ impl Reference {
             false => key.actions.join(" "),
         };
         let is_as_strict = |it: &ForeignKey| {
-            it.actions == source.actions && (it.matches_fully || !source.matches_fully)
+            it.actions == source.actions
+                && it.matches_fully >= source.matches_fully
+                && it.deferral >= source.deferral
         };
         let text = match (kept.clone().next(), candidates.first()) {
             _ if kept.any(is_as_strict) => return None,
+            (Some(other), _) if other.deferral < source.deferral => source.deferral.loss_in(&key),
             (Some(other), _) if other.actions == source.actions => {
                 format!("{key} is MATCH FULL in the source, and not in the target")
             }

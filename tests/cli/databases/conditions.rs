@@ -81,6 +81,21 @@ const IN_ANY_ENGINE: &[&str] = &[
     "check (a is not null or b is not null) => check (a is null or b is null)",
     "check ((a is null) = (b is null)) => check ((a is null) <> (b is null))",
     "check (not d) => check (d)",
+    "check ((a + b) * 2 < 9 and a - (b - 1) > 0 and -a * b < -(a + 1) and (a & 3) = 1)",
+    "check (a + b * 2 < 9) == check (((a) + ((b * 2))) < (9))",
+    "check (a - b - 1 < 9) == check ((a - b) - 1 < 9)",
+    "check ((a + b) * 2 < 9) => check (a + b * 2 < 9)",
+    "check (((a + b)) * 2 < 9) => check (a + b * 2 < 9)",
+    "check (a - (b - 1) > 0) => check (a - b - 1 > 0)",
+    "check (abs(a - b) < 9) => check (abs(a) - b < 9)",
+    "check (coalesce(a, b) + 1 < 9) => check (coalesce(a, b + 1) < 9)",
+    "check (case when d then a end < 9)",
+    "check (case when d then a else b end + 1 < 9) => check (case when d then a else b + 1 end < 9)",
+    "check (case when d then a else null end < 9) => check (case when d then null else a end < 9)",
+    "check (nullif(a, b) > 0 and replace(e, ' ', '') = e and substr(e, 1, 2) <> 'x')",
+    "check (ltrim(e) = e) => check (rtrim(e) = e)",
+    "check (a <> 9007199254740993)",
+    "check (a <> 9007199254740993) => check (a <> 9007199254740992)",
     "foreign key (a, b) references p (a, b) == foreign key (b, a) references p (b, a)",
     "foreign key (a, b) references p (a, b) => foreign key (b, a) references p (a, b)",
     "foreign key (a) references p (a) => foreign key (a) references p (b)",
@@ -90,7 +105,11 @@ const IN_ANY_ENGINE: &[&str] = &[
 #[test]
 fn in_sqlite() {
     let caseless = "create unique index i on @ (e collate nocase) => unique (e)";
-    assert_lost([Engine::Sqlite; 2], &[IN_ANY_ENGINE, &[caseless]].concat());
+    let deferred = "c int references p (a) deferrable initially deferred => c int references p (a) not deferrable initially deferred";
+    assert_lost(
+        [Engine::Sqlite; 2],
+        &[IN_ANY_ENGINE, &[caseless, deferred]].concat(),
+    );
 }
 
 #[test]
@@ -122,6 +141,21 @@ fn in_postgres() {
             "foreign key (a, b) references p == foreign key (a, b) references p match full",
             "foreign key (a) references p (a) match full == foreign key (a) references p (a)",
             "create extension citext; alter table @ alter e type citext, add unique (e) => alter table @ alter e type text, add unique (e)",
+            "foreign key (a, b) references p on delete set null (b) => foreign key (a, b) references p on delete set null",
+            "foreign key (a, b) references p on delete set null (b) => foreign key (a, b) references p on delete set null (a)",
+            "foreign key (a, b) references p on delete set null (b, a) == foreign key (a, b) references p on delete set null",
+            "foreign key (a, b) references p initially deferred => foreign key (a, b) references p deferrable",
+            "foreign key (a, b) references p deferrable == foreign key (a, b) references p initially deferred",
+            "unique (a) deferrable, primary key (b) initially deferred",
+            "unique (a) deferrable => unique (a)",
+            "primary key (a) initially deferred => primary key (a)",
+            "n numeric, check (n::int > 0) => n numeric, check (n > 0)",
+            "n numeric, check (n::numeric(5, 1) > 0) => n numeric, check (n::numeric(5, 2) > 0)",
+            "n numeric, check (n > a + 1) == n numeric, check (n > a::numeric + 1)",
+            "check (a::numeric / b > 1) => check (a / b > 1)",
+            "check (e::int > 9) => check (e > '9')",
+            "check ((a + 0.5)::int > 1) => check (a + 0.5::int > 1)",
+            "s timestamp, check (s::date > t) => s timestamp, check (s > t)",
             "check (md5(e) <> '') => check (reverse(e) <> '')",
             "r int4range, exclude using gist (r with &&)",
             "r int4range, exclude using gist (r with &&) where (not d) => r int4range, exclude using gist (r with &&) where (d)",

@@ -270,6 +270,28 @@ fn a_free_sequence_must_be_as_far_as_the_source_s_and_one_that_cannot_be_read_is
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
+fn a_server_that_denies_the_full_listing_still_has_its_sequences_checked() {
+    let both = "create table t (id serial primary key); create sequence hibernate";
+    let [source, target] = [both; 2].map(|sql| Scratch::with(Engine::Postgres, sql));
+    let role = source.name();
+    source.execute(&format!(
+        "create role {role} login in role pg_read_all_data; revoke execute on function pg_stat_get_live_tuples from public"
+    ));
+    let reader = source.url().replace("postgres@", &format!("{role}@"));
+    let run = || diff(&[&reader, target.url(), "--cutover", "--json"]);
+    let even = run();
+    source.execute("select setval('hibernate', 50)");
+    let behind = run();
+    source.execute(&format!("drop role {role}"));
+    even.exits(0);
+    assert_eq!(
+        flaws(&behind.exits(1).json()),
+        ["sequence_behind hibernate"]
+    );
+}
+
+#[test]
 #[ignore = "needs MySQL"]
 fn an_account_that_may_only_read_sees_the_constraints() {
     let source = Scratch::with(Engine::Mysql, &schema(Engine::Mysql));

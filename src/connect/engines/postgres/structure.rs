@@ -1,9 +1,13 @@
 //! All that a PostgreSQL database holds, and what a table declares.
 
 use super::sql::{quote, text};
-use crate::connect::sql::Asker;
+use crate::connect::sql::{Asker, is_refusal};
 use crate::connect::{Partition, Quoting, Structure, TableInfo, TableName};
 use crate::model::Result;
+
+const PLAIN_LISTING: &str = "SELECT nspname, relname, pg_table_is_visible(c.oid), relkind IN ('v', 'm', 'f'), 0, relkind = 'S' \
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace \
+    WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND nspname !~ '^(pg_|information_schema$)'";
 
 /// It locks no table. An extension's views show the state of one server, and a temporary table belongs to its session.
 /// A sequence is not free if it belongs to a column that takes its numbers as they are.
@@ -22,7 +26,12 @@ pub(super) async fn listing(asker: &Asker<'_>) -> Result<Vec<TableName>> {
          WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND c.relpersistence <> 't' \
            AND n.nspname NOT IN ('pg_catalog', 'information_schema') AND NOT (c.relkind = 'v' AND c.oid IN (TABLE numbering))",
     );
-    Ok(tables.await?.iter().map(TableName::from).collect())
+    let tables = match tables.await {
+        // A server may lack or deny those functions. Every sequence is then taken as free, so that none goes unchecked.
+        Err(error) if is_refusal(&error) => asker.ask(PLAIN_LISTING).await?,
+        tables => tables?,
+    };
+    Ok(tables.iter().map(TableName::from).collect())
 }
 
 /// A foreign key whose triggers are disabled, as they often are for a load, holds nothing. Nor does an invalid index.
@@ -51,7 +60,8 @@ pub(super) async fn of(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure
                  AND refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum AND classid = refclassid)) \
              FROM own LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum WHERE attgenerated = '' \
          ) AS elements (element) WHERE element IS NOT NULL \
-         UNION ALL SELECT pg_get_indexdef(indexrelid) FROM pg_index \
+         UNION ALL SELECT concat(pg_get_indexdef(indexrelid), (SELECT substring(pg_get_constraintdef(oid) FROM ' DEFERRABLE[A-Z ]*$') \
+             FROM pg_constraint WHERE (conrelid, conindid, contype) = (indrelid, indexrelid, 'u'))) FROM pg_index \
            WHERE indrelid = {oid} AND indisvalid AND NOT indisprimary AND NOT indisexclusion \
          UNION ALL SELECT concat(relkind, relpersistence) FROM pg_class WHERE oid = {oid}"
     );
