@@ -41,16 +41,15 @@ fn pairs_are_listed_by_name_with_their_status_and_figures() {
         pair("gone", "no_such_table", ""),
         odd_pair("orders", "recheck: 1d"),
     ];
-    let daemon = site.configure(&pairs, "").start().after_runs(3);
+    let daemon = site.configure(&pairs, "").start();
+    wait_until("each pair's status", || {
+        each(&all(&daemon, "/api/v1/pairs"), "status") == ["pending", "failing", "ok", "breached"]
+    });
 
     let pairs = all(&daemon, "/api/v1/pairs");
     assert_eq!(
         each(&pairs, "name"),
         [ODD_NAME, "gone", "lenient", "strict"]
-    );
-    assert_eq!(
-        each(&pairs, "status"),
-        ["pending", "failing", "ok", "breached"]
     );
     assert_eq!(each(&pairs[..2], "result"), [&Value::Null; 2]);
     assert_contains(
