@@ -40,8 +40,8 @@ pub(crate) use side::SideOptions;
 pub(crate) use sink::{Batch, RowSink};
 pub(crate) use sql::{Cell, Edits, Grade, Memory, SqlConnector, Trial};
 pub(crate) use structure::{
-    Claim, Counter, ForeignKey, Item, Key, Partition, Position, Reference, Structure, Terms, Ties,
-    Wording,
+    Counter, Deferral, ForeignKey, Key, Partition, Position, Reference, Structure, Term, Terms,
+    Ties,
 };
 
 use address::Address;
@@ -51,4 +51,4 @@ use connector::Storage;
 use database::ConnectionSettings;
 use engine::UrlForm;
 use retry::Backoff;
-use structure::Quoting;
+use structure::Syntax;

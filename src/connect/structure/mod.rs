@@ -3,8 +3,8 @@
 //! It is read from `CREATE` statements. SQLite keeps checks nowhere else, and MySQL's `information_schema` hides
 //! constraints from an account that may only read.
 
-mod claim;
-mod plain;
+mod reader;
+mod term;
 mod terms;
 mod ties;
 mod tokens;
@@ -12,14 +12,14 @@ mod tokens;
 use std::collections::BTreeSet;
 
 use super::TableInfo;
-use plain::without_needless_casts;
+use crate::model::ColumnType;
 use terms::column;
 use tokens::{Kind, Token, bracketed, dotted, listed, tokens};
 
-pub(crate) use claim::{Claim, Wording};
-pub(crate) use terms::{Item, Terms};
+pub(crate) use term::Term;
+pub(crate) use terms::Terms;
 pub(crate) use ties::{Reference, Ties};
-pub(super) use tokens::Quoting;
+pub(super) use tokens::Syntax;
 
 /// The words at which a column's default ends.
 const CLAUSES: &str = "not null primary unique check references constraint collate on comment generated auto_increment invisible";
@@ -92,6 +92,8 @@ pub(crate) struct ForeignKey {
     /// It refuses a row in which only some of its columns are NULL.
     pub matches_fully: bool,
     pub deferral: Deferral,
+    /// It refuses at once, whatever its deferral.
+    pub restricts: bool,
 }
 
 /// A column that numbers new rows.
@@ -134,10 +136,10 @@ impl Structure {
     }
 
     /// Reads any number of `CREATE TABLE` and `CREATE INDEX` statements about one table.
-    pub(super) fn parse(statements: &[&str], quoting: Quoting, table: &TableInfo) -> Self {
+    pub(super) fn parse(statements: &[&str], syntax: Syntax, table: &TableInfo) -> Self {
         let mut structure = Self::default();
         for statement in statements {
-            let tokens = tokens(statement, quoting);
+            let tokens = tokens(statement, syntax);
             let (inside, after) = bracketed(&tokens);
             let caseless = listed(inside).filter(|part| part.iter().any(|it| it.is("nocase")));
             structure
@@ -163,10 +165,10 @@ impl Structure {
                 structure.is_volatile |= has_engine("memory blackhole");
                 structure.lacks_rollback |= has_engine("memory myisam mrg_myisam aria archive csv");
                 structure.add_partitions(after);
-                listed(inside).for_each(|element| structure.add(element, quoting, table));
+                listed(inside).for_each(|element| structure.add(element, syntax, table));
             }
         }
-        let row_ids = (table.columns.iter()).filter(|it| quoting == Quoting::Sqlite && !it.loose);
+        let row_ids = (table.columns.iter()).filter(|it| syntax == Syntax::Sqlite && !it.loose);
         structure.counters.extend(row_ids.map(|it| Counter {
             column: it.name.clone(),
             sequence: None,
@@ -176,9 +178,9 @@ impl Structure {
     }
 
     /// Takes in a column's definition, or a constraint of the table.
-    fn add(&mut self, element: &[Token], quoting: Quoting, table: &TableInfo) {
+    fn add(&mut self, element: &[Token], syntax: Syntax, table: &TableInfo) {
         let first = &element[0];
-        if quoting == Quoting::MySql && first.is("key fulltext spatial vector") {
+        if syntax == Syntax::MySql && first.is("key fulltext spatial vector") {
             return self.keys.push(Key::on(bracketed(element).0, table));
         }
         let is_constraint = first.is("constraint primary unique foreign check")
@@ -207,12 +209,12 @@ impl Structure {
                     ..key()
                 }),
                 "references" => {
-                    (self.foreign_keys).push(ForeignKey::new(key().columns, rest, quoting, table))
+                    (self.foreign_keys).push(ForeignKey::new(key().columns, rest, syntax, table))
                 }
                 "check" => self.checks.push(Terms::of(bracketed(rest).0, table)),
                 "exclude" => self.checks.push(Terms::of(&element[at..], table)),
                 "auto_increment" | "autoincrement" => self.add_counter(own.clone(), None),
-                "update" if quoting == Quoting::MySql => self.stamped.extend(own.clone()),
+                "update" if syntax == Syntax::MySql => self.stamped.extend(own.clone()),
                 "default" if own.is_some() && !element[at - 1].is("set") => {
                     let ends = |it: &Token| is_outer(it) && it.is(CLAUSES);
                     let value = &rest[..rest.iter().position(ends).unwrap_or(rest.len())];
@@ -265,23 +267,28 @@ impl Structure {
     }
 
     fn add_default(&mut self, column: String, value: &[Token], table: &TableInfo) {
-        let mut bare = without_needless_casts(value, table);
-        bare.retain(|it| !it.is("( )"));
-        let is_number = table.column(&column).is_some_and(|it| it.kind.is_number());
+        let mut terms = Terms::of(value, table);
+        let kind = table.column(&column).map(|it| it.kind);
+        let is_number = kind.is_some_and(ColumnType::is_number);
+        let mut bare = Vec::from_iter(value.iter().filter(|it| !it.is("( )")).cloned());
+        bare.truncate(bare.iter().position(|it| it.is("::")).unwrap_or(bare.len()));
         match &bare[..] {
-            [] => {}
-            [call, name] if is_number && call.is("nextval") && name.kind == Kind::Text => {
-                let name = dotted(&tokens(&name.text, Quoting::Standard));
+            _ if value.is_empty() || terms.value.is("null") => {}
+            [_, name] if is_number && terms.value.is("nextval") && name.kind == Kind::Text => {
+                let name = dotted(&tokens(&name.text, Syntax::Standard));
                 self.add_counter(Some(column), Some(name));
             }
-            [call, name @ ..]
-                if is_number
-                    && call.is("nextval")
-                    && name.len() == 2 * dotted(name).len().max(1) - 1 =>
-            {
+            [_, name @ ..] if is_number && terms.value.is("nextval") => {
                 self.add_counter(Some(column), Some(dotted(name)));
             }
-            _ => self.defaults.push((column, Terms::of(value, table))),
+            _ => {
+                // The column makes a number of `'0'`, and a date of the time of day.
+                if is_number || kind == Some(ColumnType::Date) {
+                    terms.value =
+                        (terms.value).cast(if is_number { "numeric" } else { "date" }, "");
+                }
+                self.defaults.push((column, terms));
+            }
         }
     }
 }
@@ -358,7 +365,7 @@ fn without_order<'t, 'a>(mut part: &'t [Token<'a>]) -> &'t [Token<'a>] {
 
 impl ForeignKey {
     /// `rest` is what follows `REFERENCES`.
-    fn new(columns: Vec<String>, rest: &[Token], quoting: Quoting, table: &TableInfo) -> Self {
+    fn new(columns: Vec<String>, rest: &[Token], syntax: Syntax, table: &TableInfo) -> Self {
         let mut name = dotted(rest);
         let named = rest.get(2 * name.len().max(1) - 1).filter(|it| it.is("("));
         let parent_columns = named.into_iter().flat_map(|_| listed(bracketed(rest).0));
@@ -391,12 +398,13 @@ impl ForeignKey {
             .any(|it| it[0].is("match") && it[1].is("full"));
         Self {
             // MySQL and SQLite take the words, and ignore them.
-            matches_fully: says_full && columns.len() > 1 && quoting == Quoting::Standard,
+            matches_fully: says_full && columns.len() > 1 && syntax == Syntax::Standard,
             columns,
             parent: [name.pop().unwrap_or_else(|| table.place[0].clone()), parent],
             parent_columns: parent_columns.map(|part| part[0].text.clone()).collect(),
             actions,
             deferral: Deferral::of(rest),
+            restricts: rest.iter().any(|it| it.is("restrict")),
         }
     }
 }

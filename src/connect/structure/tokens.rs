@@ -1,9 +1,11 @@
 //! SQL as a flat list of tokens, each with the number of brackets around it.
 
-/// How an engine prints names and strings.
-#[derive(Clone, Copy, PartialEq)]
-pub(in crate::connect) enum Quoting {
+/// How an engine writes SQL.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::connect) enum Syntax {
     Standard,
+    /// Its `/` keeps the remainder of two integers, as MySQL's does.
+    DuckDb,
     /// A backslash escapes, and a comment that starts with `!` is code.
     MySql,
     /// A name may also stand in square brackets.
@@ -26,6 +28,7 @@ pub(super) struct Token<'a> {
     pub text: String,
     /// A bracket is as deep as what is outside it. So are `CASE` and its `END`.
     pub depth: usize,
+    pub syntax: Syntax,
     /// The SQL from the token's start on, and the token's length there.
     place: (&'a str, usize),
 }
@@ -36,17 +39,13 @@ impl Token<'_> {
         matches!(self.kind, Kind::Word | Kind::Sign)
             && (choices.split(' ')).any(|it| self.text.eq_ignore_ascii_case(it))
     }
-
-    /// Whether a bracket follows it, as one does a function's name.
-    pub fn is_called(&self) -> bool {
-        self.place.0[self.place.1..].trim_start().starts_with('(')
-    }
 }
 
-pub(super) fn tokens(mut sql: &str, quoting: Quoting) -> Vec<Token<'_>> {
+pub(super) fn tokens(mut sql: &str, syntax: Syntax) -> Vec<Token<'_>> {
     let (mut tokens, mut depth) = (Vec::new(), 0_usize);
     let mut open_cases = 0_usize;
     let is_word = |c: char| c.is_alphanumeric() || "_$".contains(c) || !c.is_ascii();
+    let is_operator = |c: char| "<>=!~|&@#?".contains(c);
     while let Some(first) = sql.chars().next() {
         let up_to = |end: &str| sql.find(end).map_or(sql.len(), |at| at + end.len());
         let span = |is: &dyn Fn(char) -> bool| sql.find(|c| !is(c)).unwrap_or(sql.len());
@@ -55,22 +54,31 @@ pub(super) fn tokens(mut sql: &str, quoting: Quoting) -> Vec<Token<'_>> {
             .starts_with(|c: char| c.is_ascii_digit());
         let (kind, length, text) = match first {
             _ if first.is_whitespace() => (None, first.len_utf8(), None),
-            '/' if quoting == Quoting::MySql && sql.starts_with("/*!") => (None, 3, None),
+            '/' if syntax == Syntax::MySql && sql.starts_with("/*!") => (None, 3, None),
             '/' if sql.starts_with("/*") => (None, up_to("*/"), None),
-            '-' if quoting != Quoting::MySql && sql.starts_with("--") => (None, up_to("\n"), None),
-            '\'' | '"' | '`' | '[' if first != '[' || quoting == Quoting::Sqlite => {
+            '-' if syntax != Syntax::MySql && sql.starts_with("--") => (None, up_to("\n"), None),
+            '\'' | '"' | '`' | '[' if first != '[' || syntax == Syntax::Sqlite => {
                 let kind = if first == '\'' {
                     Kind::Text
                 } else {
                     Kind::QuotedName
                 };
-                let (length, text) = quoted(sql, first, quoting == Quoting::MySql && first == '\'');
+                let (length, text) = quoted(sql, first, syntax == Syntax::MySql && first == '\'');
                 (Some(kind), length, Some(text))
             }
             _ if is_number => (Some(Kind::Number), span(&|c| is_word(c) || c == '.'), None),
             _ if is_word(first) => (Some(Kind::Word), span(&is_word), None),
             ':' => (Some(Kind::Sign), span(&|c| c == ':'), None),
-            '<' | '>' | '=' | '!' | '~' => (Some(Kind::Sign), span(&|c| "<>=!~".contains(c)), None),
+            '-' if sql.starts_with("->") => (
+                Some(Kind::Sign),
+                2 + usize::from(sql.starts_with("->>")),
+                None,
+            ),
+            _ if is_operator(first) => {
+                let length = span(&is_operator);
+                let ignores_case = sql[length - 1..].starts_with("~*");
+                (Some(Kind::Sign), length + usize::from(ignores_case), None)
+            }
             _ => (Some(Kind::Sign), 1, None),
         };
         if let Some(kind) = kind {
@@ -83,6 +91,7 @@ pub(super) fn tokens(mut sql: &str, quoting: Quoting) -> Vec<Token<'_>> {
                 kind,
                 text: text.unwrap_or_else(|| sql[..length].to_owned()),
                 depth,
+                syntax,
                 place: (sql, length),
             });
             depth += usize::from(is_sign("([") || is_case);

@@ -112,7 +112,10 @@ impl Tables<'_> {
             }
             // A function such as `uuid()` has another name in each engine.
             (Some(source), Some(target))
-                if source.is_constant() && target.is_constant() && source.items != target.items =>
+                if source.is_constant()
+                    && target.is_constant()
+                    && source.value.worded(&str::to_owned)
+                        != target.value.worded(&str::to_owned) =>
             {
                 format!(
                     "{name} defaults to {} in the source, and to {} in the target",

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Flaw, FlawKind, Tables, are_same_set, flaw};
-use crate::connect::{Claim, Item, Key, Terms, Wording};
+use crate::connect::{Key, Term, Terms};
 use crate::model::{ColumnType, Side};
 
 impl Tables<'_> {
@@ -25,15 +25,16 @@ impl Tables<'_> {
                 .as_ref()
                 .map_or(String::new(), |it| format!(" where {}", it.sql));
             let name = format!("the {noun} on ({parts}){condition}");
-            let kept = self
-                .declared
-                .target
-                .keys
-                .iter()
-                .find(|other| match key.is_unique {
-                    true => self.keeps_unique(key, &columns, other),
-                    false => other.columns.starts_with(&columns),
-                });
+            let alike = (self.declared.target.keys.iter()).filter(|other| match key.is_unique {
+                true => self.keeps_unique(key, &columns, other),
+                false => other.columns.starts_with(&columns),
+            });
+            let kept = alike.min_by_key(|other| {
+                (
+                    !self.ignores_case(Side::Target, other),
+                    other.deferral < key.deferral,
+                )
+            });
             match kept {
                 // A key that holds a smaller one says nothing that the smaller one does not.
                 None if kind == FlawKind::Unique
@@ -83,13 +84,10 @@ impl Tables<'_> {
         let is_on_the_same = match (&key.expressions, &other.expressions) {
             (None, _) => true,
             (Some(own), Some(theirs)) => {
-                self.worded(Side::Source, |it| it.of(&own.items))
-                    == self.worded(Side::Target, |it| it.of(&theirs.items))
+                self.worded(Side::Source, &own.value) == self.worded(Side::Target, &theirs.value)
             }
             (Some(own), None) => {
-                own.items
-                    .iter()
-                    .all(|it| matches!(it, Item::Column(_)) || folds_case(it))
+                (own.value.walk()).all(|it| it.as_column().is_some() || it.is("") || folds_case(it))
                     && self.ignores_case(Side::Target, other)
             }
         };
@@ -115,7 +113,7 @@ impl Tables<'_> {
             || key
                 .expressions
                 .iter()
-                .flat_map(|it| &it.items)
+                .flat_map(|it| it.value.walk())
                 .any(folds_case)
             || columns.any(|it| {
                 it.type_name == "citext"
@@ -126,8 +124,8 @@ impl Tables<'_> {
             })
     }
 
-    /// Words one side's expressions with the target's names.
-    fn worded<T>(&self, side: Side, word: impl FnOnce(&Wording) -> T) -> T {
+    /// Words one side's term with the target's names.
+    fn worded(&self, side: Side, term: &Term) -> String {
         let column = |name: &str| match side {
             Side::Source => self
                 .in_target(&[name.to_owned()])
@@ -135,7 +133,7 @@ impl Tables<'_> {
                 .concat(),
             Side::Target => name.to_owned(),
         };
-        word(&Wording { column: &column })
+        term.worded(&column)
     }
 
     /// All that these conditions demand, however they share it out.
@@ -145,7 +143,7 @@ impl Tables<'_> {
         conditions: impl IntoIterator<Item = &'t Terms>,
     ) -> BTreeSet<String> {
         let parts = conditions.into_iter().flat_map(|it| it.claim.parts());
-        self.worded(side, |wording| parts.map(|it| it.worded(wording)).collect())
+        parts.map(|it| self.worded(side, it)).collect()
     }
 
     pub(super) fn lost_checks(&self) -> Vec<Flaw> {
@@ -155,9 +153,9 @@ impl Tables<'_> {
                 return false;
             };
             // The loss of a NOT NULL is told as that.
-            !check.claim.parts().into_iter().all(|part| {
+            !check.claim.parts().iter().all(|part| {
                 part.required_column().is_some()
-                    || kept.contains(&self.worded(Side::Source, |it| part.worded(it)))
+                    || kept.contains(&self.worded(Side::Source, part))
                     || self.is_kept_by_type(check, part, &columns)
             })
         };
@@ -172,7 +170,7 @@ impl Tables<'_> {
     }
 
     /// An engine that lacks a type has a check in its place.
-    fn is_kept_by_type(&self, check: &Terms, part: &Claim, columns: &[String]) -> bool {
+    fn is_kept_by_type(&self, check: &Terms, part: &Term, columns: &[String]) -> bool {
         let [name] = columns else { return false };
         let Some(column) = self.described.target.column(name).filter(|it| !it.loose) else {
             return false;
@@ -185,9 +183,7 @@ impl Tables<'_> {
         };
         match column.labels() {
             Some(labels) => allows(&labels),
-            None if check.items.contains(&Item::Own("json_valid".to_owned())) => {
-                column.kind == ColumnType::Json
-            }
+            None if part.walk().any(|it| it.is("json_valid")) => column.kind == ColumnType::Json,
             None if column.type_name.to_lowercase().starts_with("bool") => {
                 allows(&["0", "1"].map(String::from))
             }
@@ -207,6 +203,6 @@ impl Key {
     }
 }
 
-fn folds_case(item: &Item) -> bool {
-    matches!(item, Item::Function(names) if names.contains("case"))
+fn folds_case(term: &Term) -> bool {
+    term.is("lower upper")
 }

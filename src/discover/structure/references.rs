@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Flaw, FlawKind, TableStructure, Tables, are_same_set, flaw};
+use crate::connect::Deferral;
 use crate::connect::ForeignKey;
 use crate::model::loosely;
 
@@ -51,7 +52,9 @@ impl Tables<'_> {
                 candidates.retain(|it| are_same_set(&it.columns, &columns));
                 // Another engine may have no way to defer it.
                 if !self.layout.same_engine {
-                    (candidates.iter_mut()).for_each(|it| it.deferral = source.deferral);
+                    (candidates.iter_mut()).for_each(|it| {
+                        (it.deferral, it.restricts) = (source.deferral, source.restricts)
+                    });
                 }
                 Some(Reference {
                     source: source.clone(),
@@ -112,14 +115,21 @@ impl Reference {
             true => "no action".to_owned(),
             false => key.actions.join(" "),
         };
+        let undoes_deferral = |it: &ForeignKey| {
+            source.deferral > Deferral::Never && it.restricts && !source.restricts
+        };
         let is_as_strict = |it: &ForeignKey| {
             it.actions == source.actions
                 && it.matches_fully >= source.matches_fully
                 && it.deferral >= source.deferral
+                && !undoes_deferral(it)
         };
         let text = match (kept.clone().next(), candidates.first()) {
             _ if kept.any(is_as_strict) => return None,
             (Some(other), _) if other.deferral < source.deferral => source.deferral.loss_in(&key),
+            (Some(other), _) if undoes_deferral(other) => {
+                format!("{key} has RESTRICT in the target, which cannot be deferred")
+            }
             (Some(other), _) if other.actions == source.actions => {
                 format!("{key} is MATCH FULL in the source, and not in the target")
             }

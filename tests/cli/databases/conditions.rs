@@ -95,6 +95,14 @@ const IN_ANY_ENGINE: &[&str] = &[
     "check (nullif(a, b) > 0 and replace(e, ' ', '') = e and substr(e, 1, 2) <> 'x')",
     "check (ltrim(e) = e) => check (rtrim(e) = e)",
     "check (a <> 9007199254740993)",
+    "check (b = a / 100.0 and round(a * 1.5) < 9 and a > '-5')",
+    "check (substring(e, 1, 2) = 'ab' and (a | b) & 1 = 1 and length(cast(a as char(9))) > 0)",
+    "check (case when e in ('a', 'b') or e like 'c%' then a not between 1 and 2 else not (a = 1) end)",
+    "check (d is true or a > 0)",
+    "check (d is not true or a > 0) == check (not d or d is null or a > 0)",
+    "check (d is true or a > 0) => check (d = true or a > 0)",
+    "check (e in ('1.0', '1.1')) => check (e in ('1', '1.10'))",
+    "check (t >= cast('2020-01-01' as date))",
     "check (a <> 9007199254740993) => check (a <> 9007199254740992)",
     "foreign key (a, b) references p (a, b) == foreign key (b, a) references p (b, a)",
     "foreign key (a, b) references p (a, b) => foreign key (b, a) references p (a, b)",
@@ -122,6 +130,51 @@ fn between_engines() {
     ] {
         assert_lost(engines, IN_ANY_ENGINE);
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MySQL"]
+fn a_port_to_postgres_must_mean_the_same_in_its_own_words() {
+    assert_lost(
+        [Engine::Mysql, Engine::Postgres],
+        &[
+            "check (a / b <= 1) => check (a / b <= 1)",
+            "check (a / b <= 1) == check (a::numeric / b <= 1)",
+            "check (mod(a, 2) = 0)",
+            "check (a div b <= 1) == check (a / b <= 1)",
+            "check ((a is null) + (b is null) = 1) == check ((a is null)::int + (b is null)::int = 1)",
+            "check ((a is null) xor (b is null)) == check ((a is null) <> (b is null))",
+            "s datetime, check (date(s) <= t) == s timestamp, check (date(s) <= t)",
+            "year int, check (year(t) = year) == year int, check (extract(year from t) = year)",
+        ],
+    );
+    assert_lost(
+        [Engine::Sqlite, Engine::Postgres],
+        &[
+            "create unique index i on @ (lower(e || ' ' || e))",
+            "check (e like 'a%' escape '\\') == check (e like 'a%')",
+            "check (a / 100.0 < 1) => check (a / 100 < 1)",
+        ],
+    );
+}
+
+#[test]
+fn a_deep_or_long_check_is_compared_as_it_is_written() {
+    let nested = |last| {
+        format!(
+            "check ({}a{} in (1, {last}))",
+            "(".repeat(40),
+            " in (1, 2))".repeat(40)
+        )
+    };
+    let long = |last| format!("check ({}{last} > 0)", "a + ".repeat(900));
+    let lines = [
+        nested(2),
+        long(1),
+        format!("{} => {}", nested(2), nested(3)),
+        format!("{} => {}", long(1), long(2)),
+    ];
+    assert_lost([Engine::Sqlite; 2], &lines.each_ref().map(String::as_str));
 }
 
 #[test]
@@ -156,6 +209,22 @@ fn in_postgres() {
             "check (e::int > 9) => check (e > '9')",
             "check ((a + 0.5)::int > 1) => check (a + 0.5::int > 1)",
             "s timestamp, check (s::date > t) => s timestamp, check (s > t)",
+            "check ((a + b)::numeric / 3 > 1) => check ((a + b) / 3 > 1)",
+            "check (a * 100.0 / b < 50) => check (a * 100 / b < 50)",
+            "j jsonb, check ((j ->> 'k')::numeric > 9) => j jsonb, check (j ->> 'k' > '9')",
+            "j json, check (jsonb_typeof(j::jsonb) = 'object') == j jsonb, check (jsonb_typeof(j) = 'object')",
+            "n int, check ((a + b) % n = 0) == n bigint, check ((a + b) % n = 0)",
+            "check (t <= now()::date) == check (t <= current_date)",
+            "check (t <= current_date) => check (t <= now())",
+            "check (substring(e from 1 for 2) = 'ab') == check (substr(e, 1, 2) = 'ab')",
+            "check (position('a' in e) > 0) => check (position(e in 'a') > 0)",
+            "check (e ~* 'a') => check (e ~ 'a')",
+            "check (a <> all(array[1, 2])) => check (a <> any(array[1, 2]))",
+            "l int[], check (a = all(l)) => l int[], check (a = any(l))",
+            "create unique index on @ (a) where d is not true => create unique index on @ (a) where not d",
+            "alter table @ add unique (a); alter table @ add unique (a) deferrable",
+            "foreign key (a, b) references p initially deferred => foreign key (a, b) references p on delete restrict initially deferred",
+            "foreign key (a, b) references p == foreign key (a, b) references p on delete restrict",
             "check (md5(e) <> '') => check (reverse(e) <> '')",
             "r int4range, exclude using gist (r with &&)",
             "r int4range, exclude using gist (r with &&) where (not d) => r int4range, exclude using gist (r with &&) where (d)",

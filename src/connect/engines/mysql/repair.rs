@@ -3,7 +3,7 @@
 use super::catalog::may_hide_tables;
 use super::sql::text;
 use crate::connect::sql::{Asker, Memory, Scripting, list};
-use crate::connect::{Quoting, TableInfo, Ties};
+use crate::connect::{Syntax, TableInfo, Ties};
 use crate::model::{Column, Result};
 
 /// The client's `source` and `--force` go on after an error, whose row count is -1.
@@ -104,7 +104,7 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
     Ok(Ties {
         hides_tables: may_hide_tables(asker, &table.place[0]).await?,
         hides_schemas: may_hide_tables(asker, "rowdrift_no_such_schema").await?,
-        ..Ties::new(&keys, &own, &generated, Quoting::MySql)
+        ..Ties::new(&keys, &own, &generated, Syntax::MySql)
     })
 }
 

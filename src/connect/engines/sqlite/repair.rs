@@ -2,7 +2,7 @@
 
 use super::sql::text;
 use crate::connect::sql::{Asker, Memory, Scripting};
-use crate::connect::{Quoting, TableInfo, Ties};
+use crate::connect::{Syntax, TableInfo, Ties};
 use crate::model::Result;
 
 pub(super) const SCRIPTING: Scripting = Scripting {
@@ -54,5 +54,5 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
     let (keys, triggers) = (asker.ask(&keys).await?, asker.ask(&triggers).await?);
     let own = format!("SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = {name}");
     let own = asker.ask(&own).await?;
-    Ok(Ties::new(&keys, &triggers, &own, Quoting::Sqlite))
+    Ok(Ties::new(&keys, &triggers, &own, Syntax::Sqlite))
 }
