@@ -33,9 +33,12 @@ impl Inquiry<'_> {
             count,
         } in &found
         {
-            leads
-                .iter()
-                .for_each(|lead| self.leads[*lead].open.retain(|it| it != at));
+            let is_everywhere =
+                self.usual(*at).next().is_some() && self.usual(*at).all(|it| sign.spares(it));
+            for lead in leads {
+                self.leads[*lead].open.retain(|it| it != at);
+                self.leads[*lead].needs_place &= !is_everywhere;
+            }
             // A swap is said once, of its first column.
             let partner = found
                 .iter()

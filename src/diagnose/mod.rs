@@ -111,6 +111,8 @@ struct Lead<'a> {
     /// The differing columns that have no cause yet.
     open: Vec<usize>,
     is_explained: bool,
+    /// False if it has a fault that hit every row which could show it.
+    needs_place: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -133,6 +135,7 @@ impl Evidence {
             weight: self.stands_for(case),
             open: case.cells.iter().map(|it| it.at).collect(),
             is_explained: false,
+            needs_place: true,
         };
         let mut leads = Vec::from_iter(
             self.cases()

@@ -13,6 +13,7 @@ use crate::model::{CauseKind, ColumnType, Kind, Row, Timestamp, Value};
 
 /// Of one kind of cause in one group of rows.
 const MOST_NAMED: usize = 5;
+const SEGMENT_REASON: &str = "one tenant, shard or partition";
 /// So many columns of times are tried besides the update column.
 const TIMES_TRIED: usize = 3;
 
@@ -31,6 +32,14 @@ impl Group<'_> {
     }
 }
 
+/// Leads that lie side by side.
+struct Stretch<'a> {
+    leads: Vec<usize>,
+    ends: [Row; 2],
+    /// What nearly all of them share, unlike the other rows between those ends.
+    segment: Option<Segment<'a>>,
+}
+
 /// The value that rows share in a column.
 struct Segment<'a> {
     at: usize,
@@ -42,7 +51,10 @@ struct Segment<'a> {
 impl<'a> Inquiry<'a> {
     /// The leads are of one kind, and in order.
     pub(super) fn locate(&mut self, mut leads: Vec<usize>) {
-        leads.retain(|lead| !self.leads[*lead].case.origin.is_outside_scan);
+        leads.retain(|lead| {
+            let lead = &self.leads[*lead];
+            !lead.case.origin.is_outside_scan && (lead.needs_place || !lead.is_explained)
+        });
         if leads.len() < FEWEST || self.evidence.is_partial {
             return;
         }
@@ -104,7 +116,7 @@ impl<'a> Inquiry<'a> {
         others
     }
 
-    fn key_ranges(&mut self, group: &mut Group<'_>) {
+    fn key_ranges(&mut self, group: &mut Group<'a>) {
         let width = self.layout.key_width;
         let key = |row: &Context| {
             row.get(..width)?
@@ -112,13 +124,10 @@ impl<'a> Inquiry<'a> {
                 .map(|it| it.as_ref().map(place))
                 .collect()
         };
-        for (leads, ends) in self.stretches(group, key) {
-            let (count, names) = (
-                self.count(&leads, group.kind),
-                self.layout.names(0..width).join(", "),
-            );
+        for stretch in self.stretches(group, key) {
+            let names = self.layout.names(0..width).join(", ");
             let [first, last] = self
-                .exact_ends(ends, &leads, group.kind)
+                .exact_ends(stretch.ends.clone(), &stretch.leads, group.kind)
                 .map(|it| key_text(&it));
             let what = match (0..width).any(|at| !self.may_show(at, Disclosure::Keys)) {
                 true => format!("lie in one stretch of {names}"),
@@ -130,10 +139,49 @@ impl<'a> Inquiry<'a> {
                 Kind::Extra => "a purge that was not carried",
                 Kind::Changed => "one batch, or one stage of the load",
             };
-            let text = format!("{} {what}: {reason}?", count.of(group.kind));
-            self.claim(CauseKind::KeyRange, (width == 1).then_some(0), count, text);
-            self.mark_explained(&leads);
-            group.in_stretches.extend(leads);
+            let axis = (CauseKind::KeyRange, (width == 1).then_some(0));
+            self.claim_stretch(group, stretch, axis, [&what, reason]);
+        }
+    }
+
+    fn claim_stretch(
+        &mut self,
+        group: &mut Group<'a>,
+        Stretch { leads, segment, .. }: Stretch<'a>,
+        (kind, column): (CauseKind, Option<usize>),
+        [what, reason]: [&str; 2],
+    ) {
+        let leads = segment.as_ref().map_or(leads, |it| it.leads.clone());
+        let count = self.count(&leads, group.kind);
+        let is_told = leads.iter().all(|it| group.in_stretches.contains(it));
+        let rows = format!(
+            "{}{}",
+            if is_told { "the same " } else { "" },
+            count.of(group.kind)
+        );
+        match segment {
+            Some(segment) => {
+                let shared = self.shared(&segment);
+                let text = format!("{rows} {shared}, and {what}: {SEGMENT_REASON} that stopped?");
+                self.claim(CauseKind::Segment, Some(segment.at), count, text);
+                // Its rows just beyond those ends are no stretch of their own.
+                let is_of_it =
+                    |it: &&usize| self.leads[**it].value(segment.at) == Some(segment.value);
+                group
+                    .in_stretches
+                    .extend(group.leads.iter().filter(is_of_it));
+            }
+            None => self.claim(kind, column, count, format!("{rows} {what}: {reason}?")),
+        }
+        self.mark_explained(&leads);
+        group.in_stretches.extend(leads);
+    }
+
+    fn shared(&self, segment: &Segment<'_>) -> String {
+        let name = self.layout.name(segment.at);
+        match self.shown(segment.at, segment.value) {
+            Some(value) => format!("have {name} = {value}"),
+            None => format!("share one value of {name}"),
         }
     }
 
@@ -160,7 +208,7 @@ impl<'a> Inquiry<'a> {
         [(*first, lowest), (*last, highest)].map(|it| vec![Value::Int(end(it))])
     }
 
-    fn time_ranges(&mut self, group: &mut Group<'_>, at: usize) {
+    fn time_ranges(&mut self, group: &mut Group<'a>, at: usize) {
         let time = |row: &Context| match *typed(row.get(at)?.as_ref()?) {
             Value::Instant(time) | Value::Date(time) if time.is_finite() => {
                 Some(vec![Value::Instant(time)])
@@ -168,11 +216,11 @@ impl<'a> Inquiry<'a> {
             _ => None,
         };
         let is_write_time = self.named_update_column() == Some(at);
-        for (leads, [first, last]) in self.stretches(group, time) {
+        for stretch in self.stretches(group, time) {
+            let [first, last] = &stretch.ends;
             let ([Value::Instant(first)], [Value::Instant(last)]) = (&first[..], &last[..]) else {
                 continue;
             };
-            let (name, count) = (self.layout.name(at), self.count(&leads, group.kind));
             // When rows were written, to the minute, is no row's value.
             let [before, after] = [first.as_nanos() - 1, last.as_nanos() + MINUTE]
                 .map(|it| it - it.rem_euclid(MINUTE));
@@ -195,26 +243,23 @@ impl<'a> Inquiry<'a> {
                 }
                 _ => format!("within {} of one another", length_of_time(after - before)),
             };
-            let is_told = leads.iter().all(|it| group.in_stretches.contains(it));
-            let rows = format!(
-                "{}{}",
-                if is_told { "the same " } else { "" },
-                count.of(group.kind)
-            );
+            let what = format!("have {} {what}", self.layout.name(at));
             let reason = "an outage, or a cursor that skipped late commits";
-            let text = format!("{rows} have {name} {what}: {reason}?");
-            self.claim(CauseKind::TimeRange, Some(at), count, text);
-            self.mark_explained(&leads);
-            group.in_stretches.extend(leads);
+            self.claim_stretch(
+                group,
+                stretch,
+                (CauseKind::TimeRange, Some(at)),
+                [&what, reason],
+            );
         }
     }
 
     /// The stretches that a group forms along the axis that `place` gives, each with its ends.
     fn stretches(
         &self,
-        group: &Group<'_>,
+        group: &Group<'a>,
         place: impl Fn(&Context) -> Option<Row>,
-    ) -> Vec<(Vec<usize>, [Row; 2])> {
+    ) -> Vec<Stretch<'a>> {
         let leads = &group.leads;
         let own = leads.iter().map(|lead| {
             (
@@ -244,39 +289,44 @@ impl<'a> Inquiry<'a> {
             let stretch = stretch::fullest(&points, rate)?;
             let [first, last] = [stretch[0].place, stretch[stretch.len() - 1].place];
             points.retain(|it| it.lead.is_none() || !(first..=last).contains(&it.place));
-            Some((
-                stretch.iter().filter_map(|it| it.lead).collect(),
-                [first, last].map(<[Value]>::to_vec),
-            ))
+            let is_inside = |row| place(row).is_some_and(|it| (first..=last).contains(&&it[..]));
+            let inside = Group {
+                kind: group.kind,
+                leads: stretch.iter().filter_map(|it| it.lead).collect(),
+                others: (group.others.iter().copied())
+                    .filter(|it| is_inside(it.0))
+                    .collect(),
+                in_stretches: HashSet::new(),
+            };
+            Some(Stretch {
+                segment: (self.best_segment(&inside))
+                    .filter(|it| it.leads.len() * 10 >= inside.leads.len() * 9),
+                ends: [first, last].map(<[Value]>::to_vec),
+                leads: inside.leads,
+            })
         };
         std::iter::from_fn(next).take(MOST_NAMED).collect()
     }
 
     fn segments(&mut self, group: &mut Group<'a>) {
         for _ in 0..MOST_NAMED {
-            let segments = (0..self.layout.compared_width).filter_map(|at| self.segment(group, at));
-            let Some(best) = segments.max_by(|a, b| a.surprise.total_cmp(&b.surprise)) else {
+            let Some(best) = self.best_segment(group) else {
                 return;
             };
-            let (name, count) = (
-                self.layout.name(best.at),
-                self.count(&best.leads, group.kind),
-            );
-            let what = match self.shown(best.at, best.value) {
-                Some(value) => format!("have {name} = {value}"),
-                None => format!("share one value of {name}"),
-            };
-            let reason = "one tenant, shard or partition";
-            let text = format!(
-                "{} {what}, which is rare among the rest: {reason}?",
-                count.of(group.kind)
-            );
+            let count = self.count(&best.leads, group.kind);
+            let (rows, what) = (count.of(group.kind), self.shared(&best));
+            let text = format!("{rows} {what}, which is rare among the rest: {SEGMENT_REASON}?");
             self.claim(CauseKind::Segment, Some(best.at), count, text);
             self.mark_explained(&best.leads);
             group
                 .leads
                 .retain(|lead| best.leads.binary_search(lead).is_err());
         }
+    }
+
+    fn best_segment(&self, group: &Group<'a>) -> Option<Segment<'a>> {
+        let segments = (0..self.layout.compared_width).filter_map(|at| self.segment(group, at));
+        segments.max_by(|a, b| a.surprise.total_cmp(&b.surprise))
     }
 
     /// The value of this column that most sets the group apart from the other rows.

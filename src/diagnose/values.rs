@@ -13,10 +13,11 @@ use super::chance::{CERTAIN, at_most, surprise};
 use super::evidence::Cell;
 use super::signs::times::{self, HOUR};
 use super::signs::{self, Place, Sign};
-use crate::model::{CauseKind, Sides, Value};
+use crate::model::{CauseKind, Value};
 
 /// Of one kind, only so many of the commonest signs are tried.
 const TRIED: usize = 3;
+const FEWEST_USUAL: usize = 50;
 const RANDOM_PAIRS: usize = 1_000;
 const TIMES_FOR_A_ZONE: usize = 200;
 
@@ -44,8 +45,8 @@ pub(super) fn explain<'a>(
     mut usual: Vec<&'a Value>,
     is_flag: bool,
 ) -> Vec<(Sign, Vec<Clue<'a>>)> {
-    add_zone(&mut clues);
-    if usual.len() < 50 {
+    add_zone(&mut clues, &usual);
+    if usual.len() < FEWEST_USUAL {
         usual.extend(clues.iter().map(|it| &it.cell.values.source));
     }
     let noise = LazyCell::new(|| Noise::among(&usual));
@@ -62,11 +63,15 @@ pub(super) fn explain<'a>(
             let is_new_text = matches!(sign, Sign::Constant(Value::Text(_)))
                 && hits == clues.len()
                 && noise.chance_of(sign) == 0.0;
-            *tried <= TRIED
-                && is_beyond(noise.chance_of(sign))
-                && is_beyond(3.0 * rival(sign, &clues, &noise) / clues.len() as f64)
-                && is_beyond(chance_by_small_steps(sign, &clues))
-                && (has_varied_sources(sign, &clues) || noise.has_two_values || is_new_text)
+            let fills_column = matches!(sign, Sign::Constant(_))
+                && hits == clues.len()
+                && usual.iter().all(|it| sign.spares(it));
+            fills_column
+                || *tried <= TRIED
+                    && is_beyond(noise.chance_of(sign))
+                    && is_beyond(3.0 * rival(sign, &clues, &noise) / clues.len() as f64)
+                    && is_beyond(chance_by_small_steps(sign, &clues))
+                    && (has_varied_sources(sign, &clues) || noise.has_two_values || is_new_text)
         });
         let Some(sign) = believed.map(|(sign, _)| sign.clone()) else {
             return found;
@@ -215,8 +220,8 @@ fn has_varied_sources(sign: &Sign, clues: &[Clue<'_>]) -> bool {
     counts.values().all(|count| count * 4 <= all * 3)
 }
 
-/// Two offsets an hour apart may be one zone's winter and summer.
-fn add_zone(clues: &mut [Clue<'_>]) -> Option<()> {
+/// Two offsets an hour apart may be one zone's winter and summer. In London's winter, the times agree.
+fn add_zone(clues: &mut [Clue<'_>], usual: &[&Value]) -> Option<()> {
     let mut counts = HashMap::<i128, usize>::new();
     for sign in clues.iter().flat_map(Clue::signs) {
         if let Sign::Shifted(offset) = *sign
@@ -230,21 +235,31 @@ fn add_zone(clues: &mut [Clue<'_>]) -> Option<()> {
         Some(*wanted.max_by_key(|(offset, count)| (**count, **offset))?.0)
     };
     let first = commonest(&|_| true)?;
-    let second = commonest(&|it| it != first && (it - first).abs() <= HOUR)?;
-    let instants = |clue: &Clue<'_>| {
-        let Sides { source, target } = &clue.cell.values;
-        match (&*signs::typed(source), &*signs::typed(target)) {
-            (Value::Instant(source), Value::Instant(target)) => Some((*source, *target)),
-            _ => None,
-        }
+    let second = commonest(&|it| it != first && (it - first).abs() <= HOUR);
+    let instant = |value: &Value| match *signs::typed(value) {
+        Value::Instant(instant) => Some(instant),
+        _ => None,
     };
-    let groups = [first, second].map(|offset| {
-        let shifted = Vec::from_iter(clues.iter().filter(|it| it.shows(&Sign::Shifted(offset))));
-        let spread = shifted
-            .iter()
-            .step_by(shifted.len().div_ceil(TIMES_FOR_A_ZONE));
-        Vec::from_iter(spread.filter_map(|it| instants(it)))
+    let instants =
+        |clue: &Clue<'_>| instant(&clue.cell.values.source).zip(instant(&clue.cell.values.target));
+    let shifted = |offset| {
+        let shifted = clues.iter().filter(|it| it.shows(&Sign::Shifted(offset)));
+        Vec::from_iter(shifted.filter_map(instants))
+    };
+    let others = match second {
+        Some(offset) => shifted(offset),
+        None if first.abs() == HOUR && usual.len() >= FEWEST_USUAL => {
+            Vec::from_iter(usual.iter().filter_map(|it| instant(it)).map(|it| (it, it)))
+        }
+        None => return None,
+    };
+    let groups = [shifted(first), others].map(|times| {
+        let step = times.len().div_ceil(TIMES_FOR_A_ZONE).max(1);
+        Vec::from_iter(times.into_iter().step_by(step))
     });
+    if groups.iter().any(Vec::is_empty) {
+        return None;
+    }
     let (is_target, zone): (bool, Tz) = times::zone_of(&groups)?;
     for clue in clues {
         if instants(clue).is_some_and(|it| times::is_zoned(it, is_target, zone)) {

@@ -171,7 +171,9 @@ impl Inquiry<'_> {
                         });
                 let [least, most] = [Iterator::min_by_key, Iterator::max_by_key]
                     .map(|end| end(offsets.clone(), |it: &i128| it.abs()).unwrap_or(0));
-                let lengths = [least, most].map(length_of_time).join(" or ");
+                let mut lengths = Vec::from([least, most].map(length_of_time));
+                lengths.dedup();
+                let lengths = lengths.join(" or ");
                 (
                     format!(
                         "is {lengths} {} in the target, as the clocks of {zone} are from UTC,",

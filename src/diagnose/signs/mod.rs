@@ -96,6 +96,19 @@ impl Sign {
         }
     }
 
+    /// Whether it is known to leave this value as it is.
+    pub(super) fn spares(&self, value: &Value) -> bool {
+        match self {
+            Self::Nulled => value.is_null(),
+            Self::Constant(constant) => shortened(value) == *constant,
+            Self::Zoned { zone, .. } => match (&*typed(value), zone.parse()) {
+                (Value::Instant(time), Ok(zone)) => times::is_zoned((*time, *time), true, zone),
+                _ => value.is_null(),
+            },
+            _ => false,
+        }
+    }
+
     /// Whether it is named only if it fits clearly more cells than the others. It also fits those of narrower signs.
     pub(super) fn is_broad(&self) -> bool {
         matches!(

@@ -50,6 +50,47 @@ fn several_causes_come_with_their_rows_and_the_rest_is_unexplained() {
 }
 
 #[test]
+fn a_fault_that_hit_every_row_which_could_show_it_has_no_place() {
+    let flags = shop(2_000, "alter table orders add paid boolean default false");
+    (flags.source).execute(
+        "alter table orders add paid boolean; update orders set paid = id between 500 and 900",
+    );
+    assert_causes(
+        &flags.diagnosed(""),
+        &[("constant", 401, "paid is false in the target")],
+    );
+    // London's summer of 2023 began on 26 March, and ended on 29 October.
+    let london = shop(
+        365,
+        "update orders set seen_at = datetime('2022-12-31 12:00', id || ' days', (id between 85 and 301) || ' hours')",
+    );
+    (london.source)
+        .execute("update orders set seen_at = datetime('2022-12-31 12:00', id || ' days')");
+    let shifted = "is 1 h later in the target, as the clocks of Europe/London";
+    assert_causes(&london.diagnosed(""), &[("time_shift", 217, shifted)]);
+}
+
+#[test]
+fn a_tenant_that_stopped_is_no_lost_batch() {
+    let tenants = "update orders set tenant = 'shop-' || (id * id % 1009 % 6)";
+    let shop = shop(
+        2_000,
+        &format!("{tenants}; delete from orders where tenant = 'shop-2' and id > 1500"),
+    );
+    shop.source.execute(tenants);
+    let lost = 2_000
+        - shop
+            .target
+            .value("select count(*) from orders")
+            .parse::<u64>()
+            .unwrap();
+    assert_causes(
+        &shop.diagnosed(""),
+        &[("segment", lost, "shop-2\", and have id 1,5")],
+    );
+}
+
+#[test]
 fn every_report_has_the_causes_and_output_for_programs_stays_as_it_is() {
     let shop = shop(2_000, THREE_FAULTS);
     let ran = shop.diff(&[
