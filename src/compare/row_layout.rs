@@ -184,12 +184,16 @@ impl RowLayout {
         Ok(())
     }
 
-    /// For a repair, which finds rows by what the target stores, and writes what a user's rule has changed as the source stores it.
-    pub(crate) fn carry_stored_cells(&mut self) {
+    /// For a repair, which finds rows by what the target stores, and writes what the source stores. If the source
+    /// `can_print` its values, documents and numbers come as its own text.
+    pub(crate) fn carry_stored_cells(&mut self, can_print: bool) {
         let width = self.compared_width;
-        if self.rules[..width]
-            .iter()
-            .any(|rule| rule.conversions.iter().any(Option::is_some))
+        let is_respelt = |it: &Sides<Column>| {
+            can_print && (it.source.is_document() || it.iter().all(Column::keeps_any_scale))
+        };
+        let is_converted = |rule: &Rule| rule.conversions.iter().any(Option::is_some);
+        if self.rules[..width].iter().any(is_converted)
+            || self.columns[..width].iter().any(is_respelt)
         {
             self.stored = self.columns.len();
             self.columns.extend_from_within(..width);
@@ -197,6 +201,12 @@ impl RowLayout {
             self.rules[self.stored..]
                 .iter_mut()
                 .for_each(|rule| rule.conversions = Sides::default());
+            for columns in self.columns[self.stored..]
+                .iter_mut()
+                .filter(|it| is_respelt(it))
+            {
+                columns.source.kind = ColumnType::TEXT;
+            }
         }
     }
 

@@ -97,7 +97,9 @@ impl Plan {
                 .map_err(|it| it.screened(contexts[side].hides_errors).at(side))?;
         }
         if purpose.repairable && databases.target.edits().is_ok() && !described.target.is_log() {
-            layout.carry_stored_cells();
+            layout.carry_stored_cells(
+                databases.source.edits().is_ok() && !connector(Side::Source).is_warehouse(),
+            );
         }
         let clock = match options.min_age.or(options.max_age) {
             Some(_) => connector(Side::Source)

@@ -168,6 +168,11 @@ impl Column {
         self.type_name.to_lowercase().starts_with("json") && !self.type_name.ends_with(']')
     }
 
+    /// Whether it tells `10.00` from `10`.
+    pub(crate) fn keeps_any_scale(&self) -> bool {
+        !self.loose && self.declaration() == "numeric"
+    }
+
     /// Whether it is a column of a text file or the name of a partition.
     pub(crate) fn is_untyped_text(&self) -> bool {
         self.kind == ColumnType::Untyped && !self.loose

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use super::target::Target;
 use crate::connect::Terms;
 use crate::diff::{Finding, Rereader};
-use crate::model::{Column, ColumnType, Key, Kind, Result, Row, Value};
+use crate::model::{Column, ColumnType, Key, Kind, Result, Row, Timestamp, Value};
 
 /// A column marks deleted rows if its name ends in one of these, but for an ending in [`WHEN`].
 const DELETED: [&str; 5] = ["deleted", "removed", "discarded", "tombstone", "gone"];
@@ -152,6 +152,11 @@ fn usual_values(target: &Target<'_>, column: &Column) -> Vec<[String; 2]> {
             ColumnType::Date => "CURRENT_DATE",
             // Nothing says what a count would count.
             kind if kind.is_number() => return Vec::new(),
+            // The script's session has another clock.
+            _ if column.local_zone().is_some_and(|it| it != chrono_tz::UTC) => {
+                let now = Value::Instant(Timestamp::from(chrono::Utc::now()).cut(0));
+                &target.edits.literal(column, &now).unwrap_or_default()
+            }
             _ => "CURRENT_TIMESTAMP",
         };
         return vec![["NULL", now].map(str::to_owned)];

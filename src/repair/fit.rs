@@ -15,7 +15,19 @@ pub(super) fn keeps(target: &Target, at: usize, value: &Value) -> bool {
         _ if column.generated || target.reader.connector().is_warehouse() => true,
         Value::Null => column.nullable,
         Value::Text(text) if column.loose => !column.kind.is_number() || survives_as_number(text),
+        Value::Decimal(digits) if column.loose => {
+            let nearest = digits.parse().map(Value::float64);
+            !column.kind.is_number() || nearest.is_ok_and(|it| rule.equal(value, &it))
+        }
         _ if column.loose || column.is_bit_string => true,
+        _ if !(target.edits.script.can_store)(column, value) => false,
+        Value::Text(text)
+            if column.kind == (ColumnType::Text { padded: true })
+                && !rule.equal(value, &Value::Text(text.trim_end_matches(' ').into()))
+                && rule.conversions.source.is_none() =>
+        {
+            false
+        }
         Value::Instant(instant) => {
             digits.is_none_or(|it| !instant.is_finite() || instant.cut(it) == *instant)
         }
@@ -26,8 +38,7 @@ pub(super) fn keeps(target: &Target, at: usize, value: &Value) -> bool {
             column.kind.is_text() || column.longest().is_none_or(|it| bytes.len() as f64 <= it)
         }
         Value::Text(_) | Value::Int(_) | Value::Decimal(_) if column.kind.is_text() => {
-            let text = value.to_string();
-            keeps_text(column, &text) && (target.edits.script.can_encode)(column, &text)
+            keeps_text(column, &value.to_string())
         }
         Value::Float64(number) if column.kind == ColumnType::Float32 && number.is_finite() => {
             let narrow = *number as f32;

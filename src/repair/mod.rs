@@ -6,6 +6,7 @@
 mod cycle;
 mod filter;
 mod fit;
+mod form;
 mod needs;
 mod omissions;
 mod order;
@@ -14,7 +15,7 @@ mod script;
 mod step;
 mod target;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::sync::Mutex;
 
@@ -37,8 +38,14 @@ pub(crate) struct Repair {
 #[derive(Default)]
 struct Collected {
     findings: BTreeMap<String, Vec<Finding>>,
+    /// The tables with differing rows that are not among the findings.
+    unsettled: BTreeSet<String>,
     weight: usize,
     omissions: Omissions,
+}
+
+fn is_only_in_target(finding: &Finding) -> bool {
+    finding.suspect.rows.source.is_empty()
 }
 
 impl Repair {
@@ -71,7 +78,14 @@ impl Repair {
         let collected = &mut *lock(&self.collected);
         let is_full = collected.weight >= MOST_WEIGHT;
         let full = "the script is full; apply it, and compare again";
-        match target::why_unwritable(&finding.plan).or(is_full.then_some(full)) {
+        let may_be_hidden =
+            finding.plan.readers.source.context.visible_rows_only && is_only_in_target(&finding);
+        let hidden = "row-level security may hide it in the source; compare with an account that sees all rows";
+        collected
+            .unsettled
+            .extend(is_full.then(|| table.to_owned()));
+        let reason = target::why_unwritable(&finding.plan).or(may_be_hidden.then_some(hidden));
+        match reason.or(is_full.then_some(full)) {
             Some(reason) => collected.omissions.leave_all(table, &finding, reason),
             None => {
                 // A step holds its cells again, as values and as SQL.
@@ -94,7 +108,17 @@ impl Repair {
                 "the comparison is incomplete, so more rows may differ",
             );
         }
+        if report.outcome == Outcome::Incomplete
+            || report.rows.in_flight + report.rows.unverified > 0
+        {
+            self.note_unsettled(table);
+        }
         self.note_absent(table, &report.absent_columns);
+    }
+
+    /// More of the table's rows may differ than were added.
+    pub(crate) fn note_unsettled(&self, table: &str) {
+        lock(&self.collected).unsettled.insert(table.to_owned());
     }
 
     pub(crate) fn note_absent(&self, table: &str, columns: &[String]) {
@@ -113,15 +137,29 @@ impl Repair {
     pub(crate) async fn write(&self, out: &mut (dyn Write + Send)) -> Result<Vec<String>> {
         let Collected {
             findings,
+            unsettled,
             mut omissions,
             ..
         } = std::mem::take(&mut *lock(&self.collected));
         let mut tables = Vec::new();
         for (name, findings) in &findings {
-            match Target::open(name, &findings[0].plan).await {
+            let plan = &findings[0].plan;
+            let source = &plan.readers.source.scan;
+            let is_partial =
+                unsettled.contains(name) || source.is_narrowed() || source.own_filter.is_some();
+            // Without a key an edit is a delete and an insert, and the comparison may have seen only one of the two.
+            if plan.layout.whole_row_key && is_partial {
+                if findings.iter().any(is_only_in_target) {
+                    let reason = "the table has no key, and a filter, a window or a row in flight may hide half of an edit; name a key, or compare all rows at rest";
+                    (findings.iter()).for_each(|it| omissions.leave_all(name, it, reason));
+                    continue;
+                }
+                omissions.note(name, "it has no key and was compared in part, so the old version of an inserted row may stay");
+            }
+            match Target::open(name, findings).await {
                 Ok(target) => tables.push((target, &findings[..])),
                 Err(error) => {
-                    let reason = format!("its constraints cannot be read: {error}");
+                    let reason = format!("its constraints and forms cannot be read: {error}");
                     (findings.iter()).for_each(|it| omissions.leave_all(name, it, &reason));
                 }
             }

@@ -2,19 +2,16 @@
 
 use std::borrow::Cow;
 
-use chrono_tz::Tz;
 use hashbrown::HashMap;
 
-use super::fit;
 use super::needs::Need;
 use super::omissions::Omissions;
 use super::target::Target;
+use super::{fit, form};
 use crate::compare::RowLayout;
 use crate::connect::{Cell, Terms};
 use crate::diff::Finding;
-use crate::model::{
-    Column, ColumnType, Error, Family, Mismatch, Normalization, Result, Row, Rule, Sides, Value,
-};
+use crate::model::{Column, Error, Mismatch, Result, Row, Value};
 
 /// In the order in which they are least likely to wait for each other.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -213,7 +210,7 @@ impl<'a> Drift<'a> {
         if plain.any(|key| key.columns.iter().all(is_sure_key)) {
             return Ok(());
         }
-        let part = |at| edits.finds_written(target.column(at), &to_write(layout, source, at));
+        let part = |at| edits.finds_written(target.column(at), &form::written(target, source, at)?);
         let mut key = (0..layout.key_width)
             .map(part)
             .collect::<Result<Vec<_>>>()?;
@@ -240,23 +237,26 @@ impl<'a> Step<'a> {
             {
                 continue;
             }
-            let position = target
-                .position(&column.name)
-                .filter(|_| is_writable(layout, at));
+            let position = (target.position(&column.name)).filter(|_| column.expression.is_none());
             let position = position.ok_or_else(|| {
-                Error::invalid(match column.expression {
-                    Some(_) => format!("{} is behind an expression", column.name),
-                    None => format!(
-                        "the form in which the target stores {} is not known",
-                        column.name
-                    ),
-                })
+                Error::invalid(format!("{} is behind an expression", column.name))
             })?;
-            let value = to_write(layout, source, at);
-            if !fit::keeps(target, at, &value) {
+            let (value, written) = (
+                form::compared(layout, source, at),
+                form::written(target, source, at)?,
+            );
+            if !fit::keeps(
+                target,
+                at,
+                if column.kind.is_text() {
+                    &written
+                } else {
+                    &value
+                },
+            ) {
                 return Err(target.edits.cannot_hold(column));
             }
-            let sql = target.edits.literal(column, &value)?;
+            let sql = target.edits.literal(column, &written)?;
             self.new.push((
                 position,
                 Term {
@@ -378,7 +378,11 @@ impl<'a> Step<'a> {
             .target
             .compared(column)
             .filter(|_| column.expression.is_none())?;
-        Some(to_write(self.target.layout, self.old.as_ref()?, compared))
+        Some(form::compared(
+            self.target.layout,
+            self.old.as_ref()?,
+            compared,
+        ))
     }
 
     /// `None` if no SQL gives it beforehand.
@@ -452,48 +456,4 @@ impl<'a> Step<'a> {
 /// A row's compared cells, unconverted.
 fn stored<'r>(layout: &RowLayout, row: &'r [Value]) -> &'r [Value] {
     &row[layout.stored..layout.stored + layout.compared_width]
-}
-
-fn to_write(layout: &RowLayout, row: &[Value], at: usize) -> Value {
-    let columns = &layout.columns[at];
-    match &row[at] {
-        _ if is_edited(columns) => row[layout.stored + at].clone(),
-        // Text that is compared with a binary column goes by its UTF-8, which is not how every column stores it.
-        Value::Bytes(bytes)
-            if layout.rules[at].common == ColumnType::Binary && columns.target.kind.is_text() =>
-        {
-            Value::text(bytes)
-        }
-        cell => cell.clone(),
-    }
-}
-
-/// Whether a user's rule has taken something from the values as they are compared.
-fn is_edited(columns: &Sides<Column>) -> bool {
-    let normalize = columns.target.style.normalize;
-    let has_set = columns.iter().any(|column| column.style.is_set);
-    (normalize.edits_text() || normalize.unordered && !has_set)
-        && columns
-            .iter()
-            .all(|it| it.kind.is_textual() || it.kind == ColumnType::Json)
-}
-
-/// False where the target stores a value in a form that only the pipeline knows how to write.
-fn is_writable(layout: &RowLayout, at: usize) -> bool {
-    let (columns, rule) = (&layout.columns[at], &layout.rules[at]);
-    let target = &columns.target;
-    let is_member_converted = |(members, _): &(&Sides<Column>, &Rule)| {
-        let member = &members.target;
-        member.style.unit.is_some()
-            || member.kind.is_point_in_time()
-                && member.local_zone().is_some_and(|zone| zone != Tz::UTC)
-    };
-    let is_shape = matches!(target.family(), Some(Family::Geometry { .. }));
-    !(target.expression.is_some()
-        || target.kind.is_textual() && target.style.normalize.holds == Some(Normalization::Base64)
-        || rule.common == ColumnType::Binary && target.style.has_literals
-        || is_shape && rule.conversions.target.is_some()
-        || is_edited(columns)
-            && (columns.source.style.has_literals || columns.iter().any(|it| it.style.is_set))
-        || rule.of_members().iter().any(is_member_converted))
 }

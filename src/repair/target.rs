@@ -1,10 +1,11 @@
 //! A table to repair, with all that its catalog says of writing to it.
 
 use super::filter::Filter;
+use super::form;
 use crate::compare::RowLayout;
 use crate::connect::{Edits, Key, Structure, TableInfo, Ties};
-use crate::diff::{Plan, Reader};
-use crate::model::{Column, ColumnType, Result};
+use crate::diff::{Finding, Plan, Reader};
+use crate::model::{Column, ColumnType, Result, Value};
 
 const PURPOSE: &str = "a repair script";
 
@@ -18,6 +19,8 @@ pub(super) struct Target<'a> {
     pub structure: Structure,
     pub ties: Ties,
     pub filter: Filter,
+    /// For each compared cell, some values that show its form.
+    pub examples: Vec<Vec<Value>>,
 }
 
 /// Why no statement can mend any row of this comparison.
@@ -34,13 +37,18 @@ pub(super) fn why_unwritable(plan: &Plan) -> Option<&'static str> {
 }
 
 impl<'a> Target<'a> {
-    pub async fn open(name: &'a str, plan: &'a Plan) -> Result<Self> {
+    pub async fn open(name: &'a str, findings: &'a [Finding]) -> Result<Self> {
+        let plan = &findings[0].plan;
         let reader = &plan.readers.target;
         let (sql, table) = (reader.connector().sql(PURPOSE)?, &*reader.scan.table);
         let mut structure = reader.connector().structure(&reader.context, table).await?;
         // Nothing enforces the key that a warehouse declares.
         let is_enforced = |key: &Key| table.indexes.iter().any(|it| it.columns == key.columns);
         (structure.keys).retain(|key| !reader.connector().is_warehouse() || is_enforced(key));
+        let mut examples = Vec::new();
+        for at in 0..plan.layout.compared_width {
+            examples.push(form::examples(reader, findings, at).await?);
+        }
         let mut target = Self {
             name,
             layout: &plan.layout,
@@ -50,6 +58,7 @@ impl<'a> Target<'a> {
             structure,
             ties: sql.ties(&reader.context, table).await?,
             filter: Filter::default(),
+            examples,
         };
         target.filter = Filter::of(&target).await;
         Ok(target)

@@ -1,7 +1,7 @@
 //! What differs between engines in a script of edits.
 
 use crate::connect::{TableInfo, Ties};
-use crate::model::Column;
+use crate::model::{Column, Value};
 
 /// The engine's own words in a script. Whole statements end in a semicolon.
 #[derive(Clone, Copy)]
@@ -17,8 +17,8 @@ pub(crate) struct Scripting {
     pub from_nothing: &'static str,
     /// A subquery may read the table that its statement changes only through a copy of its rows.
     pub copies_subqueries: bool,
-    /// False if the column's character set is known to lack a character of the text.
-    pub can_encode: fn(&Column, text: &str) -> bool,
+    /// False for a value beyond a limit of the column that only this engine has.
+    pub can_store: fn(&Column, &Value) -> bool,
     pub memory: Option<Memory>,
     /// What goes before and after a script so that no foreign key is checked, and none cascades.
     pub suspend_foreign_keys: Option<[&'static str; 2]>,
@@ -57,7 +57,7 @@ impl Scripting {
             insert_option: "",
             from_nothing: " FROM (SELECT 1 AS one) AS one",
             copies_subqueries: false,
-            can_encode: |_, _| true,
+            can_store: |_, _| true,
             memory: None,
             suspend_foreign_keys: None,
             advance: |_, _, _, _| None,

@@ -33,10 +33,13 @@ impl PairMonitor {
         let (name, mut diff) = (&pair.name, pair.comparison.diff(&fleet.config()));
         diff.purpose.repairable = true;
         let repair = Repair::new([(name.as_str(), diff.tables.target.database())])?;
-        let (mut keys, unknown) = self.open_keys().await;
+        let (mut keys, unknown, others) = self.open_keys().await;
         keys.sort_unstable();
         if unknown > 0 || state.has_untracked() {
             repair.note(name, "more rows differ than the daemon has keys for; `rowdrift check --repair-sql` covers all");
+        }
+        if unknown + others > 0 || state.has_untracked() {
+            repair.note_unsettled(name);
         }
         within_timeout(pair.timeout, async {
             let lookout = Lookout::open(diff).await?;
@@ -64,12 +67,13 @@ impl PairMonitor {
         .await
     }
 
-    /// With how many more are known only by a digest.
-    async fn open_keys(&self) -> (Vec<Key>, usize) {
+    /// With how many more are known only by a digest, and how many rows differ without being open.
+    async fn open_keys(&self) -> (Vec<Key>, usize, usize) {
         let working = self.working.lock().await;
         let open = (working.ledger.entries()).filter(|(_, it)| it.counts());
         let keys = Vec::from_iter(open.map(|(_, entry)| entry.key.clone()));
         let unknown = keys.iter().filter(|key| key.is_none()).count();
-        (keys.into_iter().flatten().collect(), unknown)
+        let others = working.ledger.entries().count() - keys.len();
+        (keys.into_iter().flatten().collect(), unknown, others)
     }
 }

@@ -28,6 +28,78 @@ fn an_inherited_row_is_repaired_once() {
     assert_eq!(rows(&shop.target, "select x from heir order by id"), "9 3");
 }
 
+#[test]
+fn without_a_key_a_row_stays_if_its_other_version_may_be_out_of_sight() {
+    let both = "create table orders (who text, status text, updated_at timestamp); insert into orders values ('z', 'open', datetime('now', '-1 hour'))";
+    let source = "insert into orders values ('a', 'closed', datetime('now')), ('b', 'open', datetime('now', '-1 hour'))";
+    let edited = || {
+        shop(
+            Engine::Sqlite,
+            both,
+            source,
+            "insert into orders values ('a', 'open', '2020-01-01 00:00:00')",
+        )
+    };
+    let all = "select who, status from orders order by 1, 2";
+    for flags in [
+        &["-tupdated_at", "--min-age=5min"][..],
+        &["-wstatus='open'"],
+        &["--source-where=status='open'"],
+    ] {
+        let shop = edited();
+        let script =
+            Script::for_orders(&shop, flags).says(&["2 rows left out", "may hide half of an edit"]);
+        script.apply(&shop.target);
+        assert_eq!(rows(&shop.target, all), "a,open z,open");
+    }
+    let shop = edited();
+    let script = Script::for_orders(&shop, &["-tupdated_at", "--max-age=2d"]);
+    script
+        .says(&["the old version of an inserted row may stay"])
+        .apply(&shop.target);
+    Script::for_orders(&shop, &[]).apply(&shop.target);
+    assert_eq!(rows(&shop.target, all), "a,closed b,open z,open");
+}
+
+#[test]
+#[ignore = "needs scripts/test-servers"]
+fn a_row_that_a_policy_may_hide_in_the_source_stays() {
+    let both =
+        "create table orders (id int primary key, v int); insert into orders values (1, 1), (2, 2)";
+    let policy = "alter table orders enable row level security; create policy first on orders using (id = 1)";
+    let shop = shop(
+        Engine::Postgres,
+        both,
+        policy,
+        "update orders set v = 0 where id = 1",
+    );
+    let role = shop.source.name();
+    (shop.source).execute(&format!(
+        "create role {role} login in role pg_read_all_data"
+    ));
+    let reader = shop.source.url().replace("postgres@", &format!("{role}@"));
+    let tables = [&reader, "orders", shop.target.url(), "orders"];
+    let ran = Ran::of(
+        (shop.bare_command().args(tables)).args(["--visible-rows-only", "--repair-sql=repair.sql"]),
+    );
+    shop.source.execute(&format!("drop role {role}"));
+    let script = Script::of(&shop, &ran.exits(1)).says(&["(id=2): row-level security may hide it"]);
+    assert_eq!(script.apply(&shop.target), [1, 0]);
+    shop.diff(&[]).exits(0);
+}
+
+#[test]
+fn a_full_text_index_is_left_to_its_application() {
+    let both = "create virtual table orders using fts5(body); insert into orders (rowid, body) values (3, 'plum')";
+    let shop = shop(
+        Engine::Sqlite,
+        both,
+        "insert into orders (rowid, body) values (2, 'pear')",
+        "select 1",
+    );
+    Script::for_orders(&shop, &[]).says(&["1 row left out", "the virtual table's module"]);
+}
+
 fn rows_that_only_look_alike_are_not_picked_from(engine: Engine) {
     let both = "create table orders (tenant int, id int, v int); insert into orders values (8, 1, 5), (8, 2, 5)";
     let shop = shop(

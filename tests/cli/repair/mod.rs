@@ -1,6 +1,7 @@
 //! `--repair-sql`: what a script does when it is applied, and what it says that it leaves.
 
 mod faults;
+mod forms;
 mod losses;
 mod many;
 mod model;

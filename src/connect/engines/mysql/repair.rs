@@ -4,7 +4,7 @@ use super::catalog::may_hide_tables;
 use super::sql::text;
 use crate::connect::sql::{Asker, Memory, Scripting, list};
 use crate::connect::{Syntax, TableInfo, Ties};
-use crate::model::{Column, Result};
+use crate::model::{Column, Result, Timestamp, Value};
 
 /// The client's `source` and `--force` go on after an error, whose row count is -1.
 const WATCH: &str = "\nSET @rowdrift_ok = @rowdrift_ok AND ROW_COUNT() >= 0;";
@@ -14,7 +14,7 @@ pub(super) const SCRIPTING: Scripting = Scripting {
              PREPARE rowdrift_end FROM @rowdrift_end;\nEXECUTE rowdrift_end;\nROLLBACK;",
     from_nothing: " FROM DUAL",
     copies_subqueries: true,
-    can_encode,
+    can_store,
     // Variables take no privilege, unlike temporary tables.
     memory: Some(Memory {
         counted: |statements| {
@@ -47,8 +47,22 @@ pub(super) const SCRIPTING: Scripting = Scripting {
     )
 };
 
-fn can_encode(column: &Column, text: &str) -> bool {
-    match super::charset::of(column) {
+fn can_store(column: &Column, value: &Value) -> bool {
+    let text = match value {
+        Value::Instant(instant) if column.type_name == "timestamp" => {
+            return (Timestamp::new(1, 0)..Timestamp::new(1 << 31, 0)).contains(instant);
+        }
+        Value::Text(text) if column.kind.is_text() => text,
+        _ => return true,
+    };
+    let charset = super::charset::of(column);
+    // The text types count bytes.
+    let counts_utf8 =
+        column.type_name.ends_with("text") && charset.is_some_and(|it| it.starts_with("utf8"));
+    if counts_utf8 && column.longest().is_some_and(|it| text.len() as f64 > it) {
+        return false;
+    }
+    match charset {
         None | Some("utf8mb4" | "utf16" | "utf16le" | "utf32" | "gb18030" | "ascii") => true,
         // MySQL's is Windows-1252.
         Some("latin1") => {

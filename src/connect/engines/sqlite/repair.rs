@@ -48,8 +48,10 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
         "SELECT k.id || ' ' || c.name, c.name = {name}, p.name = {name}, 'main', c.name, k.\"from\", 'main', p.name, b.name \
          FROM {KEY_COLUMNS} AND {name} IN (c.name, p.name) ORDER BY 1, k.seq"
     );
+    // A full-text index would give an inserted row another rowid, by which applications join it.
     let triggers = format!(
-        "SELECT 'the trigger ' || name, sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = {name} COLLATE NOCASE"
+        "SELECT 'the trigger ' || name, sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = {name} COLLATE NOCASE \
+         UNION ALL SELECT 'the virtual table''s module', 'INSERT UPDATE DELETE' FROM pragma_table_list({name}) WHERE type = 'virtual'"
     );
     let (keys, triggers) = (asker.ask(&keys).await?, asker.ask(&triggers).await?);
     let own = format!("SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = {name}");

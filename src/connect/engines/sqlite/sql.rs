@@ -33,7 +33,8 @@ impl Dialect for Sqlite {
     fn literal(&self, column: &Column, value: &Value) -> Option<String> {
         Some(match (Stored::new(column, value), value) {
             (Some(Stored::Null), _) => "NULL".to_owned(),
-            (Some(Stored::Number(_)), Value::Float64(number)) => format!("{number:e}"),
+            // Older versions misread some floats in their shortest form.
+            (Some(Stored::Number(_)), Value::Float64(number)) => format!("{number:.17e}"),
             (Some(Stored::Number(digits)), _) => digits,
             (Some(Stored::NotFinite(word)), _) if word.ends_with("Infinity") => {
                 word.replace("Infinity", "9e999")
