@@ -21,8 +21,8 @@ pub(crate) struct RowLayout {
     pub update: Option<usize>,
     /// The same, if rows are left out or excused by it.
     pub age: Option<usize>,
-    /// Where the cells start as they are stored, unconverted.
-    pub stored: usize,
+    /// For each compared cell, the one that holds it as it is stored. Only a repair has them.
+    pub stored: Vec<usize>,
     pub whole_row_key: bool,
     /// No key can occur twice on this side.
     pub unique: Sides<bool>,
@@ -87,7 +87,7 @@ impl RowLayout {
             columns,
             update: None,
             age: None,
-            stored: 0,
+            stored: Vec::new(),
             whole_row_key,
             absent,
             added: pairs.added().map(str::to_owned).collect(),
@@ -187,25 +187,23 @@ impl RowLayout {
     /// For a repair, which finds rows by what the target stores, and writes what the source stores. If the source
     /// `can_print` its values, documents and numbers come as its own text.
     pub(crate) fn carry_stored_cells(&mut self, can_print: bool) {
-        let width = self.compared_width;
-        let is_respelt = |it: &Sides<Column>| {
-            can_print && (it.source.is_document() || it.iter().all(Column::keeps_any_scale))
-        };
-        let is_converted = |rule: &Rule| rule.conversions.iter().any(Option::is_some);
-        if self.rules[..width].iter().any(is_converted)
-            || self.columns[..width].iter().any(is_respelt)
-        {
-            self.stored = self.columns.len();
-            self.columns.extend_from_within(..width);
-            self.rules.extend_from_within(..width);
-            self.rules[self.stored..]
-                .iter_mut()
-                .for_each(|rule| rule.conversions = Sides::default());
-            for columns in self.columns[self.stored..]
-                .iter_mut()
-                .filter(|it| is_respelt(it))
-            {
+        for at in 0..self.compared_width {
+            let (mut columns, mut rule) = (self.columns[at].clone(), self.rules[at].clone());
+            let is_respelt = can_print
+                && (columns.source.is_document() || columns.iter().all(Column::keeps_any_scale));
+            if is_respelt {
                 columns.source.kind = ColumnType::TEXT;
+            }
+            if std::mem::take(&mut rule.conversions)
+                .iter()
+                .any(Option::is_some)
+                || is_respelt
+            {
+                self.stored.push(self.columns.len());
+                self.columns.push(columns);
+                self.rules.push(rule);
+            } else {
+                self.stored.push(at);
             }
         }
     }

@@ -299,7 +299,10 @@ impl<'a> Inquiry<'a> {
                 in_stretches: HashSet::new(),
             };
             Some(Stretch {
-                segment: (self.best_segment(&inside))
+                // Among changed rows, the others may be those that the fault could not show in.
+                segment: (group.kind != Kind::Changed)
+                    .then(|| self.best_segment(&inside))
+                    .flatten()
                     .filter(|it| it.leads.len() * 10 >= inside.leads.len() * 9),
                 ends: [first, last].map(<[Value]>::to_vec),
                 leads: inside.leads,

@@ -260,7 +260,9 @@ fn add_zone(clues: &mut [Clue<'_>], usual: &[&Value]) -> Option<()> {
     if groups.iter().any(Vec::is_empty) {
         return None;
     }
-    let (is_target, zone): (bool, Tz) = times::zone_of(&groups)?;
+    let (is_target, zone): (bool, Tz) = times::zone_of(&groups)
+        // Some zone on earth fits almost any batch that is an hour off.
+        .filter(|(_, zone)| second.is_some() || *zone == chrono_tz::Europe::London)?;
     for clue in clues {
         if instants(clue).is_some_and(|it| times::is_zoned(it, is_target, zone)) {
             clue.more.push(Sign::Zoned {

@@ -165,7 +165,10 @@ impl Column {
 
     /// Whether it holds JSON itself, and no list or struct that is only read as JSON.
     pub(crate) fn is_document(&self) -> bool {
-        self.type_name.to_lowercase().starts_with("json") && !self.type_name.ends_with(']')
+        let name = self.type_name.to_lowercase();
+        // MariaDB's is a text column with a check.
+        name.starts_with("json") && !name.ends_with(']')
+            || name == "longtext" && self.kind == ColumnType::Json
     }
 
     /// Whether it tells `10.00` from `10`.

@@ -1,7 +1,7 @@
 //! Whether a column keeps a value as it is given. One that it rounds stays wrong, and one that it refuses undoes the script.
 
 use super::target::Target;
-use crate::model::{Column, ColumnType, Value};
+use crate::model::{Column, ColumnType, Conversion, Value};
 
 /// `at` is the compared cell. What is not known to fail is left to the database.
 pub(super) fn keeps(target: &Target, at: usize, value: &Value) -> bool {
@@ -21,24 +21,26 @@ pub(super) fn keeps(target: &Target, at: usize, value: &Value) -> bool {
         }
         _ if column.loose || column.is_bit_string => true,
         _ if !(target.edits.script.can_store)(column, value) => false,
-        Value::Text(text)
-            if column.kind == (ColumnType::Text { padded: true })
-                && !rule.equal(value, &Value::Text(text.trim_end_matches(' ').into()))
-                && rule.conversions.source.is_none() =>
-        {
-            false
+        Value::Text(text) if column.is_document() => matches!(Value::json(text), Value::Json(_)),
+        Value::Bytes(bytes) => {
+            column.kind.is_text() || column.longest().is_none_or(|it| bytes.len() as f64 <= it)
+        }
+        Value::Text(text) if column.kind == (ColumnType::Text { padded: true }) => {
+            let read = |text: &str| {
+                Conversion::convert(rule.conversions.source.as_ref(), Value::Text(text.into()))
+            };
+            let kept = text.trim_end_matches(' ');
+            keeps_text(column, kept) && rule.equal(&read(text), &read(kept))
+        }
+        Value::Json(_) if column.style.is_set => true,
+        _ if column.kind.is_text() && column.style.unit.is_none() => {
+            keeps_text(column, &value.to_string())
         }
         Value::Instant(instant) => {
             digits.is_none_or(|it| !instant.is_finite() || instant.cut(it) == *instant)
         }
         Value::Time(nanos) => {
             digits.is_none_or(|it| nanos % 10_i64.pow(9 - u32::from(it.min(9))) == 0)
-        }
-        Value::Bytes(bytes) => {
-            column.kind.is_text() || column.longest().is_none_or(|it| bytes.len() as f64 <= it)
-        }
-        Value::Text(_) | Value::Int(_) | Value::Decimal(_) if column.kind.is_text() => {
-            keeps_text(column, &value.to_string())
         }
         Value::Float64(number) if column.kind == ColumnType::Float32 && number.is_finite() => {
             let narrow = *number as f32;
@@ -64,10 +66,6 @@ fn survives_as_number(text: &str) -> bool {
 }
 
 fn keeps_text(column: &Column, text: &str) -> bool {
-    let text = match column.kind {
-        ColumnType::Text { padded: true } => text.trim_end_matches(' '),
-        _ => text,
-    };
     // A catalog may escape a label's characters, or fail to show them.
     let is_plain = |spelt: &str| !spelt.contains(['\\', '?']) && !spelt.contains("''");
     match column.labels().filter(|_| is_plain(column.declaration())) {

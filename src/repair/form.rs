@@ -5,7 +5,7 @@ use chrono_tz::Tz;
 
 use super::target::Target;
 use crate::compare::RowLayout;
-use crate::connect::{Field, Scan, Selection};
+use crate::connect::{Field, Scan, Selection, TableInfo};
 use crate::diff::{Finding, Reader};
 use crate::model::{
     Column, ColumnType, Conversion, Error, Family, Normalization, Result, Rule, Sides, Timestamp,
@@ -25,13 +25,12 @@ const TRUTHS: [[&str; 2]; 7] = [
 
 /// Some stored values of a compared cell, if a step may write it and its type leaves the form open.
 pub(super) async fn examples(
-    reader: &Reader,
+    target: &Target<'_>,
     findings: &[Finding],
     at: usize,
 ) -> Result<Vec<Value>> {
     use ColumnType as Type;
-    let layout = &findings[0].plan.layout;
-    let column = &layout.columns[at].target;
+    let (layout, column) = (target.layout, target.column(at));
     let is_open = (column.kind.is_textual() || column.loose)
         && matches!(
             layout.rules[at].common,
@@ -40,24 +39,30 @@ pub(super) async fn examples(
     let is_written = (findings.iter().flat_map(|it| &it.mismatches)).any(|it| {
         it.rows.source.is_some() && (it.rows.target.is_none() || it.columns.contains(&at))
     });
-    let mut examples = Vec::new();
     // A warehouse bills each query.
-    if is_open && is_written && !reader.connector().is_warehouse() {
-        let scan = Scan::of(
-            (*reader.scan.table).clone(),
-            vec![Field::plain(column.clone())],
-        );
-        let reader = Reader::unestimated(reader.database.clone(), scan, reader.context.clone());
-        let selection = Selection {
-            limit: Some(EXAMPLES),
-            filled: true,
-            ..Selection::default()
-        };
-        let keep = |row| {
-            examples.extend(row);
-            Ok(())
-        };
-        reader.each_row(&selection, keep).await?;
+    if !is_open || !is_written || target.reader.connector().is_warehouse() {
+        return Ok(Vec::new());
+    }
+    let mut examples = some_values(target.reader, target.table.clone(), column.clone()).await?;
+    for reference in &target.ties.outgoing {
+        let mut pairs = reference.columns.iter().zip(&reference.parent_columns);
+        let own = pairs.find(|(own, _)| own.eq_ignore_ascii_case(&column.name));
+        if let Some((_, name)) = own.filter(|_| examples.is_empty()) {
+            let column = Column {
+                name: name.clone(),
+                ..column.clone()
+            };
+            let parent = TableInfo {
+                reference: target.edits.dotted(&reference.parent),
+                columns: vec![column.clone()],
+                stored_names: Vec::new(),
+                ..target.table.clone()
+            };
+            // The account may not read the parent.
+            examples = some_values(target.reader, parent, column)
+                .await
+                .unwrap_or_default();
+        }
     }
     // One that is no value of the type shows no form.
     let conversion = layout.rules[at].conversions.target.as_ref();
@@ -70,11 +75,28 @@ pub(super) async fn examples(
     Ok(examples)
 }
 
+async fn some_values(reader: &Reader, table: TableInfo, column: Column) -> Result<Vec<Value>> {
+    let scan = Scan::of(table, vec![Field::plain(column)]);
+    let reader = Reader::unestimated(reader.database.clone(), scan, reader.context.clone());
+    let selection = Selection {
+        limit: Some(EXAMPLES),
+        filled: true,
+        ..Selection::default()
+    };
+    let mut values = Vec::new();
+    let keep = |row| {
+        values.extend(row);
+        Ok(())
+    };
+    reader.each_row(&selection, keep).await?;
+    Ok(values)
+}
+
 /// A cell as it is compared, but without what a user's rule has taken from it.
 pub(super) fn compared(layout: &RowLayout, row: &[Value], at: usize) -> Value {
     let columns = &layout.columns[at];
     match &row[at] {
-        _ if is_edited(columns) => row[layout.stored + at].clone(),
+        _ if is_edited(columns) => row[layout.stored[at]].clone(),
         // Text that is compared with a binary column goes by its UTF-8, which is not how every column stores it.
         Value::Bytes(bytes)
             if layout.rules[at].common == ColumnType::Binary && columns.target.kind.is_text() =>
@@ -88,7 +110,7 @@ pub(super) fn compared(layout: &RowLayout, row: &[Value], at: usize) -> Value {
 /// A cell of the source as the target is to store it.
 pub(super) fn written(target: &Target, source: &[Value], at: usize) -> Result<Value> {
     let (layout, column, examples) = (target.layout, target.column(at), &target.examples[at]);
-    let (value, original) = (compared(layout, source, at), &source[layout.stored + at]);
+    let (value, original) = (compared(layout, source, at), &source[layout.stored[at]]);
     let unknown = || {
         Error::invalid(format!(
             "the form in which the target stores {} is not known",
@@ -152,19 +174,17 @@ fn as_text(value: &Value) -> Option<&str> {
 
 /// What two values have in common if they are written in one way.
 fn shape(value: &Value) -> String {
-    let shown = format!("{value:?}");
+    let shown = format!("{value:?}").replace('+', "-");
     shown.replace(|it: char| it.is_ascii_digit(), "9")
 }
 
 fn uuid_like(examples: &[&str], column: &Column, mut uuid: String) -> String {
-    let is_short = |it: &&str| !it.contains('-');
-    if examples
-        .first()
-        .map_or(column.declaration().contains("(32)"), is_short)
-    {
+    let most =
+        |test: fn(&str) -> bool| examples.iter().filter(|it| test(it)).count() * 2 > examples.len();
+    if most(|it| !it.contains('-')) || column.declaration().contains("(32)") {
         uuid.retain(|it| it != '-');
     }
-    match examples.iter().any(|it| it.contains(char::is_uppercase)) {
+    match most(|it| it.contains(char::is_uppercase)) {
         true => uuid.to_uppercase(),
         false => uuid,
     }
@@ -194,7 +214,10 @@ fn time_like(examples: &[&str], column: &Column, time: Timestamp) -> Option<Stri
         utc => (time, utc),
     };
     let mut text = reading.civil()?.date_time().replace(' ', separator);
-    for at in text.len()..SECONDS + examples.iter().map(|it| fraction(it)).min()? {
+    // Python leaves out a fraction of zero, and writes any other in full.
+    let widths = examples.iter().map(|it| fraction(it));
+    let width = widths.filter(|it| *it > 0 || text.len() == SECONDS).min();
+    for at in text.len()..SECONDS + width.unwrap_or(0) {
         text.push(if at == SECONDS { '.' } else { '0' });
     }
     Some(text + zone)

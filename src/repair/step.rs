@@ -65,7 +65,7 @@ pub(super) struct Drift<'a> {
     target: &'a Target<'a>,
     finding: &'a Finding,
     /// For each row that the target has under the key: its copies, and how many of them are right.
-    copies: HashMap<&'a [Value], [usize; 2]>,
+    copies: HashMap<Vec<&'a Value>, [usize; 2]>,
     /// The one row that the target has marked as deleted, where the source has one.
     deleted: Option<Row>,
 }
@@ -169,7 +169,7 @@ impl<'a> Drift<'a> {
             Act::Revive => Some(&target.filter.deleted),
             _ => target.own_filter(),
         }));
-        let [copies, right] = self.copies.get(cells).copied().unwrap_or_default();
+        let [copies, right] = self.copies.get(&cells).copied().unwrap_or_default();
         step.guards
             .extend((!rest.is_empty()).then(|| edits.all(&rest)));
         step.guards
@@ -454,6 +454,6 @@ impl<'a> Step<'a> {
 }
 
 /// A row's compared cells, unconverted.
-fn stored<'r>(layout: &RowLayout, row: &'r [Value]) -> &'r [Value] {
-    &row[layout.stored..layout.stored + layout.compared_width]
+fn stored<'r>(layout: &RowLayout, row: &'r [Value]) -> Vec<&'r Value> {
+    layout.stored.iter().map(|at| &row[*at]).collect()
 }

@@ -45,10 +45,6 @@ impl<'a> Target<'a> {
         // Nothing enforces the key that a warehouse declares.
         let is_enforced = |key: &Key| table.indexes.iter().any(|it| it.columns == key.columns);
         (structure.keys).retain(|key| !reader.connector().is_warehouse() || is_enforced(key));
-        let mut examples = Vec::new();
-        for at in 0..plan.layout.compared_width {
-            examples.push(form::examples(reader, findings, at).await?);
-        }
         let mut target = Self {
             name,
             layout: &plan.layout,
@@ -58,9 +54,13 @@ impl<'a> Target<'a> {
             structure,
             ties: sql.ties(&reader.context, table).await?,
             filter: Filter::default(),
-            examples,
+            examples: Vec::new(),
         };
         target.filter = Filter::of(&target).await;
+        for at in 0..plan.layout.compared_width {
+            let examples = form::examples(&target, findings, at).await?;
+            target.examples.push(examples);
+        }
         Ok(target)
     }
 

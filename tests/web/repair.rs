@@ -79,3 +79,17 @@ fn no_value_leaves_without_keep_values_or_with_a_mask() {
         assert!(!page.contains("Download the script"));
     }
 }
+
+#[test]
+fn without_a_key_a_row_that_was_edited_again_is_not_just_deleted() {
+    let site = Site::new();
+    let events = "create table events (who text, v int); insert into events values";
+    site.source.execute(&format!("{events} ('a', 2)"));
+    site.target.execute(&format!("{events} ('a', 1)"));
+    let pairs = [pair("events", "events", "keep_values: true")];
+    let daemon = site.configure(&pairs, "").start().after_runs(1);
+    let script = || send(&daemon, "POST", "/api/v1/pairs/events/repair", &[], "").body;
+    assert_contains(&script(), &["1 row to insert, 1 row to delete"]);
+    site.source.execute("update events set v = 3");
+    assert_contains(&script(), &["Repairs nothing", "half of an edit"]);
+}

@@ -33,13 +33,13 @@ pub(super) enum Sign {
     Wrapped(u8),
     Clamped(Limit),
     MadeTrue,
-    /// By so many nanoseconds.
-    Shifted(i128),
     /// One side shows the other's instants on the clock of a zone, by its name.
     Zoned {
         is_target: bool,
         zone: &'static str,
     },
+    /// By so many nanoseconds.
+    Shifted(i128),
     /// A time that was counted in a unit of 10 to this power times its own.
     Miscounted(i8),
     Scaled(Number),

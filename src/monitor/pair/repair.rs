@@ -55,8 +55,10 @@ impl PairMonitor {
             for keys in keys.chunks(KEYS_AT_ONCE) {
                 for (key, rows) in keys.iter().zip(lookups.rows_of(keys).await?) {
                     let finding = lookout.finding(key.clone(), rows);
-                    if !finding.mismatches.is_empty() {
-                        repair.add(name, finding);
+                    match finding.mismatches.is_empty() {
+                        // Without a key, it may have become a row that the ledger does not know.
+                        true => repair.note_unsettled(name),
+                        false => repair.add(name, finding),
                     }
                 }
             }

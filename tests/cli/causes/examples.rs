@@ -1,6 +1,6 @@
 //! Causes in tables that are written out, and where they are shown.
 
-use rowdrift::Report;
+use rowdrift::{CauseKind, Report};
 
 use super::{assert_causes, diagnosed};
 use crate::common::{Engine, assert_holds};
@@ -68,6 +68,18 @@ fn a_fault_that_hit_every_row_which_could_show_it_has_no_place() {
         .execute("update orders set seen_at = datetime('2022-12-31 12:00', id || ' days')");
     let shifted = "is 1 h later in the target, as the clocks of Europe/London";
     assert_causes(&london.diagnosed(""), &[("time_shift", 217, shifted)]);
+}
+
+#[test]
+fn a_batch_is_no_tenant_for_sparing_the_rows_without_a_value() {
+    let kinds = "update orders set tenant = 'kind-' || (id * id % 1009 % 2), note = iif(id * id % 1009 % 2, note, null)";
+    let shop = shop(
+        2_000,
+        &format!("{kinds}; update orders set note = upper(note) where id between 500 and 900"),
+    );
+    shop.source.execute(kinds);
+    let kinds = Vec::from_iter(shop.diagnosed("").causes.iter().map(|it| it.kind));
+    assert_eq!(kinds, [CauseKind::Case, CauseKind::KeyRange]);
 }
 
 #[test]

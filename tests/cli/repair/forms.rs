@@ -98,7 +98,7 @@ fn within_sqlite_a_value_is_copied_unless_the_target_has_another_form() {
         (first, "select 1", "1704164645000,t"),
         (
             second,
-            "insert into orders values (3, '2020-01-01T00:00:00+01:00', 't')",
+            "insert into orders values (3, '2020-01-01T00:00:00-05:00', 't')",
             "2024-01-02T11:00:00+02:00,f",
         ),
         (
@@ -166,6 +166,20 @@ fn a_value_beyond_an_engine_s_own_limit_is_left_out_alone() {
             "repeat('é', 40000)",
         ),
         (Engine::Mysql, "char(5)", "'a'::text", "'b '"),
+        (Engine::Postgres, "char(5)", "'a    '::text", "'b '"),
+        (
+            Engine::Postgres,
+            "varchar(19)",
+            "null::timestamp",
+            "'2024-01-01'",
+        ),
+        (Engine::Postgres, "jsonb", "'{}'::text", "'{oops'"),
+        (
+            Engine::Postgres,
+            "jsonb",
+            r#"'"\\u0000"'::json"#,
+            r#"'"\u0000"'"#,
+        ),
         (
             Engine::Sqlite,
             "decimal(30,10)",
@@ -181,6 +195,62 @@ fn a_value_beyond_an_engine_s_own_limit_is_left_out_alone() {
         script.says(&["1 row left out (id=2)", "cannot hold the value"]);
         assert_eq!(rows(&shop.target, "select id from orders"), "1");
     }
+}
+
+#[test]
+#[ignore = "needs scripts/test-servers"]
+fn a_document_in_mysql_is_copied_as_it_is_stored() {
+    let source = r#"insert into orders values (1, '{"z": 1.0, "a": 2}')"#;
+    let shop = shop(
+        Engine::Mysql,
+        "create table orders (id int primary key, a json)",
+        source,
+        "select 1",
+    );
+    Script::for_orders(&shop, &[]).apply(&shop.target);
+    let read = "select hex(cast(a as char)) from orders";
+    assert_eq!(rows(&shop.target, read), rows(&shop.source, read));
+}
+
+#[test]
+#[ignore = "needs scripts/test-servers"]
+fn an_empty_foreign_key_takes_its_parent_s_form() {
+    let id = "a0eebc999c0b4ef8bb6d6bb9bd380a11";
+    let source = format!(
+        "create table orders (id int primary key, buyer uuid); insert into orders values (1, '{id}')"
+    );
+    for (engine, column, parent) in [
+        (Engine::Sqlite, "blob", format!("x'{id}'")),
+        (Engine::Sqlite, "text", format!("'{id}'")),
+        (Engine::Mysql, "varchar(36)", format!("'{id}'")),
+    ] {
+        let target = format!(
+            "create table buyers (code {column} primary key); insert into buyers values ({parent});
+             create table orders (id int primary key, buyer {column}, foreign key (buyer) references buyers (code))"
+        );
+        let (shop, _) = repaired(&source, (engine, &target));
+        assert_eq!(
+            rows(
+                &shop.target,
+                "select id from orders join buyers on buyer = code"
+            ),
+            "1"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/test-servers"]
+fn one_document_does_not_double_a_wide_table_s_columns() {
+    let columns = String::from_iter((0..900).map(|at| format!(", c{at} int")));
+    let both = format!("create table orders (id int primary key, a jsonb{columns})");
+    let shop = shop(
+        Engine::Postgres,
+        &both,
+        "insert into orders (id, a) values (1, '{}')",
+        "select 1",
+    );
+    assert_eq!(Script::for_orders(&shop, &[]).apply(&shop.target), [1, 0]);
 }
 
 #[test]

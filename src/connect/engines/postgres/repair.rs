@@ -3,7 +3,7 @@
 use super::sql::{quote, text};
 use crate::connect::sql::{Asker, Memory, Scripting, list};
 use crate::connect::{Syntax, TableInfo, Ties};
-use crate::model::Result;
+use crate::model::{Result, Value};
 
 /// Bits of `tgtype`. A row that moves to another partition is deleted and inserted.
 const ON_INSERT_OR_DELETE: u8 = 4 | 8;
@@ -11,6 +11,10 @@ const ON_INSERT_OR_DELETE: u8 = 4 | 8;
 pub(super) const SCRIPTING: Scripting = Scripting {
     insert_option: " OVERRIDING SYSTEM VALUE",
     from_nothing: "",
+    can_store: |column, value| {
+        let has_nul = |document: &str| document.replace(r"\\", "").contains(r"\u0000");
+        !matches!(value, Value::Json(it) if column.type_name == "jsonb" && has_nul(it))
+    },
     memory: Some(Memory::in_tables(counted)),
     advance,
     preamble,
