@@ -40,8 +40,8 @@ pub(crate) use side::SideOptions;
 pub(crate) use sink::{Batch, RowSink};
 pub(crate) use sql::{Cell, Edits, Grade, Memory, SqlConnector, Trial};
 pub(crate) use structure::{
-    Counter, Deferral, ForeignKey, Key, Partition, Position, Reference, Structure, Term, Terms,
-    Ties,
+    Counter, Deferral, ForeignKey, Grammar, Key, Partition, Position, Reference, Structure, Term,
+    Terms, Ties,
 };
 
 use address::Address;
@@ -51,4 +51,3 @@ use connector::Storage;
 use database::ConnectionSettings;
 use engine::UrlForm;
 use retry::Backoff;
-use structure::Syntax;

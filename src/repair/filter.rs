@@ -41,7 +41,7 @@ impl Filter {
         let (mut filter, edits) = (Self::default(), target.edits);
         let parts = target
             .own_filter()
-            .map(|sql| Terms::conjuncts(sql, target.table));
+            .map(|sql| Terms::conjuncts(sql, edits.script.grammar, target.table));
         let (mut marks, mut others) = (Vec::new(), Vec::new());
         for part in parts.iter().flatten() {
             let columns =
@@ -58,7 +58,7 @@ impl Filter {
             for at in columns {
                 let column = &target.table.columns[at];
                 match part
-                    .pinned_value()
+                    .pinned_value(edits.script.grammar)
                     .filter(|_| Meaning::of(column).is_none())
                 {
                     _ if target.compared(column).is_some() => {}

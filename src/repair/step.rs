@@ -177,7 +177,8 @@ impl<'a> Drift<'a> {
         step.place = edits.all(&place);
         step.has_twins = copies > 1;
         let shared = target.reader.scan.shared_filter.iter();
-        let parts = shared.flat_map(|sql| Terms::conjuncts(sql, target.table));
+        let parts =
+            shared.flat_map(|sql| Terms::conjuncts(sql, edits.script.grammar, target.table));
         // Rows are paired by their compared cells alone. That does not matter if all of them go.
         if !is_alone {
             let filtered = Vec::from_iter(parts.flat_map(|it| it.columns()));

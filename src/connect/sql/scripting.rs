@@ -1,11 +1,12 @@
 //! What differs between engines in a script of edits.
 
-use crate::connect::{TableInfo, Ties};
+use crate::connect::{Grammar, TableInfo, Ties};
 use crate::model::{Column, Value};
 
 /// The engine's own words in a script. Whole statements end in a semicolon.
 #[derive(Clone, Copy)]
 pub(crate) struct Scripting {
+    pub grammar: Grammar,
     /// Session settings and a transaction, which are empty if the engine has none.
     pub begin: &'static str,
     pub commit: &'static str,
@@ -51,6 +52,7 @@ impl Scripting {
     /// For an engine whose scripts are bare statements.
     pub(crate) const fn plain(begin: &'static str) -> Self {
         Self {
+            grammar: Grammar::Standard,
             begin,
             commit: if begin.is_empty() { "" } else { "COMMIT;" },
             on_failure: "",

@@ -19,7 +19,7 @@ use tokens::{Kind, Token, bracketed, dotted, listed, tokens};
 pub(crate) use term::Term;
 pub(crate) use terms::Terms;
 pub(crate) use ties::{Reference, Ties};
-pub(super) use tokens::Syntax;
+pub(crate) use tokens::Grammar;
 
 /// The words at which a column's default ends.
 const CLAUSES: &str = "not null primary unique check references constraint collate on comment generated auto_increment invisible";
@@ -136,10 +136,10 @@ impl Structure {
     }
 
     /// Reads any number of `CREATE TABLE` and `CREATE INDEX` statements about one table.
-    pub(super) fn parse(statements: &[&str], syntax: Syntax, table: &TableInfo) -> Self {
+    pub(super) fn parse(statements: &[&str], grammar: Grammar, table: &TableInfo) -> Self {
         let mut structure = Self::default();
         for statement in statements {
-            let tokens = tokens(statement, syntax);
+            let tokens = tokens(statement, grammar);
             let (inside, after) = bracketed(&tokens);
             let caseless = listed(inside).filter(|part| part.iter().any(|it| it.is("nocase")));
             structure
@@ -165,10 +165,10 @@ impl Structure {
                 structure.is_volatile |= has_engine("memory blackhole");
                 structure.lacks_rollback |= has_engine("memory myisam mrg_myisam aria archive csv");
                 structure.add_partitions(after);
-                listed(inside).for_each(|element| structure.add(element, syntax, table));
+                listed(inside).for_each(|element| structure.add(element, grammar, table));
             }
         }
-        let row_ids = (table.columns.iter()).filter(|it| syntax == Syntax::Sqlite && !it.loose);
+        let row_ids = (table.columns.iter()).filter(|it| grammar == Grammar::Sqlite && !it.loose);
         structure.counters.extend(row_ids.map(|it| Counter {
             column: it.name.clone(),
             sequence: None,
@@ -178,9 +178,9 @@ impl Structure {
     }
 
     /// Takes in a column's definition, or a constraint of the table.
-    fn add(&mut self, element: &[Token], syntax: Syntax, table: &TableInfo) {
+    fn add(&mut self, element: &[Token], grammar: Grammar, table: &TableInfo) {
         let first = &element[0];
-        if syntax == Syntax::MySql && first.is("key fulltext spatial vector") {
+        if grammar == Grammar::MySql && first.is("key fulltext spatial vector") {
             return self.keys.push(Key::on(bracketed(element).0, table));
         }
         let is_constraint = first.is("constraint primary unique foreign check")
@@ -209,12 +209,12 @@ impl Structure {
                     ..key()
                 }),
                 "references" => {
-                    (self.foreign_keys).push(ForeignKey::new(key().columns, rest, syntax, table))
+                    (self.foreign_keys).push(ForeignKey::new(key().columns, rest, grammar, table))
                 }
                 "check" => self.checks.push(Terms::of(bracketed(rest).0, table)),
                 "exclude" => self.checks.push(Terms::of(&element[at..], table)),
                 "auto_increment" | "autoincrement" => self.add_counter(own.clone(), None),
-                "update" if syntax == Syntax::MySql => self.stamped.extend(own.clone()),
+                "update" if grammar == Grammar::MySql => self.stamped.extend(own.clone()),
                 "default" if own.is_some() && !element[at - 1].is("set") => {
                     let ends = |it: &Token| is_outer(it) && it.is(CLAUSES);
                     let value = &rest[..rest.iter().position(ends).unwrap_or(rest.len())];
@@ -275,7 +275,7 @@ impl Structure {
         match &bare[..] {
             _ if value.is_empty() || terms.value.is("null") => {}
             [_, name] if is_number && terms.value.is("nextval") && name.kind == Kind::Text => {
-                let name = dotted(&tokens(&name.text, Syntax::Standard));
+                let name = dotted(&tokens(&name.text, Grammar::Standard));
                 self.add_counter(Some(column), Some(name));
             }
             [_, name @ ..] if is_number && terms.value.is("nextval") => {
@@ -365,7 +365,7 @@ fn without_order<'t, 'a>(mut part: &'t [Token<'a>]) -> &'t [Token<'a>] {
 
 impl ForeignKey {
     /// `rest` is what follows `REFERENCES`.
-    fn new(columns: Vec<String>, rest: &[Token], syntax: Syntax, table: &TableInfo) -> Self {
+    fn new(columns: Vec<String>, rest: &[Token], grammar: Grammar, table: &TableInfo) -> Self {
         let mut name = dotted(rest);
         let named = rest.get(2 * name.len().max(1) - 1).filter(|it| it.is("("));
         let parent_columns = named.into_iter().flat_map(|_| listed(bracketed(rest).0));
@@ -398,7 +398,7 @@ impl ForeignKey {
             .any(|it| it[0].is("match") && it[1].is("full"));
         Self {
             // MySQL and SQLite take the words, and ignore them.
-            matches_fully: says_full && columns.len() > 1 && syntax == Syntax::Standard,
+            matches_fully: says_full && columns.len() > 1 && grammar == Grammar::Standard,
             columns,
             parent: [name.pop().unwrap_or_else(|| table.place[0].clone()), parent],
             parent_columns: parent_columns.map(|part| part[0].text.clone()).collect(),

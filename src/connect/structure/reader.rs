@@ -2,12 +2,12 @@
 
 use super::term::{Sort, Term};
 use super::terms::column;
-use super::tokens::{Kind, Syntax, Token, dotted};
+use super::tokens::{Grammar, Kind, Token, dotted};
 use crate::connect::TableInfo;
 
 /// Deeper parts are compared as they are written.
 const DEEPEST: usize = 100;
-const SEPARATORS: &str = ", from for as both when then else asc desc";
+const SEPARATORS: &str = ", from for as both when then else";
 const COMPARISONS: &str = "= == <> != < > <= >= <=> is in between like glob regexp rlike";
 
 /// Operators by how tightly they bind, the loosest first. The empty entry stands for all other signs.
@@ -41,7 +41,7 @@ pub(super) fn read(tokens: &[Token], table: &TableInfo) -> Term {
 
 fn rank(token: &Token) -> usize {
     match RANKS.iter().position(|it| token.is(it)) {
-        _ if token.syntax == Syntax::Sqlite && token.is("| &") => OTHER_SIGN,
+        _ if token.grammar == Grammar::Sqlite && token.is("| &") => OTHER_SIGN,
         Some(rank) => rank,
         None if token.kind == Kind::Sign && !token.is(":: ( [") => OTHER_SIGN,
         None => TIGHTEST,
@@ -98,6 +98,7 @@ impl<'a> Reader<'a> {
             };
             left = match rank(next) {
                 _ if left.height > DEEPEST => Term::plain("", vec![left, self.as_written()]),
+                TIGHTEST if self.take("asc desc") => left,
                 TIGHTEST if self.take("::") => self.cast(left),
                 TIGHTEST => Term::plain("", vec![left, self.operand()]),
                 _ => {
@@ -131,9 +132,13 @@ impl<'a> Reader<'a> {
             _ => {
                 let args = vec![left, self.expression(tighter)];
                 let drops_remainder = name == "/"
-                    && matches!(operator.syntax, Syntax::Standard | Syntax::Sqlite)
+                    && matches!(operator.grammar, Grammar::Standard | Grammar::Sqlite)
                     && args.iter().all(|it| it.sort != Sort::Fraction);
-                Term::call(if drops_remainder { "div" } else { &name }, args)
+                match name.as_str() {
+                    _ if drops_remainder => Term::call("div", args),
+                    "^" if operator.grammar == Grammar::MySql => Term::call("#", args),
+                    _ => Term::call(&name, args),
+                }
             }
         }
     }
@@ -204,6 +209,8 @@ impl<'a> Reader<'a> {
             (_, Some(column)) if !token.is("null true false") => {
                 Term::column(&column.name, column.kind)
             }
+            // SQLite and MySQL take it for a text.
+            (Kind::QuotedName, _) => Term::text(&token.text),
             _ => Term::call(&token.text.to_lowercase(), Vec::new()),
         }
     }

@@ -139,8 +139,11 @@ impl Term {
         Self::new(Role::Column, name, Vec::new(), Sort::of(kind))
     }
 
-    /// In its shortest form.
+    /// In its shortest form. A boolean is one too.
     pub(super) fn number(digits: &str) -> Self {
+        if is_among(digits, "t true f false") {
+            return Self::truth(digits.starts_with('t'));
+        }
         let number = Value::spelt_number(digits).and_then(|it| it.to_big());
         let name = number.map_or(digits.to_owned(), |it| it.to_plain_string());
         let sort = match digits.contains(['.', 'e', 'E']) {
@@ -150,11 +153,15 @@ impl Term {
         Self::new(Role::Constant, &name, Vec::new(), sort)
     }
 
-    /// A time is without the zeros that PostgreSQL adds.
-    pub(super) fn text(text: &str) -> Self {
-        let text = text.trim_end_matches("+00").trim_end_matches(" 00:00:00");
-        let is_time = text.matches(':').count() == 2;
-        let text = text.strip_suffix(":00").filter(|_| is_time).unwrap_or(text);
+    /// A time is without the zeros that an engine adds.
+    pub(super) fn text(mut text: &str) -> Self {
+        if text.matches(':').count() == 2 {
+            text = text.strip_suffix("+00").unwrap_or(text);
+            if text.contains('.') {
+                text = text.trim_end_matches('0').trim_end_matches('.');
+            }
+            text = (text.strip_suffix(" 00:00:00").or(text.strip_suffix(":00"))).unwrap_or(text);
+        }
         Self::new(Role::Constant, text, Vec::new(), Sort::Text)
     }
 
@@ -167,6 +174,7 @@ impl Term {
     pub(super) fn plain(name: &str, args: Vec<Self>) -> Self {
         let sort = match name {
             _ if is_among(name, CONDITIONS) => Sort::Truth,
+            "coalesce" if args.first().is_some_and(|it| it.sort == Sort::Truth) => Sort::Truth,
             _ if is_among(name, SORT_KEEPERS) => Sort::common(&args),
             _ if is_among(name, TEXT_MAKERS) => Sort::Text,
             "case" => Sort::common(args.chunks(2).filter_map(<[_]>::last)),
@@ -217,6 +225,7 @@ impl Term {
                 ..Self::number(format!("-{}", only.name).trim_start_matches("--"))
             },
             ("+" | "", [only]) => only.clone(),
+            ("instr" | "strpos", [text, part]) => of("position", part, text),
             ("extract", [field, time]) => Self::plain(&field.name, vec![time.clone()]),
             ("date", [time]) => time.clone().cast("date", ""),
             ("current_date" | "curdate", []) => Self::plain("now", args).cast("date", ""),
@@ -255,7 +264,7 @@ impl Term {
 
     /// `'1.0'` is a number only beside one.
     fn facing(&self, other: &Self) -> Self {
-        match self.role == Role::Constant && other.sort.is_number() {
+        match self.role == Role::Constant && (other.sort.is_number() || other.sort == Sort::Truth) {
             true => Self::number(&self.name),
             false => self.clone(),
         }
@@ -388,6 +397,26 @@ impl Term {
     /// Whether it only offers values that something must equal.
     pub(crate) fn is_a_list(&self) -> bool {
         self.under("or").iter().all(|it| it.is("= is"))
+    }
+
+    /// Whether all that it says is that a value is JSON, or NULL.
+    pub(crate) fn demands_json(&self) -> bool {
+        let says = |it: &Self, test, at: usize, name| {
+            it.is(test) && it.args.get(at).is_some_and(|it| it.is(name))
+        };
+        let is_json = |it: &Self| says(it, "=", 0, "json_valid");
+        let choices = self.under("or");
+        choices.iter().any(is_json)
+            && choices
+                .iter()
+                .all(|it| is_json(it) || says(it, "is", 1, "null"))
+    }
+
+    /// Whether it is known to be NULL only if one of its columns is.
+    pub(crate) fn makes_no_null(&self) -> bool {
+        const TOTAL: &str = " || + - * abs coalesce collate lower upper trim left md5 sha256 digest unaccent date_trunc";
+        self.walk()
+            .all(|it| it.args.is_empty() || it.is(TOTAL) || it.name.starts_with("::"))
     }
 
     /// The same text for any two terms that say the same, if `rename` gives their columns the same names.

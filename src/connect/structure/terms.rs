@@ -2,7 +2,7 @@
 
 use super::reader::read;
 use super::term::Term;
-use super::tokens::{Kind, Syntax, Token, tokens, written};
+use super::tokens::{Grammar, Kind, Token, bracketed, tokens, written};
 use crate::connect::TableInfo;
 
 #[derive(Clone, Debug)]
@@ -24,17 +24,28 @@ impl Terms {
     }
 
     /// The parts of a user's condition that must all hold.
-    pub(crate) fn conjuncts(sql: &str, table: &TableInfo) -> Vec<Self> {
-        let tokens = tokens(sql, Syntax::Standard);
-        let is_outer = |it: &Token, words| it.depth == 0 && it.is(words);
-        let is_whole = tokens.iter().any(|it| is_outer(it, "or xor || between"));
-        let parts = tokens.split(|it| !is_whole && is_outer(it, "and"));
-        parts.map(|part| Self::of(part, table)).collect()
+    pub(crate) fn conjuncts(sql: &str, grammar: Grammar, table: &TableInfo) -> Vec<Self> {
+        let tokens = tokens(sql, grammar);
+        let (mut open, mut parts) = (vec![&tokens[..]], Vec::new());
+        while let Some(part) = open.pop() {
+            let is_outer = |it: &Token, words| it.depth == part[0].depth && it.is(words);
+            let has = |words| part.iter().any(|it| is_outer(it, words));
+            match bracketed(part) {
+                (inside @ [first, ..], []) if part[0].is("(") && !first.is("select with") => {
+                    open.push(inside)
+                }
+                _ if has("and") && !has("or xor || between") => {
+                    open.extend(part.rsplit(|it| is_outer(it, "and")));
+                }
+                _ => parts.push(Self::of(part, table)),
+            }
+        }
+        parts
     }
 
     /// The SQL of the constant, if it says no more than that a column equals one.
-    pub(crate) fn pinned_value(&self) -> Option<&str> {
-        match &tokens(&self.sql, Syntax::Standard)[..] {
+    pub(crate) fn pinned_value(&self, grammar: Grammar) -> Option<&str> {
+        match &tokens(&self.sql, grammar)[..] {
             [_, sign, value] if sign.is("=") && matches!(value.kind, Kind::Number | Kind::Text) => {
                 Some(written(std::slice::from_ref(value)))
             }

@@ -1,6 +1,6 @@
 //! What else a write to a table touches: foreign keys in both directions, and triggers.
 
-use super::tokens::{Syntax, bracketed, listed, tokens};
+use super::tokens::{Grammar, bracketed, listed, tokens};
 use crate::connect::sql::TextRow;
 
 #[derive(Debug, Default)]
@@ -50,7 +50,7 @@ impl Ties {
         keys: &[TextRow],
         triggers: &[TextRow],
         tables: &[TextRow],
-        syntax: Syntax,
+        grammar: Grammar,
     ) -> Self {
         let mut ties = Self::default();
         for rows in keys.chunk_by(|a, b| a.text(0) == b.text(0)) {
@@ -66,7 +66,7 @@ impl Ties {
             (ties.incoming).extend(rows[0].is_true(2).then_some(reference));
         }
         for row in triggers {
-            let tokens = tokens(row.text(1), syntax);
+            let tokens = tokens(row.text(1), grammar);
             let head = tokens.split(|it| it.is("on")).next().unwrap_or_default();
             let events = head.iter().filter(|it| it.is("insert update delete"));
             let update_of = (head.windows(2)).position(|it| it[0].is("update") && it[1].is("of"));
@@ -78,7 +78,7 @@ impl Ties {
             });
         }
         for row in tables {
-            let tokens = tokens(row.text(0), syntax);
+            let tokens = tokens(row.text(0), grammar);
             for column in listed(bracketed(&tokens).0) {
                 if let Some(at) = column.iter().position(|it| it.is("as")) {
                     let words = column[at..].iter().map(|it| it.text.to_lowercase());

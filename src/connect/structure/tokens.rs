@@ -2,7 +2,7 @@
 
 /// How an engine writes SQL.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::connect) enum Syntax {
+pub(crate) enum Grammar {
     Standard,
     /// Its `/` keeps the remainder of two integers, as MySQL's does.
     DuckDb,
@@ -28,7 +28,7 @@ pub(super) struct Token<'a> {
     pub text: String,
     /// A bracket is as deep as what is outside it. So are `CASE` and its `END`.
     pub depth: usize,
-    pub syntax: Syntax,
+    pub grammar: Grammar,
     /// The SQL from the token's start on, and the token's length there.
     place: (&'a str, usize),
 }
@@ -41,7 +41,7 @@ impl Token<'_> {
     }
 }
 
-pub(super) fn tokens(mut sql: &str, syntax: Syntax) -> Vec<Token<'_>> {
+pub(super) fn tokens(mut sql: &str, grammar: Grammar) -> Vec<Token<'_>> {
     let (mut tokens, mut depth) = (Vec::new(), 0_usize);
     let mut open_cases = 0_usize;
     let is_word = |c: char| c.is_alphanumeric() || "_$".contains(c) || !c.is_ascii();
@@ -54,19 +54,32 @@ pub(super) fn tokens(mut sql: &str, syntax: Syntax) -> Vec<Token<'_>> {
             .starts_with(|c: char| c.is_ascii_digit());
         let (kind, length, text) = match first {
             _ if first.is_whitespace() => (None, first.len_utf8(), None),
-            '/' if syntax == Syntax::MySql && sql.starts_with("/*!") => (None, 3, None),
+            '/' if grammar == Grammar::MySql && sql.starts_with("/*!") => (None, 3, None),
             '/' if sql.starts_with("/*") => (None, up_to("*/"), None),
-            '-' if syntax != Syntax::MySql && sql.starts_with("--") => (None, up_to("\n"), None),
-            '\'' | '"' | '`' | '[' if first != '[' || syntax == Syntax::Sqlite => {
+            '-' if sql.starts_with(if grammar == Grammar::MySql {
+                "-- "
+            } else {
+                "--"
+            }) =>
+            {
+                (None, up_to("\n"), None)
+            }
+            '#' if grammar == Grammar::MySql => (None, up_to("\n"), None),
+            '\'' | '"' | '`' | '[' if first != '[' || grammar == Grammar::Sqlite => {
                 let kind = if first == '\'' {
                     Kind::Text
                 } else {
                     Kind::QuotedName
                 };
-                let (length, text) = quoted(sql, first, syntax == Syntax::MySql && first == '\'');
+                let (length, text) = quoted(sql, first, grammar == Grammar::MySql && first == '\'');
                 (Some(kind), length, Some(text))
             }
-            _ if is_number => (Some(Kind::Number), span(&|c| is_word(c) || c == '.'), None),
+            '$' if grammar == Grammar::Standard
+                && let Some((length, text)) = dollar_quoted(sql) =>
+            {
+                (Some(Kind::Text), length, Some(text.to_owned()))
+            }
+            _ if is_number => (Some(Kind::Number), number_length(sql), None),
             _ if is_word(first) => (Some(Kind::Word), span(&is_word), None),
             ':' => (Some(Kind::Sign), span(&|c| c == ':'), None),
             '-' if sql.starts_with("->") => (
@@ -91,7 +104,7 @@ pub(super) fn tokens(mut sql: &str, syntax: Syntax) -> Vec<Token<'_>> {
                 kind,
                 text: text.unwrap_or_else(|| sql[..length].to_owned()),
                 depth,
-                syntax,
+                grammar,
                 place: (sql, length),
             });
             depth += usize::from(is_sign("([") || is_case);
@@ -101,13 +114,34 @@ pub(super) fn tokens(mut sql: &str, syntax: Syntax) -> Vec<Token<'_>> {
     tokens
 }
 
+fn number_length(sql: &str) -> usize {
+    let mut pairs = sql.bytes().zip(sql.bytes().skip(1));
+    let end = pairs.position(|pair| match pair {
+        (b'e' | b'E', b'+' | b'-') => false,
+        (_, next) => !next.is_ascii_alphanumeric() && !b"._".contains(&next),
+    });
+    end.map_or(sql.len(), |at| at + 1)
+}
+
+/// The length of PostgreSQL's `$tag$text$tag$`, and the text.
+fn dollar_quoted(sql: &str) -> Option<(usize, &str)> {
+    let tag = &sql[..sql[1..].find('$')? + 2];
+    let (text, _) = sql[tag.len()..].split_once(tag)?;
+    Some((text.len() + 2 * tag.len(), text))
+}
+
 /// The length of what starts with the quote `open`, and the text in it.
 fn quoted(sql: &str, open: char, has_escapes: bool) -> (usize, String) {
     let close = if open == '[' { ']' } else { open };
     let (mut rest, mut text) = (sql[1..].chars(), String::new());
     while let Some(c) = rest.next() {
         match c {
-            '\\' if has_escapes => text.extend(rest.next()),
+            '\\' if has_escapes => text.extend(rest.next().map(|it| match it {
+                'n' => '\n',
+                'r' => '\r',
+                't' => '\t',
+                _ => it,
+            })),
             _ if c != close => text.push(c),
             _ if rest.as_str().starts_with(open) && open == close => text.extend(rest.next()),
             _ => break,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Syntax, digests, known};
 use crate::connect::sql::{Clauses, Dialect, Functions, KeyForm, Operand, Scripting, Stored};
-use crate::connect::{Field, Hashing, Scan, TableInfo};
+use crate::connect::{Field, Grammar, Hashing, Scan, TableInfo};
 use crate::model::{Column, ColumnType, Timestamp, Value};
 
 /// `None` if no value of the column's type is equal to `value`.
@@ -194,7 +194,15 @@ impl Dialect for Warehouse {
     }
 
     fn scripting(&self) -> Option<Scripting> {
-        self.0.begin_edits().map(Scripting::plain)
+        let escapes = self.0.text(r"\").contains(r"\\");
+        Some(Scripting {
+            grammar: if escapes {
+                Grammar::MySql
+            } else {
+                Grammar::Standard
+            },
+            ..Scripting::plain(self.0.begin_edits()?)
+        })
     }
 
     fn one_row_where(&self, table: &TableInfo, condition: &str) -> Option<String> {

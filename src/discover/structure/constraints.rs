@@ -31,7 +31,7 @@ impl Tables<'_> {
             });
             let kept = alike.min_by_key(|other| {
                 (
-                    !self.ignores_case(Side::Target, other),
+                    !self.is_as_caseless(key, other),
                     other.deferral < key.deferral,
                 )
             });
@@ -43,11 +43,7 @@ impl Tables<'_> {
                     None
                 }
                 None => Some(flaw(kind, format!("the target lacks {name}"))),
-                Some(other)
-                    if key.is_unique
-                        && self.ignores_case(Side::Source, key)
-                        && !self.ignores_case(Side::Target, other) =>
-                {
+                Some(other) if key.is_unique && !self.is_as_caseless(key, other) => {
                     // MySQL ignores case unless it is told not to, so between engines this is no sign of a fault.
                     let kind = if self.layout.same_engine {
                         kind
@@ -82,13 +78,13 @@ impl Tables<'_> {
             }),
         };
         let is_on_the_same = match (&key.expressions, &other.expressions) {
-            (None, _) => true,
+            (None, theirs) => theirs.as_ref().is_none_or(|it| it.value.makes_no_null()),
             (Some(own), Some(theirs)) => {
                 self.worded(Side::Source, &own.value) == self.worded(Side::Target, &theirs.value)
             }
             (Some(own), None) => {
                 (own.value.walk()).all(|it| it.as_column().is_some() || it.is("") || folds_case(it))
-                    && self.ignores_case(Side::Target, other)
+                    && self.is_as_caseless(key, other)
             }
         };
         let forbids_null = columns.iter().all(|it| self.is_required(Side::Target, it));
@@ -102,25 +98,27 @@ impl Tables<'_> {
             && (forbids_null || !key.is_primary && (other.has_one_null || !key.has_one_null))
     }
 
-    fn ignores_case(&self, side: Side, key: &Key) -> bool {
-        let mut columns = key
+    /// Whether the target's key ignores case in each column in which the source's does.
+    fn is_as_caseless(&self, key: &Key, other: &Key) -> bool {
+        let caseless = key
             .columns
             .iter()
-            .filter_map(|name| self.described[side].column(name));
-        key.columns
-            .iter()
-            .any(|it| self.declared[side].caseless.contains(it))
-            || key
-                .expressions
-                .iter()
-                .flat_map(|it| it.value.walk())
-                .any(folds_case)
-            || columns.any(|it| {
+            .filter(|it| self.ignores_case(Side::Source, key, it));
+        let names = self
+            .in_target(&Vec::from_iter(caseless.cloned()))
+            .unwrap_or_default();
+        (names.iter())
+            .all(|it| !other.columns.contains(it) || self.ignores_case(Side::Target, other, it))
+    }
+
+    fn ignores_case(&self, side: Side, key: &Key, name: &String) -> bool {
+        let terms = key.expressions.iter().flat_map(|it| it.value.walk());
+        let mut folded = terms.filter(|it| folds_case(it)).flat_map(Term::walk);
+        self.declared[side].caseless.contains(name)
+            || folded.any(|it| it.as_column() == Some(name))
+            || self.described[side].column(name).is_some_and(|it| {
                 it.type_name == "citext"
-                    || it
-                        .collation
-                        .as_ref()
-                        .is_some_and(|name| name.ends_with("_ci"))
+                    || (it.collation.as_ref()).is_some_and(|it| it.ends_with("_ci"))
             })
     }
 
@@ -183,7 +181,7 @@ impl Tables<'_> {
         };
         match column.labels() {
             Some(labels) => allows(&labels),
-            None if part.walk().any(|it| it.is("json_valid")) => column.kind == ColumnType::Json,
+            None if part.demands_json() => column.kind == ColumnType::Json,
             None if column.type_name.to_lowercase().starts_with("bool") => {
                 allows(&["0", "1"].map(String::from))
             }

@@ -5,6 +5,7 @@ use super::{Script, on_each_engine, rows};
 use crate::common::{Engine, Ran, Scratch};
 
 on_each_engine!(
+    a_mark_is_found_among_brackets_and_quotes,
     half_of_an_edit_is_not_applied,
     a_foreign_key_that_came_later_stops_the_script,
     a_generated_column_that_is_not_compared_breaks_no_constraint,
@@ -98,6 +99,26 @@ fn a_full_text_index_is_left_to_its_application() {
         "select 1",
     );
     Script::for_orders(&shop, &[]).says(&["1 row left out", "the virtual table's module"]);
+}
+
+fn a_mark_is_found_among_brackets_and_quotes(engine: Engine) {
+    let both =
+        "create table orders (id int primary key, note varchar(20), deleted_at timestamp null)";
+    let shop = shop(engine, both, "", "insert into orders values (1, 'x', null)");
+    let filter = match engine {
+        Engine::Mysql => r"(note <> 'it\'s' and (deleted_at is null)) # don't",
+        Engine::Postgres => "(note <> $$it's and$$ and (deleted_at is null))",
+        Engine::Sqlite => "([note] <> 'it''s' and ([deleted_at] is null))",
+    };
+    Script::for_orders(&shop, &["--ignore=deleted_at", "--target-where", filter])
+        .apply(&shop.target);
+    assert_eq!(
+        rows(
+            &shop.target,
+            "select id from orders where deleted_at is not null"
+        ),
+        "1"
+    );
 }
 
 fn rows_that_only_look_alike_are_not_picked_from(engine: Engine) {

@@ -3,7 +3,7 @@
 use super::sql::text;
 use crate::connect::sql::{Asker, Listed, TextRow};
 use crate::connect::warehouse::type_names::{named, split, unquoted};
-use crate::connect::{Structure, Syntax, TableInfo};
+use crate::connect::{Grammar, Structure, TableInfo};
 use crate::model::{Column, ColumnType, Members, Result};
 
 pub(super) async fn tables(asker: &Asker<'_>) -> Result<Vec<Listed>> {
@@ -58,7 +58,7 @@ pub(super) async fn structure(asker: &Asker<'_>, table: &TableInfo) -> Result<St
     );
     let rows = asker.ask(&query).await?;
     let statements = Vec::from_iter(rows.iter().map(|row| row.text(0)));
-    Ok(Structure::parse(&statements, Syntax::DuckDb, table))
+    Ok(Structure::parse(&statements, Grammar::DuckDb, table))
 }
 
 /// In a file that has just been opened, a sequence starts where it was left.

@@ -2,7 +2,7 @@
 
 use super::sql::{quote, text};
 use crate::connect::sql::{Asker, Definition, Listed, Planned, TextRow, is_refusal, list};
-use crate::connect::{Structure, Syntax, TableInfo, TableName};
+use crate::connect::{Grammar, Structure, TableInfo, TableName};
 use crate::model::{Column, ColumnType, ErrorKind, Result};
 
 const LISTED: &str = "table_schema, table_name, CAST(table_schema AS BINARY) = CAST(DATABASE() AS BINARY), table_type = 'VIEW'";
@@ -45,7 +45,7 @@ pub(super) async fn structure(asker: &Asker<'_>, table: &TableInfo) -> Result<St
         .ask(&format!("SHOW CREATE TABLE {}", table.reference))
         .await?;
     let statements = Vec::from_iter(rows.iter().map(|row| row.text(1)));
-    Ok(Structure::parse(&statements, Syntax::MySql, table))
+    Ok(Structure::parse(&statements, Grammar::MySql, table))
 }
 
 pub(super) async fn describe(asker: &Asker<'_>, table: &Listed) -> Result<TableInfo> {

@@ -3,13 +3,14 @@
 use super::catalog::may_hide_tables;
 use super::sql::text;
 use crate::connect::sql::{Asker, Memory, Scripting, list};
-use crate::connect::{Syntax, TableInfo, Ties};
+use crate::connect::{Grammar, TableInfo, Ties};
 use crate::model::{Column, Result, Timestamp, Value};
 
 /// The client's `source` and `--force` go on after an error, whose row count is -1.
 const WATCH: &str = "\nSET @rowdrift_ok = @rowdrift_ok AND ROW_COUNT() >= 0;";
 
 pub(super) const SCRIPTING: Scripting = Scripting {
+    grammar: Grammar::MySql,
     commit: "SET @rowdrift_end = IF(@rowdrift_ok, 'COMMIT', 'DO 0');\n\
              PREPARE rowdrift_end FROM @rowdrift_end;\nEXECUTE rowdrift_end;\nROLLBACK;",
     from_nothing: " FROM DUAL",
@@ -118,7 +119,7 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
     Ok(Ties {
         hides_tables: may_hide_tables(asker, &table.place[0]).await?,
         hides_schemas: may_hide_tables(asker, "rowdrift_no_such_schema").await?,
-        ..Ties::new(&keys, &own, &generated, Syntax::MySql)
+        ..Ties::new(&keys, &own, &generated, Grammar::MySql)
     })
 }
 

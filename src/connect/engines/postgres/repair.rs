@@ -2,7 +2,7 @@
 
 use super::sql::{quote, text};
 use crate::connect::sql::{Asker, Memory, Scripting, list};
-use crate::connect::{Syntax, TableInfo, Ties};
+use crate::connect::{Grammar, TableInfo, Ties};
 use crate::model::{Result, Value};
 
 /// Bits of `tgtype`. A row that moves to another partition is deleted and inserted.
@@ -123,6 +123,6 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
     let path = asker.ask(path).await?.pop();
     Ok(Ties {
         search_path: path.and_then(|row| Some(row.get(0)?.to_owned())),
-        ..Ties::new(&keys, &triggers, &generated, Syntax::Standard)
+        ..Ties::new(&keys, &triggers, &generated, Grammar::Standard)
     })
 }

@@ -2,7 +2,7 @@
 
 use super::sql::{quote, text};
 use crate::connect::sql::{Asker, is_refusal};
-use crate::connect::{Partition, Structure, Syntax, TableInfo, TableName};
+use crate::connect::{Grammar, Partition, Structure, TableInfo, TableName};
 use crate::model::Result;
 
 const PLAIN_LISTING: &str = "SELECT nspname, relname, pg_table_is_visible(c.oid), relkind IN ('v', 'm', 'f'), 0, relkind = 'S' \
@@ -67,7 +67,7 @@ pub(super) async fn of(asker: &Asker<'_>, table: &TableInfo) -> Result<Structure
     );
     let rows = asker.ask(&query).await?;
     let statements = Vec::from_iter(rows.iter().map(|row| row.text(0)));
-    let mut structure = Structure::parse(&statements, Syntax::Standard, table);
+    let mut structure = Structure::parse(&statements, Grammar::Standard, table);
     structure.is_volatile = statements.contains(&"ru");
     structure.is_partitioned = statements.contains(&"pp");
     if structure.is_partitioned {

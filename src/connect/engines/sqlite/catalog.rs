@@ -2,7 +2,7 @@
 
 use super::sql::{ROW_ID, quote, text};
 use crate::connect::sql::{Asker, Definition, Listed, TextRow, list};
-use crate::connect::{Index, Storage, Structure, Syntax, TableInfo, TableKind, TableName};
+use crate::connect::{Grammar, Index, Storage, Structure, TableInfo, TableKind, TableName};
 use crate::model::{Column, ColumnType, Result};
 
 /// SQLite's own tables are there only for those who ask by name.
@@ -44,7 +44,7 @@ pub(super) async fn structure(asker: &Asker<'_>, table: &TableInfo) -> Result<St
     );
     let rows = asker.ask(&sql).await?;
     let statements = Vec::from_iter(rows.iter().map(|row| row.text(0)));
-    Ok(Structure::parse(&statements, Syntax::Sqlite, table))
+    Ok(Structure::parse(&statements, Grammar::Sqlite, table))
 }
 
 pub(super) async fn describe(asker: &Asker<'_>, name: &str) -> Result<TableInfo> {

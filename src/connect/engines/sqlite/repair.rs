@@ -2,10 +2,11 @@
 
 use super::sql::text;
 use crate::connect::sql::{Asker, Memory, Scripting};
-use crate::connect::{Syntax, TableInfo, Ties};
+use crate::connect::{Grammar, TableInfo, Ties};
 use crate::model::Result;
 
 pub(super) const SCRIPTING: Scripting = Scripting {
+    grammar: Grammar::Sqlite,
     commit: "DROP TABLE temp.rowdrift_applied;\nDROP TABLE temp.rowdrift_unmet;\nCOMMIT;",
     // It also overrules a table's own `ON CONFLICT REPLACE`, which deletes the row in the way.
     on_failure: " OR ROLLBACK",
@@ -56,5 +57,5 @@ pub(super) async fn ties(asker: &Asker<'_>, table: &TableInfo) -> Result<Ties> {
     let (keys, triggers) = (asker.ask(&keys).await?, asker.ask(&triggers).await?);
     let own = format!("SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = {name}");
     let own = asker.ask(&own).await?;
-    Ok(Ties::new(&keys, &triggers, &own, Syntax::Sqlite))
+    Ok(Ties::new(&keys, &triggers, &own, Grammar::Sqlite))
 }
