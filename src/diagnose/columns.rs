@@ -76,13 +76,16 @@ impl Inquiry<'_> {
                 columns[cell.at].push(Clue { lead, cell, more });
             }
         }
+        let differing = columns.iter().filter(|it| !it.is_empty()).count();
         let mut found = Vec::new();
         for (at, clues) in columns
             .into_iter()
             .enumerate()
             .filter(|(_, it)| !it.is_empty())
         {
-            for (sign, clues) in explain(clues, self.usual(at).collect(), self.is_flag(at)) {
+            for (sign, clues) in
+                explain(clues, self.usual(at).collect(), self.is_flag(at), differing)
+            {
                 let leads = Vec::from_iter(clues.iter().map(|it| it.lead));
                 let count = self.count_in_column(&leads, at);
                 let text = self.describe(at, &sign, &clues, count);

@@ -4,6 +4,7 @@
 //! out twenty of another. A row's rank decides whether it is kept, so the order of arrival does not matter.
 
 use std::hash::{BuildHasher, Hash};
+use std::sync::OnceLock;
 
 use foldhash::quality::FixedState;
 use hashbrown::HashMap;
@@ -14,6 +15,11 @@ use crate::compare::{RowLayout, RowPair};
 use crate::model::{Kind, Row, Sides, Value};
 
 const MOST_BYTES: usize = 16 << 20;
+/// Of all columns together, unless that leaves each with fewer than these rows. The cells set the time of a diagnosis.
+const MOST_CELLS: usize = 20_000;
+const FEWEST_ROWS: usize = 100;
+/// The strata of missing and extra rows come before those of the columns.
+const LONE: usize = 2;
 /// A longer value is kept as its start and a hash.
 const LONGEST_VALUE: usize = 200;
 
@@ -31,6 +37,9 @@ pub(crate) struct Evidence {
     /// The missing rows, the extra rows, and then each column.
     strata: Vec<Stratum>,
     bytes: usize,
+    /// What the columns' strata keep together, and how often their room was halved for that.
+    cells: usize,
+    halvings: u32,
     /// The lowest and the highest integer key of each [`Kind`], which a sample would miss.
     ends: [Option<[i64; 2]>; 3],
     pub agreeing: Vec<Context>,
@@ -79,21 +88,27 @@ impl Origin {
 pub(super) struct Cell {
     pub at: usize,
     pub values: Sides<Value>,
-    pub signs: Vec<Sign>,
+    /// Most cells are thinned out before anything asks for them.
+    signs: OnceLock<Vec<Sign>>,
 }
 
 impl Cell {
     pub(super) fn new(at: usize, values: Sides<&Value>) -> Self {
-        Self {
-            at,
-            signs: signs::between(values.source, values.target),
-            values: values.map(shortened),
-        }
+        let signs = match values.iter().any(|it| bytes_outside(it) > LONGEST_VALUE) {
+            true => signs::between(values.source, values.target).into(),
+            false => OnceLock::new(),
+        };
+        let values = values.map(shortened);
+        Self { at, values, signs }
+    }
+
+    pub(super) fn signs(&self) -> &[Sign] {
+        (self.signs).get_or_init(|| signs::between(&self.values.source, &self.values.target))
     }
 
     fn weight(&self) -> usize {
         let values = self.values.iter().map(bytes_outside);
-        size_of::<Self>() + self.signs.capacity() * size_of::<Sign>() + values.sum::<usize>()
+        size_of::<Self>() + size_of::<[Sign; 4]>() + values.sum::<usize>()
     }
 }
 
@@ -117,7 +132,7 @@ fn strata(kind: Kind, columns: impl Iterator<Item = usize>) -> impl Iterator<Ite
     let lone = [Kind::Missing, Kind::Extra]
         .into_iter()
         .position(|it| it == kind);
-    lone.into_iter().chain(columns.map(|at| at + 2))
+    lone.into_iter().chain(columns.map(|at| at + LONE))
 }
 
 impl Evidence {
@@ -125,6 +140,7 @@ impl Evidence {
     pub(crate) const MOST_ROWS: usize = 10_000;
 
     /// The same in every run.
+    #[inline]
     pub(crate) fn rank(key: impl Hash) -> u64 {
         FixedState::default().hash_one(key)
     }
@@ -145,6 +161,22 @@ impl Evidence {
     fn level(&self, strata: impl Iterator<Item = usize>) -> u32 {
         let level = |at: usize| self.strata.get(at).map_or(0, |it| it.level);
         strata.map(level).min().unwrap_or(0)
+    }
+
+    /// How many rows a stratum may keep.
+    fn room(&self, at: usize) -> usize {
+        Self::MOST_ROWS >> if at < LONE { 0 } else { self.halvings }
+    }
+
+    /// Counts a case in a stratum, or takes it out, if its rank belongs there.
+    fn tally(&mut self, rank: u64, at: usize, change: isize) {
+        let stratum = self.stratum(at);
+        if rank.leading_zeros() >= stratum.level {
+            stratum.kept = stratum.kept.saturating_add_signed(change);
+            if at >= LONE {
+                self.cells = self.cells.saturating_add_signed(change);
+            }
+        }
     }
 
     fn stratum(&mut self, at: usize) -> &mut Stratum {
@@ -179,13 +211,17 @@ impl Evidence {
             Self::rank((key_rank, copy))
         };
         let strata = || strata(row.kind, row.differing.iter().copied());
+        let mut is_raised = false;
         for at in strata() {
-            let stratum = self.stratum(at);
+            let (room, stratum) = (self.room(at), self.stratum(at));
             stratum.seen += 1;
-            if stratum.seen >> stratum.level > Self::MOST_ROWS {
+            if stratum.seen >> stratum.level > room {
                 stratum.level += 1;
-                self.thin();
+                is_raised = true;
             }
+        }
+        if is_raised {
+            self.thin();
         }
         if rank.leading_zeros() >= self.level(strata()) {
             let origin = Origin { key_rank, ..origin };
@@ -242,9 +278,8 @@ impl Evidence {
         let case = self.cases.remove(&rank)?;
         self.bytes -= case.weight();
         for at in case.strata() {
-            let stratum = self.stratum(at);
-            stratum.seen -= 1;
-            stratum.kept -= usize::from(rank.leading_zeros() >= stratum.level);
+            self.stratum(at).seen -= 1;
+            self.tally(rank, at, -1);
         }
         Some(case.origin)
     }
@@ -257,21 +292,23 @@ impl Evidence {
 
     /// Notes what a case has gained, and makes room.
     fn count(&mut self, rank: u64, strata: &[usize], bytes: usize) {
-        let mut is_full = false;
-        for &at in strata {
-            let stratum = self.stratum(at);
-            stratum.kept += usize::from(rank.leading_zeros() >= stratum.level);
-            is_full |= stratum.kept > Self::MOST_ROWS;
-        }
+        strata.iter().for_each(|at| self.tally(rank, *at, 1));
         self.bytes += bytes;
-        if is_full || self.bytes > MOST_BYTES {
+        let is_crowded = self.cells > MOST_CELLS && self.room(LONE) / 2 >= FEWEST_ROWS;
+        self.halvings += u32::from(is_crowded);
+        let is_full = strata
+            .iter()
+            .any(|at| self.strata[*at].kept > self.room(*at));
+        if is_crowded || is_full || self.bytes > MOST_BYTES {
             let fullest = self.strata.iter().map(|it| it.kept).max().unwrap_or(0);
-            let most = if is_full {
-                Self::MOST_ROWS
+            let most = if is_crowded || is_full {
+                usize::MAX
             } else {
                 fullest / 2
             };
-            (self.strata.iter_mut()).for_each(|it| it.level += u32::from(it.kept > most));
+            for at in 0..self.strata.len() {
+                self.strata[at].level += u32::from(self.strata[at].kept > self.room(at).min(most));
+            }
             self.thin();
         }
     }
@@ -280,11 +317,9 @@ impl Evidence {
         let mut cases = std::mem::take(&mut self.cases);
         cases.retain(|rank, case| rank.leading_zeros() >= self.level(case.strata()));
         self.strata.iter_mut().for_each(|it| it.kept = 0);
+        self.cells = 0;
         for (rank, case) in &cases {
-            for at in case.strata() {
-                let stratum = self.stratum(at);
-                stratum.kept += usize::from(rank.leading_zeros() >= stratum.level);
-            }
+            case.strata().for_each(|at| self.tally(*rank, at, 1));
         }
         self.bytes = cases.values().map(Case::weight).sum();
         self.cases = cases;
@@ -296,11 +331,18 @@ impl Evidence {
 impl Evidence {
     /// The highest rank that is kept of about so many `rows`: those of a lone `kind`, or those that differ in a column.
     pub(crate) fn highest_rank(&mut self, kind: Kind, column: Option<usize>, rows: usize) -> u64 {
-        let needed = (rows / Self::MOST_ROWS).checked_ilog2().unwrap_or(0);
         for at in strata(kind, column.into_iter()) {
-            if self.stratum(at).level < needed {
-                self.stratum(at).level = needed;
-                self.thin();
+            // They may be fewer than it seems, and then all count.
+            let needed = (rows * 3 / 4)
+                .div_ceil(self.room(at))
+                .next_power_of_two()
+                .ilog2();
+            let stratum = self.stratum(at);
+            if stratum.level < needed {
+                stratum.level = needed;
+                if stratum.kept > 0 {
+                    self.thin();
+                }
             }
         }
         let level = self.level(strata(kind, column.into_iter()));
@@ -321,7 +363,7 @@ impl Evidence {
         let cell = cell.map(|(at, values)| Cell::new(at, values));
         match (self.cases.get_mut(&rank), cell) {
             (Some(case), Some(cell)) => {
-                let (stratum, bytes) = (cell.at + 2, cell.weight());
+                let (stratum, bytes) = (cell.at + LONE, cell.weight());
                 case.cells.push(cell);
                 self.count(rank, &[stratum], bytes);
             }

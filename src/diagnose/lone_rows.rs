@@ -52,7 +52,8 @@ impl Inquiry<'_> {
         for at in 0..layout.compared_width.min(MOST_COLUMNS_TRIED) {
             let twins = self.twins(at..at + 1);
             let cells = self.cells_of(&twins, at);
-            for (sign, clues) in explain(clues(&cells), self.usual(at).collect(), self.is_flag(at))
+            for (sign, clues) in
+                explain(clues(&cells), self.usual(at).collect(), self.is_flag(at), 1)
             {
                 let count =
                     self.explain_pairs(&Vec::from_iter(clues.iter().map(|it| twins[it.lead])));
@@ -79,7 +80,7 @@ impl Inquiry<'_> {
             .names(parts.iter().map(|(at, _)| *at))
             .join(", ");
         let how = parts.iter().find_map(|(at, cells)| {
-            let (sign, clues) = explain(clues(cells), Vec::new(), false)
+            let (sign, clues) = explain(clues(cells), Vec::new(), false, 1)
                 .into_iter()
                 .next()?;
             (clues.len() == twins.len()).then(|| self.describe(*at, &sign, &clues, count))

@@ -5,6 +5,7 @@
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;
+use std::ops::RangeInclusive;
 
 use chrono_tz::Tz;
 use hashbrown::HashMap;
@@ -18,7 +19,9 @@ use crate::model::{CauseKind, Value};
 /// Of one kind, only so many of the commonest signs are tried.
 const TRIED: usize = 3;
 const FEWEST_USUAL: usize = 50;
-const RANDOM_PAIRS: usize = 1_000;
+/// Of each column, and of all together.
+const RANDOM_PAIRS: RangeInclusive<usize> = 60..=1_000;
+const ALL_RANDOM_PAIRS: usize = 6_000;
 const TIMES_FOR_A_ZONE: usize = 200;
 
 /// A differing cell, with the signs that only its row or its column shows.
@@ -31,7 +34,7 @@ pub(super) struct Clue<'a> {
 
 impl Clue<'_> {
     fn signs(&self) -> impl Iterator<Item = &Sign> {
-        self.cell.signs.iter().chain(&self.more)
+        self.cell.signs().iter().chain(&self.more)
     }
 
     fn shows(&self, sign: &Sign) -> bool {
@@ -40,16 +43,20 @@ impl Clue<'_> {
 }
 
 /// The believed signs, each with the clues that it explains. `usual` are values of the rows that agree.
+/// So many `columns` differ.
 pub(super) fn explain<'a>(
     mut clues: Vec<Clue<'a>>,
     mut usual: Vec<&'a Value>,
     is_flag: bool,
+    columns: usize,
 ) -> Vec<(Sign, Vec<Clue<'a>>)> {
+    let pairs =
+        (ALL_RANDOM_PAIRS / columns.max(1)).clamp(*RANDOM_PAIRS.start(), *RANDOM_PAIRS.end());
     add_zone(&mut clues, &usual);
     if usual.len() < FEWEST_USUAL {
         usual.extend(clues.iter().map(|it| &it.cell.values.source));
     }
-    let noise = LazyCell::new(|| Noise::among(&usual));
+    let noise = LazyCell::new(|| Noise::among(&usual, pairs));
     let mut found = Vec::new();
     loop {
         let mut tried = HashMap::<CauseKind, usize>::new();
@@ -70,7 +77,7 @@ pub(super) fn explain<'a>(
                 || *tried <= TRIED
                     && is_beyond(noise.chance_of(sign))
                     && is_beyond(3.0 * rival(sign, &clues, &noise) / clues.len() as f64)
-                    && is_beyond(chance_by_small_steps(sign, &clues))
+                    && is_beyond(chance_by_small_steps(sign, &clues, pairs))
                     && (has_varied_sources(sign, &clues) || noise.has_two_values || is_new_text)
         });
         let Some(sign) = believed.map(|(sign, _)| sign.clone()) else {
@@ -125,10 +132,10 @@ struct Noise {
 }
 
 impl Noise {
-    fn among(values: &[&Value]) -> Self {
+    fn among(values: &[&Value], most: usize) -> Self {
         let (mut random, mut counts, mut pairs) = (fastrand::Rng::with_seed(0), HashMap::new(), 0);
         let mut draw = || values[random.usize(..values.len())];
-        for _ in 0..RANDOM_PAIRS.min(3 * values.len()) {
+        for _ in 0..most.min(3 * values.len()) {
             let source = draw();
             if let Some(target) = (0..50).map(|_| draw()).find(|it| *it != source) {
                 pairs += 1;
@@ -175,7 +182,7 @@ fn rival(sign: &Sign, clues: &[Clue<'_>], noise: &Noise) -> f64 {
 }
 
 /// How often a value shows the sign if it moves as far as another cell did. Adding 1 rounds every tenth number.
-fn chance_by_small_steps(sign: &Sign, clues: &[Clue<'_>]) -> f64 {
+fn chance_by_small_steps(sign: &Sign, clues: &[Clue<'_>], pairs: usize) -> f64 {
     if !matches!(sign, Sign::Rounded(..) | Sign::Float(_) | Sign::Scaled(_)) {
         return 0.0;
     }
@@ -191,7 +198,7 @@ fn chance_by_small_steps(sign: &Sign, clues: &[Clue<'_>]) -> f64 {
         steps = clues.iter().collect();
     }
     let (mut random, mut hits, mut tries) = (fastrand::Rng::with_seed(0), 0, 0);
-    for _ in 0..(3 * clues.len()).clamp(50, RANDOM_PAIRS / 2) {
+    for _ in 0..(3 * clues.len()).max(50).min(pairs / 2) {
         let own = &clues[random.usize(..clues.len())].cell.values.source;
         let step = &steps[random.usize(..steps.len())].cell.values;
         if *own != step.source {

@@ -164,7 +164,7 @@ impl Inquiry<'_> {
                 let offsets =
                     clues
                         .iter()
-                        .flat_map(|it| &it.cell.signs)
+                        .flat_map(|it| it.cell.signs())
                         .filter_map(|it| match it {
                             Sign::Shifted(offset) => Some(*offset),
                             _ => None,

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use super::cells::RawCells;
 use super::codec::{Form, Likeness};
 use super::crew::Crew;
-use super::gather::{Gathered, sampled};
+use super::gather::{Gathered, Sample};
 use super::join::{Joined, Marked, Pair, Place};
 use super::partition::Partitioned;
 use super::shelf::Stock;
@@ -202,17 +202,10 @@ impl ColumnPartition<'_> {
             keys.len(),
             self.cut.partitions,
         );
-        let sample = sampled(&keys, highest);
-        let values = self.values(&pick(&Vec::from_iter(
-            sample.iter().map(|(at, _)| differing[*at]),
-        )))?;
-        lock(self.gathered).add_changed(
-            self.plan,
-            (self.at, self.partition),
-            (&keys, &positions),
-            &sample,
-            values,
-        )?;
+        let sample = Sample::of(self.plan, Side::Source, &keys, highest)?;
+        let sampled = Vec::from_iter(sample.chosen.iter().map(|(at, _)| differing[*at]));
+        let values = self.values(&pick(&sampled))?;
+        lock(self.gathered).add_changed((self.at, self.partition), &positions, &sample, values);
 
         let wanted = self.plan.samples.max(COLUMN_SAMPLES);
         let mut lowest = self.plan.readers.source.key().lowest(&keys, wanted)?;

@@ -30,10 +30,37 @@ enum Followed {
     Paired(Context),
 }
 
-/// The indexes and ranks of the keys that are in the sample.
-pub(super) fn sampled(keys: &RawCells, highest_rank: u64) -> Vec<(usize, u64)> {
-    let ranks = (0..keys.len()).map(|at| (at, Evidence::rank(keys.get(at))));
-    ranks.filter(|(_, rank)| *rank <= highest_rank).collect()
+/// The keys of some differing rows that belong in the evidence.
+pub(super) struct Sample {
+    /// Their indexes and ranks.
+    pub chosen: Vec<(usize, u64)>,
+    /// Those keys, and then the lowest and the highest of all.
+    keys: Vec<Row>,
+}
+
+impl Sample {
+    pub(super) fn of(plan: &Plan, side: Side, keys: &RawCells, highest_rank: u64) -> Result<Self> {
+        let (mut chosen, mut ends) = (Vec::new(), [(u64::MAX, 0), (0, 0)]);
+        for (at, &word) in keys.words.iter().enumerate() {
+            let rank = match keys.varying || keys.is_null(at) {
+                true => Evidence::rank(keys.get(at)),
+                false => Evidence::rank(word),
+            };
+            if rank <= highest_rank {
+                chosen.push((at, rank));
+            }
+            if word < ends[0].0 {
+                ends[0] = (word, at);
+            }
+            if word > ends[1].0 {
+                ends[1] = (word, at);
+            }
+        }
+        let ends = ends.iter().take(keys.len()).map(|it| it.1);
+        let wanted = chosen.iter().map(|it| it.0).chain(ends);
+        let keys = plan.readers[side].key().decode(keys.pick(wanted))?;
+        Ok(Self { chosen, keys })
+    }
 }
 
 impl Gathered {
@@ -58,15 +85,10 @@ impl Gathered {
         positions: &[u32],
     ) -> Result<()> {
         let kind = Sides::new(Kind::Missing, Kind::Extra)[side];
-        let chosen = sampled(
-            keys,
-            self.highest_rank(kind, None, keys.len(), cut.partitions),
-        );
-        for (key, (at, rank)) in self
-            .keys(plan, side, kind, keys, &chosen)?
-            .iter()
-            .zip(chosen)
-        {
+        let highest = self.highest_rank(kind, None, keys.len(), cut.partitions);
+        let sample = Sample::of(plan, side, keys, highest)?;
+        self.note_ends(kind, &sample);
+        for (key, &(at, rank)) in sample.keys.iter().zip(&sample.chosen) {
             self.evidence.add_part((rank, kind), key, None);
             let position = positions[at];
             self.followed.push((
@@ -81,28 +103,10 @@ impl Gathered {
         Ok(())
     }
 
-    /// The chosen keys as values. It also notes the lowest and the highest of all.
-    fn keys(
-        &mut self,
-        plan: &Plan,
-        side: Side,
-        kind: Kind,
-        keys: &RawCells,
-        chosen: &[(usize, u64)],
-    ) -> Result<Vec<Row>> {
-        let ends = [Iterator::min, Iterator::max].map(|end| {
-            let end = end(keys.words.iter().copied())?;
-            keys.words.iter().position(|word| *word == end)
-        });
-        let wanted = chosen
-            .iter()
-            .map(|(at, _)| *at)
-            .chain(ends.into_iter().flatten());
-        let keys = plan.readers[side].key().decode(keys.pick(wanted))?;
-        keys[chosen.len()..]
-            .iter()
-            .for_each(|key| self.evidence.note_key(kind, key));
-        Ok(keys)
+    fn note_ends(&mut self, kind: Kind, sample: &Sample) {
+        for key in &sample.keys[sample.chosen.len()..] {
+            self.evidence.note_key(kind, key);
+        }
     }
 
     /// Picks some of a partition's pairs. Any partition is a random sample of the table.
@@ -169,17 +173,16 @@ impl Gathered {
         }
     }
 
-    /// Takes the `chosen` of the rows that differ in a column, by their `keys` and source `positions`.
+    /// Takes a sample of the rows that differ in a column, which are at these `positions` in the source.
     pub(super) fn add_changed(
         &mut self,
-        plan: &Plan,
         (at, partition): (usize, usize),
-        (keys, positions): (&RawCells, &[u32]),
-        chosen: &[(usize, u64)],
+        positions: &[u32],
+        sample: &Sample,
         values: impl Iterator<Item = Sides<Value>>,
-    ) -> Result<()> {
-        let keys = self.keys(plan, Side::Source, Kind::Changed, keys, chosen)?;
-        for ((key, &(index, rank)), values) in keys.iter().zip(chosen).zip(values) {
+    ) {
+        self.note_ends(Kind::Changed, sample);
+        for ((key, &(index, rank)), values) in sample.keys.iter().zip(&sample.chosen).zip(values) {
             let cell = (at, Sides::new(&values.source, &values.target));
             self.evidence
                 .add_part((rank, Kind::Changed), key, Some(cell));
@@ -193,7 +196,6 @@ impl Gathered {
                 },
             );
         }
-        Ok(())
     }
 
     /// A changed row is known only once its columns have gone by. So the few that could say where it is are read again.
