@@ -232,16 +232,15 @@ impl Inquiry<'_> {
 
     /// The one that the user named, or else a time whose name says that it is one.
     pub(super) fn update_column(&self) -> Option<usize> {
-        let is_named_so = |at: &usize| {
-            let name = self.layout.name(*at).to_lowercase();
-            ["updated", "update_", "_update", "modified"]
-                .iter()
-                .any(|it| name.contains(it))
-                && self.is_time(*at)
-        };
+        let is_named_so = |at: &usize| says_updated(self.layout.name(*at)) && self.is_time(*at);
         let mut compared = self.layout.key_width..self.layout.compared_width;
         (self.named_update_column()).or_else(|| compared.find(is_named_so))
     }
+}
+
+pub(super) fn says_updated(name: &str) -> bool {
+    let name = name.to_lowercase();
+    (["updated", "update_", "_update", "modified"].iter()).any(|it| name.contains(it))
 }
 
 /// For each differing cell, the other one whose source value its target holds.

@@ -379,9 +379,11 @@ impl Evidence {
         }
     }
 
-    /// The columns that could say where the changed rows are: times, and those with few values in these `rows`.
+    /// The columns that could say where the changed rows are: the first times, and those with few values in these `rows`.
     pub(crate) fn telling_columns(&self, layout: &RowLayout, rows: &[Context]) -> Vec<usize> {
+        use super::{columns::says_updated, places::TIMES_TRIED};
         let changed = self.cases().filter(|it| it.kind == Kind::Changed).count();
+        let mut times = 0;
         let is_telling = |at: &usize| {
             let values = Vec::from_iter(rows.iter().filter_map(|row| row.get(*at)?.as_ref()));
             let is_time = values
@@ -389,7 +391,10 @@ impl Evidence {
                 .find(|it| !it.is_null())
                 .is_some_and(|it| signs::is_time(it));
             let distinct = hashbrown::HashSet::<&Value>::from_iter(values.iter().copied());
-            is_time || distinct.len() * 2 < values.len() && !layout.rules[*at].common.is_float()
+            times += usize::from(is_time);
+            let is_tried = times <= TIMES_TRIED || says_updated(layout.name(*at));
+            is_time && is_tried
+                || distinct.len() * 2 < values.len() && !layout.rules[*at].common.is_float()
         };
         let columns = layout.key_width..layout.compared_width;
         (columns

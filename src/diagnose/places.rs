@@ -15,7 +15,7 @@ use crate::model::{CauseKind, ColumnType, Kind, Row, Timestamp, Value};
 const MOST_NAMED: usize = 5;
 const SEGMENT_REASON: &str = "one tenant, shard or partition";
 /// So many columns of times are tried besides the update column.
-const TIMES_TRIED: usize = 3;
+pub(super) const TIMES_TRIED: usize = 3;
 
 /// Leads of one kind, and the rows that they are measured against.
 struct Group<'a> {

@@ -56,7 +56,10 @@ pub(super) fn explain<'a>(
     if usual.len() < FEWEST_USUAL {
         usual.extend(clues.iter().map(|it| &it.cell.values.source));
     }
-    let noise = LazyCell::new(|| Noise::among(&usual, pairs));
+    let [rough, fine] = [pairs, *RANDOM_PAIRS.end()].map(|pairs| {
+        let usual = &usual;
+        LazyCell::new(move || Noise::among(usual, pairs))
+    });
     let mut found = Vec::new();
     loop {
         let mut tried = HashMap::<CauseKind, usize>::new();
@@ -67,18 +70,23 @@ pub(super) fn explain<'a>(
             }
             let tried = tried.entry(sign.kind()).or_default();
             *tried += 1;
-            let is_new_text = matches!(sign, Sign::Constant(Value::Text(_)))
-                && hits == clues.len()
-                && noise.chance_of(sign) == 0.0;
+            let stands_out = |noise: &Noise| {
+                let is_new_text = matches!(sign, Sign::Constant(Value::Text(_)))
+                    && hits == clues.len()
+                    && noise.chance_of(sign) == 0.0;
+                is_beyond(noise.chance_of(sign))
+                    && is_beyond(3.0 * rival(sign, &clues, noise) / clues.len() as f64)
+                    && is_beyond(chance_by_small_steps(sign, &clues, noise.effort))
+                    && (has_varied_sources(sign, &clues) || noise.has_two_values || is_new_text)
+            };
             let fills_column = matches!(sign, Sign::Constant(_))
                 && hits == clues.len()
                 && usual.iter().all(|it| sign.spares(it));
+            // A few pairs can miss a rare chance, but not one that would explain nearly every cell.
+            let needs_no_more = pairs == *RANDOM_PAIRS.end()
+                || hits * 10 >= clues.len() * 9 && hits >= FEWEST_USUAL;
             fills_column
-                || *tried <= TRIED
-                    && is_beyond(noise.chance_of(sign))
-                    && is_beyond(3.0 * rival(sign, &clues, &noise) / clues.len() as f64)
-                    && is_beyond(chance_by_small_steps(sign, &clues, pairs))
-                    && (has_varied_sources(sign, &clues) || noise.has_two_values || is_new_text)
+                || *tried <= TRIED && stands_out(&rough) && (needs_no_more || stands_out(&fine))
         });
         let Some(sign) = believed.map(|(sign, _)| sign.clone()) else {
             return found;
@@ -128,14 +136,16 @@ fn least_chance(sign: &Sign, cells: usize) -> f64 {
 struct Noise {
     counts: HashMap<Sign, usize>,
     pairs: usize,
+    /// How many pairs were asked for.
+    effort: usize,
     has_two_values: bool,
 }
 
 impl Noise {
-    fn among(values: &[&Value], most: usize) -> Self {
+    fn among(values: &[&Value], effort: usize) -> Self {
         let (mut random, mut counts, mut pairs) = (fastrand::Rng::with_seed(0), HashMap::new(), 0);
         let mut draw = || values[random.usize(..values.len())];
-        for _ in 0..most.min(3 * values.len()) {
+        for _ in 0..effort.min(3 * values.len()) {
             let source = draw();
             if let Some(target) = (0..50).map(|_| draw()).find(|it| *it != source) {
                 pairs += 1;
@@ -149,6 +159,7 @@ impl Noise {
         Self {
             counts,
             pairs,
+            effort,
             has_two_values,
         }
     }

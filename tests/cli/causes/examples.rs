@@ -83,6 +83,32 @@ fn a_batch_is_no_tenant_for_sparing_the_rows_without_a_value() {
 }
 
 #[test]
+fn in_a_wide_table_each_fault_is_named_and_no_noise() {
+    let each = |sql: &dyn Fn(usize) -> String| Vec::from_iter((0..120).map(sql)).join(", ");
+    let both = format!(
+        "create table orders (id integer primary key, {}); insert into orders
+         with recursive g(n) as (select 1 union all select n + 1 from g where n < 600) select n, {} from g",
+        each(&|at| format!("c{at} int")),
+        each(&|at| format!("(n * n * {} + n * 7919) % 999983", 104_729 + 2 * at)),
+    );
+    let changes = each(&|at| {
+        format!(
+            "c{at} = c{at} {}",
+            if at % 10 == 0 { "* 100" } else { "+ 1" }
+        )
+    });
+    let shop = Shop::new(
+        Engine::Sqlite,
+        &both,
+        &format!("update orders set {changes}"),
+    );
+    assert_causes(
+        &shop.diagnosed(""),
+        &[("scaled", 600, "multiplied by 100"); 12],
+    );
+}
+
+#[test]
 fn a_tenant_that_stopped_is_no_lost_batch() {
     let tenants = "update orders set tenant = 'shop-' || (id * id % 1009 % 6)";
     let shop = shop(

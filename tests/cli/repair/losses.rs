@@ -31,7 +31,7 @@ fn an_inherited_row_is_repaired_once() {
 
 #[test]
 fn without_a_key_a_row_stays_if_its_other_version_may_be_out_of_sight() {
-    let both = "create table orders (who text, status text, updated_at timestamp); insert into orders values ('z', 'open', datetime('now', '-1 hour'))";
+    let both = "create table orders (who text, status text, updated_at timestamp); insert into orders values ('z', 'open', '2020-01-01 00:00:00')";
     let source = "insert into orders values ('a', 'closed', datetime('now')), ('b', 'open', datetime('now', '-1 hour'))";
     let edited = || {
         shop(
