@@ -14,6 +14,7 @@ use super::chance::{CERTAIN, at_most, surprise};
 use super::evidence::Cell;
 use super::signs::times::{self, HOUR};
 use super::signs::{self, Place, Sign};
+use super::stretch::FEWEST;
 use crate::model::{CauseKind, Value};
 
 /// Of one kind, only so many of the commonest signs are tried.
@@ -83,8 +84,8 @@ pub(super) fn explain<'a>(
                 && hits == clues.len()
                 && usual.iter().all(|it| sign.spares(it));
             // A few pairs can miss a rare chance, but not one that would explain nearly every cell.
-            let needs_no_more = pairs == *RANDOM_PAIRS.end()
-                || hits * 10 >= clues.len() * 9 && hits >= FEWEST_USUAL;
+            let needs_no_more =
+                pairs == *RANDOM_PAIRS.end() || hits * 10 >= clues.len() * 9 && hits >= FEWEST;
             fills_column
                 || *tried <= TRIED && stands_out(&rough) && (needs_no_more || stands_out(&fine))
         });
