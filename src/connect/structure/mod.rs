@@ -4,6 +4,7 @@
 //! constraints from an account that may only read.
 
 mod reader;
+mod sort;
 mod term;
 mod terms;
 mod ties;

@@ -1,6 +1,7 @@
 //! Reads tokens as a [`Term`]. Nothing fails: what it does not know, it keeps as words that follow each other.
 
-use super::term::{Sort, Term};
+use super::sort::Sort;
+use super::term::Term;
 use super::terms::column;
 use super::tokens::{Grammar, Kind, Token, dotted};
 use crate::connect::TableInfo;

@@ -1,6 +1,7 @@
 //! An expression as a tree in a normal form: `NOT`, `BETWEEN`, `IN`, needless casts and the order of a condition's
 //! parts make no difference.
 
+use super::sort::Sort;
 use crate::model::{ColumnType, Value};
 
 /// Operators and functions that have several names. The first is used.
@@ -48,76 +49,6 @@ enum Role {
     Constant,
     /// An operator, a function or a keyword. One without a name only holds terms that follow each other.
     Call,
-}
-
-/// As much of a type as says whether a cast changes a value, and whether a division drops the remainder.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Sort {
-    Truth,
-    Whole,
-    Fraction,
-    Text,
-    Date,
-    Instant,
-    Json,
-    Uuid,
-    Unknown,
-}
-
-impl Sort {
-    pub fn of(kind: ColumnType) -> Self {
-        match kind {
-            ColumnType::Boolean => Self::Truth,
-            ColumnType::Integer => Self::Whole,
-            ColumnType::Decimal | ColumnType::Float32 | ColumnType::Float64 => Self::Fraction,
-            ColumnType::Text { .. } => Self::Text,
-            ColumnType::Date => Self::Date,
-            ColumnType::Timestamp { .. } => Self::Instant,
-            ColumnType::Json => Self::Json,
-            ColumnType::Uuid => Self::Uuid,
-            _ => Self::Unknown,
-        }
-    }
-
-    fn named(type_name: &str) -> Self {
-        match type_name {
-            "boolean" => Self::Truth,
-            "integer" | "int" | "smallint" | "bigint" | "signed" | "unsigned" => Self::Whole,
-            "numeric" | "decimal" | "double" | "float" | "real" => Self::Fraction,
-            "text" | "character" | "char" | "varchar" | "bpchar" => Self::Text,
-            "date" => Self::Date,
-            "timestamp" | "timestamptz" | "datetime" => Self::Instant,
-            "json" | "jsonb" => Self::Json,
-            "uuid" => Self::Uuid,
-            _ => Self::Unknown,
-        }
-    }
-
-    fn is_number(self) -> bool {
-        matches!(self, Self::Whole | Self::Fraction)
-    }
-
-    /// PostgreSQL casts a value to what its operator takes, and other engines do that in silence.
-    fn widens_to(self, to: Self) -> bool {
-        match (self, to) {
-            (_, Self::Unknown) => false,
-            (Self::Truth, Self::Whole)
-            | (Self::Whole | Self::Unknown, Self::Fraction)
-            | (Self::Date | Self::Unknown, Self::Instant)
-            | (Self::Uuid | Self::Json | Self::Unknown, Self::Text) => true,
-            _ => self == to,
-        }
-    }
-
-    fn common<'a>(terms: impl IntoIterator<Item = &'a Term>) -> Self {
-        let sorts = terms.into_iter().map(|it| it.sort);
-        let common = sorts.reduce(|one, other| match (one, other) {
-            (Self::Fraction, _) | (_, Self::Fraction) => Self::Fraction,
-            _ if one == other => one,
-            _ => Self::Unknown,
-        });
-        common.unwrap_or(Self::Unknown)
-    }
 }
 
 fn is_among(name: &str, names: &str) -> bool {
@@ -175,9 +106,9 @@ impl Term {
         let sort = match name {
             _ if is_among(name, CONDITIONS) => Sort::Truth,
             "coalesce" if args.first().is_some_and(|it| it.sort == Sort::Truth) => Sort::Truth,
-            _ if is_among(name, SORT_KEEPERS) => Sort::common(&args),
+            _ if is_among(name, SORT_KEEPERS) => Sort::common(args.iter().map(|it| it.sort)),
             _ if is_among(name, TEXT_MAKERS) => Sort::Text,
-            "case" => Sort::common(args.chunks(2).filter_map(<[_]>::last)),
+            "case" => Sort::common(args.chunks(2).filter_map(|it| Some(it.last()?.sort))),
             "length" | "div" => Sort::Whole,
             "/" => Sort::Fraction,
             "now" => Sort::Instant,
