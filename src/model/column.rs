@@ -167,7 +167,7 @@ impl Column {
     pub(crate) fn is_document(&self) -> bool {
         let name = self.type_name.to_lowercase();
         // MariaDB's is a text column with a check.
-        name.starts_with("json") && !name.ends_with(']')
+        name.starts_with("json") && !name.ends_with(']') && self.kind != ColumnType::Other
             || name == "longtext" && self.kind == ColumnType::Json
     }
 
