@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::reader::Reader;
 use crate::compare::{Options, Studies};
-use crate::connect::{Context, Field, Scan, Selection, Table, TableInfo, restarting};
+use crate::connect::{Context, Field, Scan, Table, TableInfo};
 use crate::model::{Column, Result, Row, Side, Study, Timestamp};
 
 /// One side, before its readers exist.
@@ -95,19 +95,6 @@ impl Subject<'_> {
 
     async fn read(&self, scan: Scan, filled: bool) -> Result<Vec<Row>> {
         let reader = Reader::unestimated(self.table.database().clone(), scan, self.context.clone());
-        let selection = Selection {
-            limit: Some(Study::SAMPLE as u64),
-            filled,
-            ..Selection::default()
-        };
-        let read = async || {
-            let mut rows = Vec::new();
-            let keep = |row| {
-                rows.push(row);
-                Ok(())
-            };
-            reader.each_row(&selection, keep).await.map(|()| rows)
-        };
-        restarting(read).await
+        reader.first_rows(Study::SAMPLE as u64, filled).await
     }
 }

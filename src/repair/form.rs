@@ -5,7 +5,7 @@ use chrono_tz::Tz;
 
 use super::target::Target;
 use crate::compare::RowLayout;
-use crate::connect::{Field, Scan, Selection, TableInfo};
+use crate::connect::{Field, Scan, TableInfo};
 use crate::diff::{Finding, Reader};
 use crate::model::{
     Column, ColumnType, Conversion, Error, Family, Normalization, Result, Rule, Sides, Timestamp,
@@ -72,24 +72,18 @@ pub(super) async fn examples(
             Value::Text(_) | Value::Null
         )
     });
+    // A document is written as JSON, so only an example in another form matters.
+    if layout.rules[at].common == Type::Json {
+        examples
+            .retain(|it| as_text(it).is_some_and(|it| !matches!(Value::json(it), Value::Json(_))));
+    }
     Ok(examples)
 }
 
 async fn some_values(reader: &Reader, table: TableInfo, column: Column) -> Result<Vec<Value>> {
     let scan = Scan::of(table, vec![Field::plain(column)]);
     let reader = Reader::unestimated(reader.database.clone(), scan, reader.context.clone());
-    let selection = Selection {
-        limit: Some(EXAMPLES),
-        filled: true,
-        ..Selection::default()
-    };
-    let mut values = Vec::new();
-    let keep = |row| {
-        values.extend(row);
-        Ok(())
-    };
-    reader.each_row(&selection, keep).await?;
-    Ok(values)
+    Ok(reader.first_rows(EXAMPLES, true).await?.concat())
 }
 
 /// A cell as it is compared, but without what a user's rule has taken from it.
@@ -124,12 +118,14 @@ pub(super) fn written(target: &Target, source: &[Value], at: usize) -> Result<Va
     let means_it =
         |it: &Value| Conversion::convert(rule.conversions.target.as_ref(), it.clone()) == value;
     let is_alike = layout.same_engine && layout.columns[at].source.type_name == column.type_name;
-    let is_usual = examples.is_empty() || examples.iter().any(|it| shape(it) == shape(original));
+    let is_usual = || {
+        let own = shape(original);
+        examples.is_empty() || examples.iter().any(|it| shape(it) == own)
+    };
     let texts = Vec::from_iter(examples.iter().filter_map(as_text));
-    let is_document = |text: &str| matches!(Value::json(text), Value::Json(_));
     let spelt = match (&value, original) {
         _ if column.style.is_set || column.style.unit.is_some() => None,
-        (Value::Json(_), _) if !texts.iter().all(|it| is_document(it)) => return Err(unknown()),
+        (Value::Json(_), _) if !texts.is_empty() => return Err(unknown()),
         // The order of its members and the digits of its numbers stay.
         (Value::Json(_), Value::Text(text))
             if (column.is_document() || column.kind.is_textual()) && Value::json(text) == value =>
@@ -142,7 +138,7 @@ pub(super) fn written(target: &Target, source: &[Value], at: usize) -> Result<Va
         {
             return Ok(Value::Decimal(digits.clone()));
         }
-        _ if is_alike && column.loose && is_usual && means_it(original) => Some(original.clone()),
+        _ if is_alike && column.loose && is_usual() && means_it(original) => Some(original.clone()),
         (Value::Uuid(bytes), _) if matches!(examples[..], [Value::Bytes(_), ..]) => {
             Some(Value::Bytes(bytes.to_vec()))
         }

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::step::{Act, Step, Term};
+use super::step::{Act, NewCell, Step};
 use crate::connect::{Cell, Key, Reference};
 use crate::model::{Column, Value};
 
@@ -145,7 +145,7 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn terms(&self, columns: &[String]) -> Option<Vec<(&'a Column, Term)>> {
+    fn terms(&self, columns: &[String]) -> Option<Vec<(&'a Column, NewCell)>> {
         let term = |name: &String| {
             let at = self.target.position(name)?;
             Some((&self.target.table.columns[at], self.after(at)?))
@@ -193,7 +193,7 @@ impl<'a> Step<'a> {
     fn collisions(&self, key: &Key) -> Option<Vec<String>> {
         let edits = self.target.edits;
         if key.parts.is_empty() && key.condition.is_none() {
-            let same = |(column, term): &(&Column, Term)| match term.value {
+            let same = |(column, term): &(&Column, NewCell)| match term.value {
                 Some(Value::Null) => format!("{} IS NULL", edits.name(column)),
                 _ => edits.equals(column, &term.sql),
             };

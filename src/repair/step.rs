@@ -37,7 +37,7 @@ impl Act {
 
 /// A cell that a step leaves behind.
 #[derive(Clone)]
-pub(super) struct Term {
+pub(super) struct NewCell {
     pub sql: String,
     /// Unknown where the database works it out.
     pub value: Option<Value>,
@@ -50,7 +50,7 @@ pub(super) struct Step<'a> {
     /// The target's row as it was read.
     old: Option<Cow<'a, [Value]>>,
     /// The cells that change, by their position in the table.
-    pub new: Vec<(usize, Term)>,
+    pub new: Vec<(usize, NewCell)>,
     /// Finds the target's row.
     pub place: String,
     /// With that, true while the row is as it was read. For an insert, while the row is missing.
@@ -260,7 +260,7 @@ impl<'a> Step<'a> {
             let sql = target.edits.literal(column, &written)?;
             self.new.push((
                 position,
-                Term {
+                NewCell {
                     sql,
                     value: Some(value),
                 },
@@ -281,7 +281,7 @@ impl<'a> Step<'a> {
         for (at, sql) in Vec::from_iter(markers.chain(pins.map(|(at, sql)| (*at, sql)))) {
             let (sql, value) = (sql.clone(), (sql == "NULL").then_some(Value::Null));
             if self.new.iter().all(|new| new.0 != at) {
-                self.new.push((at, Term { sql, value }));
+                self.new.push((at, NewCell { sql, value }));
             }
         }
     }
@@ -387,7 +387,7 @@ impl<'a> Step<'a> {
     }
 
     /// `None` if no SQL gives it beforehand.
-    pub fn after(&self, at: usize) -> Option<Term> {
+    pub fn after(&self, at: usize) -> Option<NewCell> {
         let (target, column) = (self.target, &self.target.table.columns[at]);
         if let Some((_, term)) = self.new.iter().find(|new| new.0 == at) {
             return Some(term.clone());
@@ -406,7 +406,7 @@ impl<'a> Step<'a> {
             _ if target.fills(column) => return None,
             _ => ("NULL".to_owned(), Some(Value::Null)),
         };
-        Some(Term { sql, value })
+        Some(NewCell { sql, value })
     }
 
     /// The statement, for the rows that meet these conditions.

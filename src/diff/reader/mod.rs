@@ -159,6 +159,24 @@ impl Reader {
         RowSink::receive(&self.scan, |sink| self.send_rows(selection, sink), take).await
     }
 
+    /// Any rows up to a limit. If `filled`, only those with a value in the first column.
+    pub(crate) async fn first_rows(&self, limit: u64, filled: bool) -> Result<Vec<Row>> {
+        let selection = Selection {
+            limit: Some(limit),
+            filled,
+            ..Selection::default()
+        };
+        let read = async || {
+            let mut rows = Vec::new();
+            let keep = |row| {
+                rows.push(row);
+                Ok(())
+            };
+            self.each_row(&selection, keep).await.map(|()| rows)
+        };
+        restarting(read).await
+    }
+
     pub(crate) fn can_read_ranges(&self) -> bool {
         self.connector().can_read_ranges(&self.scan)
     }
