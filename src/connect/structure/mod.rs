@@ -271,15 +271,17 @@ impl Structure {
         let mut terms = Terms::of(value, table);
         let kind = table.column(&column).map(|it| it.kind);
         let is_number = kind.is_some_and(ColumnType::is_number);
+        // A name that is worked out is not known.
+        let is_numbered = is_number && terms.value.is("nextval") && terms.value.height == 1;
         let mut bare = Vec::from_iter(value.iter().filter(|it| !it.is("( )")).cloned());
         bare.truncate(bare.iter().position(|it| it.is("::")).unwrap_or(bare.len()));
         match &bare[..] {
             _ if value.is_empty() || terms.value.is("null") => {}
-            [_, name] if is_number && terms.value.is("nextval") && name.kind == Kind::Text => {
+            [_, name] if is_numbered && name.kind == Kind::Text => {
                 let name = dotted(&tokens(&name.text, Grammar::Standard));
                 self.add_counter(Some(column), Some(name));
             }
-            [_, name @ ..] if is_number && terms.value.is("nextval") => {
+            [_, name @ ..] if is_numbered && name.len() == 2 * dotted(name).len().max(1) - 1 => {
                 self.add_counter(Some(column), Some(dotted(name)));
             }
             _ => {

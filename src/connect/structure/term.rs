@@ -86,7 +86,8 @@ impl Term {
 
     /// A time is without the zeros that an engine adds.
     pub(super) fn text(mut text: &str) -> Self {
-        if text.matches(':').count() == 2 {
+        let is_of_a_time = |it: char| it.is_ascii_digit() || "-: .+".contains(it);
+        if text.matches(':').count() == 2 && text.chars().all(is_of_a_time) {
             text = text.strip_suffix("+00").unwrap_or(text);
             if text.contains('.') {
                 text = text.trim_end_matches('0').trim_end_matches('.');
