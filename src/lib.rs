@@ -27,6 +27,7 @@
 mod alert;
 #[cfg(any(feature = "lake", feature = "warehouses"))]
 mod arrow;
+mod changes;
 #[doc(hidden)]
 pub mod cli;
 mod compare;

@@ -232,3 +232,36 @@ tests:
               summary: clicks cannot publish what is staged
               description: Every turn of its auto_publish in the last 15 minutes has failed.
               runbook_url: docs/runbook.md#rowdriftautopublishfailing
+
+  - name: a followed pair alerts when it is an hour behind, or has no feed
+    interval: 1m
+    input_series:
+      - {series: 'rowdrift_pair_info{job="r",instance="a",pair="behind"}', values: 1x90}
+      - {series: 'rowdrift_following{job="r",instance="a",pair="behind",side="source"}', values: 1x90}
+      - {series: 'rowdrift_following{job="r",instance="a",pair="behind",side="target"}', values: 1x90}
+      - {series: 'rowdrift_verified_up_to_timestamp_seconds{job="r",instance="a",pair="behind"}', values: 0x84 5000x5}
+      - {series: 'rowdrift_pair_info{job="r",instance="a",pair="lost"}', values: 1x90}
+      - {series: 'rowdrift_following{job="r",instance="a",pair="lost",side="source"}', values: 0x90}
+      - {series: 'rowdrift_following{job="r",instance="a",pair="lost",side="target"}', values: 1x90}
+      - {series: 'rowdrift_following_fallback{job="r",instance="a",pair="lost"}', values: 1x90}
+      - {series: 'rowdrift_verified_up_to_timestamp_seconds{job="r",instance="a",pair="lost"}', values: 0x90}
+    alert_rule_test:
+      - {alertname: RowdriftVerificationBehind, eval_time: 70m}
+      - alertname: RowdriftVerificationBehind
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {job: r, pair: behind, severity: warning}
+            exp_annotations:
+              summary: behind is behind the changes of its tables
+              description: The changes of the last 1h 20m 0s have not all been compared.
+              runbook_url: docs/runbook.md#rowdriftverificationbehind
+      - {alertname: RowdriftVerificationBehind, eval_time: 86m}
+      - {alertname: RowdriftFeedLost, eval_time: 14m}
+      - alertname: RowdriftFeedLost
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: r, pair: lost, severity: warning}
+            exp_annotations:
+              summary: lost cannot follow its changes
+              description: It reads both tables whole at every turn. Its page says why.
+              runbook_url: docs/runbook.md#rowdriftfeedlost

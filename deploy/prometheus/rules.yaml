@@ -103,6 +103,40 @@ groups:
           description: They differ at every look, but never hold still for long enough to be shown wrong.
           runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftrowsunverified'
 
+      # A pair with a side that is not followed is verified only as often as it is swept.
+      - alert: RowdriftVerificationBehind
+        expr: |
+          max without (instance, pod) (
+            rowdrift_pair_info{job=~".+"}
+            * on (job, instance, pair) group_left () (
+              time() - rowdrift_verified_up_to_timestamp_seconds{job=~".+"} > 3600
+              and on (job, instance, pair) min without (side) (rowdrift_following{job=~".+"}) == 1
+            )
+            unless on (job, instance, pair) rowdrift_silenced{job=~".+"} == 1
+          )
+        for: 15m
+        labels:
+          severity: '{{ or $labels.severity "warning" }}'
+        annotations:
+          summary: '{{ $labels.pair }} is behind the changes of its tables'
+          description: 'The changes of the last {{ $value | humanizeDuration }} have not all been compared.'
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftverificationbehind'
+
+      - alert: RowdriftFeedLost
+        expr: |
+          max without (instance, pod) (
+            rowdrift_pair_info{job=~".+"}
+            * on (job, instance, pair) group_left () (rowdrift_following_fallback{job=~".+"} == 1)
+            unless on (job, instance, pair) rowdrift_silenced{job=~".+"} == 1
+          )
+        for: 15m
+        labels:
+          severity: '{{ or $labels.severity "warning" }}'
+        annotations:
+          summary: '{{ $labels.pair }} cannot follow its changes'
+          description: It reads both tables whole at every turn. Its page says why.
+          runbook_url: '{{ or $externalLabels.rowdrift_runbook "docs/runbook.md" }}#rowdriftfeedlost'
+
       - alert: RowdriftWriteHeld
         expr: max without (instance, pod) (rowdrift_wap_held_writes{job=~".+"}) > 0
         for: 1m

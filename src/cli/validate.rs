@@ -10,11 +10,12 @@ use futures::{StreamExt, stream};
 use super::config_file::ConfigFile;
 use super::stdout::Stdout;
 use super::{Verdict, tell};
+use crate::changes::{Cover, Feeds, Follower};
 use crate::config::{Config, DatabasePair, Pair, Role};
 use crate::connect::{Grade, Trial};
 use crate::diff::Inspection;
-use crate::model::Error;
-use crate::monitor::within_timeout;
+use crate::model::{Error, Side, Sides};
+use crate::monitor::{Mode, within_timeout};
 use crate::store::Journal;
 use crate::text::{self, counted};
 use crate::wap::Auditor;
@@ -44,6 +45,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
             pairs.extend(found_in(database, config).await.into_iter().map(Arc::new));
         }
     }
+    let feeds = Feeds::default();
     let mut inspections = stream::iter(&pairs)
         .map(async |pair| {
             match &pair.role {
@@ -51,7 +53,14 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
                 Role::Unclear(doubt) => return (pair, Some(Err(Error::invalid(doubt)))),
                 _ => return (pair, None),
             }
-            let inspect = async { pair.comparison.diff(config).inspect().await };
+            let inspect = async {
+                let diff = pair.comparison.diff(config);
+                let inspection = diff.inspect().await?;
+                Ok(match pair.follows {
+                    true => (inspection, Some(Follower::try_out(diff, &feeds).await?)),
+                    false => (inspection, None),
+                })
+            };
             (pair, Some(within_timeout(pair.timeout, inspect).await))
         })
         .buffered(config.max_concurrent_runs);
@@ -59,7 +68,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     while let Some((pair, inspection)) = inspections.next().await {
         stdout.print(describe(pair)).await?;
         match inspection {
-            Some(Ok(inspection)) => {
+            Some(Ok((inspection, covers))) => {
                 named.extend(
                     inspection
                         .named_columns
@@ -67,6 +76,9 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
                         .map(|it| (pair.database.as_ref(), it.clone())),
                 );
                 stdout.print(describe_tables(&inspection)).await?;
+                if let Some(covers) = covers {
+                    stdout.print(describe_feeds(pair, &covers)).await?;
+                }
                 warnings(&inspection)
                     .for_each(|warning| tell(format!("warning: {}: {warning}", pair.name)));
             }
@@ -81,6 +93,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
             None => {}
         }
     }
+    feeds.close().await;
     for DatabasePair { name, usual, .. } in config
         .databases
         .iter()
@@ -220,6 +233,17 @@ fn describe_tables(inspection: &Inspection) -> String {
     for note in &inspection.notes {
         if !inspection.warnings.contains(note) {
             out += &format!("  note: {}\n", text::line(note));
+        }
+    }
+    out
+}
+
+/// Each line of a lack ends in the statement that mends it, where there is one.
+fn describe_feeds(pair: &Pair, covers: &Sides<Cover>) -> String {
+    let mut out = format!("  follow: {}\n", Mode::of(pair, covers).consequence());
+    for side in Side::BOTH {
+        for line in covers[side].to_string().lines() {
+            out += &format!("    {side}: {}\n", text::line(line));
         }
     }
     out

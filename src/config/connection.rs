@@ -26,6 +26,7 @@ struct Declared {
     max_load: Option<Share>,
     max_replica_lag: Option<Duration>,
     timezone: Option<chrono_tz::Tz>,
+    publication: Option<String>,
 }
 
 impl PartialEq for Connection {
@@ -64,6 +65,7 @@ fn validate(
         })?,
         max_replica_lag: reader.optional(&section.max_replica_lag, text::positive_duration)?,
         timezone: reader.optional(&section.timezone, text::timezone)?,
+        publication: reader.optional(&section.publication, text::non_empty)?,
     };
 
     let mut builder = Database::builder(settings.url.expose())
@@ -90,9 +92,17 @@ fn validate(
     if let Some(zone) = settings.timezone {
         builder = builder.timezone(zone.name());
     }
+    if let Some(name) = &settings.publication {
+        builder = builder.publication(name);
+    }
     let database = builder
         .build()
         .map_err(|error| blame(&section.url, error.to_string()))?;
+    if let Some(name) = &section.publication
+        && database.engine().name != "PostgreSQL"
+    {
+        return Err(blame(name, "only PostgreSQL has publications"));
+    }
     Ok(Connection { database, settings })
 }
 

@@ -98,6 +98,7 @@ impl DatabasePair {
         }
         pair.comparison.options = Default::default();
         Pair {
+            follows: false,
             schedules: [(RunKind::Scheduled, self.discover.clone())].into(),
             slo: Slo {
                 min_rows: 0,

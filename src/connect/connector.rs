@@ -131,6 +131,14 @@ impl TableInfo {
         self.is_query || self.is_derived && self.opened.is_none()
     }
 
+    /// What tells each part of a snapshot from every other, where the files of earlier snapshots stay readable.
+    pub(crate) fn files(&self) -> Option<Vec<String>> {
+        #[cfg(feature = "lake")]
+        return self.dataset()?.files();
+        #[cfg(not(feature = "lake"))]
+        None
+    }
+
     /// Whether an index starts with this column.
     pub(crate) fn is_indexed(&self, column: &str) -> bool {
         self.indexes
@@ -178,6 +186,11 @@ pub(crate) trait Connector: Any + Send + Sync {
     }
 
     async fn describe(&self, context: &Context, relation: &Relation) -> Result<TableInfo>;
+
+    /// For an engine without a server: a text that stays the same only while the table does. It opens no data file.
+    async fn version(&self, _name: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// The type of each of these expressions over the table. The table can then yield them.
     async fn compute(

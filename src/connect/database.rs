@@ -49,6 +49,8 @@ pub(super) struct ConnectionSettings {
     pub max_load: f64,
     pub max_replica_lag: Option<Duration>,
     pub zone: Tz,
+    /// PostgreSQL's, through which its log is read.
+    pub publication: String,
     pub base_dir: PathBuf,
     pub meter: Arc<Meter>,
     /// Knows each secret that a connection was given.
@@ -68,6 +70,7 @@ impl ConnectionSettings {
             max_load: 1.0,
             max_replica_lag: None,
             zone: Tz::UTC,
+            publication: "rowdrift".to_owned(),
             base_dir: PathBuf::new(),
             meter: Arc::default(),
             scrubber: Scrubber::default(),
@@ -340,6 +343,10 @@ impl DatabaseBuilder {
         Self { settings }
     }
 
+    pub(crate) fn publication(self, name: &str) -> Self {
+        self.with(|settings| settings.publication = name.to_owned())
+    }
+
     /// Where relative paths in the URL start.
     pub(crate) fn base_dir(self, folder: impl Into<PathBuf>) -> Self {
         self.with(|settings| settings.base_dir = folder.into())
@@ -385,6 +392,11 @@ impl Table {
             sql => connector.compute(context, &mut table, &sql).await?,
         };
         table.reshaped(&self.options, computed)
+    }
+
+    /// See [`Connector::version`].
+    pub(crate) async fn version(&self) -> Result<Option<String>> {
+        (self.database.connector().version(self.relation.name())).await
     }
 
     pub(crate) fn is_query(&self) -> bool {

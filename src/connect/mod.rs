@@ -9,6 +9,7 @@ mod context;
 mod database;
 mod engine;
 pub(crate) mod engines;
+mod feed;
 #[cfg(feature = "lake")]
 mod lake;
 mod listing;
@@ -33,9 +34,10 @@ pub(crate) use checksum::{
 pub(crate) use connector::{Connector, Estimate, Index, Mark, Relation, RowStats, TableInfo};
 pub(crate) use context::{Context, QueryGate, RunSlot, Usage};
 pub(crate) use engine::Engine;
+pub(crate) use feed::{Changes, Feed, Followed, KeySet, Lack};
 pub(crate) use listing::{TableKind, TableName};
 pub(crate) use retry::restarting;
-pub(crate) use scan::{Field, KeyRange, Lookup, Scan, Selection, Slice, Written};
+pub(crate) use scan::{Between, Field, KeyRange, Lookup, Scan, Selection, Slice, Written};
 pub(crate) use side::SideOptions;
 pub(crate) use sink::{Batch, RowSink};
 pub(crate) use sql::{Cell, Edits, Grade, Memory, SqlConnector, Trial};

@@ -20,6 +20,20 @@ pub(crate) struct Scan {
     pub updated_since: Option<(Column, Timestamp)>,
     /// Values of the key's first columns, to which the table is cut down. Ranges are of the next one.
     pub pinned: Vec<i128>,
+    pub between: Between,
+}
+
+/// Values of the key's first column, in the side's own order. NULL comes first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Between {
+    pub after: Option<Value>,
+    pub up_to: Option<Value>,
+}
+
+impl Between {
+    pub(crate) fn is_everything(&self) -> bool {
+        self.after.is_none() && self.up_to.is_none()
+    }
 }
 
 /// One cell of the rows that a scan yields.
@@ -88,6 +102,7 @@ impl Scan {
             shared_filter: None,
             updated_since: None,
             pinned: Vec::new(),
+            between: Between::default(),
         }
     }
 
@@ -102,6 +117,11 @@ impl Scan {
     /// The column that ranges are of.
     pub(crate) fn range_column(&self) -> &Field {
         &self.fields[self.pinned.len()]
+    }
+
+    /// Whether an index starts with the key's first column.
+    pub(crate) fn has_leading_index(&self) -> bool {
+        self.table.is_indexed(&self.fields[0].column.name)
     }
 
     /// Whether the key goes on after that column.
@@ -218,6 +238,16 @@ pub(crate) enum Written {
 }
 
 impl Slice {
+    /// One part of a dataset.
+    pub(crate) fn of_part(part: usize) -> Self {
+        let bound = |part: usize| vec![Value::Int(part as i64)];
+        Self {
+            after: part.checked_sub(1).map(bound),
+            up_to: Some(bound(part)),
+            written: None,
+        }
+    }
+
     /// Whether other slices may have held older versions of its rows.
     pub(crate) fn is_late(&self) -> bool {
         matches!(self.written, Some(Written::Since(_)))

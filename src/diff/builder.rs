@@ -8,7 +8,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::explain::{Prompt, explain};
 use super::plan::Plan;
-use super::{Inspection, Materialize, Run};
+use super::{Bookmark, Inspection, Materialize, Run};
 use crate::compare::Options;
 use crate::connect::{ExplainedQuery, QueryGate, RunSlot, Table};
 use crate::diagnose::Disclosure;
@@ -47,6 +47,16 @@ pub(crate) struct Purpose {
     /// These keys are compared in full whatever the window. One that yields no finding was read
     /// equal, or is gone from both sides.
     pub watched: Arc<[Key]>,
+    /// So are these, where they meet the shared filter.
+    pub changed: Arc<[Key]>,
+    /// Only the watched and the changed keys are read.
+    pub skips_search: bool,
+    /// A plan of the same comparison, whose tables are known not to have been altered.
+    pub known_plan: Option<Arc<Plan>>,
+    /// An earlier try was, so the tables are read in an order that has bookmarks even if that is slower.
+    pub was_cut_short: bool,
+    /// The search goes on from here, if it can.
+    pub bookmark: Option<Bookmark>,
     /// The share of rows that differed last time, by which buckets are sized.
     pub expected_rate: Option<f64>,
     pub slot: Weak<RunSlot>,

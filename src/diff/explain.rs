@@ -9,6 +9,7 @@ use super::Diff;
 use super::plan::Plan;
 use super::run::Progress;
 use super::search::{Method, Search, choose};
+use super::split::Chunks;
 use crate::connect::{ExplainedQuery, QueryGate};
 use crate::model::{Error, ErrorKind, Result};
 
@@ -60,7 +61,8 @@ pub(crate) async fn explain(mut diff: Diff) -> Result<Vec<ExplainedQuery>> {
     // Checksums of nothing agree, so the query that fetches rows would never come up.
     let fetch = matches!(method, Method::Checksums(_)).then_some(Method::Stream);
     for method in [method].into_iter().chain(fetch) {
-        let mut search = Search::start(Arc::clone(&plan), method, Progress::default());
+        let chunks = Chunks::new(&plan, method.in_warehouse()).await?;
+        let mut search = Search::start(Arc::clone(&plan), method, chunks, Progress::default());
         search.next().await?;
         if plan.layout.columns[0].iter().any(|column| column.nullable) {
             // The first chunk may have been that of the NULL keys.

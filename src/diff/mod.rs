@@ -3,6 +3,7 @@
 //! A run makes a [`plan`], [`split`]s the tables into chunks, [`search`]es each for suspects, and reads
 //! again what is in doubt before it counts ([`confirm`]).
 
+mod bookmark;
 mod builder;
 mod confirm;
 mod explain;
@@ -23,6 +24,7 @@ pub use crate::connect::ExplainedQuery;
 pub use builder::Diff;
 pub use run::{Progress, Run};
 
+pub(crate) use bookmark::Bookmark;
 pub(crate) use builder::{Purpose, YoungRows};
 pub(crate) use confirm::finding::Finding;
 pub(crate) use confirm::lookout::Lookout;
@@ -30,3 +32,5 @@ pub(crate) use confirm::lookup::Rereader;
 pub(crate) use materialize::Materialize;
 pub(crate) use plan::{Inspection, Plan};
 pub(crate) use reader::Reader;
+pub(crate) use run::Event;
+pub(crate) use suspect::Loose;

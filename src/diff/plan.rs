@@ -8,7 +8,7 @@ use super::study::Subject;
 use super::window::AgeWindow;
 use super::{Diff, Purpose};
 use crate::compare::{Options, RowLayout, Studies};
-use crate::connect::{Context, Scan, Table};
+use crate::connect::{Between, Context, Scan, Table};
 use crate::model::{Algorithm, Error, Result, Rule, Side, Sides};
 
 pub(crate) struct Plan {
@@ -45,7 +45,7 @@ impl Plan {
         let Diff {
             tables,
             mut options,
-            purpose,
+            mut purpose,
         } = diff;
         let contexts = Sides::from_fn(|side| {
             let mut context = Context::new(side, purpose.gate.clone());
@@ -55,6 +55,13 @@ impl Plan {
                 options.hides_errors(&tables[side].options, tables[side].is_query());
             context
         });
+        if let Some(known) = purpose.known_plan.take() {
+            let mut plan = known.for_lookups();
+            for side in Side::BOTH {
+                plan.readers[side].context = contexts[side].clone();
+            }
+            return Ok(Self { purpose, ..plan });
+        }
         let databases = Sides::from_fn(|side| tables[side].database());
         let connector = |side: Side| databases[side].connector();
         let describe = async |side: Side| {
@@ -123,6 +130,7 @@ impl Plan {
                     .map(|at| layout.columns[at][side].clone())
                     .zip(window.oldest()),
                 pinned: Vec::new(),
+                between: Between::default(),
             };
             Reader::new(databases[side].clone(), scan, contexts[side].clone())
         })
@@ -149,6 +157,24 @@ impl Plan {
             searchers,
             threads,
         })
+    }
+
+    /// For runs that read only given keys, without what this one has gathered.
+    pub(crate) fn for_lookups(&self) -> Self {
+        let readers = self.readers.clone().map(|reader| Reader {
+            motion: Arc::default(),
+            ..reader
+        });
+        Self {
+            tables: self.tables.clone(),
+            options: self.options.clone(),
+            purpose: Purpose::default(),
+            layout: self.layout.clone(),
+            window: self.window.clone(),
+            searchers: readers.clone(),
+            readers,
+            threads: self.threads,
+        }
     }
 
     /// The rules for the rows that the searchers read.

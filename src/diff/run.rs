@@ -15,7 +15,8 @@ use super::confirm::Confirmation;
 use super::confirm::tally::Tally;
 use super::plan::Plan;
 use super::search::{Search, choose};
-use super::{Diff, Finding, Lookout, Reader};
+use super::split::Chunks;
+use super::{Bookmark, Diff, Finding, Lookout, Reader};
 use crate::connect::RunSlot;
 use crate::diagnose::Evidence;
 use crate::model::{Algorithm, Difference, Error, ErrorKind, Report, Result, Sides, lock};
@@ -27,10 +28,17 @@ use crate::verdict::Standing;
 #[must_use]
 pub struct Run {
     task: AbortOnDropHandle<Result<Report>>,
-    batches: mpsc::Receiver<Vec<Finding>>,
-    findings: std::vec::IntoIter<Finding>,
+    batches: mpsc::Receiver<Vec<Event>>,
+    events: std::vec::IntoIter<Event>,
     differences: VecDeque<Difference>,
     progress: Progress,
+}
+
+/// What a run tells as it goes.
+pub(crate) enum Event {
+    Found(Box<Finding>),
+    /// Every finding up to here has been told.
+    Reached(Bookmark),
 }
 
 /// A live view of a [`Run`]. Clones show the same run.
@@ -55,7 +63,7 @@ impl Run {
         Self {
             task,
             batches,
-            findings: Vec::new().into_iter(),
+            events: Vec::new().into_iter(),
             differences: VecDeque::new(),
             progress,
         }
@@ -76,10 +84,19 @@ impl Run {
 
     /// The next differing key, also one that is in flight. It is safe to cancel.
     pub(crate) async fn next_finding(&mut self) -> Option<Finding> {
-        if self.findings.len() == 0 {
-            self.findings = self.batches.recv().await?.into_iter();
+        loop {
+            if let Event::Found(finding) = self.next_event().await? {
+                return Some(*finding);
+            }
         }
-        self.findings.next()
+    }
+
+    /// It is safe to cancel.
+    pub(crate) async fn next_event(&mut self) -> Option<Event> {
+        if self.events.len() == 0 {
+            self.events = self.batches.recv().await?.into_iter();
+        }
+        self.events.next()
     }
 
     /// A view that follows this run.
@@ -185,12 +202,13 @@ async fn compare(
     mut diff: Diff,
     slot: Option<OwnedSemaphorePermit>,
     progress: Progress,
-    listener: mpsc::Sender<Vec<Finding>>,
+    listener: mpsc::Sender<Vec<Event>>,
 ) -> Result<Report> {
     let started = Instant::now();
     // The plan may outlive the run, and the slot must not.
     let slot = Arc::new(RunSlot::new(slot));
     diff.purpose.slot = Arc::downgrade(&slot);
+    let is_unaltered = diff.purpose.known_plan.is_some();
     let plan = Arc::new(Plan::new(diff).await?);
     progress.0.plan.get_or_init(|| Arc::clone(&plan));
     if let Some(materialize) = &plan.purpose.materialize {
@@ -207,7 +225,7 @@ async fn compare(
     }
     // What a server says of a query on an altered column seldom names the cause.
     let failure = examined.as_ref().err().map(Error::kind);
-    if matches!(failure, None | Some(ErrorKind::Query)) {
+    if failure == Some(ErrorKind::Query) || failure.is_none() && !is_unaltered {
         match Sides::try_join(|side| plan.readers[side].check_unaltered()).await {
             Err(error) if examined.is_ok() || error.kind() == ErrorKind::Query => {
                 return Err(error);
@@ -230,10 +248,21 @@ async fn examine(
     tally: &mut Tally,
     progress: Progress,
 ) -> Result<(Algorithm, Option<String>)> {
+    if plan.purpose.skips_search {
+        Confirmation::new(plan, tally).await?.finish().await?;
+        return Ok((Algorithm::Stream, None));
+    }
     let (method, note) = choose(plan).await?;
     tracing::debug!(?method, threads = plan.threads, "searching");
+    let mut chunks = Chunks::new(plan, method.in_warehouse()).await?;
+    if let Some(bookmark) = &plan.purpose.bookmark
+        && let Some(place) = bookmark.place_in(plan)
+        && chunks.skip_to(plan, &place).await?
+    {
+        tally.start_from(bookmark.rows);
+    }
     let mut confirmation = Confirmation::new(plan, tally).await?;
-    let mut search = Search::start(Arc::clone(plan), method, progress);
+    let mut search = Search::start(Arc::clone(plan), method, chunks, progress);
     while !confirmation.has_reached_limit()
         && let Some(parts) = search.next().await?
     {

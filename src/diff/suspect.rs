@@ -104,6 +104,10 @@ pub(crate) struct Examined {
     pub suspects: Sorter<Suspect>,
     /// Some of the equal rows that were fetched.
     pub agreeing: Agreeing,
+    /// The sides were cut in orders of their own, so another part may hold a suspect's other rows.
+    pub is_ragged: bool,
+    /// Where a run that ends after this part could be taken up.
+    pub end: Option<Key>,
 }
 
 impl Examined {

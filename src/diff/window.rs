@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use crate::model::{self, Timestamp};
 
 /// The cut-offs of one run.
+#[derive(Clone)]
 pub(crate) struct AgeWindow {
     min_age: Option<Duration>,
     max_age: Option<Duration>,

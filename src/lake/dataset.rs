@@ -46,6 +46,11 @@ pub(crate) trait Dataset: Send + Sync {
         None
     }
 
+    /// For each part, a text that another snapshot of the table has too only if it has the same rows there.
+    fn files(&self) -> Option<Vec<String>> {
+        None
+    }
+
     fn column_names(&self) -> Vec<String> {
         let schema = self.schema();
         schema.fields().iter().map(|it| it.name().clone()).collect()
@@ -67,6 +72,11 @@ impl fmt::Debug for dyn Dataset {
 pub(crate) trait Catalog: Any + Send + Sync {
     async fn tables(&self) -> Result<Vec<Entry>> {
         Ok(Vec::new())
+    }
+
+    /// A text that stays the same only while the dataset does.
+    async fn version(&self, _name: &str) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// The dataset as it is now.

@@ -3,6 +3,7 @@
 //! - `daemon`: the life of the process, and the tasks that a configuration starts and stops.
 //! - `schedule`: when a pair's runs are due, and when it is stale.
 //! - `pair`: runs one pair, rechecks its rows, raises its alerts and commits the result.
+//! - `follow`: the keys that a followed pair has yet to look at, and its doubts.
 //! - `ledger`: a pair's differing keys, each followed to its verdict.
 //! - `slo`: counts the ledger's rows into figures, and judges them.
 //! - `audits`: alerts on held writes, and publishes staged ones on a schedule.
@@ -12,6 +13,7 @@
 mod audits;
 mod command;
 mod daemon;
+mod follow;
 mod ledger;
 mod pair;
 mod schedule;
@@ -26,6 +28,7 @@ pub(crate) use command::check_command;
 pub(crate) use daemon::Daemon;
 pub(crate) use daemon::fleet::Fleet;
 pub(crate) use daemon::requests::Request;
+pub(crate) use follow::Mode;
 pub(crate) use ledger::{Choice, Filter, Listed, ListedDifference, Listing, Shelf};
 pub(crate) use pair::decisions::{Decision, DecisionKind, Order, Refusal, Terms};
 pub(crate) use pair::history::{DURATION_BUCKETS, RunDetail, RunOutcome, RunRecord};

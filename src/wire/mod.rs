@@ -3,6 +3,7 @@
 //! sqlx cannot be handed a connection, and its own TLS trusts more and accepts less than `psql` does. So this
 //! folder dials, verifies and logs in, and sqlx then speaks to the server through a relay inside the process.
 
+mod binlog;
 mod given;
 mod mysql;
 mod postgres;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use crate::model::format_age;
 
+pub(crate) use binlog::Binlog;
 pub(crate) use mysql::MySqlServer;
 pub(crate) use postgres::PostgresServer;
 pub(crate) use relay::Relayed;

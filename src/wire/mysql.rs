@@ -32,9 +32,9 @@ pub(crate) struct MySqlServer {
     options: MySqlConnectOptions,
 }
 
-struct Packet {
-    number: u8,
-    body: Vec<u8>,
+pub(super) struct Packet {
+    pub number: u8,
+    pub body: Vec<u8>,
 }
 
 impl MySqlServer {
@@ -209,7 +209,7 @@ impl Packet {
         Ok(Self { number, body })
     }
 
-    async fn write(&self, stream: &mut (impl AsyncWrite + Unpin)) -> sqlx::Result<()> {
+    pub(super) async fn write(&self, stream: &mut (impl AsyncWrite + Unpin)) -> sqlx::Result<()> {
         let length = self.body.len().to_le_bytes();
         let packet = [&length[..3], &[self.number], &self.body].concat();
         Ok(stream.write_all(&packet).await?)

@@ -8,6 +8,7 @@ use futures::FutureExt;
 use sqlx::Connection;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::socket::Stream;
@@ -19,7 +20,10 @@ const BUFFER: usize = 128 << 10;
 /// A connection of sqlx with its relay. Dropping it closes both.
 pub(crate) struct Relayed<C> {
     connection: C,
-    relay: AbortOnDropHandle<()>,
+    relay: AbortOnDropHandle<Option<Stream>>,
+    detach: CancellationToken,
+    /// PostgreSQL's process, as the login named it. A pooler names one of its own making.
+    pub process: Option<i32>,
     /// How it is protected, for people.
     pub protection: String,
 }
@@ -57,16 +61,19 @@ impl Door {
         connect: impl Future<Output = sqlx::Result<C>>,
         greet: impl AsyncFnOnce(&mut UnixStream) -> sqlx::Result<(Stream, String)>,
     ) -> sqlx::Result<Relayed<C>> {
+        let detach = CancellationToken::new();
         let start_relay = async {
             let mut client = self.accept().await?;
             let (server, protection) = greet(&mut client).await?;
-            let relay = AbortOnDropHandle::new(tokio::spawn(relay(client, server)));
+            let relay = AbortOnDropHandle::new(tokio::spawn(relay(client, server, detach.clone())));
             Ok((relay, protection))
         };
         let (connection, (relay, protection)) = tokio::try_join!(biased; connect, start_relay)?;
         Ok(Relayed {
             connection,
             relay,
+            detach,
+            process: None,
             protection,
         })
     }
@@ -83,15 +90,21 @@ impl Door {
 }
 
 /// When either side leaves, the other sees its connection closed.
-async fn relay(mut client: UnixStream, server: Stream) {
+async fn relay(
+    mut client: UnixStream,
+    server: Stream,
+    detach: CancellationToken,
+) -> Option<Stream> {
     let (from_client, to_client) = client.split();
-    let (from_server, mut to_server) = tokio::io::split(server);
+    let (mut from_server, mut to_server) = tokio::io::split(server);
     tokio::select! {
         biased;
-        _ = pass_on(from_server, to_client) => {}
+        () = detach.cancelled() => return Some(from_server.unsplit(to_server)),
+        _ = pass_on(&mut from_server, to_client) => {}
         _ = pass_on(from_client, &mut to_server) => {}
     }
     to_server.shutdown().now_or_never();
+    None
 }
 
 /// Takes all that has arrived before it writes, since TLS yields a small record at a time.
@@ -121,6 +134,13 @@ impl<C: Connection> Relayed<C> {
         if self.connection.close().await.is_ok() {
             self.relay.await.ok();
         }
+    }
+
+    /// The server of an idle connection, for a protocol that sqlx does not speak.
+    pub(super) async fn into_stream(self) -> io::Result<Stream> {
+        self.detach.cancel();
+        let server = self.relay.await.ok().flatten();
+        server.ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
     }
 }
 

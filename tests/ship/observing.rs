@@ -143,7 +143,7 @@ fn every_query_has_data_in_a_prometheus_that_scrapes_the_daemon() {
         .replace("every 10s", "every 3s");
     let receiver = Receiver::webhook();
     let alerts = receiver.as_only_webhook();
-    let database = "\ndatabases: [{name: all, source: {connection: shop}, target: {connection: warehouse}, tables: products}]";
+    let database = "\ndatabases: [{name: all, source: {connection: shop}, target: {connection: warehouse}, tables: products, follow: true}]";
     let daemon = site.write(&(config + &alerts + database)).start();
     let prometheus = Server::prometheus(&daemon);
     for (figure, value) in [

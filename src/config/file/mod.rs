@@ -92,6 +92,9 @@ pub(super) struct Connection {
     /// The zone of timestamps that carry none. Default: UTC.
     #[schemars(with = "Option<Scalar>")]
     pub timezone: Option<Text>,
+    /// PostgreSQL's publication, through which `follow` reads changes. Default: rowdrift.
+    #[schemars(with = "Option<Scalar>")]
+    pub publication: Option<Text>,
 }
 
 /// One side of a pair: a table or a query.
@@ -339,13 +342,16 @@ sections! {
         /// The most connections that one run uses on each side.
         #[schemars(with = "Option<Positive>")]
         threads: Text,
-        /// Five or six cron fields, @hourly, or an interval. Default: every 15m.
+        /// Compare only the keys that each side's log shows to have changed. Default: false.
+        #[schemars(with = "Option<Boolean>")]
+        follow: Text,
+        /// Five or six cron fields, @hourly, or an interval. Default: every 15m, or every 30s with follow.
         #[schemars(with = "Option<Schedule>")]
         schedule: Text,
         /// When to compare all keys, whatever their age. It finds old hard deletes.
         #[schemars(with = "Option<Schedule>")]
         key_sweep: Text,
-        /// When to compare all rows and columns.
+        /// When to compare all rows and columns. Default: never, or every 1d with follow.
         #[schemars(with = "Option<Schedule>")]
         sweep: Text,
         /// Recurring silences, such as for a nightly reload.

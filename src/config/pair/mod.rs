@@ -18,7 +18,9 @@ pub(super) use validate::validate_all;
 pub(crate) struct Pair {
     pub name: String,
     pub comparison: Comparison,
-    /// Always holds [`RunKind::Scheduled`].
+    /// Its scheduled runs compare the keys that have changed.
+    pub follows: bool,
+    /// Always holds [`RunKind::Scheduled`], and [`RunKind::Sweep`] too if it follows.
     pub schedules: BTreeMap<RunKind, Schedule>,
     pub maintenance: Vec<Maintenance>,
     /// Of its schedules.
@@ -57,13 +59,18 @@ impl Pair {
         matches!(self.role, Role::Listing(_))
     }
 
+    /// A table that is missing has no changes to follow.
+    pub fn is_followed(&self) -> bool {
+        self.follows && self.role == Role::Comparing
+    }
+
     pub fn has_sweeps(&self) -> bool {
         self.schedules.len() > 1
     }
 
-    /// Whether runs of this kind leave out rows older than `max_age`.
+    /// Whether runs of this kind leave out rows that are older than `max_age`, or have not changed.
     pub fn is_windowed(&self, kind: RunKind) -> bool {
-        kind == RunKind::Scheduled && self.comparison.options.max_age.is_some()
+        kind == RunKind::Scheduled && (self.follows || self.comparison.options.max_age.is_some())
     }
 
     /// Of the runs that compare columns, the one that reads the most rows.

@@ -15,6 +15,8 @@ use crate::config::{
 };
 
 const DEFAULT_SCHEDULE: &str = "every 15m";
+const FOLLOWED_SCHEDULE: &str = "every 30s";
+const FOLLOWED_SWEEP: &str = "every 1d";
 /// Long enough for any healthy run; it is there so that a connection that went silent is given up.
 const DEFAULT_TIMEOUT: &str = "12h";
 const DEFAULT_MAX_TRACKED_KEYS: usize = 10_000;
@@ -140,9 +142,11 @@ impl PairReader<'_> {
             .iter()
             .chain(settings.maintenance.get().into_iter().flatten());
         let windows = windows.map(|section| maintenance::validate(section, timezone, reader));
+        let follows = reader.or_default(settings.follow.get(), "false", text::boolean)?;
         Ok(Pair {
+            follows,
             comparison: Comparison::validate(&name, sides, settings, Options::check, reader)?,
-            schedules: self.schedules(settings, timezone)?,
+            schedules: self.schedules(settings, follows, timezone)?,
             maintenance: windows.collect::<Result<_, _>>()?,
             timezone,
             timeout,
@@ -166,11 +170,17 @@ impl PairReader<'_> {
     fn schedules(
         &self,
         settings: &Settings,
+        follows: bool,
         timezone: Tz,
     ) -> Result<BTreeMap<RunKind, Schedule>, Problem> {
         let reader = self.reader;
         let parse = |text: &str| Schedule::parse(text, timezone);
-        let main = reader.or_default(settings.schedule.get(), DEFAULT_SCHEDULE, parse)?;
+        let default = if follows {
+            FOLLOWED_SCHEDULE
+        } else {
+            DEFAULT_SCHEDULE
+        };
+        let main = reader.or_default(settings.schedule.get(), default, parse)?;
         let mut schedules = BTreeMap::from([(RunKind::Scheduled, main)]);
         for (kind, setting) in [
             (RunKind::KeySweep, &settings.key_sweep),
@@ -179,6 +189,11 @@ impl PairReader<'_> {
             if let Some(schedule) = reader.optional(setting.get(), parse)? {
                 schedules.insert(kind, schedule);
             }
+        }
+        // No log shows corruption, and any doubt is settled by a sweep.
+        if follows {
+            let sweep = reader.or_default(settings.sweep.get(), FOLLOWED_SWEEP, parse)?;
+            schedules.insert(RunKind::Sweep, sweep);
         }
         Ok(schedules)
     }

@@ -102,6 +102,10 @@ impl Connector for LakeConnector {
         })
     }
 
+    async fn version(&self, name: &str) -> Result<Option<String>> {
+        self.catalog.version(name).await
+    }
+
     async fn compute(
         &self,
         _: &Context,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use chrono_tz::Tz;
 
-use crate::connect::{Scan, Selection, Slice, TableInfo};
+use crate::connect::{Between, Scan, Selection, Slice, TableInfo};
 use crate::lake::{Dataset, Filter};
 use crate::model::{Error, Key, Result, Value, lock};
 
@@ -66,17 +66,20 @@ impl Opened {
         let first = &scan.fields[0];
         let column = first.column.place_in(&*self.dataset).ok();
         let integers = selection.keys.and_then(sorted_integers);
-        let (Some(column), Some(keys), None) = (column, integers, &first.conversion) else {
+        let (Some(column), None) = (column, &first.conversion) else {
             return parts.collect();
         };
-        let may_hold_one = |part: &usize| {
-            self.dataset
-                .bounds(*part, column)
-                .is_none_or(|(low, high)| {
-                    let next = keys.get(keys.partition_point(|key| *key < low));
-                    next.is_some_and(|key| *key <= high)
-                })
+        let is_wanted = |(low, high): (i64, i64)| match (&integers, &scan.between) {
+            (Some(keys), _) => {
+                let next = keys.get(keys.partition_point(|key| *key < low));
+                next.is_some_and(|key| *key <= high)
+            }
+            // The first range has the NULLs, of which bounds say nothing.
+            (None, Between { after, up_to }) => after.as_ref().is_none_or(|after| {
+                Value::Int(high) > *after && up_to.as_ref().is_none_or(|it| Value::Int(low) <= *it)
+            }),
         };
+        let may_hold_one = |part: &usize| self.dataset.bounds(*part, column).is_none_or(is_wanted);
         parts.filter(may_hold_one).collect()
     }
 }

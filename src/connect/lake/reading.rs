@@ -115,11 +115,15 @@ impl Reading {
     }
 
     fn has_wanted_key(&self, place: &Place<'_>) -> bool {
-        if self.keys.is_none() && self.key_hashes.is_none() && !self.null_keys {
+        let between = &self.scan.between;
+        let is_any = self.keys.is_none() && self.key_hashes.is_none() && !self.null_keys;
+        if is_any && between.is_everything() {
             return true;
         }
         let key = self.key(place);
         self.keys.as_ref().is_none_or(|keys| keys.contains(&key))
+            && between.after.as_ref().is_none_or(|after| key[0] > *after)
+            && between.up_to.as_ref().is_none_or(|up_to| key[0] <= *up_to)
             && (!self.null_keys || key.iter().any(Value::is_null))
             && (self.key_hashes.as_ref())
                 .is_none_or(|hashes| local::is_among(hashes, self.scan.key(), &key))

@@ -13,11 +13,11 @@ use super::{
     unreadable,
 };
 use crate::connect::{
-    Bucket, Concatenation, ConnectionSettings, Connector, Context, Estimate, ExplainedQuery,
+    Bucket, Concatenation, ConnectionSettings, Connector, Context, Estimate, ExplainedQuery, Feed,
     Grouping, HashFunction, Hashing, KeyRange, Lookup, Mark, Relation, RowSink, RowStats, Scan,
     Selection, Slice, Structure, TableInfo, TableName, local,
 };
-use crate::model::{Column, Error, ErrorKind, Result, Row, Timestamp};
+use crate::model::{Column, Error, ErrorKind, Result, Row, Timestamp, Value};
 
 /// An [`SqlEngine`] behind a pool of connections.
 pub(crate) struct SqlConnector {
@@ -165,6 +165,31 @@ impl SqlConnector {
         rows.first().map(|row| row.parse(0)).transpose()
     }
 
+    /// The value of the key's first column `rows` rows into [`Scan::between`], as it is stored.
+    pub(crate) async fn value_at(
+        &self,
+        context: &Context,
+        scan: &Scan,
+        rows: u64,
+    ) -> Result<Option<Value>> {
+        let (sink, mut batches) = RowSink::unconverted();
+        let (query, column) = (
+            self.statements(scan).value_at(rows)?,
+            &scan.fields[0].column,
+        );
+        self.read_rows(context, scan, &query, &[column], sink)
+            .await?;
+        Ok(batches
+            .recv()
+            .await
+            .and_then(|mut batch| batch.pop()?.pop()))
+    }
+
+    /// Whether [`Scan::between`] can have this end.
+    pub(crate) fn can_bound(&self, scan: &Scan, value: &Value) -> bool {
+        (self.dialect.literal(&scan.fields[0].column, value)).is_some()
+    }
+
     /// Counts the scan's rows; `None` if the query was not run.
     pub(crate) async fn row_stats(
         &self,
@@ -214,6 +239,11 @@ impl SqlConnector {
     ) -> Result<bool> {
         let query = self.statements(scan).repeated_key(selection)?;
         Ok(!self.read_texts(context, scan, &query).await?.is_empty())
+    }
+
+    pub(crate) async fn feed(&self) -> Result<Box<dyn Feed>> {
+        let password = self.pool.settings().password().await?;
+        self.engine.feed(password.as_ref()).await
     }
 
     /// Writes statements that change a table of this engine.

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 
 use super::pool::Pool;
 use super::{Idling, Session, TextRow, Texts};
-use crate::connect::{Context, Index, Mark, Scan, Structure, TableInfo, TableName, Ties};
-use crate::model::{Column, Result};
+use crate::connect::{Context, Feed, Index, Mark, Scan, Structure, TableInfo, TableName, Ties};
+use crate::model::{Column, Error, Result};
 use crate::secret::Secret;
 
 /// A table or view in a catalog.
@@ -78,6 +78,11 @@ pub(crate) trait SqlEngine: Send + Sync + 'static {
     }
 
     async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>>;
+
+    /// A warehouse is not asked.
+    async fn feed(&self, _password: Option<&Secret>) -> Result<Box<dyn Feed>> {
+        Err(Error::invalid("this engine has no feed"))
+    }
 
     /// Types that its `CAST` takes, between semicolons. `validate --connect` reads known values of each.
     fn sample_types(&self) -> &'static str {

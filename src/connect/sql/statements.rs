@@ -5,9 +5,9 @@ use super::lookup::{self, any_of};
 use super::rewrite::for_checksums;
 use super::window;
 use crate::connect::{
-    Field, Grouping, Hashing, Index, KeyRange, Scan, Selection, Slice, TableInfo,
+    Between, Field, Grouping, Hashing, Index, KeyRange, Scan, Selection, Slice, TableInfo,
 };
-use crate::model::{Column, Error, Result};
+use crate::model::{Column, Error, Result, Value};
 
 /// Writes the queries about one scan.
 #[derive(Clone, Copy)]
@@ -143,6 +143,17 @@ impl Statements<'_> {
         let keys = filtered(&self.scan.table.reference, &conditions);
         let query = format!("SELECT {key} FROM {keys} ORDER BY {key}");
         self.limit(&query, 1, rows.saturating_sub(1))
+    }
+
+    /// The same for a column of any type, from the start of [`Scan::between`].
+    pub(super) fn value_at(&self, rows: u64) -> Result<String> {
+        let (first, mut conditions) = (&self.scan.fields[0], self.between()?);
+        let key = self.name(first);
+        conditions.push(format!("{key} IS NOT NULL"));
+        let keys = filtered(&self.scan.table.reference, &conditions);
+        let walk = format!("SELECT {key} FROM {keys} ORDER BY {key}");
+        let (value, walk) = (self.dialect.fetch(first), self.limit(&walk, 1, rows - 1));
+        Ok(format!("SELECT {value} FROM ({walk}) AS walked"))
     }
 
     /// The table with, as its primary key, the start of an index that has only columns of the compared key.
@@ -325,7 +336,7 @@ impl Statements<'_> {
 
     /// The tests that go by a row's key or place.
     fn key_tests(&self, selection: &Selection<'_>) -> Result<Vec<String>> {
-        let mut conditions = self.pins();
+        let mut conditions = [self.pins(), self.between()?].concat();
         conditions.extend(self.partitions(selection));
         if selection.null_keys {
             conditions.push(any_of(&self.null_key_tests()));
@@ -345,6 +356,24 @@ impl Statements<'_> {
             conditions.extend(lookup::predicate(self.dialect, self.scan, keys));
         }
         Ok(conditions)
+    }
+
+    fn between(&self) -> Result<Vec<String>> {
+        let (first, Between { after, up_to }) = (&self.scan.fields[0], &self.scan.between);
+        let test = |operator: &str, value: &Value| {
+            let literal = self.dialect.literal(&first.column, value);
+            let literal = literal.ok_or_else(|| Error::invalid("a range of keys has no bound"))?;
+            Ok(format!("{} {operator} {literal}", self.name(first)))
+        };
+        match (after, up_to) {
+            (None, Some(up_to)) if first.column.nullable => {
+                let is_null = format!("{} IS NULL", self.name(first));
+                Ok(vec![any_of(&[test("<=", up_to)?, is_null])])
+            }
+            _ => (after.iter().map(|it| test(">", it)))
+                .chain(up_to.iter().map(|it| test("<=", it)))
+                .collect(),
+        }
     }
 
     fn partitions(&self, selection: &Selection<'_>) -> Option<String> {

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::partitions;
 use crate::compare::{Sorted, Sorter};
-use crate::connect::{RowSink, Selection, restarting};
+use crate::connect::{Lookup, RowSink, Selection, restarting};
 use crate::diff::reader::Reader;
 use crate::diff::split::Slices;
 use crate::diff::suspect::Loose;
@@ -26,12 +26,18 @@ pub(crate) struct Rereader {
 }
 
 impl Rereader {
+    /// Without an index, a few scans that send only these keys' rows still cost less than fetching a large table.
+    pub(crate) const MOST_FILTERED_KEYS: u64 = 10 * FEW_KEYS;
+
     pub(crate) fn new(reader: Reader, keys: u64, keys_are_unique: bool) -> Self {
         let is_indexed = reader.has_indexed_key();
         let is_dense = reader
             .estimate
             .is_some_and(|estimate| keys > estimate.total / 4);
-        let is_cheap = is_indexed || partitions::finder(&reader).is_some();
+        let is_filtered = reader.connector().lookup(&reader.scan) == Lookup::Filtered;
+        let is_cheap = is_indexed
+            || partitions::finder(&reader).is_some()
+            || is_filtered && reader.estimate.is_some() && keys <= Self::MOST_FILTERED_KEYS;
         Self {
             reader,
             keys_are_unique,

@@ -1,5 +1,6 @@
 //! From suspects to findings: completing what the search saw only in part, and setting young rows aside.
 
+mod changed;
 mod filtered_duplicates;
 pub(super) mod finding;
 pub(super) mod lookout;
@@ -19,6 +20,7 @@ use super::suspect::{Examined, Suspect};
 use crate::compare::Sorter;
 use crate::model::{Key, Result, Side, Sides, pair_rows};
 use crate::verdict::Standing;
+use changed::changed_keys;
 use filtered_duplicates::straddling_keys;
 use finding::Finding;
 use lookout::TARGET_FIRST;
@@ -44,12 +46,16 @@ impl<'a> Confirmation<'a> {
     pub(crate) async fn new(plan: &'a Arc<Plan>, tally: &'a mut Tally) -> Result<Self> {
         // A stored key of another width dates from before the table's key was changed.
         let is_current = |key: &&Key| key.0.len() == plan.layout.key_width;
-        let watched = plan.purpose.watched.iter().filter(is_current);
+        let mut watched = changed_keys(plan).await?;
+        watched.extend(plan.purpose.watched.iter().filter(is_current).cloned());
         Ok(Self {
             plan,
             tally,
-            watched: watched.cloned().collect(),
-            straddling: straddling_keys(plan).await?,
+            watched,
+            straddling: match plan.purpose.skips_search {
+                true => HashMap::new(),
+                false => straddling_keys(plan).await?,
+            },
             pending: Pending::default(),
         })
     }
@@ -61,8 +67,12 @@ impl<'a> Confirmation<'a> {
     pub(crate) async fn take(&mut self, examined: Examined) -> Result<()> {
         self.tally.add_unchanged(examined.unchanged);
         (self.tally.agreeing).absorb(examined.agreeing, examined.unchanged);
-        let is_unread = self.plan.purpose.keys_only;
-        self.complete(examined.suspects, is_unread).await
+        let is_unread = self.plan.purpose.keys_only || examined.is_ragged;
+        (self.complete(examined.suspects, is_unread, examined.is_ragged)).await?;
+        if let Some(end) = &examined.end {
+            self.tally.reach(end).await;
+        }
+        Ok(())
     }
 
     /// Reads the watched keys, and rechecks. That is mostly waiting, so another run may have the slot.
@@ -75,15 +85,23 @@ impl<'a> Confirmation<'a> {
                 ..Suspect::new(key.0)
             })?;
         }
-        std::mem::take(&mut self.watched)
-            .into_iter()
-            .try_for_each(|key| unread.push(Suspect::watched(key)))?;
-        self.complete(unread, true).await?;
+        for key in std::mem::take(&mut self.watched) {
+            unread.push(Suspect {
+                in_scan: self.plan.purpose.skips_search,
+                ..Suspect::new(key.0)
+            })?;
+        }
+        self.complete(unread, true, false).await?;
         self.plan.readers.source.context.give_up_slot();
         recheck(self.plan, self.pending, self.tally).await
     }
 
-    async fn complete(&mut self, suspects: Sorter<Suspect>, is_unread: bool) -> Result<()> {
+    async fn complete(
+        &mut self,
+        suspects: Sorter<Suspect>,
+        is_unread: bool,
+        is_ragged: bool,
+    ) -> Result<()> {
         let plan = self.plan;
         let mut rereaders = Sides::from_fn(|side| {
             let reader = plan.readers[side].clone();
@@ -97,6 +115,8 @@ impl<'a> Confirmation<'a> {
                 let is_in_doubt = |suspect| is_unread || self.is_partial(suspect, side);
                 Vec::from_iter(batch.iter().map(is_in_doubt))
             });
+            let is_stray = |it: &Suspect| is_ragged && it.rows.source.is_empty();
+            let strays = Vec::from_iter(batch.iter().map(is_stray));
             for side in TARGET_FIRST {
                 // The source may have been read just before a write that the target already shows.
                 let must_read = |(at, suspect): &(usize, &mut Suspect)| {
@@ -109,7 +129,12 @@ impl<'a> Confirmation<'a> {
                     suspect.rows[side] = rows;
                 }
             }
-            batch.into_iter().try_for_each(|it| self.decide(it))?;
+            for (suspect, is_stray) in batch.into_iter().zip(strays) {
+                // Rows that agree are counted in the range in which the source has them.
+                if !is_stray || !pair_rows(plan.layout.compared_rules(), &suspect.rows).is_empty() {
+                    self.decide(suspect)?;
+                }
+            }
             self.tally.publish().await;
         }
         Ok(())

@@ -11,8 +11,8 @@ use crate::compare::Totals;
 use crate::diagnose::{Agreeing, Disclosure, Evidence, Origin};
 use crate::diff::materialize::Materialized;
 use crate::diff::plan::Plan;
-use crate::diff::run::Progress;
-use crate::model::{Algorithm, Cost, Outcome, Report, Sides};
+use crate::diff::{Bookmark, Event, Progress};
+use crate::model::{Algorithm, Cost, Key, Outcome, Report, RowCounts, Sides};
 use crate::verdict::Standing;
 
 /// More would say little more about so few differences, and the daemon keeps them between runs.
@@ -28,15 +28,15 @@ pub(crate) struct Tally {
     busy_cells: BTreeSet<usize>,
     pub materialized: Option<Materialized>,
     is_blank: bool,
-    unpublished: Vec<Finding>,
-    listener: mpsc::Sender<Vec<Finding>>,
+    unpublished: Vec<Event>,
+    listener: mpsc::Sender<Vec<Event>>,
 }
 
 impl Tally {
     pub(crate) fn new(
         plan: Arc<Plan>,
         progress: Progress,
-        listener: mpsc::Sender<Vec<Finding>>,
+        listener: mpsc::Sender<Vec<Event>>,
     ) -> Self {
         Self {
             totals: Totals {
@@ -68,6 +68,21 @@ impl Tally {
     /// Whether it has been handed no row at all.
     pub(crate) fn is_blank(&self) -> bool {
         self.is_blank && self.totals.rows.examined() == 0
+    }
+
+    /// Takes over what an earlier run had counted.
+    pub(crate) fn start_from(&mut self, rows: RowCounts) {
+        self.totals.rows = rows;
+        self.progress.add_rows(rows.examined());
+    }
+
+    /// A key that is the whole row is row data, which a bookmark must not hold.
+    pub(crate) async fn reach(&mut self, place: &Key) {
+        if self.plan.purpose.stores_keys && !self.plan.layout.whole_row_key {
+            let bookmark = Bookmark::new(&self.plan, place, self.totals.rows);
+            self.unpublished.push(Event::Reached(bookmark));
+            self.publish().await;
+        }
     }
 
     pub(crate) fn add_unchanged(&mut self, rows: u64) {
@@ -103,7 +118,7 @@ impl Tally {
             finding.add_to(&mut self.evidence, origin);
         }
         if !finding.mismatches.is_empty() && !self.listener.is_closed() {
-            self.unpublished.push(finding);
+            self.unpublished.push(Event::Found(Box::new(finding)));
         }
     }
 
@@ -139,8 +154,8 @@ impl Tally {
     pub(crate) async fn publish(&mut self) {
         self.progress.set_differences(self.totals.rows.different());
         if !self.unpublished.is_empty() {
-            let findings = std::mem::take(&mut self.unpublished);
-            let _ = self.listener.send(findings).await;
+            let events = std::mem::take(&mut self.unpublished);
+            let _ = self.listener.send(events).await;
         }
         tokio::task::yield_now().await;
     }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::connect::{
-    Bucket, Connector, Context, Database, Estimate, Grouping, HashFunction, Hashing, KeyRange,
-    Lookup, RowSink, RowStats, Scan, Selection, Slice, SqlConnector, restarting,
+    Between, Bucket, Connector, Context, Database, Estimate, Grouping, HashFunction, Hashing,
+    KeyRange, Lookup, RowSink, RowStats, Scan, Selection, Slice, SqlConnector, restarting,
 };
-use crate::model::{Result, Row, Side, Sides};
+use crate::model::{Conversion, Result, Row, Side, Sides, Value};
 use motion::Motion;
 
 const RANGES: &str = "reading a range of keys";
@@ -52,6 +52,20 @@ impl Reader {
         let mut reader = self.clone();
         Arc::make_mut(&mut reader.scan).pinned.push(value);
         reader.estimated().await
+    }
+
+    /// A reader of about so many rows, whose queries can be told apart.
+    pub(crate) fn between(&self, range: &Between, rows: u64) -> Self {
+        let mut reader = self.part();
+        Arc::make_mut(&mut reader.scan).between = range.clone();
+        if !range.is_everything() {
+            reader.estimate = Some(Estimate {
+                matching: rows,
+                examined: rows,
+                total: rows,
+            });
+        }
+        reader
     }
 
     /// A reader of the key alone.
@@ -124,6 +138,18 @@ impl Reader {
             .sql(RANGES)?
             .key_at(&self.context, &self.scan, range, rows);
         self.placed(asking.await)
+    }
+
+    pub(crate) async fn value_at(&self, rows: u64) -> Result<Option<Value>> {
+        let asking = self.sql(RANGES)?.value_at(&self.context, &self.scan, rows);
+        let (stored, first) = (self.placed(asking.await)?, &self.scan.fields[0]);
+        let value = stored.map(|it| Conversion::convert(first.conversion.as_ref(), it));
+        Ok(value.filter(|it| !it.is_null()))
+    }
+
+    /// Files are read here, where any value will do.
+    pub(crate) fn can_bound(&self, value: &Value) -> bool {
+        (self.sql(RANGES).ok()).is_none_or(|sql| sql.can_bound(&self.scan, value))
     }
 
     pub(crate) async fn cut(&self, slice: &Slice, rows: u64) -> Result<Option<Row>> {

@@ -181,8 +181,8 @@ impl<'a> Matcher<'a> {
         self.stop_waiting()?;
         let mut examined = Examined {
             unchanged: self.unchanged,
-            suspects: Sorter::default(),
             agreeing: self.agreeing,
+            ..Examined::default()
         };
         let mut loose = self.loose.sorted()?;
         while let Some(first) = loose.next_if(|_| true)? {

@@ -59,7 +59,7 @@ struct Shared {
 }
 
 impl Search {
-    pub(crate) fn start(plan: Arc<Plan>, method: Method, progress: Progress) -> Self {
+    pub(super) fn start(plan: Arc<Plan>, method: Method, left: Chunks, progress: Progress) -> Self {
         let (sender, chunks) = mpsc::channel(plan.threads);
         let rows = match method.in_warehouse() {
             Some((_, stats)) => stats.rows,
@@ -76,7 +76,8 @@ impl Search {
             searched: 0.into(),
         });
         // A task of its own, so that it never sits on a connection while nobody polls it.
-        let dispatcher = AbortOnDropHandle::new(tokio::spawn(Arc::clone(&shared).dispatch(sender)));
+        let dispatch = Arc::clone(&shared).dispatch(left, sender);
+        let dispatcher = AbortOnDropHandle::new(tokio::spawn(dispatch));
         Self {
             shared,
             chunks,
@@ -111,8 +112,11 @@ impl Search {
 }
 
 impl Shared {
-    async fn dispatch(self: Arc<Self>, results: mpsc::Sender<Task<Vec<Examined>>>) -> Result<()> {
-        let mut chunks = Chunks::new(&self.plan, self.method.in_warehouse()).await?;
+    async fn dispatch(
+        self: Arc<Self>,
+        mut chunks: Chunks,
+        results: mpsc::Sender<Task<Vec<Examined>>>,
+    ) -> Result<()> {
         let threads = u32::try_from(self.plan.threads).unwrap_or(u32::MAX);
         let workers = Arc::new(Semaphore::new(threads as usize));
         loop {
@@ -140,6 +144,7 @@ impl Shared {
 
     /// A chunk has no effect until it is done, so one that fails can be cut up and done again.
     async fn chunk_or_its_parts(&self, chunk: Chunk) -> Result<Vec<Examined>> {
+        let end = chunk.end();
         let left = Mutex::new((Some(chunk), KeyRanges::default()));
         let search_next = async |_| {
             let (first, parts) = &mut *left.lock().await;
@@ -149,7 +154,15 @@ impl Shared {
             };
             Ok(Some(match next {
                 None => return Ok(None),
-                Some(Chunk::Sliced(readers)) => self.sliced(&readers).await?,
+                Some(Chunk::Sliced(readers)) if readers.source.scan.between.is_everything() => {
+                    self.sliced(&readers).await?
+                }
+                Some(Chunk::Sliced(readers)) => {
+                    let mut examined = self.sliced(&readers).await?;
+                    self.pace.record(examined.rows(), readers.slowest());
+                    examined.is_ragged = true;
+                    examined
+                }
                 Some(Chunk::Warehouse(range, hashing)) => self.in_warehouse(hashing, range).await?,
                 Some(Chunk::Range(column, chunk)) => {
                     let examined = restarting(|| self.range(&column, chunk)).await;
@@ -165,6 +178,9 @@ impl Shared {
         let mut done = Vec::new();
         while let Some(examined) = self.pace.shrinking(&search_next).await? {
             done.push(examined);
+        }
+        if let Some(last) = done.last_mut() {
+            last.end = end;
         }
         Ok(done)
     }

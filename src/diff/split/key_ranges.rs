@@ -44,6 +44,21 @@ impl KeyRanges {
         }))
     }
 
+    /// The keys that follow all which start with these values. `None` if they cannot be cut so.
+    pub(crate) async fn after(plan: &Plan, done: &[i128]) -> Result<Option<Self>> {
+        let (mut ranges, mut readers) = (Self::default(), plan.searchers.clone());
+        for (at, &value) in done.iter().enumerate() {
+            if at > 0 {
+                readers = Sides::try_join(|side| readers[side].pinned(done[at - 1])).await?;
+            }
+            let Some(column) = KeyColumn::new(plan, &readers).await? else {
+                return Ok(None);
+            };
+            ranges.put_back(Arc::new(column), KeyRange::Between(value + 1, i128::MAX));
+        }
+        Ok(Some(ranges))
+    }
+
     fn enter(&mut self, column: KeyColumn) {
         let (nullable, column) = (column.is_nullable(), Arc::new(column));
         self.put_back(Arc::clone(&column), EVERYTHING);

@@ -4,6 +4,7 @@ mod delivered;
 mod key_ranges;
 mod pace;
 mod table_slices;
+mod value_ranges;
 mod warehouse_ranges;
 mod warehouse_stats;
 
@@ -11,8 +12,9 @@ use std::sync::Arc;
 
 use super::plan::Plan;
 use super::reader::Reader;
-use crate::connect::Hashing;
-use crate::model::{Result, Sides};
+use crate::connect::{Hashing, KeyRange};
+use crate::model::{Key, Result, Sides, Value};
+use value_ranges::ValueRanges;
 
 pub(super) use key_ranges::{KeyColumn, KeyRanges, RangeChunk, total};
 pub(super) use pace::{Failure, Pace};
@@ -28,10 +30,31 @@ pub(super) enum Chunk {
     Sliced(Sides<Reader>),
 }
 
+impl Chunk {
+    /// With the chunks before it, it holds every key that starts with these values or lower ones.
+    pub(super) fn end(&self) -> Option<Key> {
+        let (pinned, last) = match self {
+            Self::Range(column, chunk) => match chunk.range {
+                KeyRange::Between(_, high) => (&column.readers.source.scan.pinned[..], high),
+                KeyRange::Null => return None,
+            },
+            Self::Warehouse(range, _) => (&[][..], range.high),
+            Self::Sliced(readers) => match &readers.source.scan.between.up_to {
+                Some(value) => return Some(Key(vec![value.clone()])),
+                None => (&readers.source.scan.pinned[..], i128::MAX),
+            },
+        };
+        let values = pinned.iter().chain((last < i128::MAX).then_some(&last));
+        let values = Option::<Vec<_>>::from_iter(values.map(|it| Value::number(&it.to_string())));
+        values.filter(|it| !it.is_empty()).map(Key)
+    }
+}
+
 /// What is left to search.
 pub(super) enum Chunks {
     Ranges(KeyRanges),
     Warehouse(WarehouseRanges, Hashing),
+    Values(ValueRanges),
     Whole(Box<Option<Sides<Reader>>>),
 }
 
@@ -51,10 +74,29 @@ impl Chunks {
             true => None,
             false => KeyRanges::new(plan).await?,
         };
-        Ok(ranges.map_or_else(
-            || Self::Whole(Some(plan.searchers.clone()).into()),
-            Self::Ranges,
-        ))
+        // An index is slower to read than the table's own order, so that is tried first.
+        let values = || ValueRanges::new(plan).filter(|_| plan.purpose.was_cut_short);
+        let chunks = (ranges.map(Self::Ranges)).or_else(|| values().map(Self::Values));
+        Ok(chunks.unwrap_or_else(|| Self::Whole(Some(plan.searchers.clone()).into())))
+    }
+
+    /// Leaves out the keys up to an earlier run's [`Chunk::end`]. False if these chunks cannot start there.
+    pub(super) async fn skip_to(&mut self, plan: &Plan, Key(done): &Key) -> Result<bool> {
+        let integer = |value: &Value| match value {
+            Value::Int(_) | Value::Decimal(_) => value.to_string().parse::<i128>().ok(),
+            _ => None,
+        };
+        let integers = Option::<Vec<_>>::from_iter(done.iter().map(integer));
+        match (self, &done[..], integers.as_deref()) {
+            (Self::Ranges(ranges), _, Some(done)) => match KeyRanges::after(plan, done).await? {
+                Some(rest) => *ranges = rest,
+                None => return Ok(false),
+            },
+            (Self::Warehouse(ranges, _), _, Some([done])) => ranges.skip_to(*done),
+            (Self::Values(ranges), [done], _) => return Ok(ranges.skip_to(plan, done)),
+            _ => return Ok(false),
+        }
+        Ok(true)
     }
 
     pub(super) async fn next(
@@ -68,6 +110,7 @@ impl Chunks {
             Self::Warehouse(ranges, hashing) => ranges
                 .next(bucket_rows)
                 .map(|range| Chunk::Warehouse(range, *hashing)),
+            Self::Values(ranges) => ranges.next(plan, pace).await?.map(Chunk::Sliced),
             Self::Whole(readers) => readers.take().map(Chunk::Sliced),
         })
     }

@@ -44,7 +44,7 @@ impl Pace {
         )
     }
 
-    fn rows(&self) -> u64 {
+    pub(super) fn rows(&self) -> u64 {
         self.rows
             .load(Relaxed)
             .min(self.most.load(Relaxed))

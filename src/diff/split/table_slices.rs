@@ -93,7 +93,8 @@ impl<'a> Slices<'a> {
         let (connector, motion) = (self.reader.connector(), &self.reader.motion);
         // A server's table is seldom rebuilt twice in a row, but a file that was written will be again.
         let is_restless = motion.reorderings() > u32::from(!connector.is_local());
-        if is_restless {
+        let scan = &self.reader.scan;
+        if is_restless || !scan.between.is_everything() && scan.has_leading_index() {
             return work(self.reader.part(), Slice::default()).await;
         }
         let pass = Mutex::new(Pass {

@@ -40,6 +40,10 @@ impl WarehouseRanges {
         }
     }
 
+    pub(crate) fn skip_to(&mut self, after: i128) {
+        self.next = after.checked_add(1);
+    }
+
     /// The first and the last range have an open end, since rows may arrive beyond the known ones.
     pub(crate) fn next(&mut self, bucket_rows: u64) -> Option<WarehouseRange> {
         let (low, keys) = (self.next?, self.keys);

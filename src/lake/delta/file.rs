@@ -81,6 +81,12 @@ impl File {
         &self.object.location
     }
 
+    /// All that decides which rows it gives.
+    pub(super) fn identity(&self) -> String {
+        let (place, size) = (self.location(), self.object.size);
+        format!("{place} {size} {:?} {:?}", self.partition, self.deleted)
+    }
+
     /// Those that are not deleted.
     pub(super) fn rows(&self) -> Option<u64> {
         let deleted = self.deleted.as_ref().map_or(0, |it| it.cardinality);

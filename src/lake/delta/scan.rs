@@ -143,6 +143,10 @@ impl Dataset for Scan {
         self.files[part].read(&self.layout, columns)
     }
 
+    fn files(&self) -> Option<Vec<String>> {
+        Some(self.files.iter().map(File::identity).collect())
+    }
+
     fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
         let mut known = self.files[part].bounds.iter();
         known.find(|(at, _)| *at == column).map(|(_, it)| *it)

@@ -6,10 +6,10 @@ use async_trait::async_trait;
 
 use super::format::{Format, table_stem};
 use super::glob::is_glob;
-use super::listing::is_hidden;
+use super::listing::{Found, is_hidden, list};
 use super::options::{check_format_names, check_name};
 use super::partition::Trusted;
-use super::{FileOptions, open_below};
+use super::{FileOptions, open_found};
 use crate::lake::{Catalog, Dataset, Endpoint, Entry, Location, csv_file, delta, not_found};
 use crate::model::{Error, ErrorKind, Match, Result, find_name};
 use crate::secret::split_parameters;
@@ -53,6 +53,43 @@ impl Folder {
         }
         let root = options.locate(split_parameters(&self.endpoint.url).0)?;
         Ok((root, options))
+    }
+
+    /// What a name means, what messages call it, and the options with the name's parameters.
+    async fn find(&self, name: &str) -> Result<(Found, String, FileOptions)> {
+        check_format_names(name)?;
+        let (root, options) = self.root().await?;
+        let (name, options) = options.with_parameters_of(name)?;
+        if name.is_empty() {
+            return Err(Error::invalid("the table's name is empty"));
+        }
+        let find = async |path: &str| {
+            let label = root.join(path)?.to_string();
+            Result::<_>::Ok((list(&root, path).await?, label, options.clone()))
+        };
+        let versioned = delta::split_version(name);
+        let is_itself = versioned.map_or(name, |(table, _)| table) == ITSELF;
+        match find(if is_itself {
+            &name[ITSELF.len()..]
+        } else {
+            name
+        })
+        .await
+        {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                if is_itself || name.contains('/') || is_glob(name) {
+                    return Err(error);
+                }
+                let (entries, _) = entries(&root).await?;
+                match (resolve(name, &entries, &root), versioned) {
+                    (Err(_), Some((table, version))) => {
+                        find(&format!("{}@{version}", resolve(table, &entries, &root)?)).await
+                    }
+                    (path, _) => find(&path?).await,
+                }
+            }
+            outcome => outcome,
+        }
     }
 }
 
@@ -143,39 +180,12 @@ impl Catalog for Folder {
             .collect())
     }
 
+    async fn version(&self, name: &str) -> Result<Option<String>> {
+        self.find(name).await?.0.version().await
+    }
+
     async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>> {
-        check_format_names(name)?;
-        let (root, options) = self.root().await?;
-        let (name, options) = options.with_parameters_of(name)?;
-        if name.is_empty() {
-            return Err(Error::invalid("the table's name is empty"));
-        }
-        let open = async |path: &str| {
-            let label = root.join(path)?.to_string();
-            open_below(&root, path, label, options.clone()).await
-        };
-        let versioned = delta::split_version(name);
-        let is_itself = versioned.map_or(name, |(table, _)| table) == ITSELF;
-        match open(if is_itself {
-            &name[ITSELF.len()..]
-        } else {
-            name
-        })
-        .await
-        {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                if is_itself || name.contains('/') || is_glob(name) {
-                    return Err(error);
-                }
-                let (entries, _) = entries(&root).await?;
-                match (resolve(name, &entries, &root), versioned) {
-                    (Err(_), Some((table, version))) => {
-                        open(&format!("{}@{version}", resolve(table, &entries, &root)?)).await
-                    }
-                    (path, _) => open(&path?).await,
-                }
-            }
-            outcome => outcome,
-        }
+        let (found, label, options) = self.find(name).await?;
+        open_found(found, label, options).await
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use sha2::{Digest, Sha256};
+
 use super::format::Format;
 use super::glob::{Glob, is_glob};
 use super::managed::{self, Managed};
@@ -19,6 +21,21 @@ pub(super) enum Found {
     Files(Listing),
     /// Its log says which files count, so none are listed.
     Delta(delta::Table),
+}
+
+impl Found {
+    /// A digest of the files, or of the table's log.
+    pub(super) async fn version(&self) -> Result<Option<String>> {
+        let versions: Option<String> = match self {
+            Self::Files(listing) => listing.objects().map(Object::version).collect(),
+            Self::Delta(table) => {
+                let log = table.folder.join(delta::LOG)?;
+                let files = log.find(Arc::new(|_: &str| true)).await?;
+                files.iter().map(|(_, file)| file.version()).collect()
+            }
+        };
+        Ok(versions.map(|it| hex::encode(Sha256::digest(it))))
+    }
 }
 
 pub(super) struct Listing {

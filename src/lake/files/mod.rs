@@ -40,7 +40,7 @@ const REQUESTS_AT_ONCE: usize = 16;
 /// Opens the files that a path, glob or URL names, as they are now.
 pub(crate) async fn open(text: &str, options: &FileOptions) -> Result<Arc<dyn Dataset>> {
     let (root, pattern, label, options) = take_apart(text, options)?;
-    open_below(&root, pattern, label, options).await
+    open_found(listing::list(&root, pattern).await?, label, options).await
 }
 
 /// The files that [`open`] would read, or the folder of a Delta table.
@@ -83,15 +83,10 @@ pub(crate) fn locate(text: &str, options: &FileOptions) -> Result<Location> {
     options.locate(place)
 }
 
-async fn open_below(
-    root: &Location,
-    pattern: &str,
-    label: String,
-    options: FileOptions,
-) -> Result<Arc<dyn Dataset>> {
+async fn open_found(found: Found, label: String, options: FileOptions) -> Result<Arc<dyn Dataset>> {
     let trusted = Trusted::asked(&options)?;
     let calendar = Calendar::asked(&options)?;
-    let mut listing = match listing::list(root, pattern).await? {
+    let mut listing = match found {
         Found::Files(listing) => listing,
         Found::Delta(table) => return table.open(options).await,
     };

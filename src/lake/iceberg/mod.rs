@@ -136,6 +136,14 @@ impl Catalog for Iceberg {
         Ok(self.0.tables().await?.into_iter().map(entry).collect())
     }
 
+    async fn version(&self, name: &str) -> Result<Option<String>> {
+        let (table, version) = Version::split(name);
+        let metadata = self.table(table).await?.metadata;
+        let mapping = metadata.property("schema.name-mapping.default");
+        let state = (&metadata.table_uuid, version.resolve(&metadata)?, mapping);
+        Ok(Some(format!("{state:?}")))
+    }
+
     async fn open(&self, name: &str) -> Result<Arc<dyn Dataset>> {
         let (table, version) = Version::split(name);
         let table = self.table(table).await?;

@@ -68,6 +68,10 @@ impl Dataset for Computed {
         self.stored.rows(part)
     }
 
+    fn files(&self) -> Option<Vec<String>> {
+        self.stored.files()
+    }
+
     fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
         self.expression(column)
             .is_none()

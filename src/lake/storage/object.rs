@@ -57,6 +57,16 @@ impl Object {
         }
     }
 
+    /// A text that any write changes, if its store can tell.
+    pub(crate) fn version(&self) -> Option<String> {
+        let Self {
+            location,
+            size,
+            version,
+        } = self;
+        (*version != Version::Any).then(|| format!("{location} {size} {version:?}\n"))
+    }
+
     /// Blocks. Errors do not name the file.
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Bytes> {
         Ok(self.read_each(vec![range])?.remove(0))

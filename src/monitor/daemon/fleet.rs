@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 
 use super::slots::Slots;
 use crate::alert::{Alert, Deliveries, Post};
+use crate::changes::Feeds;
 use crate::config::{Config, Pair, RunKind};
 use crate::model::lock;
 use crate::monitor::audits::Audits;
@@ -18,6 +19,7 @@ use crate::store::Store;
 
 pub(crate) struct Fleet {
     pub audits: Audits,
+    pub feeds: Feeds,
     pub post: Arc<Post>,
     pub(super) store: Arc<Store>,
     /// Rung when a listing differs from the one before.
@@ -42,6 +44,7 @@ impl Fleet {
         let sweeps = Arc::new(Slots::new(config.max_concurrent_sweeps));
         Self {
             audits: Audits::new(&config),
+            feeds: Feeds::default(),
             post: Arc::new(post),
             store,
             has_other_tables: Notify::new(),

@@ -15,7 +15,7 @@ use tokio_util::task::TaskTracker;
 use super::fleet::Fleet;
 use super::requests;
 use crate::alert::{Courier, Post};
-use crate::config::{Audit, BREACHED, Config, Pair, Receiver, Role, STALE, UNVERIFIED};
+use crate::config::{Audit, BREACHED, Config, Pair, Receiver, Role, RunKind, STALE, UNVERIFIED};
 use crate::monitor::ledger::{Entry, Ledger};
 use crate::monitor::pair::PairMonitor;
 use crate::monitor::pair::history::RunRecord;
@@ -116,6 +116,7 @@ impl Leader {
         all.extend(self.publishers.into_iter().map(|(_, tasks)| tasks));
         all.extend([self.reviews, self.pruning]);
         Tasks::stop_all(all).await;
+        self.fleet.feeds.close().await;
         self.fleet.audits.close().await;
         self.store.close().await;
     }
@@ -229,8 +230,11 @@ impl Leader {
             let (tasks, fleet) = (Tasks::default(), self.fleet.clone());
             for (&kind, schedule) in &pair.schedules {
                 let stored = state.next_turn(&pair, kind);
-                let stored =
-                    stored.filter(|_| !state.has_unstored_keys(kind) && !pair.is_listing());
+                let is_due = state.has_unstored_keys(kind)
+                    || state.unfinished.contains_key(&kind)
+                    || pair.is_listing()
+                    || pair.follows && kind == RunKind::Scheduled;
+                let stored = stored.filter(|_| !is_due);
                 let first_turn = start_up.first_turn(schedule, stored);
                 let lane = Lane {
                     monitor: monitor.clone(),
@@ -305,6 +309,7 @@ fn unaffected_pairs(old: &Config, new: &Config) -> HashSet<String> {
             same_connections
                 && before.comparison == pair.comparison
                 && before.schedules == pair.schedules
+                && before.follows == pair.follows
                 && before.role == pair.role
         })
     };

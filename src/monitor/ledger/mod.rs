@@ -5,6 +5,7 @@
 
 mod accepted;
 mod entry;
+mod leads;
 mod line;
 mod listing;
 mod looks;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 pub(crate) use accepted::Choice;
 pub(crate) use entry::{Entry, Sighting};
+pub(crate) use leads::Leads;
 use line::Line;
 pub(crate) use listing::{Filter, Listed, ListedDifference, Listing, Shelf};
 pub(crate) use looks::Wanted;
@@ -64,6 +66,9 @@ pub(crate) struct Sightings {
     new: Vec<(String, Sighting)>,
     max_new: usize,
     line: Line,
+    /// It was handed keys that the ledger lacks, which enter although no scan brought them up.
+    pub has_given_keys: bool,
+    pub leads: Leads,
 }
 
 /// Rows by their standing.
@@ -76,19 +81,45 @@ pub(crate) struct Standings {
 }
 
 impl Sightings {
+    /// They say nothing of any entry.
+    pub fn new(kind: RunKind, started: Time, max_new: usize) -> Self {
+        Self {
+            kind,
+            started,
+            covered: HashMap::new(),
+            again: HashMap::new(),
+            new: Vec::new(),
+            max_new,
+            line: Line::default(),
+            has_given_keys: false,
+            leads: Leads::default(),
+        }
+    }
+
     pub fn add(&mut self, sighting: Sighting) -> Result<()> {
         let id = sighting.key.digest();
+        let is_met = sighting.in_scan || self.has_given_keys;
+        let is_sample = self.leads.meet_again(&id);
+        if sighting.in_scan && self.covered.get(&id) != Some(&false) {
+            self.leads.add(&id, &sighting, self.max_new);
+        }
         match self.covered.get(&id) {
             Some(&is_witness) => {
-                if is_witness && sighting.in_scan {
+                if is_witness && is_met {
                     self.line.push(&id, &sighting)?;
                 }
                 self.again.insert(id, sighting);
             }
-            None if self.new.len() < self.max_new => self.new.push((id, sighting)),
+            None if self.new.len() < self.max_new && !is_sample => self.new.push((id, sighting)),
             None => self.line.push(&id, &sighting)?,
         }
         Ok(())
+    }
+
+    /// Takes over the leads of a run that was cut short, and names their keys, which must be read again.
+    pub fn resume(&mut self, leads: Leads) -> Vec<Key> {
+        (self.leads, self.has_given_keys) = (leads.resumed(), true);
+        self.leads.keys()
     }
 }
 
@@ -117,6 +148,12 @@ impl Ledger {
     #[cfg(test)]
     pub fn clone_entries(&self) -> Vec<(String, Entry)> {
         self.entries.clone().into_iter().collect()
+    }
+
+    /// Whether the key is confirmed as it stands.
+    pub fn has_settled(&self, key: &Key) -> bool {
+        let entry = self.entries.get(&key.digest());
+        entry.is_some_and(|it| it.witness_for.is_none() && it.is_open() && !it.watch.wants_looks())
     }
 
     pub fn untracked(&self) -> &Untracked {
@@ -174,13 +211,8 @@ impl Ledger {
         };
         let covered = self.entries.iter().filter(|(_, entry)| is_covered(entry));
         let sightings = Sightings {
-            kind,
-            started,
             covered: (covered.map(|(id, it)| (id.clone(), it.witness_for.is_some()))).collect(),
-            again: HashMap::new(),
-            new: Vec::new(),
-            max_new: pair.max_tracked_keys,
-            line: Line::default(),
+            ..Sightings::new(kind, started, pair.max_tracked_keys)
         };
         let keys = self.entries.values().filter_map(|entry| entry.key.clone());
         (sightings, keys.collect())
@@ -247,7 +279,7 @@ impl Ledger {
                     }
                     entry
                 }
-                None if is_in_line || !in_scan => continue,
+                None if is_in_line || !in_scan && !sightings.has_given_keys => continue,
                 None if has_room => {
                     has_new_work = true;
                     self.entries.entry(id).or_insert(Entry::new(
@@ -266,6 +298,7 @@ impl Ledger {
             }
         }
 
+        sightings.leads.add_the_unread(&mut sightings.line);
         has_new_work |= self.queue(
             pair,
             (sightings.kind, sightings.line),

@@ -15,7 +15,7 @@ use crate::monitor::slo::figures::Differences;
 use crate::monitor::{Time, after, moment};
 
 /// So many wrong keys of a kind stand for the rest of their line.
-const WITNESSES: u64 = if cfg!(test) { 20 } else { 200 };
+pub(super) const WITNESSES: u64 = if cfg!(test) { 20 } else { 200 };
 /// More are drawn at once as more prove right, up to this many.
 const MOST_EXTRA_WITNESSES: u64 = 25 * WITNESSES;
 

@@ -37,6 +37,11 @@ impl Untracked {
         larger
     }
 
+    /// Whether any row is confirmed or unverified here.
+    pub fn counts_any(&self) -> bool {
+        self.at_least().rows.total() > 0 || self.last.values().any(|(_, it)| it.unverified > 0)
+    }
+
     /// The rows that a run of this kind should meet again.
     pub(crate) fn known_to(&self, pair: &Pair, run: RunKind) -> Found {
         let of_run = self.last.get(&run).map(|(_, found)| found.clone());
@@ -118,7 +123,7 @@ impl Untracked {
         self.last.retain(|run, _| pair.schedules.contains_key(run));
         self.unjudged
             .retain(|run, _| pair.schedules.contains_key(run));
-        if pair.comparison.options.max_age.is_none() {
+        if !pair.is_windowed(RunKind::Scheduled) {
             self.window = Differences::default();
         } else if !pair.has_sweeps() {
             self.full = Differences::default();

@@ -121,13 +121,13 @@ pub(crate) struct RunDetail {
 }
 
 impl RunDetail {
-    pub fn new(windowed: bool, report: &Report) -> Self {
+    pub fn new(scope: &str, report: &Report) -> Self {
         let mut kept = report.clone();
         // A wide table would otherwise repeat all of its columns in each of thousands of runs.
         kept.columns.retain(|column| column.mismatching > 0);
         kept.causes.truncate(super::causes::MOST_CAUSES);
         Self {
-            scope: if windowed { "window" } else { "full" }.to_owned(),
+            scope: scope.to_owned(),
             source_rows: report.rows.source,
             target_rows: report.rows.target,
             unchanged: report.rows.unchanged,
@@ -138,16 +138,22 @@ impl RunDetail {
     }
 
     pub fn follow(&mut self, state: &PairState, news: &News) {
+        self.is_pending = state.is_pending();
         let Some(figures) = &state.figures else {
             return;
         };
-        if let Some((_, scope)) = figures.scopes().find(|(name, _)| *name == self.scope) {
+        let scope = if self.scope == "window" {
+            &figures.window
+        } else {
+            &figures.full
+        };
+        if let Some(scope) = scope {
             (self.confirmed, self.difference_ratio) = (scope.different.rows, scope.ratio());
         }
         (self.in_flight, self.unverified) = (figures.in_flight, figures.unverified);
         (self.hard_deletes, self.breached) = (figures.hard_deletes, state.breached_since.is_some());
         self.is_unverified = state.unverified_since.is_some();
-        (self.is_pending, self.accepted) = (state.in_doubt_since.is_some(), figures.accepted);
+        self.accepted = figures.accepted;
         self.new_hard_deletes += news.hard_deletes;
         self.resolved += news.resolved.len();
     }

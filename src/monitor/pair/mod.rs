@@ -1,6 +1,7 @@
 //! One pair in a running daemon. Its figures and alerts are made anew from its ledger, committed, and only then published.
 
 mod causes;
+mod compare;
 pub(super) mod decisions;
 pub(super) mod history;
 mod listing;
@@ -12,6 +13,7 @@ mod run;
 mod silence;
 pub(super) mod state;
 pub(super) mod status;
+mod turn;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,9 +26,12 @@ use serde_json::json;
 use tokio::sync::Notify;
 
 use super::daemon::fleet::Fleet;
+use super::follow::Backlog;
 use super::ledger::{Ledger, Listed, Listing};
 use super::schedule::clock::ClockWatch;
+use super::schedule::unfinished::Unfinished;
 use super::{Figures, Time, Upstream, after, moment};
+use crate::changes::Follower;
 use crate::config::{Config, NamedSide, Pair, Role, RunKind, digest};
 use crate::connect::Relation;
 use crate::diff::Lookout;
@@ -50,10 +55,16 @@ pub(crate) struct PairMonitor {
     has_run: Notify,
     /// Held while a repair script is written.
     repairing: tokio::sync::Mutex<()>,
+    /// Locked before `working`.
+    follower: tokio::sync::Mutex<Follower>,
+    sweeps: tokio::sync::watch::Sender<turn::Sweeps>,
+    /// Ahead of the state's, until that is next saved.
+    unfinished: Mutex<BTreeMap<RunKind, Unfinished>>,
 }
 
 struct Working {
     ledger: Ledger,
+    backlog: Backlog,
     causes: Causes,
     /// The last run's, until the watch takes it.
     lookout: Option<Lookout>,
@@ -61,6 +72,8 @@ struct Working {
     /// Since when the pair has had the chance to run, and which of its schedules it has tried.
     watched_since: Time,
     attempted: BTreeSet<RunKind>,
+    /// When the main schedule last left a record of a success.
+    recorded_at: Option<Time>,
     clock: ClockWatch,
 }
 
@@ -83,20 +96,25 @@ impl PairMonitor {
         let attempted = state.runs_cut_short();
         ledger.pace.welcome(moment(now));
         Self {
+            unfinished: Mutex::new(state.unfinished.clone()),
             status: Mutex::new(Status::new(pair, state)),
             working: Working {
                 ledger,
+                backlog: Backlog::default(),
                 causes: Causes::default(),
                 lookout: None,
                 open_runs: BTreeMap::new(),
                 watched_since: now,
                 attempted,
+                recorded_at: None,
                 clock: ClockWatch::new(now),
             }
             .into(),
             bells: Default::default(),
             has_run: Notify::new(),
             repairing: tokio::sync::Mutex::default(),
+            follower: tokio::sync::Mutex::default(),
+            sweeps: tokio::sync::watch::Sender::default(),
         }
     }
 
@@ -131,6 +149,7 @@ impl PairMonitor {
         let (mut state, now) = (self.copy_state().1, working.now());
         let mut batch = Batch::default();
         let afresh = state.configure(&pair, identity(&pair, &fleet.config()), now);
+        lock(&self.unfinished).retain(|kind, _| state.unfinished.contains_key(kind));
         let mask = &pair.comparison.options.mask;
         let hides_more = !pair.keep_values || mask.iter().any(|it| !state.mask.contains(it));
         if afresh {
@@ -179,8 +198,10 @@ impl PairMonitor {
     }
 
     fn copy_state(&self) -> (Arc<Pair>, PairState) {
-        let status = lock(&self.status);
-        (status.pair.clone(), PairState::clone(&status.state))
+        let Status { pair, state, .. } = self.status();
+        let mut state = PairState::clone(&state);
+        state.unfinished.clone_from(&lock(&self.unfinished));
+        (pair, state)
     }
 
     /// Judges the pair by its ledger, and commits that with whatever else is in the batch.
@@ -195,6 +216,7 @@ impl PairMonitor {
     ) -> Result<()> {
         working.ledger.redact(pair.keep_values, state.whole_row_key);
         let open_before = self.status().figures().map(Figures::open);
+        state.following = pair.is_followed().then(|| working.backlog.following());
         state.follow(pair, &mut working.ledger, now);
         if let Some(figures) = &mut state.figures {
             (working.causes).follow(pair, &working.ledger, figures, open_before);
@@ -209,7 +231,7 @@ impl PairMonitor {
         }
         .apply(&mut state, &mut batch, now);
         let mut open_runs = working.open_runs.clone();
-        for (kind, run) in &mut open_runs {
+        for (kind, run) in open_runs.iter_mut().filter(|(_, it)| !it.is_quiet) {
             run.detail.follow(&state, &working.ledger.news);
             let (kind, outcome) = (kind.as_str(), RunOutcome::Ok.as_str());
             batch.save_run(&pair.name, kind, run.during, outcome, &run.detail);

@@ -10,10 +10,10 @@ use futures::FutureExt;
 use super::causes::RunEvidence;
 use super::state::Observation;
 use crate::config::{Config, Pair, RunKind};
-use crate::diff::{Diff, Finding, Lookout, Run};
+use crate::diff::{Bookmark, Diff, Event, Finding, Lookout, Run};
 use crate::model::{Difference, Error, ErrorKind, Key, Result, format_age};
 use crate::monitor::Time;
-use crate::monitor::ledger::{Sighting, Sightings};
+use crate::monitor::ledger::{Leads, Sighting, Sightings};
 use crate::text::{shorten, skip_common_start};
 
 /// A kept value is there to be looked at. A document or an image would only fill the state.
@@ -46,6 +46,8 @@ pub(super) fn diff_for_run(pair: &Pair, kind: RunKind, config: &Config, watched:
 pub(crate) struct Leftovers {
     pub lookout: Option<Lookout>,
     pub evidence: Option<RunEvidence>,
+    /// The keys that differed, of those that the run was given.
+    pub differing: Vec<Key>,
 }
 
 pub(crate) async fn observe(
@@ -53,9 +55,21 @@ pub(crate) async fn observe(
     mut sightings: Sightings,
     keep_values: bool,
     suspects: &AtomicU64,
+    note_bookmark: impl Fn(Bookmark, &Leads),
 ) -> Result<(Observation, Leftovers)> {
-    while let Some(finding) = run.next_finding().await {
+    let mut differing = Vec::new();
+    while let Some(event) = run.next_event().await {
+        let finding = match event {
+            Event::Found(finding) => finding,
+            Event::Reached(bookmark) => {
+                note_bookmark(bookmark, &sightings.leads);
+                continue;
+            }
+        };
         let sighting = sighting(&finding, keep_values, Utc::now());
+        if sightings.has_given_keys && (finding.plan.purpose.skips_search || !sighting.in_scan) {
+            differing.push(sighting.key.clone());
+        }
         suspects.fetch_add(sighting.rows.total(), Relaxed);
         sightings.add(sighting)?;
     }
@@ -65,6 +79,7 @@ pub(crate) async fn observe(
         report: run.finish().await?,
         whole_row_key,
         tables: None,
+        turn: None,
     };
     let evidence = progress.take_evidence();
     let has_cases = evidence.cases().next().is_some();
@@ -76,7 +91,14 @@ pub(crate) async fn observe(
             evidence,
             rows: observation.report.rows,
         });
-    Ok((observation, Leftovers { lookout, evidence }))
+    Ok((
+        observation,
+        Leftovers {
+            lookout,
+            evidence,
+            differing,
+        },
+    ))
 }
 
 /// Gives a run its time, and keeps even a panic in it from reaching other pairs.

@@ -1,26 +1,23 @@
-//! One run of a pair, from the wait for a slot to its record in the state.
+//! One run of a pair, and its record in the state.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chrono::Utc;
 use futures::FutureExt;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::history::{RunDetail, RunOutcome, RunRecord};
 use super::listing;
-use super::observe::{Leftovers, diff_for_run, observe, within_timeout};
+use super::observe::Leftovers;
 use super::state::Observation;
 use super::status::{Activity, Status};
 use super::{PairMonitor, Working};
-use crate::config::{Pair, Role, RunKind};
-use crate::model::{self, ErrorKind, RetypedColumn, lock};
+use crate::config::{Pair, RunKind};
+use crate::model::{ErrorKind, RetypedColumn, lock};
 use crate::monitor::daemon::fleet::Fleet;
-use crate::monitor::daemon::slots::Slot;
-use crate::monitor::{Time, after};
+use crate::monitor::follow::Reads;
+use crate::monitor::{Time, after, elapsed};
 use crate::store::Batch;
 
 /// A run that has succeeded. Its record follows the verdicts on its rows until each has one.
@@ -30,10 +27,15 @@ pub(crate) struct OpenRun {
     pub detail: RunDetail,
     /// When it began, until it is counted and logged.
     uncounted_since: Option<Instant>,
+    /// A turn that read nothing is counted, but leaves no record and no log line.
+    pub is_quiet: bool,
 }
 
+/// Unless nothing else has been recorded for so long.
+const LONGEST_QUIET: Duration = Duration::from_secs(900);
+
 impl PairMonitor {
-    /// Runs once. A run that `stop` interrupts leaves no trace.
+    /// Runs once. A run that `stop` interrupts leaves only its bookmark.
     pub async fn run(&self, kind: RunKind, fleet: &Fleet, stop: &CancellationToken) {
         let (cancel, asked) = (stop.child_token(), Utc::now());
         {
@@ -44,10 +46,17 @@ impl PairMonitor {
         let outcome = self.run_and_record(kind, fleet, &cancel).await;
         lock(&self.status).cancels.remove(&kind);
         if outcome.is_none() && !stop.is_cancelled() {
+            lock(&self.unfinished).remove(&kind);
             self.record_cancellation(kind, asked, fleet).await;
+        }
+        if outcome.is_none() && *lock(&self.unfinished) != self.status().state.unfinished {
+            self.save(fleet).await;
         }
         if outcome != Some(RunOutcome::Ok) {
             lock(&self.status).active.remove(&kind);
+        }
+        if kind == RunKind::Sweep {
+            self.end_sweep(outcome != Some(RunOutcome::Ok)).await;
         }
     }
 
@@ -84,32 +93,22 @@ impl PairMonitor {
         fleet: &Fleet,
         stop: &CancellationToken,
     ) -> Option<RunOutcome> {
-        let Status { pair, state, .. } = self.status();
-        let route = pair.comparison.sides().map(|side| side.connection.clone());
-        let slots = fleet.slots(kind);
-        let slot = slots.take(route, kind, state.is_failing(kind));
-        let Slot {
-            permit: slot,
-            spare_turn: _held,
-        } = stop.run_until_cancelled(slot).await?;
-        let (started, since) = (Utc::now(), Instant::now());
-        let result = stop
-            .run_until_cancelled(self.compare(kind, started, slot, fleet))
-            .await;
+        let (pair, mut start) = (self.status().pair, (Utc::now(), Instant::now()));
+        let result = (stop.run_until_cancelled(self.compare(kind, &mut start, fleet))).await;
+        let (started, since) = start;
         lock(&self.status).cancels.remove(&kind);
 
         let mut working = self.working.lock().await;
         let (result, now) = (result?, working.now());
         working.attempted.insert(kind);
+        lock(&self.unfinished).remove(&kind);
         if let Some(mut superseded) = working.open_runs.remove(&kind) {
             self.count(&pair, kind, &mut superseded);
         }
         let (outcome, error) = match result {
-            Ok((observation, Leftovers { lookout, evidence })) => {
-                working.causes.take_run(kind, evidence);
-                working.lookout = lookout;
+            Ok(observed) => {
                 let recorded = self
-                    .record_success(observation, since, &mut working, fleet, now)
+                    .record_success(observed, since, &mut working, fleet, now)
                     .await;
                 self.has_run.notify_one();
                 let Err(error) = recorded else {
@@ -162,7 +161,9 @@ impl PairMonitor {
         let Some(since) = run.uncounted_since.take() else {
             return;
         };
-        run.detail.log(&pair.name, kind, since.elapsed());
+        if !run.is_quiet {
+            run.detail.log(&pair.name, kind, since.elapsed());
+        }
         let mut status = lock(&self.status);
         // Notes, such as a missing index, are the same at every run.
         if status.run_counts(kind).of(RunOutcome::Ok) == 0 {
@@ -187,74 +188,9 @@ impl PairMonitor {
         counts.add(RunOutcome::Skipped, Duration::ZERO);
     }
 
-    async fn compare(
-        &self,
-        kind: RunKind,
-        started: Time,
-        slot: OwnedSemaphorePermit,
-        fleet: &Fleet,
-    ) -> model::Result<(Observation, Leftovers)> {
-        let working = self.working.lock().await;
-        let status @ Status { pair, state, .. } = &self.status();
-        let (sightings, watched) = working.ledger.begin_run(pair, kind, started);
-        drop(working);
-
-        if pair.role != Role::Comparing {
-            // It may wait for a listing, which needs a slot too.
-            drop(slot);
-            let (progress, suspects) = Default::default();
-            lock(&self.status).active.insert(
-                kind,
-                Activity::Running {
-                    started,
-                    progress,
-                    suspects,
-                },
-            );
-            let (report, tables) = match &pair.role {
-                Role::Listing(database) => {
-                    let (config, known) =
-                        (fleet.config(), state.tables.as_deref().unwrap_or_default());
-                    within_timeout(
-                        pair.timeout,
-                        listing::list(database, &config, known, started),
-                    )
-                    .await?
-                }
-                Role::Unclear(doubt) => return Err(model::Error::invalid(doubt)),
-                _ => (
-                    listing::of_missing_table(status, fleet, started).await,
-                    None,
-                ),
-            };
-            let whole_row_key = state.whole_row_key;
-            return Ok((
-                Observation {
-                    sightings,
-                    report,
-                    whole_row_key,
-                    tables,
-                },
-                Leftovers::default(),
-            ));
-        }
-        let mut diff = diff_for_run(pair, kind, &fleet.config(), watched);
-        diff.purpose.expected_rate = state.figures.as_ref().map(|it| it.worst_ratio());
-        let run = diff.start_in(slot);
-        let suspects = Arc::new(AtomicU64::new(0));
-        let activity = Activity::Running {
-            started,
-            progress: run.progress(),
-            suspects: suspects.clone(),
-        };
-        lock(&self.status).active.insert(kind, activity);
-        let observed = observe(run, sightings, pair.keep_values, &suspects);
-        within_timeout(pair.timeout_of(kind), observed).await
-    }
-
     async fn record_success(
         &self,
-        observation: Observation,
+        (observation, leftovers): (Observation, Leftovers),
         since: Instant,
         working: &mut Working,
         fleet: &Fleet,
@@ -270,12 +206,30 @@ impl PairMonitor {
             );
             batch.clear_ledger(&pair.name);
         }
+        let (kind, turn) = (sightings.kind, observation.turn.as_ref());
+        let (is_turn, reads) = (turn.is_some(), turn.map(|it| it.reads));
+        if reads != Some(Reads::Nothing) {
+            working.causes.take_run(kind, leftovers.evidence);
+            working.lookout = leftovers.lookout;
+        }
+        let is_quiet = reads == Some(Reads::Nothing)
+            && !state.is_failing(kind)
+            && (working.recorded_at).is_some_and(|time| elapsed(time, now) < LONGEST_QUIET);
+        if kind == RunKind::Scheduled && !is_quiet {
+            working.recorded_at = Some(now);
+        }
+        let scope = match reads {
+            Some(Reads::Nothing | Reads::Keys) => "changes",
+            _ if pair.is_windowed(kind) => "window",
+            _ => "full",
+        };
         let run = OpenRun {
             during: [sightings.started, now],
-            detail: RunDetail::new(pair.is_windowed(sightings.kind), report),
+            detail: RunDetail::new(scope, report),
             uncounted_since: Some(since),
+            is_quiet,
         };
-        working.open_runs.insert(sightings.kind, run);
+        working.open_runs.insert(kind, run);
         let known = state.figures.iter().flat_map(|it| &it.retyped_columns);
         for column in report
             .retyped_columns
@@ -296,6 +250,11 @@ impl PairMonitor {
             );
         }
         state.record_success(&pair, &mut working.ledger, observation, now)?;
+        if is_turn {
+            (working.backlog).end_turn(leftovers.differing, &working.ledger);
+        } else if pair.is_followed() && kind == RunKind::Sweep {
+            working.backlog.end_sweep(&working.ledger);
+        }
         self.publish(&pair, state, working, batch, fleet, now).await
     }
 

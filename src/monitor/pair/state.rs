@@ -10,8 +10,11 @@ use crate::alert::Firing;
 use crate::config::{Pair, Role, RunKind};
 use crate::discover::KnownTable;
 use crate::model::{Report, Result};
+use crate::monitor::follow::{Following, Mode, Reads, Turn};
 use crate::monitor::ledger::{Ledger, Sightings, Untracked};
 use crate::monitor::schedule::state::ScheduleState;
+use crate::monitor::schedule::unfinished::Unfinished;
+use crate::monitor::schedule::verified::Verified;
 use crate::monitor::slo::budget::Budget;
 use crate::monitor::slo::figures::{Differences, Figures, Scope};
 use crate::monitor::slo::past::OpenBreach;
@@ -61,6 +64,12 @@ pub(crate) struct PairState {
     /// What a [`Role::Listing`] has found; `None` until it has succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tables: Option<Vec<KnownTable>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unfinished: BTreeMap<RunKind, Unfinished>,
+    pub verified: Verified,
+    /// No feed outlasts a restart.
+    #[serde(skip)]
+    pub following: Option<Following>,
 }
 
 /// A run that ended in a report.
@@ -69,6 +78,8 @@ pub(crate) struct Observation {
     pub report: Report,
     pub whole_row_key: bool,
     pub tables: Option<Vec<KnownTable>>,
+    /// Set for a followed pair's scheduled run.
+    pub turn: Option<Turn>,
 }
 
 impl PairState {
@@ -117,6 +128,7 @@ impl PairState {
     fn forget_results(&mut self) {
         self.key.clear();
         self.trend.clear();
+        self.verified.forget();
         self.figures = None;
     }
 
@@ -134,6 +146,8 @@ impl PairState {
             .values_mut()
             .flat_map(|it| &mut it.last_success);
         runs.for_each(|run| run.settings.clear());
+        self.unfinished.clear();
+        self.verified.forget();
     }
 
     pub(super) fn has_lost_its_alert(&self) -> bool {
@@ -204,11 +218,27 @@ impl PairState {
             report,
             whole_row_key,
             tables,
+            turn,
         } = seen;
         let (kind, started) = (sightings.kind, sightings.started);
         self.tables = tables;
         (self.whole_row_key, ledger.whole_row_key) = (whole_row_key, whole_row_key);
         ledger.merge(sightings, pair, now)?;
+        let is_whole = !pair.is_windowed(kind) && kind != RunKind::KeySweep;
+        let vouches = turn
+            .as_ref()
+            .map_or(is_whole.then_some(started), |it| it.vouches);
+        if let Some(time) = vouches {
+            self.verified.note_run(pair, ledger, time, now);
+        }
+        // A few keys are no measure of the table, so its counts stay the last sweep's.
+        if let Some(turn) = turn.filter(|it| it.reads != Reads::Window) {
+            if let Some(figures) = self.figures.as_mut().filter(|it| it.full.is_some()) {
+                figures.window.take_if(|_| turn.mode != Mode::SourceOnly);
+                self.extend_trend(Some(0.0));
+            }
+            return Ok(());
+        }
         if self.figures.is_none() {
             self.in_doubt_since = Some(now);
         }
@@ -239,6 +269,7 @@ impl PairState {
     pub fn follow(&mut self, pair: &Pair, ledger: &mut Ledger, now: Time) {
         self.follow_acceptances(ledger, now);
         self.note_decided_runs(pair, ledger);
+        self.verified.follow(pair, ledger);
         if let Some(time) = (self.schedules.get(&RunKind::Scheduled)).and_then(|it| it.decided_from)
         {
             ledger.forget_vanished_before(time);
@@ -286,6 +317,11 @@ impl PairState {
         self.trend.push_back(ratio);
     }
 
+    /// Whether a verdict within the SLO waits for rows in flight, or for a followed pair's sweep.
+    pub fn is_pending(&self) -> bool {
+        self.in_doubt_since.is_some() || self.following.as_ref().is_some_and(|it| it.is_pending)
+    }
+
     /// Empty while there is no result.
     pub fn breaches(&self, pair: &Pair) -> Vec<Breach> {
         Vec::from_iter(self.figures.iter().flat_map(|it| breaches(pair, it)))
@@ -302,6 +338,7 @@ impl PairState {
             &mut self.breached_since,
             &mut self.in_doubt_since,
             &mut self.unverified_since,
+            &mut self.verified.up_to,
         ];
         let mut times = Vec::from_iter(moments.into_iter().flatten());
         times.extend(self.schedules.values_mut().flat_map(ScheduleState::times));
@@ -330,6 +367,8 @@ impl PairState {
     /// Stops the clocks of a pair that has left the configuration.
     pub fn retire(&mut self, now: Time) {
         self.schedules.clear();
+        self.unfinished.clear();
+        self.verified.forget();
         self.tables = None;
         self.trend.clear();
         self.figures = None;

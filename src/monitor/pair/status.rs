@@ -10,10 +10,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::history::{RunCounts, RunOutcome};
 use super::state::PairState;
+use crate::changes::Cover;
 use crate::config::{Pair, RunKind};
 use crate::diff::Progress;
-use crate::model::format_age;
-use crate::monitor::{Breach, Figures, Scope, Time};
+use crate::model::{Side, Sides, format_age};
+use crate::monitor::{Breach, Figures, Mode, Scope, Time};
 
 #[derive(Clone)]
 pub(crate) struct Status {
@@ -110,6 +111,20 @@ impl Status {
         self.state.breaches(&self.pair)
     }
 
+    fn known_covers(&self) -> Option<&Sides<Cover>> {
+        self.state.following.as_ref()?.covers.as_ref()
+    }
+
+    /// How each side's changes are known. Empty unless the pair is followed and its feeds have been tried.
+    pub fn covers(&self) -> impl Iterator<Item = (Side, &Cover)> {
+        let covers = self.known_covers().into_iter().flat_map(Sides::iter);
+        Side::BOTH.into_iter().zip(covers)
+    }
+
+    pub fn mode(&self) -> Option<Mode> {
+        self.known_covers().map(|it| Mode::of(&self.pair, it))
+    }
+
     pub fn run_counts(&self, kind: RunKind) -> RunCounts {
         self.runs.get(&kind).copied().unwrap_or_default()
     }
@@ -143,7 +158,7 @@ impl Status {
             Health::Stale
         } else if self.state.unverified_since.is_some() {
             Health::Unverified
-        } else if !self.has_result || self.state.in_doubt_since.is_some() {
+        } else if !self.has_result || self.state.is_pending() {
             Health::Pending
         } else {
             Health::Ok

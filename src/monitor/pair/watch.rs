@@ -84,6 +84,7 @@ impl PairMonitor {
         if save_at.is_some() {
             self.save(fleet).await;
         }
+        self.stop_following().await;
     }
 
     /// Tables that no longer fit the last run need another, since looks at them would prove nothing.

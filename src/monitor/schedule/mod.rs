@@ -4,3 +4,5 @@ pub(super) mod clock;
 pub(super) mod lane;
 pub(super) mod state;
 pub(super) mod timer;
+pub(super) mod unfinished;
+pub(super) mod verified;

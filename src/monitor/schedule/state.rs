@@ -57,6 +57,9 @@ impl PairState {
     pub fn configure_schedules(&mut self, pair: &Pair, now: Time) {
         self.schedules
             .retain(|kind, _| pair.schedules.contains_key(kind));
+        (self.unfinished)
+            .retain(|kind, _| pair.schedules.contains_key(kind) && !pair.is_windowed(*kind));
+        self.verified.configure(settings_digest(pair));
         self.stale_runs
             .retain(|kind| pair.schedules.contains_key(kind));
         for (&kind, schedule) in &pair.schedules {
@@ -181,7 +184,7 @@ impl PairState {
     }
 }
 
-fn settings_digest(pair: &Pair) -> String {
+pub(super) fn settings_digest(pair: &Pair) -> String {
     let settings = pair.comparison.stored_form();
     digest(&format!("{RULES_VERSION} {settings}"), 12)
 }

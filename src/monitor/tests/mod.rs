@@ -199,6 +199,7 @@ impl Bench {
         self.state.adopt_key(&["id".into()], &mut self.ledger);
         let observation = Observation {
             tables: None,
+            turn: None,
             sightings,
             report,
             whole_row_key: self.state.whole_row_key,

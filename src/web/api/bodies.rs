@@ -8,7 +8,7 @@ use crate::config::{self, Labels, RunKind};
 use crate::diagnose::Diagnosis;
 use crate::model::{Report, RetypedColumn};
 use crate::monitor::{
-    Activity, Breach, Counts, DatabaseStatus, Figures, Health, RunRecord, Status, Time,
+    Activity, Breach, Counts, DatabaseStatus, Figures, Health, Mode, RunRecord, Status, Time,
 };
 use crate::store::StoredRun;
 
@@ -34,8 +34,19 @@ pub(super) struct Pair<'a> {
     silenced_until: Option<Time>,
     threshold_ratio: f64,
     budget_remaining_ratio: Option<f64>,
+    verified_up_to: Option<Time>,
+    following: Option<Following<'a>>,
     result: Option<PairResult<'a>>,
     schedules: BTreeMap<RunKind, Schedule<'a>>,
+}
+
+#[derive(Serialize)]
+struct Following<'a> {
+    /// Why each side that is not followed is not.
+    lacks: BTreeMap<String, String>,
+    falls_back: bool,
+    /// Why a full pass is needed.
+    doubt: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -146,6 +157,14 @@ pub(super) fn pair(status: &Status, now: Time) -> Pair<'_> {
         silenced_until: state.silenced_until(pair, now),
         threshold_ratio: pair.slo.max_difference.ratio(),
         budget_remaining_ratio: state.budget.remaining(&pair.slo, now),
+        verified_up_to: state.verified.up_to,
+        following: state.following.as_ref().map(|following| Following {
+            lacks: (status.covers())
+                .filter_map(|(side, cover)| Some((side.to_string(), cover.lack()?.to_string())))
+                .collect(),
+            falls_back: status.mode() == Some(Mode::Sweeps),
+            doubt: following.doubt.as_deref(),
+        }),
         result: status.figures().map(|figures| result(status, figures)),
         schedules: schedules.collect(),
     }

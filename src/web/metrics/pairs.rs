@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::exposition::Exposition;
 use super::seconds;
-use crate::monitor::{DURATION_BUCKETS, Figures, RunOutcome, Status, Upstream};
+use crate::monitor::{DURATION_BUCKETS, Figures, Mode, RunOutcome, Status, Upstream};
 
 const WORST_COLUMNS: usize = 20;
 const BURN_WINDOWS: [(&str, Duration); 3] = [
@@ -20,6 +20,7 @@ pub(super) fn render(out: &mut Exposition, pairs: &[Status], now: DateTime<Utc>)
     scopes(out, pairs);
     ledgers(out, pairs);
     objectives(out, pairs, now);
+    following(out, pairs);
     runs(out, pairs);
 }
 
@@ -209,6 +210,32 @@ fn objectives(out: &mut Exposition, pairs: &[Status], now: DateTime<Utc>) {
             }
         }
     }
+}
+
+fn following(out: &mut Exposition, pairs: &[Status]) {
+    out.gauge(
+        "verified_up_to_timestamp_seconds",
+        "Every change before this time has been compared.",
+    );
+    per_pair(out, pairs, |it| it.state.verified.up_to.map(seconds));
+    out.gauge(
+        "following",
+        "For a pair with `follow`: 1 if this side's changes are known.",
+    );
+    for status in pairs {
+        for (side, cover) in status.covers() {
+            let labels = [
+                ("pair", status.pair.name.as_str()),
+                ("side", &side.to_string()),
+            ];
+            out.add(&labels, cover.lack().is_none().into());
+        }
+    }
+    out.gauge(
+        "following_fallback",
+        "For a pair with `follow`: 1 while each turn takes a full pass for lack of a feed.",
+    );
+    per_pair(out, pairs, |it| Some((it.mode()? == Mode::Sweeps).into()));
 }
 
 fn runs(out: &mut Exposition, pairs: &[Status]) {

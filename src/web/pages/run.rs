@@ -92,7 +92,7 @@ fn details(detail: &RunDetail) -> Markup {
         @if cost.bytes_billed > 0 { (fact("billed", DecimalBytes(cost.bytes_billed).to_string())) }
     } };
     html! {
-        (card("seen", "What it saw", html! { @if detail.scope == "window" { "In the window" } @else { "In the whole table" } }, seen))
+        (card("seen", "What it saw", html! { @match &*detail.scope { "window" => "In the window", "changes" => "Among the keys that changed", _ => "In the whole table" } }, seen))
         (card("judged", "The pair after its rechecks", html! {}, judged))
         (card("cost", "What it cost", html! {}, spent))
     }

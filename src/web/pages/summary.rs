@@ -9,7 +9,7 @@ use super::parts::{self, Tone, age, ahead, bar, card, fact, nothing, notice};
 use super::view::View;
 use crate::config::{Role, RunKind};
 use crate::model::format_age;
-use crate::monitor::{Breach, Health, Status, Time, Unverified, unverified};
+use crate::monitor::{Breach, Health, Mode, Status, Time, Unverified, elapsed, unverified};
 use crate::secret::without_secret_strings;
 use crate::text::{counted, line, lines, percent, thousands};
 
@@ -61,9 +61,20 @@ pub(super) fn notices(status: &Status, now: Time) -> Markup {
                         "The target lacks this table. That is a breach after " (format_age(pair.comparison.allowance())) "."
                     },
                     Some(_) => "The first run's rows in flight could still breach the SLO.",
-                    None => "No run has finished under the present settings.",
+                    None => @match state.following.as_ref().and_then(|it| it.doubt.as_ref()) {
+                        Some(why) => { "It waits for a full pass, because " (line(why)) "." },
+                        None => "No run has finished under the present settings.",
+                    },
                 }
             } }))
+        }
+        @if let Some(mode) = status.mode().filter(|mode| *mode != Mode::BothSides) {
+            (notice(if mode == Mode::Sweeps { Tone::Warning } else { Tone::Unknown }, "Not every change is followed", html! {
+                p.sentence { (mode.consequence()) "." }
+                @for (side, lack) in status.covers().filter_map(|(side, cover)| Some((side, cover.lack()?))) {
+                    pre { (side) ": " (lines(&lack.to_string())) }
+                }
+            }))
         }
         @if pair.comparison.options.max_age.is_some() && !pair.has_sweeps() {
             (notice(Tone::Unknown, "Older rows are not compared", html! { p {
@@ -78,6 +89,9 @@ pub(super) fn tiles(status: &Status, view: &View, now: Time) -> Markup {
     let Status { pair, state, .. } = status;
     let (figures, breaches) = (state.figures.as_ref(), status.breaches());
     let max_age = pair.comparison.options.max_age;
+    // A followed pair reads its window only for a side without a feed.
+    let max_age =
+        max_age.filter(|_| !matches!(status.mode(), Some(Mode::BothSides | Mode::Sweeps)));
     let window = max_age.map(|age| (true, format!("Last {}", format_age(age))));
     let full = (window.is_none() || pair.has_sweeps()).then(|| (false, "Whole table".to_owned()));
     let (outdated, shelf) = (status.outdated_since(now), |state| {
@@ -122,6 +136,12 @@ pub(super) fn tiles(status: &Status, view: &View, now: Time) -> Markup {
             @if let Some(rows @ 1..) = figures.map(|figures| figures.accepted) {
                 (tile("Accepted", shelf("accepted"), Some(thousands(rows)), false, html! { "different, and in no other figure" }))
             }
+            (tile("Verified up to", "#settings".to_owned(), state.verified.up_to.map(|time| format_age(Duration::from_secs(elapsed(time, now).as_secs())) + " ago"), false, html! {
+                @match state.verified.up_to {
+                    Some(time) => { "every change before " (time.format("%F %T UTC")) " was compared" },
+                    None => "no full pass has its verdict yet",
+                }
+            }))
             @let budget = state.budget.remaining(&pair.slo, now).map(parts::budget);
             @let is_spent = budget.as_ref().is_some_and(|(tone, _)| *tone == Tone::Bad);
             (tile("Error budget left", "#breaches".to_owned(), budget.map(|(_, left)| left), is_spent, html! {
@@ -232,6 +252,7 @@ pub(super) fn settings(status: &Status, notes: &[String], now: Time) -> Markup {
                     }
                 }
             }
+            @if let Some(mode) = status.mode() { (fact("follows", mode.consequence())) }
             @if !state.key.is_empty() { (fact("key", line(&state.key.join(", ")))) }
             @if let Some(column) = &pair.comparison.options.update_column { (fact("update column", line(column))) }
             @if !pair.is_listing() { (fact("lag allowed", format_age(pair.comparison.allowance()))) }

@@ -205,22 +205,34 @@ async fn offers_tls(server: &mut Stream) -> sqlx::Result<bool> {
 }
 
 /// sqlx asks to log in, and gets the verdict of the login that was made.
-async fn hand_over(attempt: Attempt) -> sqlx::Result<Relayed<PgConnection>> {
+async fn hand_over(mut attempt: Attempt) -> sqlx::Result<Relayed<PgConnection>> {
     let door = Door::open()?;
     let options = PgConnectOptions::new_without_pgpass()
         .socket(&door.folder)
         .port(5432)
         .ssl_mode(PgSslMode::Disable)
         .disable_statement_logging();
+    let mut process = None;
+    let named = &mut process;
     let greet = async move |client: &mut UnixStream| {
         read_framed(client).await?;
-        client.write_all(&attempt.verdict.0).await?;
+        let (mut kind, mut messages) = (attempt.verdict.0[0], attempt.verdict.0);
+        while !b"EKZ".contains(&kind) {
+            kind = attempt.server.read_u8().await?;
+            let frame = read_framed(&mut attempt.server).await?;
+            *named = (frame[4..].first_chunk().filter(|_| kind == b'K'))
+                .map(|it| i32::from_be_bytes(*it));
+            messages.extend([kind].into_iter().chain(frame));
+        }
+        client.write_all(&messages).await?;
         Ok((
             attempt.server,
             attempt.protection.unwrap_or(UNPROTECTED.to_owned()),
         ))
     };
-    door.join(options.connect(), greet).await
+    let mut connection = door.join(options.connect(), greet).await?;
+    connection.process = process;
+    Ok(connection)
 }
 
 async fn in_role(

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod charset;
+mod feed;
 mod hash;
 mod repair;
 mod session;
@@ -14,7 +15,7 @@ use async_trait::async_trait;
 
 use crate::connect::sql::{Asker, Idling, Listed, Planned, Session, SqlConnector, SqlEngine, soon};
 use crate::connect::{
-    ConnectionSettings, Connector, Engine, Structure, TableInfo, TableName, Ties, UrlForm,
+    ConnectionSettings, Connector, Engine, Feed, Structure, TableInfo, TableName, Ties, UrlForm,
 };
 use crate::model::{Error, Result};
 use crate::secret::Secret;
@@ -41,13 +42,27 @@ fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     Ok(SqlConnector::open(engine, settings))
 }
 
+impl MySql {
+    async fn session(&self, password: Option<&Secret>) -> Result<session::MySqlSession> {
+        let connection = self.server.connect(password).await;
+        let connection = connection.map_err(session::error)?;
+        soon(session::MySqlSession::start(
+            connection,
+            self.statement_timeout,
+        ))
+        .await
+    }
+}
+
 #[async_trait]
 impl SqlEngine for MySql {
     async fn connect(&self, password: Option<&Secret>) -> Result<Box<dyn Session>> {
-        let connection = self.server.connect(password).await;
-        let connection = connection.map_err(session::error)?;
-        let session = session::MySqlSession::start(connection, self.statement_timeout);
-        Ok(Box::new(soon(session).await?))
+        Ok(Box::new(self.session(password).await?))
+    }
+
+    async fn feed(&self, password: Option<&Secret>) -> Result<Box<dyn Feed>> {
+        let (control, spare) = (self.session(password).await?, self.session(password).await?);
+        Ok(Box::new(feed::MySqlFeed::new(control, spare)))
     }
 
     fn sample_types(&self) -> &'static str {

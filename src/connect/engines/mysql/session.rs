@@ -24,14 +24,14 @@ const SERVER: &str = "CONCAT(@@hostname, ':', @@port)";
 const LOCK_WAIT_TIMEOUT: u16 = 1205;
 
 pub(super) struct MySqlSession {
-    connection: Relayed<MySqlConnection>,
+    pub connection: Relayed<MySqlConnection>,
     /// A comment in front of each statement, by which it is found to be cancelled. The session's id would
     /// not do, since after a restart or a failover that is someone else's.
     tag: String,
     id: u64,
     /// Which of several servers behind one address this is.
-    server: String,
-    is_mariadb: bool,
+    pub server: String,
+    pub is_mariadb: bool,
     /// MySQL 9 fails to read `information_schema`'s list while any statement holds an emoji.
     process_list: &'static str,
     refused: Vec<&'static str>,
@@ -153,7 +153,7 @@ fn text_row(row: &MySqlRow) -> Result<TextRow> {
 }
 
 #[inline]
-fn decode(column: &Column, bytes: &[u8]) -> Option<Value> {
+pub(super) fn decode(column: &Column, bytes: &[u8]) -> Option<Value> {
     let text = || str::from_utf8(bytes).ok();
     Some(match column.kind {
         ColumnType::Text { .. } | ColumnType::Json

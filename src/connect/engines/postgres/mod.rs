@@ -3,6 +3,7 @@
 mod catalog;
 mod decode;
 mod errors;
+mod feed;
 mod hash;
 mod lag;
 mod learned;
@@ -21,7 +22,7 @@ use async_trait::async_trait;
 use crate::connect::engine::host_and_path;
 use crate::connect::sql::{Asker, Idling, Listed, Planned, Session, SqlConnector, SqlEngine, soon};
 use crate::connect::{
-    ConnectionSettings, Connector, Engine, Mark, Scan, Structure, TableInfo, TableName, Ties,
+    ConnectionSettings, Connector, Engine, Feed, Mark, Scan, Structure, TableInfo, TableName, Ties,
     UrlForm,
 };
 use crate::model::Result;
@@ -31,6 +32,7 @@ use crate::wire::PostgresServer;
 struct Postgres {
     server: PostgresServer,
     statement_timeout: Duration,
+    publication: String,
     learned: Arc<learned::Learned>,
 }
 
@@ -54,6 +56,7 @@ fn open(settings: &ConnectionSettings) -> Result<Arc<dyn Connector>> {
     let engine = Postgres {
         server: settings.address.postgres(&settings.base_dir)?,
         statement_timeout: settings.statement_timeout,
+        publication: settings.publication.clone(),
         learned: Arc::default(),
     };
     Ok(SqlConnector::open(engine, settings))
@@ -70,6 +73,12 @@ impl SqlEngine for Postgres {
             Arc::clone(&self.learned),
         );
         Ok(Box::new(soon(session).await?))
+    }
+
+    async fn feed(&self, password: Option<&Secret>) -> Result<Box<dyn Feed>> {
+        let connection = self.server.connect(password, "rowdrift feed").await;
+        let feed = feed::PostgresFeed::open(connection.map_err(errors::error)?, &self.publication);
+        Ok(Box::new(soon(feed).await?))
     }
 
     fn sample_types(&self) -> &'static str {

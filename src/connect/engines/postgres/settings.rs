@@ -7,7 +7,7 @@ use super::transaction::Watch;
 use Purpose::{Buckets, EveryQuery, Trial};
 
 /// Without these, values would be read wrongly. A server that refuses one cannot be compared.
-const NEEDED: [&str; 5] = [
+pub(super) const NEEDED: [&str; 5] = [
     "timezone = 'UTC'",
     "datestyle = 'ISO'",
     "intervalstyle = 'postgres'",

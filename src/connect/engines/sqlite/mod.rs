@@ -1,6 +1,7 @@
 //! SQLite files. Declared types only guide: each cell is read as stored, and converted afterwards.
 
 mod catalog;
+mod feed;
 mod repair;
 mod session;
 mod sql;
@@ -12,8 +13,8 @@ use async_trait::async_trait;
 
 use crate::connect::sql::{Asker, Listed, Planned, Session, SqlConnector, SqlEngine};
 use crate::connect::{
-    ConnectionSettings, Connector, Engine, Field, Mark, Scan, Structure, TableInfo, TableName,
-    Ties, UrlForm,
+    ConnectionSettings, Connector, Engine, Feed, Field, Mark, Scan, Structure, TableInfo,
+    TableName, Ties, UrlForm,
 };
 use crate::model::{Error, Result};
 use crate::secret::Secret;
@@ -42,6 +43,10 @@ impl SqlEngine for Sqlite {
 
     async fn connect(&self, _password: Option<&Secret>) -> Result<Box<dyn Session>> {
         Ok(Box::new(session::SqliteSession::open(&self.path).await?))
+    }
+
+    async fn feed(&self, _password: Option<&Secret>) -> Result<Box<dyn Feed>> {
+        Ok(Box::new(feed::SqliteFeed::open(self.path.clone()).await?))
     }
 
     async fn tables(
@@ -75,16 +80,10 @@ impl SqlEngine for Sqlite {
         if scan.key().iter().any(is_row_id) {
             return Ok(None);
         }
-        // Versions can be compared only within one connection. It holds no lock in between.
-        let mut watcher = session::SqliteSession::open(&self.path).await?;
-        let before = watcher.data_version().await;
+        let mut watcher = feed::SqliteFeed::open(self.path.clone()).await?;
         Ok(Some(Mark {
             horizon: None,
-            was_reordered: Box::pin(async move {
-                Ok(before.is_none()
-                    || watcher.data_version().await != before
-                    || !watcher.is_current())
-            }),
+            was_reordered: Box::pin(async move { Ok(watcher.was_written().await) }),
         }))
     }
 

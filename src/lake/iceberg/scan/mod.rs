@@ -149,6 +149,11 @@ impl Dataset for Scan {
         })))
     }
 
+    fn files(&self) -> Option<Vec<String>> {
+        let file = |part: &Arc<Part>| format!("{} {:?}", part.file.path(), part.deletes.paths());
+        Some(self.parts.iter().map(file).collect())
+    }
+
     fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
         if !self.schema.field(column).data_type().is_signed_integer() {
             return None;
