@@ -42,6 +42,7 @@ struct State {
 
 struct Open {
     feed: Box<dyn Feed>,
+    opened: Instant,
     followed: Followed,
     owners: HashMap<u64, Weak<u64>>,
     /// When the last drain began, by both clocks, and how long it took.
@@ -97,6 +98,10 @@ impl Hub {
         if let Some((_, error)) = state.failure.as_ref().filter(|(time, _)| *time > asked) {
             return Err(error.clone().into());
         }
+        // A connection that was refused may not learn of a new grant.
+        if let Some(refused) = (state.open).take_if(|it| it.followed.is_empty() && it.opened < asked) {
+            refused.close().await;
+        }
         state.next_id += 1;
         let (id, open) = (Arc::new(state.next_id), state.open.take());
         let admitting = async {
@@ -128,6 +133,7 @@ impl Hub {
 
     async fn open(&self) -> Result<Open> {
         Ok(Open {
+            opened: Instant::now(),
             feed: self.database.feed().await?,
             followed: Followed::new(),
             owners: HashMap::new(),

@@ -97,6 +97,8 @@ impl fmt::Display for Engine {
 /// A new, empty database, which is dropped with this value.
 pub struct Scratch {
     engine: Engine,
+    /// Its server's URL, if it has one.
+    server: String,
     name: String,
     url: String,
     _folder: Option<TempDir>,
@@ -104,6 +106,12 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(engine: Engine) -> Self {
+        let server = engine.needs_server().then(|| server_url(engine));
+        Self::on(engine, server.unwrap_or_default())
+    }
+
+    /// On a server of the test's own.
+    pub fn on(engine: Engine, server: String) -> Self {
         let name = format!("scratch_{:016x}", fastrand::u64(..));
         let mut folder = None;
         let url = if engine.needs_server() {
@@ -111,8 +119,8 @@ impl Scratch {
                 Engine::Mysql => " character set utf8mb4",
                 _ => "",
             };
-            administer(engine, &format!("create database {name}{options}")).unwrap();
-            format!("{}/{name}", server_url(engine))
+            administer(engine, &server, &format!("create database {name}{options}")).unwrap();
+            format!("{server}/{name}")
         } else {
             let path = folder.insert(TempDir::new().unwrap()).path();
             let path = path.join(format!("{name}.db"));
@@ -121,6 +129,7 @@ impl Scratch {
         };
         Self {
             engine,
+            server,
             name,
             url,
             _folder: folder,
@@ -188,7 +197,7 @@ impl Drop for Scratch {
             Engine::Mysql => format!("drop database {}", self.name),
             Engine::Sqlite => return,
         };
-        if let Err(error) = administer(self.engine, &sql) {
+        if let Err(error) = administer(self.engine, &self.server, &sql) {
             eprintln!("could not drop {}: {error}", self.name);
         }
     }
@@ -198,12 +207,12 @@ fn server_url(engine: Engine) -> String {
     server_setting(&format!("ROWDRIFT_TEST_{engine}_URL").to_uppercase())
 }
 
-fn administer(engine: Engine, sql: &str) -> sqlx::Result<()> {
+fn administer(engine: Engine, server: &str, sql: &str) -> sqlx::Result<()> {
     let database = match engine {
         Engine::Postgres => "/postgres",
         _ => "",
     };
-    block_on(fetch(engine, &(server_url(engine) + database), sql)).map(drop)
+    block_on(fetch(engine, &format!("{server}{database}"), sql)).map(drop)
 }
 
 async fn fetch(engine: Engine, url: &str, sql: &str) -> sqlx::Result<Vec<Vec<Option<String>>>> {

@@ -156,3 +156,22 @@ fn the_daemon_compares_a_database_with_the_table_as_it_is_at_each_run() {
     daemon.run("copy", "scheduled");
     daemon.assert_metrics(&[("different_rows", 0)]);
 }
+
+#[test]
+#[ignore = "needs scripts/test-tools python"]
+fn a_followed_table_gives_the_keys_in_which_two_snapshots_differ() {
+    let lake = Lake::new(Catalog::Sqlite, "");
+    lake.py("t.append(plays(range(10, 99), 'fr')), t.refer('tag', 'v1')");
+    let side = |version| format!("{{connection: lake, table: 'plays{version}'}}");
+    let (source, target) = (side("@v1"), side(""));
+    let pairs = format!(
+        "pairs: [{{name: p, source: {source}, target: {target}, follow: true, schedule: every 1d, recheck: 0s}}]"
+    );
+    lake.configure("{unique: id}", "", &pairs);
+    let daemon = Daemon::start(&lake.path("rowdrift.yaml")).when_following();
+    let sweeps = daemon.sweeps();
+    assert_eq!(daemon.turn("p"), 0);
+    lake.py("t.delete('id = 50'), t.delete_keys('de', [3]), t.delete_positions('nl', [0]), t.append(plays([4]))");
+    assert_eq!((daemon.turn("p"), daemon.sweeps()), (4, sweeps));
+    assert_eq!(daemon.open_keys("p"), ["1", "3", "4", "50"]);
+}

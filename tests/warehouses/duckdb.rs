@@ -5,6 +5,7 @@ use rowdrift::{Algorithm, Database, Diff, Report};
 use crate::common::{Engine, Ran, Scratch, block_on, rowdrift};
 use crate::hosts::Space;
 use crate::hosts::duckdb::File;
+use crate::support::{Site, pair};
 
 fn diff(words: &[&str]) -> Ran {
     Ran::of(rowdrift().arg("diff").args(words))
@@ -230,4 +231,26 @@ fn a_cutover_names_what_a_copy_of_a_file_lost() {
         let kinds = Vec::from_iter(findings.iter().map(|it| &it["kind"]));
         assert_eq!(kinds, [kind], "{report:#}");
     }
+}
+
+#[test]
+#[ignore = "needs scripts/test-tools python"]
+fn a_turn_in_which_nothing_changed_succeeds_without_a_query() {
+    let table = "create table t (id int primary key, at_ timestamp); insert into t values (1, '2020-01-01')";
+    let (file, site) = (File::with(table), Site::new());
+    site.source.execute(table);
+    let settings = "follow: true, schedule: every 1s, update_column: at_, max_age: 1d";
+    let yaml = site.yaml(&[pair("t", "t", settings)], "");
+    let daemon = site
+        .write(&yaml.replace(site.target.url(), file.url()))
+        .start()
+        .when_following();
+    let [queries, turns] = [
+        "queries_total connection=target",
+        "runs_total run=scheduled outcome=ok",
+    ];
+    let before = [queries, turns].map(|it| daemon.metric(it).unwrap());
+    daemon.wait_for_at_least(turns, before[1] + 2.0);
+    assert_eq!(daemon.metric(queries), Some(before[0]));
+    assert_eq!(daemon.json("t")["status"], "ok");
 }

@@ -11,4 +11,7 @@ mod hosts;
 mod probe;
 mod snowflake;
 mod spark;
+#[allow(dead_code, unused_imports, reason = "only the daemon is needed here")]
+#[path = "../monitor/support/mod.rs"]
+mod support;
 mod trino;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::Scratch;
-use crate::diff::Diff;
+use crate::diff::{Diff, Event};
 use crate::model::{Algorithm, Kind};
 
 /// Columns `a`, `b`, `v` and `n`.
@@ -156,6 +156,33 @@ async fn fill(scratch: &Scratch, name: &str, shape: &Shape, rows: &[Row]) {
         .await;
 }
 
+/// Ends the run at every second bookmark, and goes on with another. Also returns how often it did.
+async fn with_restarts(mut diff: Diff) -> (Found, u64, u32) {
+    (diff.purpose.stores_keys, diff.purpose.was_cut_short) = (true, true);
+    let (mut findings, mut restarts) = (BTreeMap::new(), 0);
+    'runs: loop {
+        let (mut run, mut bookmarks) = (diff.start(), 0);
+        while let Some(event) = run.next_event().await {
+            match event {
+                Event::Found(finding) => {
+                    let rows = finding.differences().map(|row| (row.key, row.kind));
+                    findings.insert(finding.key(), Vec::from_iter(rows));
+                }
+                Event::Reached(bookmark) if bookmarks == 1 => {
+                    let stored = serde_json::to_string(&bookmark).unwrap();
+                    diff.purpose.bookmark = serde_json::from_str(&stored).unwrap();
+                    restarts += 1;
+                    continue 'runs;
+                }
+                Event::Reached(_) => bookmarks += 1,
+            }
+        }
+        let mut found: Found = findings.into_values().flatten().collect();
+        found.sort();
+        return (found, run.finish().await.unwrap().rows.unchanged, restarts);
+    }
+}
+
 async fn check(engines: [&str; 2]) {
     let scratches = [
         Scratch::new(engines[0]).await,
@@ -183,6 +210,20 @@ async fn check(engines: [&str; 2]) {
         ];
         ways.extend(is_one_database.then(|| (0, diff.clone().algorithm(Algorithm::Joindiff))));
         ways.push((3, hashdiff.filter("v >= 3")));
+        let (least, way) = &ways[[0, 2, ways.len() - 1][seed % 3]];
+        let (found, unchanged, restarts) = with_restarts(way.clone()).await;
+        let expected = naive(shape, &tables, *least);
+        assert_eq!(found, expected.0, "seed {seed}, with restarts");
+        // A key with rows on both sides of a filter may be counted by two runs.
+        assert!(
+            unchanged == expected.1 || *least > 0,
+            "seed {seed}: {unchanged}, {}",
+            expected.1
+        );
+        assert!(
+            restarts > 0 || shape.constraint.is_empty() || *least > 0,
+            "seed {seed}"
+        );
         for (way, (least, diff)) in ways.into_iter().enumerate() {
             let report = diff.run().await.unwrap();
             let mut found: Found = report

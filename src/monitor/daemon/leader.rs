@@ -235,7 +235,11 @@ impl Leader {
                     || pair.is_listing()
                     || pair.follows && kind == RunKind::Scheduled;
                 let stored = stored.filter(|_| !is_due);
-                let first_turn = start_up.first_turn(schedule, stored);
+                let first_turn = match pair.is_followed() && kind == RunKind::Sweep {
+                    // Its first turn calls for one.
+                    true => schedule.turn_after(Utc::now()),
+                    false => start_up.first_turn(schedule, stored),
+                };
                 let lane = Lane {
                     monitor: monitor.clone(),
                     kind,

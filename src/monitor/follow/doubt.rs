@@ -7,8 +7,6 @@ pub(super) struct Doubt {
     answered: Option<String>,
     /// Since that sweep began, changes may have gone unseen.
     has_gap: bool,
-    /// It stood at the last turn, and no sweep has ended since.
-    has_met_a_turn: bool,
     pub is_pending: bool,
 }
 
@@ -18,7 +16,6 @@ impl Default for Doubt {
             owed: Some("following has just begun".to_owned()),
             answered: None,
             has_gap: true,
-            has_met_a_turn: false,
             is_pending: true,
         }
     }
@@ -33,7 +30,7 @@ impl Doubt {
         self.owed.is_some()
     }
 
-    /// The last result stands while a sweep is quick, as between any two runs.
+    /// The last result stands until the turn ends, as it does during any run.
     pub fn raise(&mut self, why: String) {
         self.owed.get_or_insert(why);
     }
@@ -44,9 +41,8 @@ impl Doubt {
     }
 
     /// Turns go on succeeding beside a slow sweep, so no stale alert would take the green away.
-    pub fn note_turn(&mut self) {
-        self.is_pending |= self.has_met_a_turn;
-        self.has_met_a_turn = self.reason().is_some();
+    pub fn end_turn(&mut self) {
+        self.is_pending |= self.reason().is_some();
     }
 
     pub fn begin_sweep(&mut self) {
@@ -57,7 +53,7 @@ impl Doubt {
     /// One that went on from a bookmark has not begun here, and settles nothing.
     pub fn end_sweep(&mut self) {
         if self.answered.take().is_some() {
-            (self.is_pending, self.has_met_a_turn) = (self.has_gap, false);
+            self.is_pending = self.has_gap;
         }
     }
 

@@ -71,6 +71,7 @@ pub(crate) struct Turn {
 /// What a turn needs to know of the tables.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Tables {
+    /// It is not read for less than a change, a breach or a request.
     pub is_target_billed: bool,
     /// All of the source's rows, if only some are compared.
     pub unfiltered_rows: Option<u64>,
@@ -193,9 +194,8 @@ impl Backlog {
             self.keep(keys.take());
         }
         let mode = (self.covers.as_ref()).map_or(Mode::Sweeps, |it| Mode::of(pair, it));
-        match mode {
-            Mode::Sweeps => self.drop_keys(),
-            _ => self.doubt.note_turn(),
+        if mode == Mode::Sweeps {
+            self.drop_keys();
         }
         self.taken = self.keys.take().collect();
 
@@ -245,6 +245,7 @@ impl Backlog {
     /// The ledger has taken in a turn, in which these keys differed.
     pub fn end_turn(&mut self, differing: Vec<Key>, ledger: &Ledger) {
         self.taken = Arc::default();
+        self.doubt.end_turn();
         self.keep(differing.into_iter().filter(|key| !ledger.has_settled(key)));
     }
 

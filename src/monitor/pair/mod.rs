@@ -17,6 +17,7 @@ mod turn;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -52,6 +53,8 @@ pub(crate) struct PairMonitor {
     working: tokio::sync::Mutex<Working>,
     /// By [`RunKind`]: rung to ask for a run out of turn.
     bells: [Notify; 3],
+    /// A scheduled run has been asked for since the last turn began.
+    is_requested: AtomicBool,
     has_run: Notify,
     /// Held while a repair script is written.
     repairing: tokio::sync::Mutex<()>,
@@ -111,6 +114,7 @@ impl PairMonitor {
             }
             .into(),
             bells: Default::default(),
+            is_requested: false.into(),
             has_run: Notify::new(),
             repairing: tokio::sync::Mutex::default(),
             follower: tokio::sync::Mutex::default(),
@@ -133,6 +137,7 @@ impl PairMonitor {
             status.pair.schedules.contains_key(&kind) && status.pair.role != Role::Awaited;
         if is_scheduled {
             status.active.entry(kind).or_insert(Activity::Waiting);
+            (self.is_requested).fetch_or(kind == RunKind::Scheduled, Relaxed);
             self.bell(kind).notify_one();
         }
         is_scheduled

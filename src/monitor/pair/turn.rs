@@ -1,7 +1,8 @@
 //! The turns of a followed pair: hearing its feeds, and getting the sweep that a doubt calls for.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 
@@ -13,6 +14,9 @@ use crate::diff::Plan;
 use crate::model::{Error, ErrorKind, Result, Side, lock};
 use crate::monitor::daemon::fleet::Fleet;
 use crate::monitor::follow::{Backlog, Mode, Tables, Turn};
+
+/// A turn waits so long for the sweep that it calls for. Beside a longer one, turns go on and the pair is pending.
+const QUICK_SWEEP: Duration = Duration::from_secs(5);
 
 /// How many sweeps have begun, and how the last one ended.
 #[derive(Default)]
@@ -26,16 +30,19 @@ impl PairMonitor {
     /// Returns what to read, and the tables as they were last planned.
     pub(super) async fn begin_turn(&self, pair: &Pair, fleet: &Fleet) -> Result<(Turn, Arc<Plan>)> {
         let sweeps_before = self.sweeps.borrow().begun;
+        let is_requested = self.is_requested.swap(false, Relaxed);
         let Heard { plan, through, .. } = self.listen(pair, fleet, false).await?;
         let source = &plan.readers.source;
         let is_filtered = source.scan.users_sql().next().is_some() || source.scan.table.is_log();
         let tables = Tables {
-            is_target_billed: plan.readers.target.connector().is_warehouse(),
+            is_target_billed: plan.readers.target.connector().is_warehouse() && !is_requested,
             unfiltered_rows: source.estimate.filter(|_| is_filtered).map(|it| it.total),
         };
         let mut guard = self.working.lock().await;
         let (working, state) = (&mut *guard, self.status().state);
         let now = working.now();
+        // Whoever has asked for it looks for its record.
+        working.recorded_at.take_if(|_| is_requested);
         let turn =
             (working.backlog).begin_turn((pair, &state, &working.ledger), tables, [through, now]);
         drop(guard);
@@ -43,8 +50,8 @@ impl PairMonitor {
             // The page says why at once, however long the sweep takes.
             self.call_for_review();
             self.await_sweep(sweeps_before).await?;
-        } else if turn.wants_sweep {
-            self.ask_for_sweep();
+        } else if turn.wants_sweep && !self.is_sweeping() {
+            let _ = tokio::time::timeout(QUICK_SWEEP, self.await_sweep(sweeps_before)).await;
         }
         Ok((turn, plan))
     }
@@ -76,11 +83,8 @@ impl PairMonitor {
         Ok(heard)
     }
 
-    /// One that is under way is followed by another at a later turn, if that is still wanted.
-    fn ask_for_sweep(&self) {
-        if !lock(&self.status).cancels.contains_key(&RunKind::Sweep) {
-            self.request_run(RunKind::Sweep);
-        }
+    fn is_sweeping(&self) -> bool {
+        lock(&self.status).cancels.contains_key(&RunKind::Sweep)
     }
 
     async fn await_sweep(&self, sweeps_before: u64) -> Result<()> {
@@ -101,7 +105,9 @@ impl PairMonitor {
                         format!("the full pass failed: {why}"),
                     ));
                 }
-                _ if begun == ended => self.ask_for_sweep(),
+                _ if begun == ended && !self.is_sweeping() => {
+                    self.request_run(RunKind::Sweep);
+                }
                 _ => {}
             }
             let _ = sweeps.changed().await;

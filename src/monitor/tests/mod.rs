@@ -2,6 +2,7 @@
 
 mod deciding;
 mod judging;
+mod resuming;
 mod simulation;
 mod tracking;
 mod watching;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
+use super::follow::Turn;
 use super::ledger::{Entry, Ledger, Sighting, Sightings};
 use super::pair::review::Review;
 use super::pair::state::{Observation, PairState};
@@ -193,13 +195,17 @@ impl Bench {
     }
 
     fn take_in(&mut self, sightings: Sightings, rows: u64, now: Time) {
+        self.take_turn(sightings, None, rows, now);
+    }
+
+    fn take_turn(&mut self, sightings: Sightings, turn: Option<Turn>, rows: u64, now: Time) {
         let mut report = Report::default();
         (report.rows.source, report.rows.unchanged) = (rows, rows);
         self.attempted.insert(sightings.kind);
         self.state.adopt_key(&["id".into()], &mut self.ledger);
         let observation = Observation {
             tables: None,
-            turn: None,
+            turn,
             sightings,
             report,
             whole_row_key: self.state.whole_row_key,

@@ -175,3 +175,46 @@ pa.fs.copy_files(os.path.abspath('clone'), '{folder}/clone', destination_filesys
     ])
     .finds(&["missing 2"]);
 }
+
+#[test]
+#[ignore = "needs scripts/test-tools python"]
+fn a_followed_table_is_read_only_in_the_files_that_changed() {
+    let site = Site::with_delta(
+        "
+for name in 'a', 'b':
+    write(name, id=list(range(100)), v=[0] * 100); write(name, id=list(range(100, 200)), v=[0] * 100)
+save('plain/0.parquet', id=list(range(200)), v=[0] * 200)",
+    );
+    let pair = |target: &str| {
+        format!(
+            "{{name: {target}, source: {{connection: lake, table: a}}, target: {{connection: lake, table: {target}}}}}"
+        )
+    };
+    let config = |target| {
+        format!(
+            "connections: {{lake: {{url: 'file://.'}}}}\ndefaults: {{follow: true, schedule: every 1d, recheck: 0s}}\npairs: [{}]",
+            pair(target)
+        )
+    };
+    site.write("rowdrift.yaml", config("plain"));
+    let daemon = Daemon::start(&site.path("rowdrift.yaml")).when_following();
+    let sweeps = daemon.sweeps();
+    assert_eq!((daemon.turn("plain"), daemon.sweeps()), (0, sweeps));
+    site.delta("save('plain/1.parquet', id=[7], v=[0])");
+    daemon.turn("plain");
+    assert_eq!(daemon.open_keys("plain"), ["7"]);
+    daemon.stop();
+
+    site.write("rowdrift.yaml", config("b"));
+    let daemon = Daemon::start(&site.path("rowdrift.yaml")).when_following();
+    let sweeps = daemon.sweeps();
+    site.delta(
+        "
+DeltaTable('a').delete('id in (150, 151)'); DeltaTable('b').delete('id = 150'); write('b', id=[160, 300], v=[0, 0])
+for name in 'a', 'b':
+    first = [it for it in actions(name, 'add') if json.loads(it['stats'])['maxValues']['id'] == 99]
+    os.remove(f'{name}/{first[0][\"path\"]}')",
+    );
+    assert_eq!((daemon.turn("b"), daemon.sweeps()), (5, sweeps));
+    assert_eq!(daemon.open_keys("b"), ["151", "160", "300"]);
+}

@@ -121,6 +121,49 @@ impl Daemon {
         self.wait_for_at_least(&finished, before + 1.0);
     }
 
+    /// Asks a followed pair for a turn, waits for its verdicts, and returns how many rows it fetched.
+    #[track_caller]
+    pub fn turn(&self, pair: &str) -> u64 {
+        let (_, body) = self.request("POST", &format!("/api/v1/pairs/{pair}/run?wait=true"), &[]);
+        let run: Value = serde_json::from_str(&body).unwrap();
+        run["report"]["cost"]["rows_fetched"].as_u64().expect(&body)
+    }
+
+    pub fn json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.request("GET", &format!("/api/v1/pairs/{path}"), &[]).1).unwrap()
+    }
+
+    /// The keys of the open differences, in order, with their parts between commas.
+    pub fn open_keys(&self, pair: &str) -> Vec<String> {
+        let listed = self.json(&format!("{pair}/differences?limit=1000"));
+        assert!(listed["next"].is_null());
+        let key = |it: &Value| {
+            let parts = it["key"].as_array().unwrap().iter();
+            Vec::from_iter(parts.map(|part| part.as_str().unwrap_or("NULL"))).join(",")
+        };
+        let mut keys = Vec::from_iter(listed["differences"].as_array().unwrap().iter().map(key));
+        keys.sort();
+        keys
+    }
+
+    pub fn sweeps(&self) -> f64 {
+        self.metric("runs_total run=sweep outcome=ok").unwrap()
+    }
+
+    /// Waits until no followed pair has a doubt or a sweep under way.
+    pub fn when_following(self) -> Self {
+        wait_until("every pair to be followed", || {
+            let (_, pairs) = self.request("GET", "/api/v1/pairs", &[]);
+            let pairs: Value = serde_json::from_str(&pairs).unwrap();
+            pairs["pairs"].as_array().unwrap().iter().all(|pair| {
+                let mut schedules = pair["schedules"].as_object().unwrap().values();
+                pair["following"]["doubt"].is_null()
+                    && schedules.all(|it| it["running"].is_null() && !it["last_success"].is_null())
+            })
+        });
+        self
+    }
+
     /// Waits for this many runs, of any pair, since the start.
     #[track_caller]
     pub fn after_runs(self, runs: u32) -> Self {

@@ -14,11 +14,11 @@ pub struct Daemon<'a> {
     save_at: Option<Time>,
 }
 
-fn time(tick: Tick) -> Time {
+pub fn time(tick: Tick) -> Time {
     Time::UNIX_EPOCH + TimeDelta::microseconds(tick)
 }
 
-fn seen((id, source, target): Reading) -> Seen {
+pub fn seen((id, source, target): Reading) -> Seen {
     let rows = Sides::new(source, target).map(|cells| Vec::from_iter(cells.map(|it| it.row(id))));
     Seen {
         id,

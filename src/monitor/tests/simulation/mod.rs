@@ -4,6 +4,7 @@
 //! With `--nocapture` the figures are printed.
 
 mod daemon;
+mod following;
 mod timestamps;
 mod world;
 
@@ -279,14 +280,15 @@ fn play(seed: u64, world: &World, setup: &Setup, judge: &mut dyn Judge, score: &
     }
 }
 
-fn simulate(judge: impl for<'a> Fn(&'a World, &Setup) -> Box<dyn Judge + 'a>) -> Score {
+fn seeds(rounds: u64) -> std::ops::Range<u64> {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, rounds) = (
-        setting("ROWDRIFT_TEST_SEED", 0),
-        setting("ROWDRIFT_TEST_ROUNDS", 150),
-    );
-    let mut score = Score::default();
-    for seed in first..first + rounds {
+    let first = setting("ROWDRIFT_TEST_SEED", 0);
+    first..first + setting("ROWDRIFT_TEST_ROUNDS", rounds)
+}
+
+fn simulate(judge: impl for<'a> Fn(&'a World, &Setup) -> Box<dyn Judge + 'a>) -> Score {
+    let (mut score, rounds) = (Score::default(), seeds(150).count());
+    for seed in seeds(150) {
         let mut random = Rng::with_seed(seed);
         let world = World::new(&mut random);
         let setup = Setup::new(&mut random, &world);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use crate::model::{Row, Timestamp, Value};
+use crate::model::{Row, Side, Sides, Timestamp, Value};
 
 /// Microseconds.
 pub type Tick = i64;
@@ -296,6 +296,12 @@ impl History {
 
     pub fn target_at(&self, time: Tick) -> Option<Cells> {
         state_at(&self.target, time)
+    }
+
+    /// When a side was last written, up to `time`.
+    pub fn written_at(&self, side: Side, time: Tick) -> Tick {
+        let timeline = Sides::new(&self.source, &self.target)[side];
+        timeline[timeline.partition_point(|(from, _)| *from <= time) - 1].0
     }
 
     /// Since when the target has been wrong without a break, if it is wrong.
