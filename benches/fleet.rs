@@ -3,12 +3,15 @@
 //! The pairs are SQLite tables, unless `FLEET_SOURCE` and `FLEET_TARGET` name two empty PostgreSQL databases.
 //! `FLEET_PAIRS`, `FLEET_MINUTES` and `FLEET_SCHEDULE` change the rest. Memory is read from Linux's `/proc`.
 
+#[path = "common/memory.rs"]
+mod memory;
+
 use std::collections::HashMap;
 use std::path::Path;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 
 const ROWS: usize = 100;
@@ -64,7 +67,7 @@ async fn main() -> Result<()> {
     }
     scrapes.sort();
     let (median, slowest) = (scrapes[scrapes.len() / 2], scrapes[scrapes.len() - 1]);
-    let memory = peak_memory_mb(&daemon)?;
+    let memory = memory::peak_megabytes(daemon.0.id())?;
     let runs = runs_by_outcome(&metrics);
     let total = |outcome| {
         runs.get(outcome)
@@ -199,13 +202,4 @@ fn runs_by_outcome(metrics: &str) -> HashMap<&str, Vec<u64>> {
         runs.entry(outcome).or_default().push(count);
     }
     runs
-}
-
-fn peak_memory_mb(daemon: &Daemon) -> Result<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.0.id()))?;
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))
-        .context("no VmHWM in /proc")?;
-    Ok(peak.trim().trim_end_matches(" kB").parse::<f64>()? * 1024.0 / 1e6)
 }

@@ -2,11 +2,19 @@
 //!
 //! Arguments name the sections to run. Every run's answer is checked before its time counts.
 
+#[path = "../../tests/common/mod.rs"]
+mod common;
 mod database;
+mod following;
 mod measure;
+#[path = "../common/memory.rs"]
+mod memory;
 mod proxy;
 mod sections;
 mod servers;
+#[path = "../../tests/monitor/support/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+mod support;
 mod tables;
 
 use anyhow::{Result, bail};
@@ -15,7 +23,7 @@ use servers::Servers;
 
 type Section = fn(&Servers) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 11] = [
+const SECTIONS: [(&str, Section); 13] = [
     ("peer", sections::peer),
     ("floor", sections::floor),
     ("dense", sections::dense),
@@ -27,6 +35,8 @@ const SECTIONS: [(&str, Section); 11] = [
     ("load", sections::load),
     ("scale", sections::scale),
     ("tables", database::many_tables),
+    ("follow", following::sizes),
+    ("follow-busy", following::busy),
 ];
 
 fn main() -> Result<()> {

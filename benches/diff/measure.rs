@@ -1,6 +1,6 @@
 //! Timing one comparison, by rowdrift or by reladiff.
 
-use std::process::Command;
+use std::process::{Child, Command};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -114,6 +114,16 @@ impl Pair<'_> {
         println!("{label:<46} {seconds:>7.3} s");
         Ok(seconds)
     }
+}
+
+/// Waits for a pgbench whose output is piped.
+pub fn transactions_a_second(pgbench: Child) -> Result<f64> {
+    let printed = String::from_utf8(pgbench.wait_with_output()?.stdout)?;
+    Ok(printed
+        .split_once("tps = ")
+        .and_then(|(_, rest)| rest.split(' ').next())
+        .context("pgbench printed no result")?
+        .parse()?)
 }
 
 pub fn ratio(label: &str, ratio: f64) {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::measure::{Pair, median, ratio};
+use crate::measure::{Pair, median, ratio, transactions_a_second};
 use crate::proxy::behind_slow_link;
 use crate::servers::{Servers, output};
 use crate::tables::{DRIFTED, Key, Orders, ROWS, SAME, SOURCE, create_in_postgres};
@@ -307,12 +307,7 @@ pub fn load(servers: &Servers) -> Result<()> {
             diff.kill()?;
             diff.wait()?;
         }
-        let printed = String::from_utf8(pgbench.wait_with_output()?.stdout)?;
-        Ok(printed
-            .split_once("tps = ")
-            .and_then(|(_, rest)| rest.split(' ').next())
-            .context("pgbench printed no result")?
-            .parse()?)
+        transactions_a_second(pgbench)
     };
     let ways: [(&str, Option<&[&str]>); 3] = [
         ("alone", None),

@@ -8,6 +8,7 @@ use url::Url;
 
 const DATABASE: &str = "rowdrift_bench";
 
+#[derive(Clone)]
 pub struct Servers {
     pub postgres: String,
     pub mariadb: String,
@@ -28,21 +29,24 @@ impl Servers {
             mariadb,
             postgres_bin: setting("ROWDRIFT_TEST_POSTGRES_BIN")?.into(),
         };
-        if bare
-            .on_postgres(&format!(
-                "select 1 from pg_database where datname = '{DATABASE}'"
-            ))?
-            .is_empty()
-        {
-            bare.on_postgres(&format!("create database {DATABASE}"))?;
-        }
         bare.on_mariadb(&format!(
             "create database if not exists {DATABASE} character set utf8mb4"
         ))?;
         Ok(Self {
-            postgres: format!("{postgres}/{DATABASE}"),
             mariadb: format!("{}/{DATABASE}", bare.mariadb),
-            ..bare
+            ..bare.with_database(DATABASE)?
+        })
+    }
+
+    /// The same servers with another PostgreSQL database, which is made if it is not there.
+    pub fn with_database(&self, name: &str) -> Result<Self> {
+        let exists = format!("select 1 from pg_database where datname = '{name}'");
+        if self.on_postgres(&exists)?.is_empty() {
+            self.on_postgres(&format!("create database {name}"))?;
+        }
+        Ok(Self {
+            postgres: Url::parse(&self.postgres)?.join(name)?.into(),
+            ..self.clone()
         })
     }
 

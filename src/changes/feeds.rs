@@ -99,7 +99,9 @@ impl Hub {
             return Err(error.clone().into());
         }
         // A connection that was refused may not learn of a new grant.
-        if let Some(refused) = (state.open).take_if(|it| it.followed.is_empty() && it.opened < asked) {
+        if let Some(refused) =
+            (state.open).take_if(|it| it.followed.is_empty() && it.opened < asked)
+        {
             refused.close().await;
         }
         state.next_id += 1;

@@ -220,8 +220,9 @@ async fn check(engines: [&str; 2]) {
             "seed {seed}: {unchanged}, {}",
             expected.1
         );
+        // Without an index there is no bookmark, and a value that most rows share may be a single range.
         assert!(
-            restarts > 0 || shape.constraint.is_empty() || *least > 0,
+            restarts > 0 || !shape.constraint.contains("primary") || *least > 0,
             "seed {seed}"
         );
         for (way, (least, diff)) in ways.into_iter().enumerate() {
