@@ -3,7 +3,7 @@
 use super::*;
 
 /// Does as `validate --connect` says of the source, and returns what it said.
-fn mend(site: &Site) -> String {
+pub(super) fn mend(site: &Site) -> String {
     let (status, said, errors) = site.command("validate --connect");
     assert_eq!(status, 0, "{errors}");
     for line in said
@@ -17,7 +17,7 @@ fn mend(site: &Site) -> String {
     said
 }
 
-fn as_reader(site: &Site, administrator: &str) {
+pub(super) fn as_reader(site: &Site, administrator: &str) {
     let url = site.source.url().replace(administrator, "reader@");
     site.write(
         &site

@@ -1,5 +1,6 @@
 //! Pairs with `follow`, on real servers.
 
+mod binlog;
 mod keys;
 mod lacking;
 mod safety;

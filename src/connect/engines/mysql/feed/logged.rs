@@ -4,7 +4,7 @@ use super::rows;
 use crate::connect::engines::mysql::session::MySqlSession;
 use crate::connect::engines::mysql::sql::{quote, text};
 use crate::connect::sql::{Session, Texts, is_refusal};
-use crate::connect::{Field, ForeignKey, Grammar, Lack, Scan, Structure, TableInfo};
+use crate::connect::{Field, Grammar, Lack, Scan, Structure, TableInfo};
 use crate::model::Result;
 
 /// Others keep their rows elsewhere, or lose them without a word.
@@ -28,7 +28,7 @@ pub(super) struct Place {
 pub(super) struct Parent {
     pub place: [String; 2],
     pub cascades_deletes: bool,
-    /// The columns whose updates cascade, where the account can tell which they are.
+    /// The columns whose updates cascade. `None` stands for any column.
     pub cascading: Vec<Option<usize>>,
 }
 
@@ -36,6 +36,7 @@ impl Table {
     pub(super) async fn read(
         session: &mut MySqlSession,
         scan: &Scan,
+        account: &str,
     ) -> Result<Result<Self, Lack>> {
         let place = &scan.table.place;
         let engine = format!(
@@ -66,11 +67,16 @@ impl Table {
         let Some(key_places) = key_places.collect() else {
             return Ok(Err(Lack::Fault("its key has changed".to_owned())));
         };
-        Ok(Ok(Self {
+        let parents = parents(session, place).await?.map_err(|hidden| {
+            Lack::Fault(format!(
+                "a change may cascade through a table that the account may not read: GRANT SELECT ON {hidden} TO {account};"
+            ))
+        });
+        Ok(parents.map(|parents| Self {
             place: place.clone(),
             key: scan.key().to_vec(),
             key_places,
-            parents: parents(session, place).await?,
+            parents,
         }))
     }
 }
@@ -103,12 +109,29 @@ fn place_of(column: &str, columns: &Texts) -> Option<Place> {
     })
 }
 
-async fn parents(session: &mut MySqlSession, place: &[String; 2]) -> Result<Vec<Parent>> {
+/// Or the name of a table on the way that the account may not read.
+async fn parents(
+    session: &mut MySqlSession,
+    place: &[String; 2],
+) -> Result<Result<Vec<Parent>, String>> {
     let (mut parents, mut children) = (Vec::new(), indexmap::IndexSet::from([place.clone()]));
-    let mut next = 0;
+    let (mut next, mut versioned) = (0, Vec::new());
     while let Some(child) = children.get_index(next).cloned() {
         next += 1;
-        for key in foreign_keys(session, child).await? {
+        let name = format!("{}.{}", quote(&child[0]), quote(&child[1]));
+        let rows = match session.texts(&format!("SHOW CREATE TABLE {name}")).await {
+            Err(error) if is_refusal(&error) => return Ok(Err(name)),
+            rows => rows?,
+        };
+        let statements = Vec::from_iter(rows.iter().map(|row| row.text(1)));
+        if statements.concat().contains("WITH SYSTEM VERSIONING") {
+            versioned.push(child.clone());
+        }
+        let table = TableInfo {
+            place: child,
+            ..TableInfo::default()
+        };
+        for key in Structure::parse(&statements, Grammar::MySql, &table).foreign_keys {
             let cascades = |event: &str| {
                 key.actions
                     .iter()
@@ -129,24 +152,12 @@ async fn parents(session: &mut MySqlSession, place: &[String; 2]) -> Result<Vec<
             }
         }
     }
-    Ok(parents)
-}
-
-/// Of a table that the account may not read, nothing is known.
-async fn foreign_keys(session: &mut MySqlSession, place: [String; 2]) -> Result<Vec<ForeignKey>> {
-    let show = format!(
-        "SHOW CREATE TABLE {}.{}",
-        quote(&place[0]),
-        quote(&place[1])
-    );
-    let rows = match session.texts(&show).await {
-        Err(error) if is_refusal(&error) => Vec::new(),
-        rows => rows?,
-    };
-    let statements = Vec::from_iter(rows.iter().map(|row| row.text(1)));
-    let table = TableInfo {
-        place,
-        ..TableInfo::default()
-    };
-    Ok(Structure::parse(&statements, Grammar::MySql, &table).foreign_keys)
+    // Their deletes are logged as updates.
+    for parent in parents
+        .iter_mut()
+        .filter(|it| versioned.contains(&it.place))
+    {
+        parent.cascading.push(None);
+    }
+    Ok(Ok(parents))
 }

@@ -6,6 +6,7 @@ mod rows;
 mod statement;
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
@@ -20,6 +21,9 @@ use logged::Table;
 const SETTINGS: &str = "SELECT @@log_bin, @@global.binlog_format, @@log_slave_updates, \
     0 /*M! + @@log_bin_compress */, CURRENT_USER()";
 
+/// So many groups of commits can be between the log and the tables, one in each stage.
+const COMMIT_STAGES: u32 = 3;
+
 pub(super) struct MySqlFeed {
     /// For all but the log itself.
     control: MySqlSession,
@@ -27,13 +31,15 @@ pub(super) struct MySqlFeed {
     spare: Option<MySqlSession>,
     log: Option<(Binlog, Decoder)>,
     tables: HashMap<u64, Table>,
+    /// How often replication had been started when the feed first asked.
+    replica_starts: Option<u64>,
 }
 
-/// Where the log ends, and which databases it takes or leaves out.
+/// Where the log ends, and who reads it.
 struct Status {
     file: String,
     end: Position,
-    filters: [String; 2],
+    account: String,
 }
 
 impl MySqlFeed {
@@ -43,6 +49,7 @@ impl MySqlFeed {
             spare: Some(spare),
             log: None,
             tables: HashMap::new(),
+            replica_starts: None,
         }
     }
 
@@ -50,7 +57,7 @@ impl MySqlFeed {
     async fn status(&mut self) -> Result<Result<Status, Lack>> {
         let settings = self.control.texts(SETTINGS).await?.pop();
         let settings = settings.ok_or_else(|| unreadable("the log's settings"))?;
-        let mut faults = Vec::new();
+        let (mut faults, account) = (Vec::new(), account(settings.text(4)));
         if settings.text(1) != "ROW" {
             faults
                 .push("the binlog holds statements: SET GLOBAL binlog_format = 'ROW';".to_owned());
@@ -73,7 +80,7 @@ impl MySqlFeed {
         };
         let shown = match shown {
             Err(error) if error.kind() == ErrorKind::Denied => {
-                faults.push(grant(settings.text(4)));
+                faults.push(grant(&account));
                 None
             }
             shown => shown?.pop(),
@@ -88,10 +95,14 @@ impl MySqlFeed {
         let Some(row) = shown.filter(|_| faults.is_empty()) else {
             return Ok(Err(Lack::Fault(faults.join("\n"))));
         };
+        if !(row.text(2).is_empty() && row.text(3).is_empty()) {
+            let why = "binlog-do-db and binlog-ignore-db go by a session's database, so they can hide a TRUNCATE of any table";
+            return Ok(Err(Lack::NotSetUp(why.to_owned())));
+        }
         Ok(Ok(Status {
             end: Position::new(row.text(0), row.parse(1)?)?,
             file: row.text(0).to_owned(),
-            filters: [2, 3].map(|at| row.text(at).to_lowercase()),
+            account,
         }))
     }
 
@@ -102,11 +113,32 @@ impl MySqlFeed {
                 lag => Ok(lag?.is_some()),
             };
         }
-        // These take no privilege.
-        let signs =
-            "SHOW GLOBAL STATUS WHERE variable_name IN ('Slaves_running', 'wsrep_connected')";
-        let signs = self.control.texts(signs).await?;
-        Ok(signs.iter().any(|it| !["0", "OFF"].contains(&it.text(1))))
+        // These take no privilege. It may have run only between two of these looks.
+        let running = self.counter("^(slaves_running|wsrep_connected)$").await?;
+        let starts = self.counter("^com_start_.*slave").await?;
+        Ok(running > 0 || *self.replica_starts.get_or_insert(starts) != starts)
+    }
+
+    /// The sum of the status variables that match.
+    async fn counter(&mut self, pattern: &str) -> Result<u64> {
+        let show = format!("SHOW GLOBAL STATUS WHERE LOWER(variable_name) RLIKE '{pattern}'");
+        let rows = self.control.texts(&show).await?;
+        let values = rows.iter().map(|it| it.text(1));
+        Ok(values
+            .map(|it| it.parse().unwrap_or(u64::from(it == "ON")))
+            .sum())
+    }
+
+    /// No query sees a logged commit while it waits for a semi-synchronous replica, which may be down.
+    async fn wait_for_replicas(&mut self) -> Result<()> {
+        let (mut before, mut groups) = (None, 0);
+        while groups < COMMIT_STAGES && self.counter("^rpl_semi_sync_.*_wait_sessions$").await? > 0
+        {
+            let ended = self.counter("^rpl_semi_sync_.*_(yes|no)_tx$").await?;
+            groups += u32::from(before.replace(ended).is_some_and(|it| it != ended));
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        Ok(())
     }
 
     async fn start(&mut self, status: &Status) -> Result<()> {
@@ -116,16 +148,15 @@ impl MySqlFeed {
         }
         // Without heartbeats, the server would not notice that its reader is gone.
         let prepare = "SET @master_binlog_checksum = @@global.binlog_checksum, @source_binlog_checksum = @@global.binlog_checksum, \
-            @master_heartbeat_period = 1000000000, @source_heartbeat_period = 1000000000, @mariadb_slave_capability = 4; \
-            SELECT CURRENT_USER()";
-        let account = session.texts(prepare).await?.pop();
+            @master_heartbeat_period = 1000000000, @source_heartbeat_period = 1000000000, @mariadb_slave_capability = 4";
+        session.texts(prepare).await?;
         let offset = u32::try_from(status.end.offset).map_err(|_| lost("its file is too large"))?;
         match Binlog::start(session.connection, &status.file, offset)
             .await
             .map_err(error)
         {
             Err(error) if error.kind() == ErrorKind::Denied => {
-                Err(error.reworded(|_| grant(account.as_ref().map_or("", |it| it.text(0)))))
+                Err(error.reworded(|_| grant(&status.account)))
             }
             log => {
                 self.log = Some((log?, Decoder::new(status.end)));
@@ -135,11 +166,16 @@ impl MySqlFeed {
     }
 }
 
+/// `CURRENT_USER()` as a grant names it.
+fn account(current: &str) -> String {
+    let (user, host) = current.rsplit_once('@').unwrap_or((current, "%"));
+    let quoted = [user, host].map(|it| format!("'{}'", it.replace('\'', "''")));
+    quoted.join("@")
+}
+
 fn grant(account: &str) -> String {
-    let (user, host) = account.rsplit_once('@').unwrap_or((account, "%"));
-    let [user, host] = [user, host].map(|it| format!("'{}'", it.replace('\'', "''")));
     format!(
-        "the account may not read the binlog: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {user}@{host};"
+        "the account may not read the binlog: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {account};"
     )
 }
 
@@ -157,15 +193,8 @@ impl Feed for MySqlFeed {
             Ok(status) => status,
             Err(lack) => return Ok(Some(lack)),
         };
-        let schema = scan.table.place[0].to_lowercase();
-        let [only, never] =
-            (status.filters.each_ref()).map(|list| list.split(',').any(|it| it == schema));
-        if never || !only && !status.filters[0].is_empty() {
-            let why = "binlog-do-db or binlog-ignore-db keeps its database out of the binlog";
-            return Ok(Some(Lack::NotSetUp(why.to_owned())));
-        }
         // The log starts before the table is read, so that it shows any DDL after that.
-        let table = match Table::read(&mut self.control, scan).await? {
+        let table = match Table::read(&mut self.control, scan, &status.account).await? {
             Ok(table) => table,
             Err(lack) => return Ok(Some(lack)),
         };
@@ -192,10 +221,10 @@ impl Feed for MySqlFeed {
             let event = log.next_event().await.map_err(error)?;
             decoder.read(&event, &listeners, followed)?;
         }
-        Ok(())
+        self.wait_for_replicas().await
     }
 
-    /// A transaction is logged first, and committed once any semi-synchronous replica has it.
+    /// A transaction is logged first, and then committed.
     fn runs_ahead(&self) -> bool {
         true
     }

@@ -1,6 +1,6 @@
 //! Which tables a statement in the binlog may have changed.
 
-const BOOKKEEPING: &str = "begin commit rollback savepoint release analyze flush grant revoke";
+const BOOKKEEPING: &str = "begin commit rollback savepoint release flush grant revoke";
 const DEFINITIONS: &str = "create alter drop rename truncate optimize repair";
 
 pub(super) enum Statement {
@@ -21,16 +21,18 @@ impl Statement {
     pub(super) fn new(schema: &str, sql: &str) -> Self {
         let text = plain(sql);
         let is_among = |words: &str| words.split(' ').any(|it| it == first_word(&text));
-        let is_of_accounts = ["set password", "set default role"]
+        let is_harmless = ["set password", "set default role", "analyze table"]
             .iter()
             .any(|it| text.starts_with(it));
-        if is_among(BOOKKEEPING) || is_of_accounts {
-            Self::Bookkeeping
-        } else if is_among(DEFINITIONS) {
-            let schema = plain(schema);
-            Self::Definition(Definition { schema, text })
-        } else {
-            Self::Other
+        if is_among(BOOKKEEPING) || is_harmless {
+            return Self::Bookkeeping;
+        }
+        let (is_definition, schema) = (is_among(DEFINITIONS), plain(schema));
+        let definition = Definition { schema, text };
+        // The query of a CREATE TABLE is logged only if its rows are not, and it may call a function that writes.
+        match is_definition && !(definition.names("table") && definition.names("select")) {
+            true => Self::Definition(definition),
+            false => Self::Other,
         }
     }
 }
@@ -106,6 +108,9 @@ mod tests {
             ("shop", "SET STATEMENT x=1 FOR UPDATE t SET a=1", "all"),
             ("shop", "XA COMMIT X'01'", "all"),
             ("shop", "/* open", "all"),
+            ("shop", "ANALYZE TABLE orders", "nothing"),
+            ("shop", "ANALYZE UPDATE a_view SET a=1", "all"),
+            ("other", "CREATE TABLE t AS SELECT writes()", "all"),
         ] {
             let found = match Statement::new(schema, sql) {
                 Statement::Definition(it) if it.may_alter(&["shop".into(), "orders".into()]) => {
