@@ -4,6 +4,7 @@
 
 mod feeds;
 mod files;
+mod restless;
 mod tracker;
 
 use std::sync::Arc;

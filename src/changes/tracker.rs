@@ -9,23 +9,23 @@ use tokio::task::JoinHandle;
 use super::feeds::{Feeds, Subscription};
 use super::files::Files;
 use super::most_keys;
+use super::restless::restless_word;
 use crate::connect::{Changes, Lack};
 use crate::diff::Plan;
 use crate::model::{Column, Result, Side, Sides};
 
 /// How long a turn waits for a feed to open. The feed goes on opening after that.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// SQL with one of these words may give another answer although the row is the same.
-const RESTLESS: &str = "select now today yesterday age current_date current_time current_timestamp localtime \
-    localtimestamp clock_timestamp statement_timestamp transaction_timestamp sysdate curdate curtime utc_date \
-    utc_time utc_timestamp unix_timestamp unixepoch random rand";
 
 #[derive(Default)]
 pub(super) enum Tracker {
     #[default]
     Unopened,
-    Planned(Vec<Sides<Column>>, Source),
+    Planned(Subject, Source),
 }
+
+/// What a feed was opened for: where the tables are, since a name can come to mean another, and their key.
+type Subject = (Sides<[String; 2]>, Vec<Sides<Column>>);
 
 pub(super) enum Source {
     Opening(JoinHandle<Result<Subscription, Lack>>),
@@ -81,7 +81,7 @@ impl Tracker {
     pub(super) fn fits(&self, plan: &Plan) -> bool {
         match self {
             Self::Unopened => true,
-            Self::Planned(key, _) => *key == key_of(plan),
+            Self::Planned(subject, _) => *subject == subject_of(plan),
         }
     }
 
@@ -106,7 +106,7 @@ impl Tracker {
                 },
                 None => Source::Opening(feeds.subscribe(reader, most_keys(plan))),
             };
-            *self = Self::Planned(key_of(plan), source);
+            *self = Self::Planned(subject_of(plan), source);
         }
         if let Self::Planned(_, source) = self
             && let Source::Opening(task) = source
@@ -144,16 +144,17 @@ impl Tracker {
     }
 }
 
-fn key_of(plan: &Plan) -> Vec<Sides<Column>> {
-    plan.layout.columns[..plan.layout.key_width].to_vec()
+fn subject_of(plan: &Plan) -> Subject {
+    let places = Sides::from_fn(|side| plan.readers[side].scan.table.place.clone());
+    (
+        places,
+        plan.layout.columns[..plan.layout.key_width].to_vec(),
+    )
 }
 
 /// Why what is compared of a side may change without a write to one table.
 fn obstacle(plan: &Plan, side: Side) -> Option<String> {
     let reader = &plan.readers[side];
-    let sql = Vec::from_iter(reader.scan.users_sql().map(|it| it.to_lowercase()));
-    let mut words =
-        (sql.iter()).flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_'));
     if reader.connector().is_warehouse() {
         Some(format!("{} has no feed", reader.database.engine().name))
     } else if reader.scan.table.is_computed() {
@@ -161,9 +162,9 @@ fn obstacle(plan: &Plan, side: Side) -> Option<String> {
     } else if plan.options.visible_rows_only {
         Some("no feed shows which rows a policy hides".to_owned())
     } else {
-        let word = words.find(|word| RESTLESS.split(' ').any(|it| it == *word))?;
+        let word = reader.scan.users_sql().find_map(|sql| restless_word(sql))?;
         Some(format!(
-            "its SQL holds `{word}`, so its rows can change without a write"
+            "its SQL holds `{word}`, so its rows may change without a write"
         ))
     }
 }

@@ -36,6 +36,7 @@ pub(crate) struct Backlog {
     doubt: Doubt,
     /// In the source, since the last sweep began.
     added_rows: i64,
+    written_keys: u64,
     has_changed: bool,
 }
 
@@ -147,11 +148,10 @@ impl Backlog {
 
     fn take_changes(&mut self, side: Side, mut changes: Changes, again: Option<Time>) {
         self.has_changed |= !changes.keys.is_empty();
-        self.added_rows += if side == Side::Source {
-            changes.added_rows
-        } else {
-            0
-        };
+        if side == Side::Source {
+            self.added_rows += changes.added_rows;
+            self.written_keys += changes.keys.len() as u64;
+        }
         if let Some(why) = changes.doubt.take() {
             self.doubt.raise(format!("in the {side}, {why}"));
         }
@@ -226,20 +226,33 @@ impl Backlog {
             keys: Arc::clone(&self.taken),
             wants_sweep: self.doubt.awaits_a_sweep()
                 || is_beyond_the_cap && self.has_changed
-                || self.has_drifted(pair, state, tables),
+                || self.has_drifted((pair, state, ledger), tables),
             vouches: is_sure.then_some(through),
         }
     }
 
     /// Whether the last sweep's count no longer serves for the ratio, or for `min_rows`.
-    fn has_drifted(&self, pair: &Pair, state: &PairState, tables: Tables) -> bool {
+    fn has_drifted(
+        &self,
+        (pair, state, ledger): (&Pair, &PairState, &Ledger),
+        tables: Tables,
+    ) -> bool {
         let Some(counted) = state.figures.as_ref().and_then(|it| it.full.as_ref()) else {
             return false;
         };
         let (then, least) = (counted.source_rows, pair.slo.min_rows);
-        let now = then.saturating_add_signed(self.added_rows);
-        self.added_rows.unsigned_abs() > tables.unfiltered_rows.unwrap_or(0).max(then) / DRIFT
-            || (then < least) != (now < least)
+        // Any write may move a row across a filter.
+        let drifts = match tables.unfiltered_rows {
+            Some(_) => [1, -1].map(|sign| sign * self.written_keys as i64),
+            None => [self.added_rows; 2],
+        };
+        // A pass costs by all rows, and a ratio of zero needs no exact count.
+        let is_clean = !ledger.entries().any(|(_, it)| it.is_open());
+        let rows = tables.unfiltered_rows.filter(|_| is_clean).unwrap_or(0);
+        drifts.into_iter().any(|drift| {
+            drift.unsigned_abs() > rows.max(then) / DRIFT
+                || (then < least) != (then.saturating_add_signed(drift) < least)
+        })
     }
 
     /// The ledger has taken in a turn, in which these keys differed.
@@ -252,7 +265,7 @@ impl Backlog {
     /// A sweep begins at the first key.
     pub fn begin_sweep(&mut self) {
         self.doubt.begin_sweep();
-        (self.added_rows, self.has_changed) = (0, false);
+        (self.added_rows, self.written_keys, self.has_changed) = Default::default();
     }
 
     /// The ledger lets a key go once the target shows a recent state, and a still later one may never arrive.

@@ -36,7 +36,7 @@ impl PairMonitor {
         let is_filtered = source.scan.users_sql().next().is_some() || source.scan.table.is_log();
         let tables = Tables {
             is_target_billed: plan.readers.target.connector().is_warehouse() && !is_requested,
-            unfiltered_rows: source.estimate.filter(|_| is_filtered).map(|it| it.total),
+            unfiltered_rows: is_filtered.then(|| source.estimate.map_or(0, |it| it.total)),
         };
         let mut guard = self.working.lock().await;
         let (working, state) = (&mut *guard, self.status().state);

@@ -5,6 +5,7 @@ mod keys;
 mod lacking;
 mod safety;
 mod seeded;
+mod unwritten;
 
 use crate::common::{Engine, Scratch, Yard};
 use crate::support::*;

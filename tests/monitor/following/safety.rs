@@ -43,6 +43,11 @@ fn a_slot_is_dropped_past_its_limit_and_with_the_daemon() {
         source.execute("select pg_logical_emit_message(false, 'x', 'x'); select pg_switch_wal()");
     }
     wait_until("the slots to go", || slots().is_empty());
+    daemon.request("POST", "/api/v1/pairs/t/run", &[]);
+    let waits =
+        "select count(*) from pg_stat_activity where query = 'SELECT pg_current_snapshot()::text'";
+    wait_until("a new feed to wait", || source.value(waits) != "0");
+    assert_eq!(slots().len(), 0);
     drop(writer);
     source.execute("delete from t where id = 1");
     daemon.turn("t");

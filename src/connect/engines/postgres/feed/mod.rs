@@ -32,6 +32,9 @@ const POSITION: &str = "SELECT lsn::text, lsn - restart_lsn > pg_size_bytes(curr
     FROM pg_replication_slots, (SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() \
       ELSE pg_current_wal_flush_lsn() END) AS log (lsn) WHERE slot_name = $1";
 
+const WRITERS: &str =
+    "SELECT transactionid::text::int8 FROM pg_locks WHERE locktype = 'transactionid' AND granted";
+
 const CHANGES: &str = "SELECT data FROM pg_logical_slot_get_binary_changes($1, $2::pg_lsn, NULL, \
     'proto_version', '1', 'publication_names', $3)";
 
@@ -78,13 +81,15 @@ impl PostgresFeed {
         Published::read(&mut self.connection, &self.publication, place).await
     }
 
-    /// It waits for the transactions that have written to end.
+    /// A new slot holds WAL while it waits for the transactions that have written, so they are waited for first.
     async fn create_slot(&mut self) -> Result<String> {
+        let writers = sqlx::query_scalar(WRITERS).fetch_all(&mut *self.connection);
+        let writers: Vec<i64> = writers.await.map_err(error)?;
+        self.wait_until_seen(writers.into_iter().map(|it| it as u32).collect())
+            .await?;
         let slot = format!("rowdrift_{:016x}", fastrand::u64(..));
-        let create = format!(
-            "SET LOCAL statement_timeout = '5min'; \
-             SELECT pg_create_logical_replication_slot('{slot}', 'pgoutput', true)"
-        );
+        let create =
+            format!("SELECT pg_create_logical_replication_slot('{slot}', 'pgoutput', true)");
         let created = sqlx::raw_sql(AssertSqlSafe(create)).execute(&mut *self.connection);
         match created.await.map_err(error) {
             Ok(_) => Ok(slot),
@@ -94,8 +99,10 @@ impl PostgresFeed {
 
     /// A commit is in the log before queries see it, and stays so while a synchronous standby is waited for.
     async fn wait_until_seen(&mut self, mut transactions: Vec<u32>) -> Result<()> {
+        let mut pause = Duration::from_millis(10);
         while !transactions.is_empty() {
-            tokio::time::sleep(Duration::from_millis(20)).await;
+            pause = (2 * pause).min(Duration::from_secs(1));
+            tokio::time::sleep(pause).await;
             let asked = sqlx::query_scalar("SELECT pg_current_snapshot()::text");
             let text: String = (asked.fetch_one(&mut *self.connection).await).map_err(error)?;
             let snapshot = Snapshot::parse(&text)?;

@@ -58,7 +58,8 @@ impl Server {
     }
 }
 
-/// A table with its partitions and heirs. It changes with any DDL that could change a row, or hide a change.
+/// A table with its partitions and heirs. It changes with any DDL that could change a row, hide a change, or make its name mean
+/// another table.
 #[derive(PartialEq)]
 pub(super) struct Published(Vec<Part>);
 
@@ -99,7 +100,11 @@ fn parts_query(has_filters: bool) -> String {
            pubinsert AND pubupdate AND pubdelete AND pubtruncate, member.is_filtered, \
            concat_ws(' ', c.xmin, relfilenode, p.xmin, member.versions, \
              (SELECT string_agg(xmin::text, ',' ORDER BY attnum) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0), \
-             (SELECT sum(xmin::text::int8) FROM pg_enum WHERE EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND atttypid >= 16384))) \
+             to_regclass(quote_ident($2))::oid, \
+             (SELECT sum(xmin::text::int8) FROM pg_db_role_setting WHERE setrole IN (0, to_regrole(quote_ident(session_user)))), \
+             (SELECT sum(xmin::text::int8) FROM (SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid = ANY (ARRAY( \
+                 SELECT oid FROM pg_class WHERE relkind = 'c' UNION SELECT typrelid FROM pg_type t JOIN pg_attribute ON atttypid = t.oid WHERE attrelid = c.oid) \
+               )) AS own_types WHERE EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND atttypid >= 16384))) \
          FROM pg_class c LEFT JOIN pg_publication p ON pubname = $3::name, \
            LATERAL (SELECT ARRAY(SELECT c.oid UNION SELECT relid::oid FROM pg_partition_ancestors(c.oid) ORDER BY 1)) AS up (line), \
            LATERAL (SELECT string_agg(version, ',' ORDER BY version), bool_or(is_filtered) FROM ( \
