@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use crate::measure::{ratio, transactions_a_second};
+use crate::measure::{median, ratio, transactions_a_second};
 use crate::servers::{Servers, output};
 use crate::support::{Daemon, Receiver};
 use crate::tables::{Orders, ROWS, SOURCE};
@@ -127,10 +127,11 @@ pub fn sizes(servers: &Servers) -> Result<()> {
 /// Returns the database time of one turn.
 fn turns(pipeline: &Pipeline) -> Result<f64> {
     let (daemon, Orders { name, rows, .. }) = (pipeline.follow()?, pipeline.table);
-    let full = database_seconds(&daemon, || {
+    let sweep = || {
         daemon.run("orders", "sweep");
         Ok(())
-    })?;
+    };
+    let full = median(|| database_seconds(&daemon, sweep), |seconds| *seconds)?;
     let (sweeps, read_before) = (daemon.sweeps(), pipeline.rows_read()?);
     let turn = database_seconds(&daemon, || {
         for turn in 1..=TURNS {

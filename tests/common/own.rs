@@ -81,7 +81,7 @@ impl Yard {
     pub fn mysql(&mut self, options: &str) -> u16 {
         let port = free_port();
         let script = format!(
-            "own=\"--no-defaults --datadir=$PWD/mysql --loose-innodb-log-file-size=4M\"
+            "own=\"--no-defaults --datadir=$PWD/mysql --tmpdir=$PWD --loose-innodb-log-file-size=4M\"
              if server=$(command -v \"$ROWDRIFT_TEST_MYSQL_BIN/mariadbd\"); then
                mariadb-install-db $own --auth-root-authentication-method=normal --skip-test-db
              else server='mysqld'; mysqld $own --initialize-insecure; own+=' --mysqlx=OFF'; fi
