@@ -48,9 +48,7 @@ impl Files {
             self.changes.doubt("its files have changed");
         } else {
             let later = snapshot(&self.table, &self.reader).await?;
-            if later.scan.table.columns != self.reader.scan.table.columns {
-                self.changes.alter();
-            } else if let Err(error) = self.compare_with(&later).await {
+            if let Err(error) = self.compare_with(&later).await {
                 (self.changes).doubt(format!(
                     "its last snapshot cannot be compared with the one before: {error}"
                 ));
@@ -64,10 +62,12 @@ impl Files {
     /// A file that is rewritten holds many rows that stay as they were, so rows are compared and not only listed.
     async fn compare_with(&mut self, later: &Reader) -> Result<()> {
         let readers = Sides::new(&self.reader, later);
-        let Some(files) = readers.map(|it| it.scan.table.files()).both() else {
+        let snapshots = readers.map(|it| it.scan.table.files()).both();
+        let Some(snapshots) = snapshots.filter(|it| it.source.0 == it.target.0) else {
             self.changes.alter();
             return Ok(());
         };
+        let files = snapshots.map(|(_, files)| files);
         let unshared = Sides::from_fn(|side| {
             let others = HashSet::<_>::from_iter(&files[side.other()]);
             Vec::from_iter((0..files[side].len()).filter(|at| !others.contains(&files[side][*at])))

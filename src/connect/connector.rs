@@ -131,8 +131,8 @@ impl TableInfo {
         self.is_query || self.is_derived && self.opened.is_none()
     }
 
-    /// What tells each part of a snapshot from every other, where the files of earlier snapshots stay readable.
-    pub(crate) fn files(&self) -> Option<Vec<String>> {
+    /// How a snapshot is read, and what tells its parts apart, where the files of earlier snapshots stay readable.
+    pub(crate) fn files(&self) -> Option<(serde_json::Value, Vec<String>)> {
         #[cfg(feature = "lake")]
         return self.dataset()?.files();
         #[cfg(not(feature = "lake"))]

@@ -10,7 +10,7 @@ use crate::model::{Key, RowCounts};
 pub(crate) struct Bookmark {
     /// The key's columns, each with its type on either side.
     key: Vec<[String; 3]>,
-    /// Every key that starts with these values, or with lower ones or NULL, has been compared.
+    /// The end of the last chunk that was compared, as `Chunk::end` gives it.
     up_to: String,
     /// What those keys came to.
     pub(super) rows: RowCounts,
@@ -28,8 +28,7 @@ impl Bookmark {
     /// `None` if the tables have another key now.
     pub(super) fn place_in(&self, plan: &Plan) -> Option<Key> {
         let place = Key::decode(&self.up_to).ok()?;
-        let fits = self.key == typed_key(plan) && (1..=self.key.len()).contains(&place.0.len());
-        fits.then_some(place)
+        (self.key == typed_key(plan)).then_some(place)
     }
 }
 

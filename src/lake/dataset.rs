@@ -46,8 +46,8 @@ pub(crate) trait Dataset: Send + Sync {
         None
     }
 
-    /// For each part, a text that another snapshot of the table has too only if it has the same rows there.
-    fn files(&self) -> Option<Vec<String>> {
+    /// How its files are read, and a text for each part. Where another snapshot has both the same, it has the same rows.
+    fn files(&self) -> Option<(serde_json::Value, Vec<String>)> {
         None
     }
 

@@ -174,4 +174,7 @@ fn a_followed_table_gives_the_keys_in_which_two_snapshots_differ() {
     lake.py("t.delete('id = 50'), t.delete_keys('de', [3]), t.delete_positions('nl', [0]), t.append(plays([4]))");
     assert_eq!((daemon.turn("p"), daemon.sweeps()), (4, sweeps));
     assert_eq!(daemon.open_keys("p"), ["1", "3", "4", "50"]);
+    lake.py("t.evolve(lambda s: s.delete_column('seconds')), t.evolve(lambda s: s.add_column('seconds', types.IntegerType()).move_after('seconds', 'country'))");
+    daemon.turn("p");
+    assert!(daemon.open_keys("p").len() > 80);
 }

@@ -13,20 +13,13 @@ use crate::model::{Key, Result, Side, Value};
 pub(super) async fn changed_keys(plan: &Plan) -> Result<HashSet<Key>> {
     let changed = plan.purpose.changed.iter();
     let changed = changed.filter(|key| key.0.len() == plan.layout.key_width);
-    let Some(shared) = &plan.readers.source.scan.shared_filter else {
+    if plan.readers.source.scan.shared_filter.is_none() {
         return Ok(changed.cloned().collect());
-    };
+    }
     let (mut left, mut passing) = (Vec::from_iter(changed.cloned()), HashSet::new());
     left.sort_unstable();
     for side in Side::BOTH {
-        // A lookup heeds a side's own filter, and no other.
-        let mut reader = plan.readers[side].keys_only();
-        let own = &mut Arc::make_mut(&mut reader.scan).own_filter;
-        *own = Some(match &own {
-            Some(own) => format!("({own}\n) AND ({shared}\n)"),
-            None => shared.clone(),
-        });
-        let mut rereader = Rereader::new(reader, left.len() as u64, plan.layout.unique[side]);
+        let mut rereader = filtered_rereader(plan, side, left.len() as u64);
         let heaviest = left.iter().map(|key| Value::weight(&key.0)).max();
         for keys in left.chunks((BATCH_WEIGHT / heaviest.unwrap_or(1)).max(1)) {
             let found = keys.iter().zip(rereader.rows_of(keys).await?);
@@ -35,4 +28,17 @@ pub(super) async fn changed_keys(plan: &Plan) -> Result<HashSet<Key>> {
         left.retain(|key| !passing.contains(key));
     }
     Ok(passing)
+}
+
+/// It finds a key only where a scan would. Other lookups heed a side's own filter, and not the shared one.
+pub(super) fn filtered_rereader(plan: &Plan, side: Side, keys: u64) -> Rereader {
+    let mut reader = plan.readers[side].keys_only();
+    if let Some(shared) = &plan.readers[side].scan.shared_filter {
+        let own = &mut Arc::make_mut(&mut reader.scan).own_filter;
+        *own = Some(match &own {
+            Some(own) => format!("({own}\n) AND ({shared}\n)"),
+            None => shared.clone(),
+        });
+    }
+    Rereader::new(reader, keys, plan.layout.unique[side])
 }

@@ -20,7 +20,7 @@ use super::suspect::{Examined, Suspect};
 use crate::compare::Sorter;
 use crate::model::{Key, Result, Side, Sides, pair_rows};
 use crate::verdict::Standing;
-use changed::changed_keys;
+use changed::{changed_keys, filtered_rereader};
 use filtered_duplicates::straddling_keys;
 use finding::Finding;
 use lookout::TARGET_FIRST;
@@ -107,16 +107,23 @@ impl<'a> Confirmation<'a> {
             let reader = plan.readers[side].clone();
             Rereader::new(reader, suspects.len(), plan.layout.unique[side])
         });
+        let mut sources_ranges = filtered_rereader(plan, Side::Source, suspects.len());
         let mut suspects = suspects.sorted()?;
         while !self.has_reached_limit()
             && let Some(mut batch) = suspects.next_batch(BATCH_WEIGHT)?
         {
+            // A key is counted in the range in which the source has it.
+            let is_stray = |it: &&mut Suspect| is_ragged && it.rows.source.is_empty();
+            let strays = Vec::from_iter(batch.iter_mut().filter(is_stray));
+            let keys = Vec::from_iter(strays.iter().map(|it| Key(it.key.clone())));
+            for (stray, rows) in strays.into_iter().zip(sources_ranges.rows_of(&keys).await?) {
+                stray.in_scan = rows.is_empty();
+            }
+            batch.retain(|it| it.in_scan || !is_ragged);
             let in_doubt = Sides::from_fn(|side| {
                 let is_in_doubt = |suspect| is_unread || self.is_partial(suspect, side);
                 Vec::from_iter(batch.iter().map(is_in_doubt))
             });
-            let is_stray = |it: &Suspect| is_ragged && it.rows.source.is_empty();
-            let strays = Vec::from_iter(batch.iter().map(is_stray));
             for side in TARGET_FIRST {
                 // The source may have been read just before a write that the target already shows.
                 let must_read = |(at, suspect): &(usize, &mut Suspect)| {
@@ -129,12 +136,7 @@ impl<'a> Confirmation<'a> {
                     suspect.rows[side] = rows;
                 }
             }
-            for (suspect, is_stray) in batch.into_iter().zip(strays) {
-                // Rows that agree are counted in the range in which the source has them.
-                if !is_stray || !pair_rows(plan.layout.compared_rules(), &suspect.rows).is_empty() {
-                    self.decide(suspect)?;
-                }
-            }
+            batch.into_iter().try_for_each(|it| self.decide(it))?;
             self.tally.publish().await;
         }
         Ok(())

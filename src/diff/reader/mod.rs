@@ -147,6 +147,16 @@ impl Reader {
         Ok(value.filter(|it| !it.is_null()))
     }
 
+    /// Whether, in this side's order, rows lie after `next` and up to `last`.
+    pub(crate) async fn goes_back(&self, last: &Value, next: &Value) -> Result<bool> {
+        if self.sql(RANGES).is_err() {
+            return Ok(next < last);
+        }
+        let (after, up_to) = (Some(next.clone()), Some(last.clone()));
+        let overlap = self.between(&Between { after, up_to }, 1);
+        Ok(overlap.value_at(1).await?.is_some())
+    }
+
     /// Files are read here, where any value will do.
     pub(crate) fn can_bound(&self, value: &Value) -> bool {
         (self.sql(RANGES).ok()).is_none_or(|sql| sql.can_bound(&self.scan, value))

@@ -32,6 +32,7 @@ pub(super) enum Chunk {
 
 impl Chunk {
     /// With the chunks before it, it holds every key that starts with these values or lower ones.
+    /// A range of values ends in each side's own order, and gives NULL and then both ends.
     pub(super) fn end(&self) -> Option<Key> {
         let (pinned, last) = match self {
             Self::Range(column, chunk) => match chunk.range {
@@ -39,10 +40,12 @@ impl Chunk {
                 KeyRange::Null => return None,
             },
             Self::Warehouse(range, _) => (&[][..], range.high),
-            Self::Sliced(readers) => match &readers.source.scan.between.up_to {
-                Some(value) => return Some(Key(vec![value.clone()])),
-                None => (&readers.source.scan.pinned[..], i128::MAX),
-            },
+            Self::Sliced(readers) => {
+                match Sides::from_fn(|side| readers[side].scan.between.up_to.clone()).both() {
+                    Some(ends) => return Some(Key(vec![Value::Null, ends.source, ends.target])),
+                    None => (&readers.source.scan.pinned[..], i128::MAX),
+                }
+            }
         };
         let values = pinned.iter().chain((last < i128::MAX).then_some(&last));
         let values = Option::<Vec<_>>::from_iter(values.map(|it| Value::number(&it.to_string())));
@@ -88,12 +91,18 @@ impl Chunks {
         };
         let integers = Option::<Vec<_>>::from_iter(done.iter().map(integer));
         match (self, &done[..], integers.as_deref()) {
-            (Self::Ranges(ranges), _, Some(done)) => match KeyRanges::after(plan, done).await? {
-                Some(rest) => *ranges = rest,
-                None => return Ok(false),
-            },
+            (Self::Ranges(ranges), _, Some(done))
+                if (1..=plan.layout.key_width).contains(&done.len()) =>
+            {
+                match KeyRanges::after(plan, done).await? {
+                    Some(rest) => *ranges = rest,
+                    None => return Ok(false),
+                }
+            }
             (Self::Warehouse(ranges, _), _, Some([done])) => ranges.skip_to(*done),
-            (Self::Values(ranges), [done], _) => return Ok(ranges.skip_to(plan, done)),
+            (Self::Values(ranges), [Value::Null, source, target], _) => {
+                return Ok(ranges.skip_to(plan, Sides::new(source, target)));
+            }
             _ => return Ok(false),
         }
         Ok(true)

@@ -1,7 +1,7 @@
 //! Cutting any key by the values of its first column, for a run that must be able to go on after a restart.
 //!
 //! The sides may sort those values differently, so a key may lie in one range here and in another there. But each
-//! side has every row in some range, and a key that a range shows on one side only is looked up before it counts.
+//! side has every row in exactly one range, and a key that a range shows on one side only is looked up before it counts.
 
 use hashbrown::HashSet;
 
@@ -18,8 +18,8 @@ const MOST_SCANS: u64 = 32;
 pub(crate) struct ValueRanges {
     /// The side whose index is walked.
     guide: Side,
-    /// `None` once the last range is handed out.
-    rest: Option<Between>,
+    /// Where each side's next range starts. `None` once the last range is handed out.
+    rest: Option<Sides<Option<Value>>>,
     fewest_rows: u64,
     bounds: HashSet<Value>,
 }
@@ -39,7 +39,7 @@ impl ValueRanges {
         let rows = readers[guide].estimate.map_or(0, |it| it.total);
         readers.iter().all(has_an_order).then(|| Self {
             guide,
-            rest: Some(Between::default()),
+            rest: Some(Sides::default()),
             fewest_rows: if is_indexed(&guide.other()) {
                 0
             } else {
@@ -50,21 +50,23 @@ impl ValueRanges {
     }
 
     /// False if no range can start there.
-    pub(crate) fn skip_to(&mut self, plan: &Plan, after: &Value) -> bool {
-        let is_bound = plan.searchers.iter().all(|it| it.can_bound(after));
-        if is_bound && let Some(rest) = &mut self.rest {
-            rest.after = Some(after.clone());
+    pub(crate) fn skip_to(&mut self, plan: &Plan, after: Sides<&Value>) -> bool {
+        let is_bound =
+            (Side::BOTH.iter()).all(|side| plan.searchers[*side].can_bound(after[*side]));
+        if is_bound {
+            self.rest = Some(Sides::from_fn(|side| Some(after[side].clone())));
         }
         is_bound
     }
 
     /// The readers of the next range.
     pub(crate) async fn next(&mut self, plan: &Plan, pace: &Pace) -> Result<Option<Sides<Reader>>> {
-        let Some(mut range) = self.rest.take() else {
+        let Some(after) = self.rest.take() else {
             return Ok(None);
         };
         let (readers, step) = (&plan.searchers, pace.rows().max(self.fewest_rows));
-        let (mut walked, mut rows) = (range.clone(), step);
+        let (mut walked, mut rows) = (Between::default(), step);
+        walked.after.clone_from(&after[self.guide]);
         // A value that was converted may not lead on from where it was read, and would then come again.
         while let Some(value) = readers[self.guide]
             .between(&walked, step)
@@ -73,17 +75,27 @@ impl ValueRanges {
             && self.bounds.insert(value.clone())
         {
             let is_bound = Sides::from_fn(|side| readers[side].can_bound(&value));
-            walked.after = Some(value);
             if is_bound.source && is_bound.target {
-                range.up_to.clone_from(&walked.after);
-                self.rest = Some(walked);
+                let (mut ends, other) =
+                    (Sides::from_fn(|_| Some(value.clone())), self.guide.other());
+                // It stays where it is, since going back would read rows twice.
+                if let Some(last) = &after[other]
+                    && readers[other].goes_back(last, &value).await?
+                {
+                    ends[other] = Some(last.clone());
+                }
+                self.rest = Some(ends);
                 break;
             } else if !is_bound[self.guide] {
                 break;
             }
-            rows += step;
+            (walked.after, rows) = (Some(value), rows + step);
         }
         Ok(Some(Sides::from_fn(|side| {
+            let range = Between {
+                after: after[side].clone(),
+                up_to: self.rest.as_ref().and_then(|ends| ends[side].clone()),
+            };
             readers[side].between(&range, rows)
         })))
     }

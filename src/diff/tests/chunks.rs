@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Scratch;
 use crate::diff::{Diff, Event};
-use crate::model::{Algorithm, Kind};
+use crate::model::{Algorithm, Kind, RowCounts};
 
 /// Columns `a`, `b`, `v` and `n`.
 type Row = (Option<i64>, String, i64, Option<i64>);
@@ -157,7 +157,7 @@ async fn fill(scratch: &Scratch, name: &str, shape: &Shape, rows: &[Row]) {
 }
 
 /// Ends the run at every second bookmark, and goes on with another. Also returns how often it did.
-async fn with_restarts(mut diff: Diff) -> (Found, u64, u32) {
+async fn with_restarts(mut diff: Diff) -> (Found, RowCounts, u32) {
     (diff.purpose.stores_keys, diff.purpose.was_cut_short) = (true, true);
     let (mut findings, mut restarts) = (BTreeMap::new(), 0);
     'runs: loop {
@@ -179,7 +179,7 @@ async fn with_restarts(mut diff: Diff) -> (Found, u64, u32) {
         }
         let mut found: Found = findings.into_values().flatten().collect();
         found.sort();
-        return (found, run.finish().await.unwrap().rows.unchanged, restarts);
+        return (found, run.finish().await.unwrap().rows, restarts);
     }
 }
 
@@ -211,20 +211,18 @@ async fn check(engines: [&str; 2]) {
         ways.extend(is_one_database.then(|| (0, diff.clone().algorithm(Algorithm::Joindiff))));
         ways.push((3, hashdiff.filter("v >= 3")));
         let (least, way) = &ways[[0, 2, ways.len() - 1][seed % 3]];
-        let (found, unchanged, restarts) = with_restarts(way.clone()).await;
+        let (found, rows, restarts) = with_restarts(way.clone()).await;
         let expected = naive(shape, &tables, *least);
         assert_eq!(found, expected.0, "seed {seed}, with restarts");
         // A key with rows on both sides of a filter may be counted by two runs.
         assert!(
-            unchanged == expected.1 || *least > 0,
-            "seed {seed}: {unchanged}, {}",
+            (rows.unchanged, rows.different()) == (expected.1, found.len() as u64) || *least > 0,
+            "seed {seed}: {rows:?}, {}",
             expected.1
         );
-        // Without an index there is no bookmark, and a value that most rows share may be a single range.
-        assert!(
-            restarts > 0 || !shape.constraint.contains("primary") || *least > 0,
-            "seed {seed}"
-        );
+        // Keys with one column are spread evenly, so that there are many chunks.
+        let is_cut = shape.key.len() == 1 && shape.constraint.contains("primary");
+        assert!(restarts > 0 || !is_cut || *least > 0, "seed {seed}");
         for (way, (least, diff)) in ways.into_iter().enumerate() {
             let report = diff.run().await.unwrap();
             let mut found: Found = report

@@ -143,8 +143,9 @@ impl Dataset for Scan {
         self.files[part].read(&self.layout, columns)
     }
 
-    fn files(&self) -> Option<Vec<String>> {
-        Some(self.files.iter().map(File::identity).collect())
+    fn files(&self) -> Option<(serde_json::Value, Vec<String>)> {
+        let files = self.files.iter().map(File::identity).collect();
+        Some((serde_json::to_value(&self.layout.columns).ok()?, files))
     }
 
     fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {

@@ -68,7 +68,7 @@ impl Dataset for Computed {
         self.stored.rows(part)
     }
 
-    fn files(&self) -> Option<Vec<String>> {
+    fn files(&self) -> Option<(serde_json::Value, Vec<String>)> {
         self.stored.files()
     }
 

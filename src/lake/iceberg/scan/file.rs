@@ -18,7 +18,7 @@ use crate::model::Result;
 pub(super) struct Files {
     stores: Stores,
     /// The ids of the columns in files that were written without any.
-    mapping: Option<Arc<NameMapping>>,
+    pub mapping: Option<Arc<NameMapping>>,
 }
 
 pub(super) struct File {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
-use iceberg::spec::{Datum, NestedFieldRef, PrimitiveLiteral};
+use iceberg::spec::{Datum, NameMapping, NestedFieldRef, PrimitiveLiteral};
 
 use super::{State, Table};
 use crate::lake::dataset::{project, unreadable};
@@ -22,6 +22,7 @@ use file::{File, Files};
 pub(crate) struct Scan {
     label: String,
     columns: Vec<NestedFieldRef>,
+    mapping: Option<Arc<NameMapping>>,
     schema: SchemaRef,
     parts: Vec<Arc<Part>>,
 }
@@ -56,6 +57,7 @@ impl Scan {
             label: label.to_owned(),
             schema: projection::schema(&columns)?,
             columns,
+            mapping: files.mapping.clone(),
             parts: data.into_iter().map(part).collect::<Result<_>>()?,
         })
     }
@@ -149,9 +151,11 @@ impl Dataset for Scan {
         })))
     }
 
-    fn files(&self) -> Option<Vec<String>> {
+    fn files(&self) -> Option<(serde_json::Value, Vec<String>)> {
         let file = |part: &Arc<Part>| format!("{} {:?}", part.file.path(), part.deletes.paths());
-        Some(self.parts.iter().map(file).collect())
+        // A column that was dropped and added again has another id, and none of the old values.
+        let columns = serde_json::to_value((&self.columns, self.mapping.as_deref())).ok()?;
+        Some((columns, self.parts.iter().map(file).collect()))
     }
 
     fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
