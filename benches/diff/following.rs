@@ -13,6 +13,7 @@ use crate::support::{Daemon, Receiver};
 use crate::tables::{Orders, ROWS, SOURCE};
 
 const TURN: Duration = Duration::from_secs(3);
+const BUSY_TURN: Duration = Duration::from_secs(10);
 const MIN_AGE: Duration = Duration::from_secs(10);
 const TURNS: u32 = 10;
 const CHANGED: u64 = 1_000;
@@ -65,12 +66,12 @@ impl<'a> Pipeline<'a> {
         })
     }
 
-    fn follow(&self) -> Result<Daemon> {
+    fn follow(&self, turn: Duration) -> Result<Daemon> {
         let (path, name) = (self.folder.path().join("rowdrift.yaml"), self.table.name);
         let configuration = format!(
             "connections: {{source: {{url: '{}'}}, target: {{url: '{}'}}}}\n{}\n\
              pairs: [{{name: orders, source: {{connection: source, table: {name}}}, target: {{connection: target, table: {name}}},\n  \
-               follow: true, schedule: every {TURN:?}, min_age: {MIN_AGE:?}, slo: {{max_difference: 0%}}}}]",
+               follow: true, schedule: every {turn:?}, min_age: {MIN_AGE:?}, slo: {{max_difference: 0%}}}}]",
             self.source.postgres,
             self.target.postgres,
             self.webhook.as_only_webhook(),
@@ -126,7 +127,7 @@ pub fn sizes(servers: &Servers) -> Result<()> {
 
 /// Returns the database time of one turn.
 fn turns(pipeline: &Pipeline) -> Result<f64> {
-    let (daemon, Orders { name, rows, .. }) = (pipeline.follow()?, pipeline.table);
+    let (daemon, Orders { name, rows, .. }) = (pipeline.follow(TURN)?, pipeline.table);
     let sweep = || {
         daemon.run("orders", "sweep");
         Ok(())
@@ -175,7 +176,7 @@ fn turns(pipeline: &Pipeline) -> Result<f64> {
 
 /// Ten thousand changed rows a second, beside pgbench's own transactions.
 pub fn busy(servers: &Servers) -> Result<()> {
-    let pipeline = Pipeline::new(servers, SMALL)?;
+    let pipeline = Pipeline::new(servers, LARGE)?;
     let script = pipeline.folder.path().join("writer.sql");
     let update = pipeline.update(100, ":offset");
     let steps = format!("\\set offset random(1, {})\n{update};", ROWS / 100);
@@ -202,7 +203,7 @@ pub fn busy(servers: &Servers) -> Result<()> {
         anyhow::Ok(rate)
     };
     let before = phase(30, "before", &mut || Ok(()))?;
-    let daemon = pipeline.follow()?;
+    let daemon = pipeline.follow(BUSY_TURN)?;
     let (sweeps, mut ages) = (daemon.sweeps(), Vec::new());
     let beside = phase(300, "beside the daemon", &mut || {
         let verified = daemon.metric("verified_up_to_timestamp_seconds");
@@ -218,9 +219,10 @@ pub fn busy(servers: &Servers) -> Result<()> {
         crate::memory::peak_megabytes(daemon.id())?
     );
     let alerts = pipeline.webhook.accepted();
-    ensure!(alerts.is_empty(), "false alarms: {alerts:?}");
     daemon.stop();
     let after = phase(30, "after", &mut || Ok(()))?;
     ratio("pgbench's share", beside / f64::midpoint(before, after));
+    let said = Vec::from_iter(alerts.iter().map(|it| &it["commonAnnotations"]["summary"]));
+    ensure!(said.is_empty(), "false alarms: {said:?}");
     Ok(())
 }
