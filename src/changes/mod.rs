@@ -24,6 +24,8 @@ pub(crate) use tracker::Cover;
 const ROWS_PER_KEY: u64 = 100;
 /// So few keys cost little in any table.
 const FEW_KEYS: u64 = 2_000;
+/// Beside its new keys, a turn has those of earlier ones that still differ or are looked at again.
+pub(crate) const TURNS_OF_KEYS: usize = 3;
 
 /// Both sides of one pair.
 #[derive(Default)]
@@ -136,7 +138,6 @@ pub(crate) fn most_keys(plan: &Plan) -> usize {
     let most = (rows.max().unwrap_or(0) / ROWS_PER_KEY).max(FEW_KEYS);
     match plan.readers.iter().all(|it| it.has_indexed_key()) {
         true => most as usize,
-        // A turn also has the keys that it looks at again.
-        false => most.min(Rereader::MOST_FILTERED_KEYS / 3) as usize,
+        false => most.min(Rereader::MOST_FILTERED_KEYS / TURNS_OF_KEYS as u64) as usize,
     }
 }

@@ -12,14 +12,12 @@ use std::time::Duration;
 use super::ledger::Ledger;
 use super::pair::state::PairState;
 use super::{Time, after};
-use crate::changes::{Cover, News};
+use crate::changes::{Cover, News, TURNS_OF_KEYS};
 use crate::config::Pair;
 use crate::connect::{Changes, KeySet, Lack};
 use crate::model::{Key, Side, Sides};
 use doubt::Doubt;
 
-/// Beside its new keys, a turn has those of earlier ones that still differ or are looked at again.
-const TURNS_OF_KEYS: usize = 3;
 /// The rows are counted anew once their number has changed by one part in so many.
 const DRIFT: u64 = 10;
 const COMMIT_TIME: Duration = Duration::from_secs(1);
