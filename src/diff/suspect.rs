@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::compare::{Keyed, RowLayout, Sorter};
+use crate::connect::Between;
 use crate::diagnose::Agreeing;
 use crate::model::{Key, Row, Side, Sides, Timestamp, Value};
 
@@ -104,8 +105,8 @@ pub(crate) struct Examined {
     pub suspects: Sorter<Suspect>,
     /// Some of the equal rows that were fetched.
     pub agreeing: Agreeing,
-    /// The sides were cut in orders of their own, so another part may hold a suspect's other rows.
-    pub is_ragged: bool,
+    /// The sides were cut in orders of their own, so another part may hold a suspect's other rows. This is the source's.
+    pub value_range: Option<Between>,
     /// Where a run that ends after this part could be taken up.
     pub end: Option<Key>,
 }

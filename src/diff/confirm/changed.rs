@@ -6,6 +6,7 @@ use hashbrown::HashSet;
 
 use super::BATCH_WEIGHT;
 use super::lookup::Rereader;
+use crate::connect::Between;
 use crate::diff::plan::Plan;
 use crate::model::{Key, Result, Side, Value};
 
@@ -19,7 +20,7 @@ pub(super) async fn changed_keys(plan: &Plan) -> Result<HashSet<Key>> {
     let (mut left, mut passing) = (Vec::from_iter(changed.cloned()), HashSet::new());
     left.sort_unstable();
     for side in Side::BOTH {
-        let mut rereader = filtered_rereader(plan, side, left.len() as u64);
+        let mut rereader = filtered_rereader(plan, side, &Between::default(), left.len() as u64);
         let heaviest = left.iter().map(|key| Value::weight(&key.0)).max();
         for keys in left.chunks((BATCH_WEIGHT / heaviest.unwrap_or(1)).max(1)) {
             let found = keys.iter().zip(rereader.rows_of(keys).await?);
@@ -30,9 +31,10 @@ pub(super) async fn changed_keys(plan: &Plan) -> Result<HashSet<Key>> {
     Ok(passing)
 }
 
-/// It finds a key only where a scan would. Other lookups heed a side's own filter, and not the shared one.
-pub(super) fn filtered_rereader(plan: &Plan, side: Side, keys: u64) -> Rereader {
+/// It finds a key only where a scan of `range` would. Other lookups heed a side's own filter, and not the shared one.
+pub(super) fn filtered_rereader(plan: &Plan, side: Side, range: &Between, keys: u64) -> Rereader {
     let mut reader = plan.readers[side].keys_only();
+    Arc::make_mut(&mut reader.scan).between = range.clone();
     if let Some(shared) = &plan.readers[side].scan.shared_filter {
         let own = &mut Arc::make_mut(&mut reader.scan).own_filter;
         *own = Some(match &own {

@@ -7,6 +7,7 @@ pub(super) mod lookout;
 pub(super) mod lookup;
 mod partitions;
 mod recheck;
+mod strays;
 pub(super) mod tally;
 
 use std::sync::Arc;
@@ -18,14 +19,16 @@ use super::plan::Plan;
 use super::reader::Reader;
 use super::suspect::{Examined, Suspect};
 use crate::compare::Sorter;
+use crate::connect::Between;
 use crate::model::{Key, Result, Side, Sides, pair_rows};
 use crate::verdict::Standing;
-use changed::{changed_keys, filtered_rereader};
+use changed::changed_keys;
 use filtered_duplicates::straddling_keys;
 use finding::Finding;
 use lookout::TARGET_FIRST;
 use lookup::Rereader;
 use recheck::{Pending, recheck};
+use strays::Strays;
 use tally::Tally;
 
 /// The memory of the suspects that are handled together.
@@ -67,8 +70,8 @@ impl<'a> Confirmation<'a> {
     pub(crate) async fn take(&mut self, examined: Examined) -> Result<()> {
         self.tally.add_unchanged(examined.unchanged);
         (self.tally.agreeing).absorb(examined.agreeing, examined.unchanged);
-        let is_unread = self.plan.purpose.keys_only || examined.is_ragged;
-        (self.complete(examined.suspects, is_unread, examined.is_ragged)).await?;
+        let is_unread = self.plan.purpose.keys_only || examined.value_range.is_some();
+        (self.complete(examined.suspects, is_unread, examined.value_range)).await?;
         if let Some(end) = &examined.end {
             self.tally.reach(end).await;
         }
@@ -91,7 +94,7 @@ impl<'a> Confirmation<'a> {
                 ..Suspect::new(key.0)
             })?;
         }
-        self.complete(unread, true, false).await?;
+        self.complete(unread, true, None).await?;
         self.plan.readers.source.context.give_up_slot();
         recheck(self.plan, self.pending, self.tally).await
     }
@@ -100,26 +103,21 @@ impl<'a> Confirmation<'a> {
         &mut self,
         suspects: Sorter<Suspect>,
         is_unread: bool,
-        is_ragged: bool,
+        value_range: Option<Between>,
     ) -> Result<()> {
         let plan = self.plan;
         let mut rereaders = Sides::from_fn(|side| {
             let reader = plan.readers[side].clone();
             Rereader::new(reader, suspects.len(), plan.layout.unique[side])
         });
-        let mut sources_ranges = filtered_rereader(plan, Side::Source, suspects.len());
+        let mut strays = value_range.map(|range| Strays::new(plan, &range, suspects.len()));
         let mut suspects = suspects.sorted()?;
         while !self.has_reached_limit()
             && let Some(mut batch) = suspects.next_batch(BATCH_WEIGHT)?
         {
-            // A key is counted in the range in which the source has it.
-            let is_stray = |it: &&mut Suspect| is_ragged && it.rows.source.is_empty();
-            let strays = Vec::from_iter(batch.iter_mut().filter(is_stray));
-            let keys = Vec::from_iter(strays.iter().map(|it| Key(it.key.clone())));
-            for (stray, rows) in strays.into_iter().zip(sources_ranges.rows_of(&keys).await?) {
-                stray.in_scan = rows.is_empty();
+            if let Some(strays) = &mut strays {
+                strays.leave_out(&mut batch).await?;
             }
-            batch.retain(|it| it.in_scan || !is_ragged);
             let in_doubt = Sides::from_fn(|side| {
                 let is_in_doubt = |suspect| is_unread || self.is_partial(suspect, side);
                 Vec::from_iter(batch.iter().map(is_in_doubt))

@@ -154,13 +154,13 @@ impl Shared {
             };
             Ok(Some(match next {
                 None => return Ok(None),
-                Some(Chunk::Sliced(readers)) if readers.source.scan.between.is_everything() => {
-                    self.sliced(&readers).await?
-                }
                 Some(Chunk::Sliced(readers)) => {
                     let mut examined = self.sliced(&readers).await?;
-                    self.pace.record(examined.rows(), readers.slowest());
-                    examined.is_ragged = true;
+                    let range = &readers.source.scan.between;
+                    if !range.is_everything() {
+                        self.pace.record(examined.rows(), readers.slowest());
+                        examined.value_range = Some(range.clone());
+                    }
                     examined
                 }
                 Some(Chunk::Warehouse(range, hashing)) => self.in_warehouse(hashing, range).await?,

@@ -6,8 +6,11 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::Scratch;
-use crate::diff::{Diff, Event};
-use crate::model::{Algorithm, Kind, RowCounts};
+use crate::connect::Between;
+use crate::diff::confirm::{Confirmation, tally::Tally};
+use crate::diff::suspect::{Examined, Suspect};
+use crate::diff::{Diff, Event, Plan, Progress};
+use crate::model::{Algorithm, Kind, RowCounts, Value};
 
 /// Columns `a`, `b`, `v` and `n`.
 type Row = (Option<i64>, String, i64, Option<i64>);
@@ -181,6 +184,39 @@ async fn with_restarts(mut diff: Diff) -> (Found, RowCounts, u32) {
         found.sort();
         return (found, run.finish().await.unwrap().rows, restarts);
     }
+}
+
+#[tokio::test]
+async fn a_range_counts_a_key_that_the_source_has_gained_in_it_and_leaves_others_to_theirs() {
+    let scratch = Scratch::new("sqlite").await;
+    for (name, v) in [("source", 1), ("target", 2)] {
+        scratch.execute(&format!(
+            "create table {name} (id text primary key, v int); insert into {name} values ('here', {v}), ('there', {v})"
+        )).await;
+    }
+    let diff = Diff::new(scratch.table("source"), scratch.table("target"));
+    let plan = Arc::new(Plan::new(diff).await.unwrap());
+    let (listener, mut events) = tokio::sync::mpsc::channel(9);
+    let mut tally = Tally::new(Arc::clone(&plan), Progress::default(), listener);
+    // The search saw neither key in the source.
+    let text = |it: &str| Value::Text(it.into());
+    let mut examined = Examined {
+        value_range: Some(Between {
+            after: None,
+            up_to: Some(text("m")),
+        }),
+        ..Examined::default()
+    };
+    for key in ["here", "there"] {
+        examined
+            .suspects
+            .push(Suspect::new(vec![text(key)]))
+            .unwrap();
+    }
+    let mut confirmation = Confirmation::new(&plan, &mut tally).await.unwrap();
+    confirmation.take(examined).await.unwrap();
+    let found = events.try_recv().unwrap();
+    assert!(matches!(&found[..], [Event::Found(it)] if it.key().0 == [text("here")]));
 }
 
 async fn check(engines: [&str; 2]) {
