@@ -1,11 +1,10 @@
 //! One cell of an Arrow array as a [`Value`].
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use arrow::array::{Array, AsArray, downcast_dictionary_array, downcast_run_array};
 use arrow::datatypes::{self as arrow_types, DataType, IntervalUnit, TimeUnit};
 use chrono_tz::Tz;
-use compact_str::CompactString;
 
 use super::{nanos_in, nested};
 use crate::model::{Column, ColumnType, Interval, Timestamp, Unit, Value};
@@ -142,7 +141,8 @@ pub(super) fn decoded(array: &dyn Array, row: usize) -> (&dyn Array, usize) {
     )
 }
 
-fn instant(count: i64, unit: TimeUnit) -> Timestamp {
+#[inline(always)]
+pub(super) fn instant(count: i64, unit: TimeUnit) -> Timestamp {
     let per_second = 1_000_000_000 / nanos_in(unit);
     // In nanoseconds the ends of the range are dates, which pandas uses as its limits.
     let is_end = count.unsigned_abs() == i64::MAX.unsigned_abs() && unit != TimeUnit::Nanosecond;
@@ -158,18 +158,7 @@ fn instant(count: i64, unit: TimeUnit) -> Timestamp {
 
 /// Arrow's own formatter cuts off the digits of a value that is wider than its declared precision.
 fn decimal(unscaled: impl Display, scale: i8) -> Value {
-    let (mut text, digits) = (CompactString::default(), usize::from(scale.unsigned_abs()));
-    if scale < 0 {
-        let _ = write!(text, "{unscaled}{:0<digits$}", "");
-    } else {
-        let _ = write!(text, "{unscaled}");
-        let sign = usize::from(text.starts_with('-'));
-        while text.len() - sign <= digits {
-            text.insert(sign, '0');
-        }
-        text.insert(text.len() - digits, '.');
-    }
-    Value::number(&text).unwrap_or(Value::Text(text))
+    Value::scaled(unscaled, scale.into())
 }
 
 fn seconds(nanos: i128) -> Value {

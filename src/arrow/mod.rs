@@ -2,6 +2,8 @@
 
 mod cell;
 mod nested;
+#[cfg(feature = "lake")]
+mod packing;
 mod panics;
 
 use arrow::datatypes::{DataType, Field, TimeUnit};
@@ -10,6 +12,8 @@ use chrono_tz::Tz;
 use crate::model::{Column, ColumnType, Members, Notation, Order, Style};
 
 pub(crate) use cell::cell;
+#[cfg(feature = "lake")]
+pub(crate) use packing::Packing;
 pub(crate) use panics::caught;
 
 const EXTENSION: &str = "ARROW:extension:name";

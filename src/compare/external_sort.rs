@@ -4,14 +4,15 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::{Error, ErrorKind, Result, Value};
+use super::shelf::FileRange;
+use crate::model::{Error, ErrorKind, Key, Result, Row, Value};
 
 /// Tests spill after a few items, so that they cover the paths that otherwise need gigabytes.
 const MEMORY: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
@@ -41,6 +42,8 @@ struct Tier {
     file: Arc<File>,
     /// Where each run ends.
     ends: Vec<u64>,
+    /// The heaviest key of each run, summed. A merge holds one of each.
+    key_weight: usize,
 }
 
 impl<T> Default for Sorter<T> {
@@ -94,7 +97,8 @@ impl<T: Keyed> Sorter<T> {
             }
             let tier = &mut self.tiers[depth];
             tier.append(&mut sorted)?;
-            if tier.ends.len() < MOST_RUNS {
+            if tier.ends.len() < MOST_RUNS && (tier.ends.len() < 3 || tier.key_weight < 4 * MEMORY)
+            {
                 break;
             }
             sorted = Sorted::new(std::mem::replace(tier, Tier::new()?).cursors().collect())?;
@@ -104,8 +108,21 @@ impl<T: Keyed> Sorter<T> {
 
     pub(crate) fn sorted(mut self) -> Result<Sorted<T>> {
         let last = Cursor::in_memory(self.take_sorted());
-        let spilled = self.tiers.into_iter().flat_map(Tier::cursors);
+        let spilled = self.tiers.iter().flat_map(Tier::cursors);
         Sorted::new(spilled.chain([last]).collect()).map_err(disk_error)
+    }
+
+    /// The keys of the items that pass a test, in order.
+    pub(crate) fn keys_where(&self, test: impl Fn(&T) -> bool) -> Result<Vec<Key>> {
+        let key = |item: &T| test(item).then(|| Key(item.key().to_vec()));
+        let mut keys = Vec::from_iter(self.items.iter().filter_map(key));
+        let spilled = self.tiers.iter().flat_map(Tier::cursors);
+        let mut spilled = Sorted::new(spilled.collect()).map_err(disk_error)?;
+        while let Some(item) = spilled.next()? {
+            keys.extend(key(&item));
+        }
+        keys.sort_unstable();
+        Ok(keys)
     }
 }
 
@@ -114,32 +131,44 @@ impl Tier {
         Ok(Self {
             file: Arc::new(tempfile::tempfile()?),
             ends: Vec::new(),
+            key_weight: 0,
         })
     }
 
-    /// Writes a run as blocks, each with its length in front.
+    /// Writes a run as blocks. Each has its first key in front, so that a merge need not hold it before its turn.
     fn append<T: Keyed>(&mut self, sorted: &mut Sorted<T>) -> io::Result<()> {
-        let mut bytes = Vec::new();
+        let (mut block, mut weight, mut heaviest_key) = (Vec::<T>::new(), 0, 0);
         loop {
-            let block = sorted.take_weighing(BLOCK)?;
-            if block.is_empty() {
-                self.ends.push(self.file.stream_position()?);
-                return Ok(());
+            let next = sorted.pop()?;
+            weight += next.as_ref().map_or(usize::MAX / 2, Keyed::weight);
+            if let Some(first) = block.first().filter(|_| weight > BLOCK) {
+                heaviest_key = heaviest_key.max(Value::weight(first.key()));
+                self.write(first.key())?;
+                self.write(&std::mem::take(&mut block))?;
+                weight = next.as_ref().map_or(0, Keyed::weight);
             }
-            bytes.clear();
-            bytes.extend([0; 8]);
-            bytes = postcard::to_extend(&block, bytes).map_err(io::Error::other)?;
-            let length = bytes.len() as u64 - 8;
-            bytes[..8].copy_from_slice(&length.to_le_bytes());
-            self.file.write_all(&bytes)?;
+            match next {
+                Some(item) => block.push(item),
+                None => break,
+            }
         }
+        self.key_weight += heaviest_key;
+        self.ends.push(self.file.stream_position()?);
+        Ok(())
     }
 
-    fn cursors<T>(self) -> impl Iterator<Item = Cursor<T>> {
-        self.ends.into_iter().scan(0, move |start, end| {
+    fn write(&mut self, value: &(impl Serialize + ?Sized)) -> io::Result<()> {
+        let mut bytes = postcard::to_extend(value, vec![0; 8]).map_err(io::Error::other)?;
+        let length = bytes.len() as u64 - 8;
+        bytes[..8].copy_from_slice(&length.to_le_bytes());
+        self.file.write_all(&bytes)
+    }
+
+    fn cursors<T>(&self) -> impl Iterator<Item = Cursor<T>> {
+        self.ends.iter().scan(0, |start, &end| {
             Some(Cursor {
-                block: Vec::new().into_iter(),
                 rest: Some((Arc::clone(&self.file), std::mem::replace(start, end)..end)),
+                ..Cursor::in_memory(Vec::new())
             })
         })
     }
@@ -148,38 +177,54 @@ impl Tier {
 /// A position in one run.
 struct Cursor<T> {
     block: std::vec::IntoIter<T>,
+    /// Set between two blocks.
+    next_key: Option<Row>,
     rest: Option<(Arc<File>, Range<u64>)>,
 }
 
-impl<T: Keyed> Cursor<T> {
+impl<T> Cursor<T> {
     fn in_memory(items: Vec<T>) -> Self {
         Self {
             block: items.into_iter(),
+            next_key: None,
             rest: None,
         }
     }
 
-    /// Reads the next block if this one is used up, and says whether there is an item.
-    fn refill(&mut self) -> io::Result<bool> {
-        if self.block.len() == 0
-            && let Some((file, rest)) = &mut self.rest
-            && !rest.is_empty()
-        {
-            let mut length = [0; 8];
-            file.seek(SeekFrom::Start(rest.start))?;
-            file.read_exact(&mut length)?;
-            let mut bytes = vec![0; u64::from_le_bytes(length) as usize];
-            file.read_exact(&mut bytes)?;
-            rest.start += 8 + bytes.len() as u64;
-            self.block = postcard::from_bytes::<Vec<T>>(&bytes)
-                .map_err(io::Error::other)?
-                .into_iter();
+    /// What [`Tier::write`] wrote next, unless the run is at its end.
+    fn read<V: DeserializeOwned>(&mut self) -> io::Result<Option<V>> {
+        let Some((file, rest)) = self.rest.as_mut().filter(|(_, rest)| !rest.is_empty()) else {
+            return Ok(None);
+        };
+        let (mut reader, mut length) = (FileRange(file, rest.clone()), [0; 8]);
+        reader.read_exact(&mut length)?;
+        let mut bytes = vec![0; u64::from_le_bytes(length) as usize];
+        reader.read_exact(&mut bytes)?;
+        *rest = reader.1;
+        postcard::from_bytes(&bytes)
+            .map(Some)
+            .map_err(io::Error::other)
+    }
+}
+
+impl<T: Keyed> Cursor<T> {
+    fn next(&mut self) -> io::Result<Option<T>> {
+        if self.next_key.take().is_some() {
+            self.block = self.read::<Vec<T>>()?.unwrap_or_default().into_iter();
         }
-        Ok(self.block.len() > 0)
+        Ok(self.block.next())
+    }
+
+    /// Moves to the next block if this one is used up, and says whether there is an item.
+    fn refill(&mut self) -> io::Result<bool> {
+        if self.block.len() == 0 {
+            self.next_key = self.read()?;
+        }
+        Ok(self.key().is_some())
     }
 
     fn key(&self) -> Option<&[Value]> {
-        self.block.as_slice().first().map(Keyed::key)
+        (self.block.as_slice().first().map(Keyed::key)).or(self.next_key.as_deref())
     }
 }
 
@@ -222,22 +267,11 @@ impl<T: Keyed> Sorted<T> {
         let Some(mut first) = self.0.peek_mut() else {
             return Ok(None);
         };
-        let item = first.block.next();
+        let item = first.next()?;
         if !first.refill()? {
             PeekMut::pop(first);
         }
         Ok(item)
-    }
-
-    fn take_weighing(&mut self, most: usize) -> io::Result<Vec<T>> {
-        let (mut items, mut weight) = (Vec::new(), 0);
-        while weight < most
-            && let Some(item) = self.pop()?
-        {
-            weight += item.weight();
-            items.push(item);
-        }
-        Ok(items)
     }
 
     /// The next item, if its key passes the test.
@@ -247,11 +281,6 @@ impl<T: Keyed> Sorted<T> {
         } else {
             Ok(None)
         }
-    }
-
-    /// The next items, up to about this much memory; `None` at the end.
-    pub(crate) fn next_batch(&mut self, weight: usize) -> Result<Option<Vec<T>>> {
-        Ok(Some(self.take_weighing(weight).map_err(disk_error)?).filter(|items| !items.is_empty()))
     }
 
     /// The key of the next item.
@@ -298,15 +327,33 @@ mod tests {
             sorter.push(row.clone()).unwrap();
         }
         assert!(sorter.tiers.len() > 3);
-        let mut sorted = sorter
-            .sorted()
-            .unwrap()
-            .next_batch(usize::MAX)
-            .unwrap()
-            .unwrap();
+        let sevens = sorter.keys_where(|row| row[0] == Value::Int(7)).unwrap();
+        assert_eq!(
+            sevens.len(),
+            rows.iter().filter(|row| row[0] == Value::Int(7)).count()
+        );
+        let mut sorted = sorter.sorted().unwrap();
+        let mut sorted = Vec::from_iter(std::iter::from_fn(|| sorted.next().unwrap()));
         assert!(sorted.is_sorted_by_key(Keyed::key));
         sorted.sort();
         rows.sort();
         assert_eq!(sorted, rows);
+    }
+
+    #[test]
+    fn a_merge_holds_no_large_item_before_its_turn() {
+        let mut sorter = Sorter::default();
+        for key in 0..20 {
+            let width = if key % 2 == 0 { 1 } else { MEMORY / 100 + 1 };
+            sorter.push(vec![Value::Int(key % 7); width]).unwrap();
+        }
+        let (mut sorted, mut count) = (sorter.sorted().unwrap(), 0);
+        while sorted.next().unwrap().is_some() {
+            assert!(
+                (sorted.0.iter()).all(|run| run.block.as_slice().iter().all(|it| it.len() == 1))
+            );
+            count += 1;
+        }
+        assert_eq!(count, 20);
     }
 }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Keyed, Sorter};
 use crate::arrow::{cell, column};
 use crate::connect::{Field, TableInfo};
-use crate::lake::{Batches, Dataset, stopped, unreadable};
+use crate::lake::{Batches, Bounds, Dataset, stopped, unreadable};
 use crate::model::{Conversion, LogOrder, Result, Row, Value};
 
 pub(crate) struct Latest {
@@ -155,7 +155,7 @@ impl Dataset for Latest {
         Some(self.kept[part].true_count() as u64)
     }
 
-    fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
+    fn bounds(&self, part: usize, column: usize) -> Option<Bounds> {
         self.log.bounds(part, column)
     }
 

@@ -9,14 +9,18 @@ mod optional;
 mod options;
 mod row_layout;
 mod row_pair;
+mod shelf;
 mod spelling;
 mod studies;
 mod totals;
 
-pub(crate) use external_sort::{Keyed, Sorted, Sorter, disk_error};
+use external_sort::disk_error;
+
+pub(crate) use external_sort::{Keyed, Sorted, Sorter};
 pub(crate) use options::{Conflict, Options};
 pub(crate) use row_layout::RowLayout;
 pub(crate) use row_pair::RowPair;
+pub(crate) use shelf::{Shelf, SpillFile};
 pub(crate) use studies::Studies;
 pub(crate) use totals::Totals;
 #[cfg(feature = "lake")]

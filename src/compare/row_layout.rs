@@ -212,6 +212,7 @@ impl RowLayout {
         let field = |(at, (columns, rule)): (usize, (&Sides<Column>, &Rule))| Field {
             column: columns[side].clone(),
             conversion: rule.conversions[side].clone(),
+            is_abridged: false,
             spelling: Spelling::new(columns, rule, side, at < self.key_width),
         };
         self.columns

@@ -120,6 +120,7 @@ pub(super) async fn checksums(
     hashing: &Hashing,
     grouping: Grouping,
 ) -> Result<Vec<Bucket>> {
+    let scan = &scan.unabridged();
     let mut checksums = Checksums::new(scan, hashing, grouping);
     let add = |row: Row| {
         checksums.add(&row);

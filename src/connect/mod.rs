@@ -39,7 +39,7 @@ pub(crate) use listing::{TableKind, TableName};
 pub(crate) use retry::restarting;
 pub(crate) use scan::{Between, Field, KeyRange, Lookup, Scan, Selection, Slice, Written};
 pub(crate) use side::SideOptions;
-pub(crate) use sink::{Batch, RowSink};
+pub(crate) use sink::{Batches, RowSink};
 pub(crate) use sql::{Cell, Edits, Grade, Memory, SqlConnector, Trial};
 pub(crate) use structure::{
     Counter, Deferral, ForeignKey, Grammar, Key, Partition, Position, Reference, Structure, Term,

@@ -42,6 +42,8 @@ pub(crate) struct Field {
     pub column: Column,
     pub conversion: Option<Conversion>,
     pub spelling: Spelling,
+    /// A large value comes as its stand-in.
+    pub is_abridged: bool,
 }
 
 impl Field {
@@ -49,6 +51,7 @@ impl Field {
     pub(crate) fn plain(column: Column) -> Self {
         Self {
             conversion: None,
+            is_abridged: false,
             spelling: Spelling {
                 kind: column.kind,
                 form: Form::Usual,
@@ -104,6 +107,12 @@ impl Scan {
             pinned: Vec::new(),
             between: Between::default(),
         }
+    }
+
+    pub(crate) fn unabridged(&self) -> Self {
+        let mut scan = self.clone();
+        scan.fields.iter_mut().for_each(|it| it.is_abridged = false);
+        scan
     }
 
     pub(crate) fn key(&self) -> &[Field] {

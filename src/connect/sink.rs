@@ -1,35 +1,51 @@
 //! The way by which fetched rows leave a connector.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
-use super::Scan;
-use crate::model::{Conversion, Error, ErrorKind, Result, Row, Value};
+use super::{Field, Scan};
+use crate::model::{Conversion, Error, ErrorKind, Packed, PackedRow, Packer, Result, Row, Value};
+use crate::wire::Tap;
 
-const BATCH_ROWS: usize = if cfg!(test) { 16 } else { 512 };
-const BATCH_BYTES: usize = 128 << 10;
+const BATCH_BYTES: usize = if cfg!(test) { 1 << 8 } else { 64 << 10 };
+/// So much may wait for its reader, or one batch that is larger.
+const QUEUE_BYTES: usize = if cfg!(test) { 1 << 9 } else { 1 << 20 };
 /// A row is in memory several times over on its way to being compared and shown.
 const LARGEST_ROW: usize = 512 << 20;
-
-/// Rows, converted as their scan asks.
-pub(crate) type Batch = Vec<Row>;
 
 type Test = Box<dyn Fn(&[Value]) -> bool + Send + Sync>;
 
 /// Converts rows and hands them on in batches. A slow reader holds the query back.
 pub(crate) struct RowSink {
-    conversions: Vec<(usize, Conversion)>,
+    /// Empty if no cell is converted.
+    conversions: Vec<Option<Conversion>>,
+    /// The cells that are abridged.
+    abridged: Vec<usize>,
     keep: Option<Test>,
-    batch: Batch,
-    batch_bytes: usize,
-    sender: mpsc::Sender<Batch>,
+    batch: Packed,
+    sender: mpsc::UnboundedSender<(Packed, OwnedSemaphorePermit)>,
+    room: Arc<Semaphore>,
     /// Rows and bytes that the server has sent.
     received: (u64, u64),
-    /// The bytes of a row that was too large to take.
-    refused: Option<usize>,
     pub(super) pulse: Pulse,
+}
+
+/// Rows, converted as their scan asks.
+pub(crate) struct Batches(mpsc::UnboundedReceiver<(Packed, OwnedSemaphorePermit)>);
+
+impl Batches {
+    /// It is safe to cancel.
+    pub(crate) async fn next(&mut self) -> Option<Packed> {
+        Some(self.0.recv().await?.0)
+    }
+
+    /// For a query that has one row at most.
+    pub(super) async fn only_row(mut self) -> Option<Row> {
+        self.next().await?.rows().next().map(PackedRow::values)
+    }
 }
 
 /// Shows whether rows keep coming. It beats before and after each batch is handed on.
@@ -48,12 +64,14 @@ impl Pulse {
 }
 
 impl RowSink {
-    pub(crate) fn channel(scan: &Scan) -> (Self, mpsc::Receiver<Batch>) {
-        let (mut sink, receiver) = Self::unconverted();
-        let fields = scan.fields.iter().enumerate();
-        let conversions = fields.filter_map(|(at, field)| Some((at, field.conversion.clone()?)));
-        sink.conversions = conversions.collect();
-        (sink, receiver)
+    pub(crate) fn channel(scan: &Scan) -> (Self, Batches) {
+        let ((mut sink, batches), fields) = (Self::unconverted(), &scan.fields);
+        if fields.iter().any(|field| field.conversion.is_some()) {
+            sink.conversions = fields.iter().map(|it| it.conversion.clone()).collect();
+        }
+        let abridged = |(at, field): (usize, &Field)| field.is_abridged.then_some(at);
+        sink.abridged = fields.iter().enumerate().filter_map(abridged).collect();
+        (sink, batches)
     }
 
     /// Hands each row that `send` puts into a sink to `take`.
@@ -67,8 +85,8 @@ impl RowSink {
     {
         let (sink, mut batches) = Self::channel(scan);
         let taking = async {
-            while let Some(batch) = batches.recv().await {
-                batch.into_iter().try_for_each(&mut take)?;
+            while let Some(batch) = batches.next().await {
+                batch.rows().try_for_each(|row| take(row.values()))?;
             }
             Ok(())
         };
@@ -76,27 +94,41 @@ impl RowSink {
     }
 
     /// For rows that are wanted as they are stored.
-    pub(super) fn unconverted() -> (Self, mpsc::Receiver<Batch>) {
-        let (sender, receiver) = mpsc::channel(2);
-        (Self::new(Vec::new(), sender), receiver)
+    pub(super) fn unconverted() -> (Self, Batches) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let room = Arc::new(Semaphore::new(QUEUE_BYTES));
+        (Self::new(sender, room), Batches(receiver))
     }
 
     /// Another way into the same channel.
     pub(crate) fn sibling(&self) -> Self {
-        Self::new(self.conversions.clone(), self.sender.clone())
+        Self {
+            conversions: self.conversions.clone(),
+            abridged: self.abridged.clone(),
+            ..Self::new(self.sender.clone(), Arc::clone(&self.room))
+        }
     }
 
-    fn new(conversions: Vec<(usize, Conversion)>, sender: mpsc::Sender<Batch>) -> Self {
+    fn new(
+        sender: mpsc::UnboundedSender<(Packed, OwnedSemaphorePermit)>,
+        room: Arc<Semaphore>,
+    ) -> Self {
         Self {
-            conversions,
+            conversions: Vec::new(),
+            abridged: Vec::new(),
             keep: None,
-            batch: Vec::new(),
-            batch_bytes: 0,
+            batch: Packed::default(),
             sender,
+            room,
             received: (0, 0),
-            refused: None,
             pulse: Pulse::default(),
         }
+    }
+
+    /// For a sender that holds whole columns, and so converts them sooner.
+    #[cfg(feature = "lake")]
+    pub(super) fn leave_converting_to_the_sender(&mut self) {
+        self.conversions.clear();
     }
 
     /// Drops the converted rows that fail a test.
@@ -104,48 +136,103 @@ impl RowSink {
         self.keep = Some(Box::new(test));
     }
 
-    /// Takes a row that was `bytes` long on the wire, and says whether it is time to flush.
-    #[inline]
-    pub(super) fn push(&mut self, mut row: Row, bytes: usize) -> bool {
+    /// Takes the row that `write` packs, which returns how long that was on the wire. Says whether it is time to flush.
+    #[inline(always)]
+    pub(super) fn pack(
+        &mut self,
+        write: impl FnOnce(&mut Packer<'_>) -> Result<usize>,
+    ) -> Result<bool> {
+        let bytes = self.batch.pack(write)?;
         if bytes > LARGEST_ROW {
-            self.refused = Some(bytes);
-            return true;
-        }
-        for (at, conversion) in &self.conversions {
-            row[*at] = conversion.apply(std::mem::replace(&mut row[*at], Value::Null));
+            return Err(too_large(bytes));
         }
         self.received = (self.received.0 + 1, self.received.1 + bytes as u64);
-        if self.keep.as_ref().is_none_or(|keep| keep(&row)) {
-            self.batch_bytes += bytes + size_of_val(&row[..]);
-            self.batch.push(row);
+        Ok(self.batch.weight() >= BATCH_BYTES)
+    }
+
+    /// Takes the rows of a tap until `query` is done, and returns its outcome. `take` packs each.
+    pub(super) async fn drain<T>(
+        &mut self,
+        mut tap: Tap<'_>,
+        query: impl Future<Output = T>,
+        mut take: impl FnMut(&mut Self, &[u8]) -> Result<bool>,
+    ) -> Result<T> {
+        let mut query = pin!(query);
+        loop {
+            while let Some(message) = tap.row() {
+                if take(self, message)? {
+                    self.flush().await?;
+                }
+            }
+            tokio::select! {
+                biased;
+                outcome = &mut query => return Ok(outcome),
+                () = tap.fill() => {}
+            }
         }
-        self.batch.len() >= BATCH_ROWS || self.batch_bytes >= BATCH_BYTES
+    }
+
+    /// [`RowSink::pack`] for a row of values.
+    pub(super) fn push(&mut self, row: Row, bytes: usize) -> Result<bool> {
+        self.pack(|cells| {
+            row.iter().for_each(|value| cells.value(value));
+            Ok(bytes)
+        })
     }
 
     pub(super) async fn flush(&mut self) -> Result<()> {
-        if let Some(bytes) = self.refused {
-            return Err(Error::invalid(format!(
-                "a row has {} MiB, and the limit is {} MiB; ignore its largest column, or compare a digest of that in a view",
-                bytes.div_ceil(1 << 20),
-                LARGEST_ROW >> 20
-            )));
-        }
-        if self.batch.is_empty() {
+        let weight = self.batch.weight();
+        if weight == 0 {
             return Ok(());
         }
-        let next = Vec::with_capacity(self.batch.len());
-        self.batch_bytes = 0;
-        let batch = std::mem::replace(&mut self.batch, next);
+        let next = Packed(Vec::with_capacity(if weight < BATCH_BYTES {
+            0
+        } else {
+            BATCH_BYTES / 8 * 9
+        }));
+        let mut batch = std::mem::replace(&mut self.batch, next);
+        let may_abridge = !self.abridged.is_empty()
+            && batch.rows().any(|row| row.weight() > Value::LONGEST_WHOLE);
+        if may_abridge || !self.conversions.is_empty() {
+            batch = self.converted(&batch);
+        }
+        if let Some(keep) = &self.keep {
+            batch.retain(|row| keep(&row.values()));
+        }
         self.pulse.beat();
         let sent = self.hand_on(batch).await;
         self.pulse.beat();
         sent
     }
 
+    fn converted(&self, batch: &Packed) -> Packed {
+        let mut converted = Packed(Vec::with_capacity(batch.weight().min(2 * BATCH_BYTES)));
+        for row in batch.rows() {
+            converted.pack(|cells| {
+                for (at, cell) in row.cells().enumerate() {
+                    match self.conversions.get(at) {
+                        Some(Some(conversion)) => cells.value(&conversion.apply(cell.value())),
+                        _ if cell.weight() > Value::LONGEST_WHOLE
+                            && self.abridged.contains(&at) =>
+                        {
+                            cells.value(&cell.value().abridged());
+                        }
+                        _ => cells.copy(cell),
+                    }
+                }
+            });
+        }
+        converted
+    }
+
     /// Sends rows that another sink has converted.
-    pub(crate) async fn hand_on(&self, batch: Batch) -> Result<()> {
-        let sent = self.sender.send(batch).await;
-        sent.map_err(|_| Error::new(ErrorKind::Interrupted, "the comparison was stopped"))
+    pub(crate) async fn hand_on(&self, batch: Packed) -> Result<()> {
+        let weight = batch.weight().min(QUEUE_BYTES) as u32;
+        let room = Arc::clone(&self.room).acquire_many_owned(weight).await;
+        let sent = room
+            .ok()
+            .and_then(|room| self.sender.send((batch, room)).ok());
+        sent.ok_or_else(|| Error::new(ErrorKind::Interrupted, "the comparison was stopped"))
     }
 
     /// Rows and bytes so far.
@@ -154,21 +241,40 @@ impl RowSink {
     }
 }
 
+#[cold]
+fn too_large(bytes: usize) -> Error {
+    Error::invalid(format!(
+        "a row has {} MiB, and the limit is {} MiB; ignore its largest column, or compare a digest of that in a view",
+        bytes.div_ceil(1 << 20),
+        LARGEST_ROW >> 20
+    ))
+}
+
 #[cfg(test)]
 mod tests {
+    use futures::FutureExt;
+
     use super::*;
 
     #[tokio::test]
     async fn a_row_past_the_limit_fails_the_read_and_is_never_just_left_out() {
-        let (mut sink, mut batches) = RowSink::unconverted();
-        sink.push(vec![Value::Int(1)], 512 << 20);
+        let (mut sink, batches) = RowSink::unconverted();
+        sink.push(vec![Value::Int(1)], 512 << 20).unwrap();
         sink.flush().await.unwrap();
-        assert_eq!(batches.recv().await.unwrap().len(), 1);
+        assert_eq!(batches.only_row().await, Some(vec![Value::Int(1)]));
 
-        assert!(sink.push(vec![Value::Int(2)], (512 << 20) + 1));
-        for _ in 0..2 {
-            let error = sink.flush().await.unwrap_err().to_string();
-            assert!(error.starts_with("a row has 513 MiB, and the limit is 512 MiB"));
-        }
+        let error = sink.push(vec![Value::Int(2)], (512 << 20) + 1).unwrap_err();
+        assert!((error.to_string()).starts_with("a row has 513 MiB, and the limit is 512 MiB"));
+    }
+
+    #[tokio::test]
+    async fn one_large_batch_fills_the_queue_and_a_reader_that_leaves_frees_it() {
+        let (sink, batches) = RowSink::unconverted();
+        let batch = |bytes| Packed::from_iter([[Value::Bytes(vec![0; bytes])]]);
+        sink.hand_on(batch(2 * QUEUE_BYTES)).await.unwrap();
+        assert!(sink.hand_on(batch(1)).now_or_never().is_none());
+        drop(batches);
+        let error = sink.hand_on(batch(1)).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Interrupted);
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::evidence::{Context, context};
-use crate::model::Value;
+use crate::model::{Row, Value};
 use crate::verdict::hash;
 
 const MOST_BYTES: usize = 1 << 20;
@@ -26,11 +26,11 @@ impl Agreeing {
     pub(crate) const MOST_ROWS: usize = 2_000;
 
     #[inline]
-    pub(crate) fn offer(&mut self, row: &[Value]) {
+    pub(crate) fn offer(&mut self, row: impl FnOnce() -> Row) {
         self.seen += 1;
         match self.skip.checked_sub(1) {
             Some(skip) => self.skip = skip,
-            None => self.take(row),
+            None => self.take(&row()),
         }
     }
 
@@ -83,7 +83,7 @@ impl Agreeing {
     /// Takes in the sample of a chunk in which so many `rows` agree. Checksums let it see only some of them.
     pub(crate) fn absorb(&mut self, chunk: Self, rows: u64) {
         let seen = chunk.seen as f64 / rows.max(1) as f64;
-        self.width = self.width.max(chunk.width);
+        (self.width, self.seen) = (self.width.max(chunk.width), self.seen + chunk.seen);
         for (lot, place) in chunk.rows {
             if lot * seen < self.highest.unwrap_or(1.0) {
                 self.keep(lot * seen, &chunk.packed[place]);

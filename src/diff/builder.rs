@@ -8,7 +8,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::explain::{Prompt, explain};
 use super::plan::Plan;
-use super::{Bookmark, Inspection, Materialize, Run};
+use super::{Bookmark, Inspection, Materialize, QuietRuns, Run};
 use crate::compare::Options;
 use crate::connect::{ExplainedQuery, QueryGate, RunSlot, Table};
 use crate::diagnose::Disclosure;
@@ -33,6 +33,8 @@ pub(crate) struct Purpose {
     pub materialize: Option<Materialize>,
     /// Needed before findings can go into a repair.
     pub repairable: bool,
+    /// Findings are shown with all their cells, also those that are equal.
+    pub shows_whole_rows: bool,
     /// The keys of findings are stored, so none may be masked.
     pub stores_keys: bool,
     /// What the causes may name, where the number of samples does not say.
@@ -59,6 +61,8 @@ pub(crate) struct Purpose {
     pub bookmark: Option<Bookmark>,
     /// The share of rows that differed last time, by which buckets are sized.
     pub expected_rate: Option<f64>,
+    /// Shared by the runs that read all rows of one pair.
+    pub quiet_runs: Option<Arc<QuietRuns>>,
     pub slot: Weak<RunSlot>,
 }
 

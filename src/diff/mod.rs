@@ -33,4 +33,5 @@ pub(crate) use materialize::Materialize;
 pub(crate) use plan::{Inspection, Plan};
 pub(crate) use reader::Reader;
 pub(crate) use run::Event;
+pub(crate) use search::QuietRuns;
 pub(crate) use suspect::Loose;

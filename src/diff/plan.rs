@@ -8,8 +8,8 @@ use super::study::Subject;
 use super::window::AgeWindow;
 use super::{Diff, Purpose};
 use crate::compare::{Options, RowLayout, Studies};
-use crate::connect::{Between, Context, Scan, Table};
-use crate::model::{Algorithm, Error, Result, Rule, Side, Sides};
+use crate::connect::{Between, Context, Database, Scan, Table};
+use crate::model::{Algorithm, ColumnType, Error, Result, Rule, Side, Sides};
 
 pub(crate) struct Plan {
     pub tables: Sides<Table>,
@@ -117,10 +117,15 @@ impl Plan {
         };
         let clock = clock.unwrap_or_else(|| chrono::Utc::now().into());
         let window = AgeWindow::new(clock, options.min_age, options.max_age);
+        let abridged = abridged_cells(&layout, databases, &purpose);
         let readers = Sides::try_join(|side| {
+            let mut fields = layout.fields(side);
+            abridged
+                .iter()
+                .for_each(|at| fields[*at].is_abridged = true);
             let scan = Scan {
                 table: Arc::clone(&described[side]),
-                fields: layout.fields(side),
+                fields,
                 key_width: layout.key_width,
                 compared_width: layout.compared_width,
                 own_filter: tables[side].options.filter(),
@@ -232,6 +237,35 @@ impl Plan {
             warnings,
         }
     }
+}
+
+/// The cells whose large values are read as stand-ins: those that agree only if their bytes do, and that a server can
+/// abridge. A value that differs is then read a second time, which a warehouse would bill.
+fn abridged_cells(
+    layout: &RowLayout,
+    databases: Sides<&Database>,
+    purpose: &Purpose,
+) -> Vec<usize> {
+    let connectors = databases.map(Database::connector);
+    let needs_all = purpose.shows_whole_rows || purpose.repairable || purpose.materialize.is_some();
+    if needs_all || connectors.iter().any(|it| it.is_warehouse()) {
+        return Vec::new();
+    }
+    let can_abridge = |at: &usize| {
+        let (columns, rule) = (&layout.columns[*at], &layout.rules[*at]);
+        let in_server = |side: Side| {
+            connectors[side]
+                .sql("")
+                .is_ok_and(|sql| sql.abridges(&columns[side]))
+        };
+        matches!(rule.common, ColumnType::TEXT | ColumnType::Binary)
+            && rule.is_identity()
+            && rule.conversions.iter().all(Option::is_none)
+            && Side::BOTH.into_iter().any(in_server)
+    };
+    (layout.key_width..layout.compared_width)
+        .filter(can_abridge)
+        .collect()
 }
 
 /// Refuses what makes no sense for any tables.

@@ -254,6 +254,15 @@ async fn examine(
     }
     let (method, note) = choose(plan).await?;
     tracing::debug!(?method, threads = plan.threads, "searching");
+    let quiet_runs = plan.purpose.quiet_runs.as_deref();
+    if let Some(quiet_runs) = quiet_runs
+        && let Some(rows) = quiet_runs.try_one_sum(plan, method).await?
+    {
+        progress.add_rows(rows);
+        tally.add_unchanged(rows);
+        Confirmation::new(plan, tally).await?.finish().await?;
+        return Ok((Algorithm::Hashdiff, note));
+    }
     let mut chunks = Chunks::new(plan, method.in_warehouse()).await?;
     if let Some(bookmark) = &plan.purpose.bookmark
         && let Some(place) = bookmark.place_in(plan)
@@ -263,15 +272,18 @@ async fn examine(
     }
     let mut confirmation = Confirmation::new(plan, tally).await?;
     let mut search = Search::start(Arc::clone(plan), method, chunks, progress);
+    let mut had_suspects = false;
     while !confirmation.has_reached_limit()
         && let Some(parts) = search.next().await?
     {
         for examined in parts {
+            had_suspects |= examined.suspects.len() > 0;
             confirmation.take(examined).await?;
         }
     }
     let algorithm = search.algorithm();
     drop(search);
+    quiet_runs.inspect(|it| it.note(had_suspects));
     confirmation.finish().await?;
     Ok((algorithm, note))
 }

@@ -70,6 +70,15 @@ impl Suspect {
         })
     }
 
+    /// Whether it holds the stand-in of a value that is not the same on both sides.
+    pub(crate) fn needs_whole_values(&self) -> bool {
+        match (&self.rows.source[..], &self.rows.target[..]) {
+            ([source], [target]) => (source.iter().zip(target))
+                .any(|(a, b)| (a.is_stand_in() || b.is_stand_in()) && a != b),
+            _ => self.rows.iter().flatten().flatten().any(Value::is_stand_in),
+        }
+    }
+
     /// The update times of one side's rows.
     pub(crate) fn updates(
         &self,

@@ -10,7 +10,7 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 
-use super::Properties;
+use super::{Bounds, Properties};
 use crate::model::{Error, ErrorKind, Result, nearest};
 use crate::secret::{PasswordSource, Secret};
 
@@ -41,8 +41,8 @@ pub(crate) trait Dataset: Send + Sync {
     /// Reads these columns of a part, in the order given. It blocks, and so does the iterator.
     fn read(&self, part: usize, columns: &[usize]) -> Result<Batches>;
 
-    /// Limits that no value of an integer column passes in this part, if they are on record.
-    fn bounds(&self, _part: usize, _column: usize) -> Option<(i64, i64)> {
+    /// What is on record of a column in this part. It reads nothing.
+    fn bounds(&self, _part: usize, _column: usize) -> Option<Bounds> {
         None
     }
 

@@ -1,5 +1,6 @@
 //! Parquet, CSV, JSON Lines, Delta and Iceberg as tables: datasets that stand still and are read in parts.
 
+mod bounds;
 mod csv_file;
 mod dataset;
 mod delta;
@@ -14,6 +15,7 @@ mod sql;
 mod storage;
 mod text;
 
+pub(crate) use bounds::Bounds;
 pub(crate) use dataset::{
     BATCH_ROWS, Batches, Catalog, Dataset, Endpoint, Entry, not_found, stopped, unreadable,
 };

@@ -1,5 +1,6 @@
 //! Values, column types, equality, keys and the report. No I/O.
 
+mod abridged;
 mod age;
 mod capacity;
 mod column;
@@ -16,6 +17,7 @@ mod normalize;
 mod notation;
 mod number;
 mod order;
+mod packed;
 mod pairing;
 #[cfg(test)]
 mod properties;
@@ -53,6 +55,7 @@ pub(crate) use normalize::Normalize;
 pub(crate) use notation::{Notation, Order};
 pub(crate) use number::float_equals;
 pub(crate) use order::LogOrder;
+pub(crate) use packed::{Packed, PackedRow, Packer};
 pub(crate) use pairing::{MOST_PAIRS_TRIED, Mismatch, pair_rows, rows_equal};
 pub(crate) use rule::Rule;
 pub(crate) use sides::{Side, Sides};

@@ -1,10 +1,11 @@
 //! Exact numbers of any size, and how floats relate to them.
 
 use std::cmp::Ordering;
-use std::fmt::LowerExp;
+use std::fmt::{Display, LowerExp, Write};
 use std::str::FromStr;
 
 use bigdecimal::BigDecimal;
+use compact_str::CompactString;
 
 use super::Value;
 
@@ -45,6 +46,23 @@ impl Value {
                 .parse()
                 .map_or_else(|_| Self::Decimal(text[..whole_end].into()), Self::Int),
         })
+    }
+
+    /// An integer whose last `scale` digits are a fraction.
+    pub(crate) fn scaled(unscaled: impl Display, scale: i32) -> Self {
+        let (mut text, digits) = (CompactString::default(), scale.unsigned_abs() as usize);
+        let _ = write!(text, "{unscaled}");
+        if scale < 0 {
+            text.push_str(&"0".repeat(digits));
+        } else {
+            let sign = usize::from(text.starts_with('-'));
+            text.insert_str(
+                sign,
+                &"0".repeat((digits + sign + 1).saturating_sub(text.len())),
+            );
+            text.insert(text.len() - digits, '.');
+        }
+        Self::number(&text).unwrap_or(Self::Text(text))
     }
 
     /// Reads text as a number if nothing is lost by that: `007` and ` 7` are not numbers.

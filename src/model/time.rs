@@ -31,6 +31,11 @@ impl Timestamp {
         Self { seconds, nanos }
     }
 
+    /// What [`Timestamp::new`] takes.
+    pub(super) fn parts(self) -> (i64, u32) {
+        (self.seconds, self.nanos)
+    }
+
     pub(crate) fn midnight(days_since_1970: i64) -> Self {
         Self::new(days_since_1970 * DAY, 0)
     }
@@ -133,6 +138,34 @@ impl Timestamp {
     pub(crate) fn date_text(self) -> String {
         self.civil()
             .map_or_else(|| self.to_string(), |civil| civil.date())
+    }
+
+    /// Reads just `2024-02-29 03:04:05`, with a fraction of six digits or none, and sooner than [`Timestamp::parse`].
+    #[inline]
+    pub(crate) fn parse_plain(text: &[u8]) -> Option<Self> {
+        let number = |digits: &[u8]| {
+            let add = |sum, digit: &u8| {
+                digit
+                    .is_ascii_digit()
+                    .then(|| sum * 10 + u32::from(digit - b'0'))
+            };
+            digits.iter().try_fold(0, add)
+        };
+        let (whole, fraction) = text.split_first_chunk::<19>()?;
+        let micros = match fraction {
+            [] => 0,
+            [b'.', digits @ ..] if digits.len() == 6 => number(digits)?,
+            _ => return None,
+        };
+        let [month, day, hour, minute, second] =
+            [5, 8, 11, 14, 17].map(|at| number(&whole[at..at + 2]));
+        let date = NaiveDate::from_ymd_opt(number(&whole[..4])? as i32, month?, day?)?;
+        let seconds = date
+            .and_hms_opt(hour?, minute?, second?)?
+            .and_utc()
+            .timestamp();
+        ([4, 7, 10, 13, 16].map(|at| whole[at]) == *b"-- ::")
+            .then(|| Self::new(seconds, micros * 1_000))
     }
 
     /// Reads ISO 8601 as databases write it. Text without an offset is a clock reading in `zone`.
@@ -320,6 +353,21 @@ mod tests {
 
     fn read(text: &str, zone: Tz) -> Option<String> {
         Timestamp::parse(text, zone).map(|instant| instant.to_string())
+    }
+
+    #[test]
+    fn the_short_way_to_read_a_time_agrees_with_the_long_one() {
+        let samples =
+            ["2024-02-29 23:59:59.999999", "0000-01-01 00:00:00"].map(|it| it.as_bytes().to_vec());
+        assert!(
+            samples
+                .iter()
+                .all(|it| Timestamp::parse_plain(it).is_some())
+        );
+        crate::properties::check(crate::properties::damaged(&samples), |text| {
+            let long = || Timestamp::parse(str::from_utf8(&text).unwrap(), Tz::UTC);
+            assert!(Timestamp::parse_plain(&text).is_none_or(|short| long() == Some(short)));
+        });
     }
 
     #[test]

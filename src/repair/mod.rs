@@ -19,6 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::sync::Mutex;
 
+use crate::compare::Keyed;
 use crate::connect::Database;
 use crate::diff::Finding;
 use crate::model::{Error, Outcome, Report, Result, lock};
@@ -89,7 +90,7 @@ impl Repair {
             Some(reason) => collected.omissions.leave_all(table, &finding, reason),
             None => {
                 // A step holds its cells again, as values and as SQL.
-                collected.weight += 4 * finding.weight() + 1024 * finding.mismatches.len();
+                collected.weight += 4 * finding.suspect.weight() + 1024 * finding.mismatches.len();
                 let findings = collected.findings.entry(table.to_owned()).or_default();
                 findings.push(finding);
             }

@@ -151,7 +151,7 @@ impl Backend {
             bail!(NEEDS_OWN_SESSION);
         }
         let statements = [FREE_LOCK_WHEN_SILENT, TAKE_LOCK].map(Statement::new);
-        let rows = backend.run(statements.into()).await?;
+        let rows = backend.run(statements).await?;
         match (rows.first(), &mut backend) {
             (Some(row), Self::Postgres { session, .. }) if row.integer(0)? == 1 => {
                 *session = row.integer(1)?;
@@ -165,7 +165,10 @@ impl Backend {
     }
 
     /// Runs the statements in one transaction, and returns the rows of the last.
-    pub async fn run(&mut self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+    pub async fn run(
+        &mut self,
+        statements: impl IntoIterator<Item = Statement, IntoIter: Send> + Send,
+    ) -> Result<Vec<Row>> {
         match self {
             Self::Sqlite { connection, .. } => {
                 transact!(connection, "BEGIN", statements, Row::Sqlite)

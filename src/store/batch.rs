@@ -15,7 +15,8 @@ const ROWS_PER_STATEMENT: usize = 100;
 #[derive(Default)]
 pub(crate) struct Batch {
     statements: Vec<Statement>,
-    differences: Vec<[Parameter; 8]>,
+    /// They become text a statement at a time, since that of a wide table's keys is large.
+    differences: Vec<Box<dyn FnOnce() -> [Parameter; 8] + Send + Sync>>,
     messages: Vec<[Parameter; 4]>,
 }
 
@@ -64,8 +65,12 @@ impl Batch {
         (self.statements).push(insert.bind(finished).bind(outcome).bind(json(detail)));
     }
 
-    pub fn save_difference(&mut self, row: DifferenceRow, detail: &impl Serialize) {
-        self.differences.push([
+    pub fn save_difference(
+        &mut self,
+        row: DifferenceRow,
+        detail: impl Serialize + Send + Sync + 'static,
+    ) {
+        let [pair, id, kind, first, last, confirmed, resolved] = [
             row.pair.into(),
             row.id.into(),
             row.kind.into(),
@@ -73,8 +78,20 @@ impl Batch {
             row.last_seen.into(),
             row.confirmed_at.into(),
             row.resolved_at.into(),
-            json(detail),
-        ]);
+        ];
+        let row = move || {
+            [
+                pair,
+                id,
+                kind,
+                first,
+                last,
+                confirmed,
+                resolved,
+                json(&detail),
+            ]
+        };
+        self.differences.push(Box::new(row));
     }
 
     /// Deletes a pair's pending keys. They come and go and leave no history, so they are always written anew.
@@ -130,29 +147,32 @@ impl Batch {
         !self.messages.is_empty()
     }
 
-    pub(super) fn into_statements(self, next_message_id: impl Fn() -> i64) -> Vec<Statement> {
+    pub(super) fn into_statements(
+        self,
+        next_message_id: impl Fn() -> i64,
+    ) -> impl Iterator<Item = Statement> + Send {
         let Self {
             mut statements,
             differences,
             messages,
         } = self;
-        let mut differences = differences.into_iter();
-        while differences.len() > 0 {
-            statements.push(Statement::insert(
-                "INSERT INTO rowdrift_differences \
-                 (pair, id, kind, first_seen, last_seen, confirmed_at, resolved_at, detail)",
-                differences.by_ref().take(ROWS_PER_STATEMENT).collect(),
-                "ON CONFLICT (pair, id, first_seen) DO UPDATE SET kind = excluded.kind, last_seen = excluded.last_seen, \
-                 confirmed_at = excluded.confirmed_at, resolved_at = excluded.resolved_at, detail = excluded.detail",
-            ));
-        }
         for [receiver, subject, queued_at, message] in messages {
             let sql = "INSERT INTO rowdrift_outbox (id, receiver, subject, queued_at, message) \
                        VALUES ($1, $2, $3, $4, $5)";
             let insert = Statement::new(sql).bind(next_message_id()).bind(receiver);
             statements.push(insert.bind(subject).bind(queued_at).bind(message));
         }
-        statements
+        let mut differences = differences.into_iter().map(|row| row());
+        let differences = std::iter::from_fn(move || {
+            (differences.len() > 0).then(|| Statement::insert(
+                "INSERT INTO rowdrift_differences \
+                 (pair, id, kind, first_seen, last_seen, confirmed_at, resolved_at, detail)",
+                differences.by_ref().take(ROWS_PER_STATEMENT).collect(),
+                "ON CONFLICT (pair, id, first_seen) DO UPDATE SET kind = excluded.kind, last_seen = excluded.last_seen, \
+                 confirmed_at = excluded.confirmed_at, resolved_at = excluded.resolved_at, detail = excluded.detail",
+            ))
+        });
+        statements.into_iter().chain(differences)
     }
 }
 

@@ -146,7 +146,7 @@ impl Store {
         ];
         let delete =
             |(rows, time)| Statement::new(format!("DELETE FROM rowdrift_{rows} < $1")).bind(time);
-        self.run(old.map(delete).into()).await?;
+        self.run(old.map(delete)).await?;
         let pairs = Statement::new("SELECT pair, updated_at FROM rowdrift_pairs");
         for row in self.run(vec![pairs]).await? {
             let pair = row.text(0)?;
@@ -166,7 +166,7 @@ impl Store {
                     .bind(MAX_RUNS_PER_PAIR),
                 ]
             };
-            self.run(statements.into()).await?;
+            self.run(statements).await?;
         }
         Ok(())
     }
@@ -177,7 +177,10 @@ impl Store {
         self.backend.lock().await.close().await;
     }
 
-    async fn run(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+    async fn run(
+        &self,
+        statements: impl IntoIterator<Item = Statement, IntoIter: Send> + Send,
+    ) -> Result<Vec<Row>> {
         let mut backend = self.backend.lock().await;
         let result = backend.run(statements).await;
         if backend.is_closed() {

@@ -157,7 +157,7 @@ async fn catch_up(backend: &mut Backend) -> Result<()> {
                     .copied()
                     .map(Statement::new)
                     .chain([record])
-                    .collect(),
+                    .collect::<Vec<_>>(),
             )
             .await?;
     }

@@ -129,7 +129,7 @@ async fn retention_deletes_history_and_abandoned_pairs_but_no_open_difference() 
                 confirmed_at,
                 resolved_at,
             };
-            batch.save_difference(row, &0);
+            batch.save_difference(row, 0);
         }
     }
     for second in 0..MAX_RUNS_PER_PAIR + 5 {

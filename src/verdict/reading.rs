@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Row, Rule, Sides, Timestamp, Value};
+use crate::model::{Packed, Row, Rule, Sides, Timestamp, Value};
 
 /// How the rows of two tables are compared.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub(crate) struct Equality {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct State {
     digest: u64,
-    lenient: Vec<Value>,
+    lenient: Packed,
     pub rows: usize,
     pub updated: Option<Timestamp>,
 }
@@ -32,14 +32,14 @@ impl Equality {
         let split = |row: &Row| {
             let mut hasher = DefaultHasher::new();
             let exact = (0..width).filter(|at| self.lenient.binary_search(at).is_err());
-            exact.for_each(|at| row[at].hash(&mut hasher));
+            exact.for_each(|at| hash_cell(&row[at], &mut hasher));
             let lenient = self.lenient.iter().map(|at| row[*at].clone());
             (hasher.finish(), Vec::from_iter(lenient))
         };
         let mut parts = Vec::from_iter(rows.iter().map(split));
         parts.sort_unstable();
         let digest = (parts.iter()).fold(0_u64, |sum, (digest, _)| sum.wrapping_add(*digest));
-        let lenient = parts.into_iter().flat_map(|(_, cells)| cells).collect();
+        let lenient = Packed::from_iter(parts.into_iter().map(|(_, cells)| cells));
         let updated = |row: &Row| match row[self.update.as_ref()?.0] {
             Value::Instant(time) => Some(time),
             _ => None,
@@ -53,13 +53,13 @@ impl Equality {
     }
 
     pub(super) fn agree(&self, source: &State, target: &State) -> bool {
-        let mut cells = source
-            .lenient
-            .iter()
-            .zip(&target.lenient)
-            .zip(self.lenient.iter().cycle());
+        let [ours, theirs] =
+            [source, target].map(|it| it.lenient.rows().flat_map(|row| row.cells()));
+        let mut cells = ours.zip(theirs).zip(self.lenient.iter().cycle());
         (source.rows, source.digest) == (target.rows, target.digest)
-            && cells.all(|((source, target), at)| self.rules[*at].equal(source, target))
+            && cells.all(|((source, target), at)| {
+                self.rules[*at].equal(&source.value(), &target.value())
+            })
     }
 
     pub(super) fn is_one_version(&self, source: Timestamp, target: Timestamp) -> bool {
@@ -75,9 +75,24 @@ impl Equality {
 
 /// Changes when the target's rows do, or when the source gains or loses the key.
 pub(crate) fn row_digest(rows: &Sides<Vec<Row>>, width: usize) -> u64 {
-    let target = rows.target.iter().map(|row| hash(&row[..width]));
+    let target = rows.target.iter().map(|row| {
+        let mut hasher = DefaultHasher::new();
+        width.hash(&mut hasher);
+        row[..width]
+            .iter()
+            .for_each(|cell| hash_cell(cell, &mut hasher));
+        hasher.finish()
+    });
     let target = target.fold(0, u64::wrapping_add);
     hash((target, rows.source.is_empty()))
+}
+
+/// A large value may have been read whole in one look, and as its stand-in in the next.
+fn hash_cell(cell: &Value, hasher: &mut DefaultHasher) {
+    match cell.large_digest() {
+        Some(digest) => (Value::LONGEST_WHOLE, digest).hash(hasher),
+        None => cell.hash(hasher),
+    }
 }
 
 /// The same in every process. Should a later version hash otherwise, stored evidence is merely gathered again.

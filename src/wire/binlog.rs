@@ -5,11 +5,10 @@ use tokio::io::{AsyncReadExt, BufReader};
 
 use super::mysql::Packet;
 use super::socket::Stream;
+use super::tap::FULL_PACKET;
 use super::{Relayed, refused};
 
 const DUMP: u8 = 0x12;
-/// A packet of this length goes on in the next.
-const FULL_PACKET: usize = 0xff_ffff;
 const LARGEST_EVENT: usize = 64 << 20;
 const NOT_ALLOWED: [u16; 2] = [1045, 1227];
 

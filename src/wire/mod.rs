@@ -9,6 +9,7 @@ mod mysql;
 mod postgres;
 mod relay;
 mod socket;
+mod tap;
 mod tls;
 
 use std::time::Duration;
@@ -19,6 +20,7 @@ pub(crate) use binlog::Binlog;
 pub(crate) use mysql::MySqlServer;
 pub(crate) use postgres::PostgresServer;
 pub(crate) use relay::Relayed;
+pub(crate) use tap::{Answer, Tap};
 
 /// The time for one address to answer and log in, unless the URL gives a `connect_timeout`.
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

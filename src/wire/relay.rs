@@ -8,24 +8,56 @@ use futures::FutureExt;
 use sqlx::Connection;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::socket::Stream;
+use super::tap::{Answer, Tap};
 
 /// PostgreSQL's driver takes only the folder of a socket, and adds this name.
 const SOCKET_NAME: &str = ".s.PGSQL.5432";
-const BUFFER: usize = 128 << 10;
+pub(super) const BUFFER: usize = 128 << 10;
 
 /// A connection of sqlx with its relay. Dropping it closes both.
 pub(crate) struct Relayed<C> {
     connection: C,
-    relay: AbortOnDropHandle<Option<Stream>>,
-    detach: CancellationToken,
+    relay: Relay,
     /// PostgreSQL's process, as the login named it. A pooler names one of its own making.
     pub process: Option<i32>,
     /// How it is protected, for people.
     pub protection: String,
+}
+
+pub(super) struct Ends {
+    pub client: UnixStream,
+    pub server: Stream,
+}
+
+/// The task that passes bytes both ways.
+pub(super) struct Relay {
+    task: Option<AbortOnDropHandle<Option<Ends>>>,
+    stop: CancellationToken,
+}
+
+impl Relay {
+    /// `unread` has come from the server already. Nothing starts in a runtime that is being shut down.
+    pub fn start(ends: Ends, unread: Vec<u8>) -> Self {
+        let stop = CancellationToken::new();
+        let task = Handle::try_current().map(|it| it.spawn(relay(ends, unread, stop.clone())));
+        let task = task.ok().map(AbortOnDropHandle::new);
+        Self { task, stop }
+    }
+
+    /// `None` if either end has left.
+    pub async fn stop(&mut self) -> Option<Ends> {
+        self.stop.cancel();
+        self.ended().await
+    }
+
+    async fn ended(&mut self) -> Option<Ends> {
+        self.task.take()?.await.ok()?
+    }
 }
 
 /// Where sqlx is told to connect.
@@ -61,18 +93,18 @@ impl Door {
         connect: impl Future<Output = sqlx::Result<C>>,
         greet: impl AsyncFnOnce(&mut UnixStream) -> sqlx::Result<(Stream, String)>,
     ) -> sqlx::Result<Relayed<C>> {
-        let detach = CancellationToken::new();
         let start_relay = async {
             let mut client = self.accept().await?;
             let (server, protection) = greet(&mut client).await?;
-            let relay = AbortOnDropHandle::new(tokio::spawn(relay(client, server, detach.clone())));
-            Ok((relay, protection))
+            Ok((
+                Relay::start(Ends { client, server }, Vec::new()),
+                protection,
+            ))
         };
         let (connection, (relay, protection)) = tokio::try_join!(biased; connect, start_relay)?;
         Ok(Relayed {
             connection,
             relay,
-            detach,
             process: None,
             protection,
         })
@@ -90,21 +122,22 @@ impl Door {
 }
 
 /// When either side leaves, the other sees its connection closed.
-async fn relay(
-    mut client: UnixStream,
-    server: Stream,
-    detach: CancellationToken,
-) -> Option<Stream> {
+async fn relay(ends: Ends, unread: Vec<u8>, stop: CancellationToken) -> Option<Ends> {
+    let Ends { mut client, server } = ends;
+    client.write_all(&unread).await.ok()?;
     let (from_client, to_client) = client.split();
     let (mut from_server, mut to_server) = tokio::io::split(server);
-    tokio::select! {
+    let is_stopped = tokio::select! {
         biased;
-        () = detach.cancelled() => return Some(from_server.unsplit(to_server)),
-        _ = pass_on(&mut from_server, to_client) => {}
-        _ = pass_on(from_client, &mut to_server) => {}
+        () = stop.cancelled() => true,
+        _ = pass_on(&mut from_server, to_client) => false,
+        _ = pass_on(from_client, &mut to_server) => false,
+    };
+    if !is_stopped {
+        to_server.shutdown().now_or_never();
     }
-    to_server.shutdown().now_or_never();
-    None
+    let server = from_server.unsplit(to_server);
+    is_stopped.then_some(Ends { client, server })
 }
 
 /// Takes all that has arrived before it writes, since TLS yields a small record at a time.
@@ -130,16 +163,23 @@ async fn pass_on(
 
 impl<C: Connection> Relayed<C> {
     /// Waits until the goodbye has left, or the server would log a lost client when this process ends.
-    pub(crate) async fn close(self) {
+    pub(crate) async fn close(mut self) {
         if self.connection.close().await.is_ok() {
-            self.relay.await.ok();
+            self.relay.ended().await;
         }
     }
 
+    /// For one query on an idle connection, whose rows then come through the tap.
+    pub(crate) async fn tap(&mut self, answer: Answer) -> (&mut C, Tap<'_>) {
+        (
+            &mut self.connection,
+            Tap::new(&mut self.relay, answer).await,
+        )
+    }
+
     /// The server of an idle connection, for a protocol that sqlx does not speak.
-    pub(super) async fn into_stream(self) -> io::Result<Stream> {
-        self.detach.cancel();
-        let server = self.relay.await.ok().flatten();
+    pub(super) async fn into_stream(mut self) -> io::Result<Stream> {
+        let server = self.relay.stop().await.map(|ends| ends.server);
         server.ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
     }
 }

@@ -163,6 +163,9 @@ impl Job {
         } else {
             Print::Rows
         };
+        let reports = flags.common.report_files();
+        diff.purpose.shows_whole_rows =
+            print == Print::Rows || reports.iter().any(|(format, _)| *format == Format::Csv);
         let repair = (flags.repair_sql.as_ref()).map(|_| Repair::new([("", &databases.target)]));
         Ok(Self {
             repair: repair.transpose().context(Side::Target)?,
@@ -174,7 +177,7 @@ impl Job {
             databases,
             print,
             json: flags.json,
-            reports: flags.common.report_files(),
+            reports,
             repair_sql: flags.repair_sql,
             exit_zero: flags.common.exit_zero,
             log_level: match (flags.debug, flags.common.verbose) {

@@ -120,14 +120,15 @@ impl Connector for LakeConnector {
     }
 
     async fn estimate(&self, _: &Context, scan: &Scan) -> Result<Option<Estimate>> {
-        Reading::new(scan, &Selection::default())?;
-        Ok(Opened::of(&scan.table)?
-            .dataset
-            .total_rows()
-            .map(|rows| Estimate {
-                matching: rows,
-                examined: rows,
-                total: rows,
+        let dataset = &Opened::of(&scan.table)?.dataset;
+        let parts = Reading::new(scan, &Selection::default())?.parts;
+        let examined: Option<u64> = parts.iter().map(|part| dataset.rows(*part)).sum();
+        Ok(examined
+            .zip(dataset.total_rows())
+            .map(|(examined, total)| Estimate {
+                matching: examined,
+                examined,
+                total,
             }))
     }
 

@@ -2,6 +2,7 @@
 
 mod connector;
 mod opened;
+mod parts;
 mod reading;
 mod table;
 

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use chrono_tz::Tz;
 
-use crate::connect::{Between, Scan, Selection, Slice, TableInfo};
+use crate::connect::{Slice, TableInfo};
 use crate::lake::{Dataset, Filter};
-use crate::model::{Error, Key, Result, Value, lock};
+use crate::model::{Error, Result, lock};
 
 pub(super) struct Opened {
     pub dataset: Arc<dyn Dataset>,
@@ -46,7 +46,7 @@ impl Opened {
     }
 
     /// The bounds of a slice are numbers of parts.
-    fn within(&self, slice: &Slice) -> Range<usize> {
+    pub(super) fn within(&self, slice: &Slice) -> Range<usize> {
         let after = |bound| Slice::page(bound).map(|part| part as usize + 1);
         after(&slice.after).unwrap_or(0)..after(&slice.up_to).unwrap_or(self.dataset.parts())
     }
@@ -59,38 +59,4 @@ impl Opened {
             rows == 0
         })
     }
-
-    /// The parts that may hold a selected row.
-    pub(super) fn parts(&self, scan: &Scan, selection: &Selection<'_>) -> Vec<usize> {
-        let parts = self.within(selection.slice.unwrap_or(&Slice::default()));
-        let first = &scan.fields[0];
-        let column = first.column.place_in(&*self.dataset).ok();
-        let integers = selection.keys.and_then(sorted_integers);
-        let (Some(column), None) = (column, &first.conversion) else {
-            return parts.collect();
-        };
-        let is_wanted = |(low, high): (i64, i64)| match (&integers, &scan.between) {
-            (Some(keys), _) => {
-                let next = keys.get(keys.partition_point(|key| *key < low));
-                next.is_some_and(|key| *key <= high)
-            }
-            // The first range has the NULLs, of which bounds say nothing.
-            (None, Between { after, up_to }) => after.as_ref().is_none_or(|after| {
-                Value::Int(high) > *after && up_to.as_ref().is_none_or(|it| Value::Int(low) <= *it)
-            }),
-        };
-        let may_hold_one = |part: &usize| self.dataset.bounds(*part, column).is_none_or(is_wanted);
-        parts.filter(may_hold_one).collect()
-    }
-}
-
-/// The first part of each key, if all are integers.
-fn sorted_integers(keys: &[Key]) -> Option<Vec<i64>> {
-    let integer = |key: &Key| match key.0.first() {
-        Some(Value::Int(integer)) => Some(*integer),
-        _ => None,
-    };
-    let mut integers = keys.iter().map(integer).collect::<Option<Vec<_>>>()?;
-    integers.sort_unstable();
-    Some(integers)
 }

@@ -6,15 +6,17 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use hashbrown::HashSet;
 use tokio_util::sync::CancellationToken;
 
 use super::opened::Opened;
-use crate::arrow::cell;
-use crate::connect::{KeyHashes, RowSink, Scan, Selection, local};
+use super::parts::{KeyBounds, Window};
+use crate::arrow::{Packing, cell};
+use crate::connect::{KeyHashes, RowSink, Scan, Selection, Slice, local};
 use crate::lake::{Dataset, Filter, stopped, unreadable};
-use crate::model::{Column, ColumnType, Conversion, Result, Row, Timestamp, Value};
+use crate::model::{Conversion, Result, Row, Value};
 
 /// The most keys that are held while looking for rows that share one. More take further passes.
 const MOST_KEYS: usize = if cfg!(test) { 4 } else { 3_500_000 };
@@ -22,26 +24,22 @@ const MOST_KEYS: usize = if cfg!(test) { 4 } else { 3_500_000 };
 pub(super) struct Reading {
     dataset: Arc<dyn Dataset>,
     scan: Scan,
+    /// Those that may hold a selected row.
     pub parts: Vec<usize>,
+    /// Those that only the shared filter or the window rules out.
+    narrowed_out: Vec<usize>,
     /// The dataset's columns that are read. All that follows refers to places in this list.
     columns: Vec<usize>,
     fields: Vec<usize>,
     own_filter: Option<(Filter, Vec<usize>)>,
     shared_filter: Option<(Filter, Vec<usize>)>,
-    window: Option<(usize, Column, Timestamp)>,
+    window: Option<(usize, Window)>,
     keys: Option<HashSet<Row>>,
     key_hashes: Option<KeyHashes>,
     null_keys: bool,
     left_out: bool,
     limit: u64,
     pub stop: CancellationToken,
-}
-
-/// A row that exists on this side, and whether it passes the shared filter and the window.
-struct Place<'a> {
-    batch: &'a RecordBatch,
-    row: usize,
-    passes: bool,
 }
 
 impl Reading {
@@ -59,23 +57,23 @@ impl Reading {
         };
         let own_filter = filter(scan.own_filter.as_ref())?;
         let shared_filter = filter(scan.shared_filter.as_ref().filter(|_| is_narrowed))?;
-        let mut place = |column: &Column| -> Result<usize> {
-            let at = column.place_in(&*opened.dataset)?;
-            Ok(columns.insert_full(at).0)
-        };
-        let window = match &scan.updated_since {
-            Some((column, cutoff)) if is_narrowed => {
-                Some((place(column)?, column.clone(), *cutoff))
-            }
-            _ => None,
-        };
-        let fields = scan.fields.iter().map(|field| place(&field.column));
-        Ok(Self {
+        let window = scan.updated_since.as_ref().filter(|_| is_narrowed);
+        let window = window
+            .map(|it| Window::new(&*opened.dataset, it))
+            .transpose()?;
+        let window = window.map(|it| (columns.insert_full(it.at).0, it));
+        let fields = scan
+            .fields
+            .iter()
+            .map(|field| field.column.place_in(&*opened.dataset));
+        let fields = fields.map(|at| Ok(columns.insert_full(at?).0));
+        let mut reading = Self {
             fields: fields.collect::<Result<_>>()?,
             columns: columns.into_iter().collect(),
             dataset: Arc::clone(&opened.dataset),
             scan: scan.clone(),
-            parts: opened.parts(scan, selection),
+            parts: Vec::new(),
+            narrowed_out: Vec::new(),
             own_filter,
             shared_filter,
             window,
@@ -87,85 +85,166 @@ impl Reading {
             left_out: selection.left_out,
             limit: selection.limit.unwrap_or(u64::MAX),
             stop: CancellationToken::new(),
-        })
+        };
+        let parts = opened.within(selection.slice.unwrap_or(&Slice::default()));
+        (reading.parts, reading.narrowed_out) = reading.prune(parts);
+        Ok(reading)
+    }
+
+    fn prune(&self, parts: impl Iterator<Item = usize>) -> (Vec<usize>, Vec<usize>) {
+        let mut firsts = Vec::from_iter(self.keys.iter().flatten().map(|key| &key[0]));
+        firsts.sort_unstable();
+        let may_have_key = |part: &usize| {
+            self.wants_any_key()
+                || self.key_bounds(*part).is_none_or(|known| {
+                    known.may_lie(&self.scan.between)
+                        && (self.keys.is_none() || known.may_hold_any(&firsts))
+                        && (!self.null_keys
+                            || self.scan.key_width > 1
+                            || known.overlaps([&Value::Null; 2]))
+                })
+        };
+        let may_pass = |filter: &Option<(Filter, _)>, part: usize| {
+            let bounds = |column| self.dataset.bounds(part, column);
+            filter
+                .as_ref()
+                .is_none_or(|(filter, _)| filter.may_pass(bounds))
+        };
+        let is_recent = |part: usize| {
+            (self.window.as_ref())
+                .is_none_or(|(_, it)| it.may_hold(self.dataset.bounds(part, it.at)))
+        };
+        (parts.filter(may_have_key))
+            .filter(|part| may_pass(&self.own_filter, *part))
+            .partition(|part| is_recent(*part) && may_pass(&self.shared_filter, *part))
+    }
+
+    fn key_bounds(&self, part: usize) -> Option<KeyBounds> {
+        let bounds = self.dataset.bounds(part, self.columns[self.fields[0]])?;
+        KeyBounds::new(&self.scan.fields[0], bounds)
     }
 
     pub(super) fn send(&self, sink: &mut RowSink) -> Result<()> {
-        let mut send = |place: &Place<'_>| {
-            let row = Vec::from_iter((0..self.fields.len()).map(|at| self.cell(place, at)));
-            let bytes = Value::weight(&row) - size_of::<Row>() - size_of_val(&row[..]);
-            let bytes = bytes + 8 * row.len();
-            if sink.push(row, bytes) {
-                futures::executor::block_on(sink.flush())?;
+        sink.leave_converting_to_the_sender();
+        let mut send = |batch: &RecordBatch, wanted: &BooleanBuffer| {
+            let columns = self.scan.fields.iter().zip(&self.fields);
+            let mut columns = Vec::from_iter(columns.map(|(it, at)| {
+                Packing::new(&it.column, it.conversion.as_ref(), batch.column(*at))
+            }));
+            for row in wanted.set_indices() {
+                let is_full = sink.pack(|cells| {
+                    let before = cells.weight();
+                    columns
+                        .iter_mut()
+                        .for_each(|column| column.pack(row, cells));
+                    Ok(cells.weight() - before)
+                })?;
+                if is_full {
+                    futures::executor::block_on(sink.flush())?;
+                }
+                if sink.received().0 >= self.limit {
+                    return Ok(ControlFlow::Break(()));
+                }
             }
-            Ok(match sink.received().0 < self.limit {
-                true => ControlFlow::Continue(()),
-                false => ControlFlow::Break(()),
-            })
+            Ok(ControlFlow::Continue(()))
         };
         if self.left_out {
             self.each_left_out(&mut send)?;
         } else {
-            self.each(|place| match place.passes && self.has_wanted_key(place) {
-                true => send(place),
-                false => Ok(ControlFlow::Continue(())),
+            self.each(&self.parts, |batch, passing| match self.wants_any_key() {
+                true => send(batch, passing),
+                false => send(
+                    batch,
+                    &self.with_key(batch, passing, |key| self.is_wanted(key)),
+                ),
             })?;
         }
         futures::executor::block_on(sink.flush())
     }
 
-    fn has_wanted_key(&self, place: &Place<'_>) -> bool {
+    fn wants_any_key(&self) -> bool {
+        self.keys.is_none()
+            && self.key_hashes.is_none()
+            && !self.null_keys
+            && self.scan.between.is_everything()
+    }
+
+    fn is_wanted(&self, key: &[Value]) -> bool {
         let between = &self.scan.between;
-        let is_any = self.keys.is_none() && self.key_hashes.is_none() && !self.null_keys;
-        if is_any && between.is_everything() {
-            return true;
-        }
-        let key = self.key(place);
-        self.keys.as_ref().is_none_or(|keys| keys.contains(&key))
+        self.keys.as_ref().is_none_or(|keys| keys.contains(key))
             && between.after.as_ref().is_none_or(|after| key[0] > *after)
             && between.up_to.as_ref().is_none_or(|up_to| key[0] <= *up_to)
             && (!self.null_keys || key.iter().any(Value::is_null))
             && (self.key_hashes.as_ref())
-                .is_none_or(|hashes| local::is_among(hashes, self.scan.key(), &key))
+                .is_none_or(|hashes| local::is_among(hashes, self.scan.key(), key))
     }
 
     /// The rows that do not pass, but share their key with one that does. Each round takes the
     /// keys whose digests lie in one range, which shrinks until they fit in memory.
     fn each_left_out(
         &self,
-        mut visit: impl FnMut(&Place<'_>) -> Result<ControlFlow<()>>,
+        mut visit: impl FnMut(&RecordBatch, &BooleanBuffer) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let halves = [RandomState::new(), RandomState::new()];
-        let digest = |place: &Place<'_>| digest(&halves, &self.key(place));
         let mut next = Some(0);
         while let Some(low) = next {
-            let (mut high, mut passing, mut any_fails) = (u128::MAX, HashSet::new(), false);
-            self.each(|place| {
-                any_fails |= !place.passes;
-                let digest = place.passes.then(|| digest(place));
-                passing.extend(digest.filter(|digest| (low..=high).contains(digest)));
-                if passing.len() > MOST_KEYS {
-                    high = low.midpoint(high);
-                    passing.retain(|digest| *digest <= high);
-                }
-                Ok(ControlFlow::Continue(()))
-            })?;
-            if !any_fails {
+            let (mut high, mut digests) = (u128::MAX, HashSet::new());
+            let (mut ends, mut mixed) = (None::<[Value; 2]>, Vec::new());
+            for part in &self.parts {
+                self.each(&[*part], |batch, passing| {
+                    if passing.count_set_bits() < passing.len() && mixed.last() != Some(part) {
+                        mixed.push(*part);
+                    }
+                    self.with_key(batch, passing, |key| {
+                        let [lowest, highest] =
+                            ends.get_or_insert_with(|| [key[0].clone(), key[0].clone()]);
+                        if key[0] < *lowest {
+                            lowest.clone_from(&key[0]);
+                        } else if key[0] > *highest {
+                            highest.clone_from(&key[0]);
+                        }
+                        digests.extend(
+                            Some(digest(&halves, key)).filter(|it| (low..=high).contains(it)),
+                        );
+                        if digests.len() > MOST_KEYS {
+                            high = low.midpoint(high);
+                            digests.retain(|digest| *digest <= high);
+                        }
+                        true
+                    });
+                    Ok(ControlFlow::Continue(()))
+                })?;
+            }
+            mixed.extend(&self.narrowed_out);
+            mixed.retain(|part| {
+                (ends.as_ref()).is_some_and(|ends| {
+                    self.key_bounds(*part)
+                        .is_none_or(|it| it.overlaps(ends.each_ref()))
+                })
+            });
+            if mixed.is_empty() {
                 break;
             }
-            self.each(
-                |place| match !place.passes && passing.contains(&digest(place)) {
-                    true => visit(place),
-                    false => Ok(ControlFlow::Continue(())),
-                },
-            )?;
+            self.each(&mixed, |batch, passing| {
+                visit(
+                    batch,
+                    &self.with_key(batch, &!passing, |key| {
+                        digests.contains(&digest(&halves, key))
+                    }),
+                )
+            })?;
             next = high.checked_add(1);
         }
         Ok(())
     }
 
-    fn each(&self, mut visit: impl FnMut(&Place<'_>) -> Result<ControlFlow<()>>) -> Result<()> {
-        for part in &self.parts {
+    /// Visits the rows that exist on this side, with those marked that pass the shared filter and the window.
+    fn each(
+        &self,
+        parts: &[usize],
+        mut visit: impl FnMut(&RecordBatch, &BooleanBuffer) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        for part in parts {
             for batch in self.dataset.read(*part, &self.columns)? {
                 if self.stop.is_cancelled() {
                     return Err(stopped());
@@ -175,42 +254,46 @@ impl Reading {
                     batch = filter_record_batch(&batch, &exist).map_err(unreadable)?;
                 }
                 let passing = passing_rows(self.shared_filter.as_ref(), &batch)?;
-                for row in 0..batch.num_rows() {
-                    let passes = passing.as_ref().is_none_or(|passing| passing.value(row))
-                        && !self.is_too_old(&batch, row);
-                    let batch = &batch;
-                    if visit(&Place { batch, row, passes })?.is_break() {
-                        return Ok(());
-                    }
+                let mut passing = passing.map_or_else(
+                    || BooleanBuffer::new_set(batch.num_rows()),
+                    |it| it.into_parts().0,
+                );
+                if let Some((at, window)) = &self.window {
+                    passing = narrowed(&passing, |row| {
+                        window.too_old(batch.column(*at), row).is_none()
+                    });
+                }
+                if visit(&batch, &passing)?.is_break() {
+                    return Ok(());
                 }
             }
         }
         Ok(())
     }
 
-    /// What is NULL, or no time at all, is never too old.
-    fn is_too_old(&self, batch: &RecordBatch, row: usize) -> bool {
-        self.window.as_ref().is_some_and(|(at, column, cutoff)| {
-            let conversion = Conversion::new(column, ColumnType::INSTANT, false);
-            let updated =
-                Conversion::convert(conversion.as_ref(), cell(column, batch.column(*at), row));
-            let is_miscounted = |it: Timestamp| column.style.unit.is_some() && Timestamp::MISCOUNTED.contains(&it.as_nanos());
-matches!(updated, Value::Instant(updated) if updated < *cutoff && !is_miscounted(updated))
+    /// Those of these rows whose key passes a test.
+    fn with_key(
+        &self,
+        batch: &RecordBatch,
+        rows: &BooleanBuffer,
+        mut test: impl FnMut(&[Value]) -> bool,
+    ) -> BooleanBuffer {
+        let mut key = Row::new();
+        narrowed(rows, |row| {
+            key.clear();
+            key.extend(self.scan.key().iter().zip(&self.fields).map(|(field, at)| {
+                Conversion::convert(
+                    field.conversion.as_ref(),
+                    cell(&field.column, batch.column(*at), row),
+                )
+            }));
+            test(&key)
         })
     }
+}
 
-    #[inline]
-    fn cell(&self, place: &Place<'_>, field: usize) -> Value {
-        let array = place.batch.column(self.fields[field]);
-        cell(&self.scan.fields[field].column, array.as_ref(), place.row)
-    }
-
-    fn key(&self, place: &Place<'_>) -> Row {
-        let fields = self.scan.key().iter().enumerate();
-        fields
-            .map(|(at, field)| Conversion::convert(field.conversion.as_ref(), self.cell(place, at)))
-            .collect()
-    }
+fn narrowed(rows: &BooleanBuffer, mut test: impl FnMut(usize) -> bool) -> BooleanBuffer {
+    BooleanBuffer::collect_bool(rows.len(), |row| rows.value(row) && test(row))
 }
 
 /// Stands in for a key. A cell's own hash leaves out its kind, and so may be another kind's.

@@ -172,17 +172,19 @@ impl SqlConnector {
         scan: &Scan,
         rows: u64,
     ) -> Result<Option<Value>> {
-        let (sink, mut batches) = RowSink::unconverted();
+        let (sink, batches) = RowSink::unconverted();
         let (query, column) = (
             self.statements(scan).value_at(rows)?,
             &scan.fields[0].column,
         );
         self.read_rows(context, scan, &query, &[column], sink)
             .await?;
-        Ok(batches
-            .recv()
-            .await
-            .and_then(|mut batch| batch.pop()?.pop()))
+        Ok(batches.only_row().await.and_then(|mut row| row.pop()))
+    }
+
+    /// Whether the server can keep this column's large values to itself.
+    pub(crate) fn abridges(&self, column: &Column) -> bool {
+        self.dialect.fetch_abridged(column).is_some()
     }
 
     /// Whether [`Scan::between`] can have this end.
@@ -477,10 +479,10 @@ impl Connector for SqlConnector {
         if order.is_empty() {
             return Ok(table.storage.and_then(|it| slice.cut_storage(it, rows)));
         }
-        let (sink, mut batches) = RowSink::unconverted();
+        let (sink, batches) = RowSink::unconverted();
         let query = self.statements(scan).cut(&order, slice, rows)?;
         self.read_rows(context, scan, &query, &order, sink).await?;
-        let bound = batches.recv().await.and_then(|mut batch| batch.pop());
+        let bound = batches.only_row().await;
         Ok(bound.filter(|bound| Some(bound) != slice.up_to.as_ref()))
     }
 

@@ -75,6 +75,11 @@ pub(crate) trait Dialect: Send + Sync {
         self.read(&field.column)
     }
 
+    /// The same, with [`Value::abridged`] worked out by the server. `None` if it cannot, or no value is so large.
+    fn fetch_abridged(&self, _column: &Column) -> Option<String> {
+        None
+    }
+
     /// The same for an integer that may have more than 64 bits.
     fn fetch_integer(&self, integer: String) -> String {
         integer

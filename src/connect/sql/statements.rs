@@ -5,7 +5,8 @@ use super::lookup::{self, any_of};
 use super::rewrite::for_checksums;
 use super::window;
 use crate::connect::{
-    Between, Field, Grouping, Hashing, Index, KeyRange, Scan, Selection, Slice, TableInfo,
+    Between, Field, Grouping, HashFunction, Hashing, Index, KeyRange, Scan, Selection, Slice,
+    TableInfo,
 };
 use crate::model::{Column, Error, Result, Value};
 
@@ -21,7 +22,15 @@ pub(super) struct Statements<'a> {
 impl Statements<'_> {
     pub(super) fn rows(&self, selection: &Selection<'_>) -> Result<String> {
         let fields = self.scan.fields.iter();
-        let reads = list(fields.map(|field| self.dialect.fetch(field)));
+        let fetch = |field: &Field| {
+            let abridged = field
+                .is_abridged
+                .then(|| self.dialect.fetch_abridged(&field.column));
+            abridged
+                .flatten()
+                .unwrap_or_else(|| self.dialect.fetch(field))
+        };
+        let reads = list(fields.map(fetch));
         self.select(&reads, selection)
     }
 
@@ -54,6 +63,10 @@ impl Statements<'_> {
                     _ => self.dialect.quotient(&self.range_column(), width),
                 };
                 (bucket, Some(most as u64))
+            }
+            Grouping::KeyHash { mask: 0 } if hashing.function == HashFunction::Native => {
+                let query = self.select(&format!("0, {sums}"), selection)?;
+                return Ok((query + " HAVING count(*) > 0", false));
             }
             Grouping::KeyHash { mask } => {
                 (self.dialect.bit_and(&self.key_hash(hashing)?, mask), None)

@@ -40,7 +40,7 @@ pub(crate) async fn send(
     for row in 0..batch.num_rows() {
         let cells = decoders.iter().zip(batch.columns());
         let cells = cells.map(|(decoder, array)| decoder.cell(array, row));
-        if sink.push(cells.collect(), row_bytes) {
+        if sink.push(cells.collect(), row_bytes)? {
             sink.flush().await?;
         }
     }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
-use super::BATCH_WEIGHT;
-use super::lookup::Rereader;
+use super::lookup::{Rereader, UNINDEXED_ROUND};
 use crate::connect::Between;
 use crate::diff::plan::Plan;
 use crate::model::{Key, Result, Side, Value};
@@ -22,7 +21,7 @@ pub(super) async fn changed_keys(plan: &Plan) -> Result<HashSet<Key>> {
     for side in Side::BOTH {
         let mut rereader = filtered_rereader(plan, side, &Between::default(), left.len() as u64);
         let heaviest = left.iter().map(|key| Value::weight(&key.0)).max();
-        for keys in left.chunks((BATCH_WEIGHT / heaviest.unwrap_or(1)).max(1)) {
+        for keys in left.chunks((UNINDEXED_ROUND / heaviest.unwrap_or(1)).max(1)) {
             let found = keys.iter().zip(rereader.rows_of(keys).await?);
             passing.extend(found.filter_map(|(key, rows)| rows.first().map(|_| key.clone())));
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-use crate::compare::{Keyed, RowPair};
+use crate::compare::RowPair;
 use crate::diagnose::{Evidence, Origin};
 use crate::diff::plan::Plan;
 use crate::diff::suspect::Suspect;
@@ -64,9 +64,9 @@ impl Finding {
     }
 
     /// The columns that differ in any of its rows.
-    pub(crate) fn columns(&self) -> Vec<String> {
+    pub(crate) fn columns(&self) -> impl Iterator<Item = &str> {
         let cells = self.mismatches.iter().flat_map(|it| &it.columns);
-        self.plan.layout.names(BTreeSet::from_iter(cells.copied()))
+        (BTreeSet::from_iter(cells).into_iter()).map(|at| self.plan.layout.name(*at))
     }
 
     /// The differing rows, as they may be shown.
@@ -165,10 +165,5 @@ impl Finding {
             [only] => std::mem::take(only),
             all => Key(vec![Value::Text(all.concat().into())]).digest(),
         }
-    }
-
-    /// About how much memory its rows take.
-    pub(crate) fn weight(&self) -> usize {
-        self.suspect.weight()
     }
 }

@@ -4,23 +4,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::finding::Finding;
-use super::lookup::Rereader;
-use crate::compare::RowLayout;
+use super::lookup::{Rereader, TARGET_FIRST, round_weight, with_whole_values};
+use crate::compare::{RowLayout, Sorted, Sorter};
 use crate::diff::Diff;
 use crate::diff::log::latest_rows;
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
 use crate::diff::suspect::Suspect;
 use crate::model::{
-    Column, ColumnType, Error, ErrorKind, Key, Result, Row, Side, Sides, pair_rows,
+    Column, ColumnType, Error, ErrorKind, Key, Result, Row, Side, Sides, Value, pair_rows,
 };
 use crate::verdict::{Equality, Standing};
 
 /// A scan that takes longer is not repeated dozens of times.
 const QUICK_SCAN: Duration = Duration::from_millis(250);
-
-/// Whatever the target shows, the source has then had already.
-pub(crate) const TARGET_FIRST: [Side; 2] = [Side::Target, Side::Source];
 
 /// Where looks at two tables are made from.
 pub(crate) struct Lookout {
@@ -30,10 +27,12 @@ pub(crate) struct Lookout {
     quickest: Sides<Option<Duration>>,
 }
 
-/// One look. Its keys may come in batches, in ascending order.
+/// One look. Its keys may come in rounds, in ascending order.
 pub(crate) struct Lookups {
     rereaders: Sides<Option<Rereader>>,
     took: Sides<Option<Duration>>,
+    /// How much the keys that are read together may weigh.
+    pub(super) round_weight: usize,
 }
 
 impl Lookout {
@@ -83,8 +82,11 @@ impl Lookout {
             let (reader, is_unique) = (self.reader(side).await?, self.plan.layout.unique[side]);
             rereaders[side] = Some(Rereader::new(reader, keys, is_unique));
         }
-        let took = Sides::default();
-        Ok(Lookups { rereaders, took })
+        Ok(Lookups {
+            rereaders,
+            took: Sides::default(),
+            round_weight: round_weight(&self.plan.readers),
+        })
     }
 
     pub(crate) fn end(&mut self, Lookups { took, .. }: Lookups) {
@@ -126,20 +128,34 @@ impl Lookout {
 }
 
 impl Lookups {
-    /// Each key's rows. A side that is not read has none.
-    pub(crate) async fn rows_of(&mut self, keys: &[Key]) -> Result<Vec<Sides<Vec<Row>>>> {
-        let mut found = vec![Sides::<Vec<Row>>::default(); keys.len()];
+    /// Takes the first of these keys, as many as are read together.
+    pub(crate) fn next_round<'a>(&self, keys: &mut &'a [Key]) -> Option<&'a [Key]> {
+        let mut weight = 0;
+        let has_room = |key: &&Key| {
+            let before = weight;
+            weight += Value::weight(&key.0);
+            before < self.round_weight
+        };
+        let length = keys.iter().take_while(has_room).count();
+        keys.split_off(..length).filter(|round| !round.is_empty())
+    }
+
+    /// Each key with its rows, in order. A side that is not read has none.
+    pub(crate) async fn rows_of(&mut self, keys: &[Key]) -> Result<Sorted<Suspect>> {
+        let mut found = Sorter::default();
+        (keys.iter()).try_for_each(|key| found.push(Suspect::watched(key.clone())))?;
         for side in TARGET_FIRST {
             let Some(rereader) = &mut self.rereaders[side] else {
                 continue;
             };
             let started = Instant::now();
-            for (both, rows) in found.iter_mut().zip(rereader.rows_of(keys).await?) {
-                both[side] = rows;
-            }
+            found = rereader.refresh(found, keys).await?;
             *self.took[side].get_or_insert_default() += started.elapsed();
         }
-        Ok(found)
+        match Sides::from_fn(|side| self.rereaders[side].as_ref()).both() {
+            Some(rereaders) => with_whole_values(rereaders, found).await?.sorted(),
+            None => found.sorted(),
+        }
     }
 }
 

@@ -1,22 +1,37 @@
 //! Reading the rows of given keys again, whatever the window.
 
-use hashbrown::HashMap;
+use hashbrown::HashSet;
 
 use super::partitions;
-use crate::compare::{Sorted, Sorter};
+use crate::compare::{Keyed, Sorted, Sorter};
 use crate::connect::{Lookup, RowSink, Selection, restarting};
 use crate::diff::reader::Reader;
 use crate::diff::split::Slices;
-use crate::diff::suspect::Loose;
-use crate::model::{Key, Result, Row, Value};
+use crate::diff::suspect::{Loose, Suspect};
+use crate::model::{Key, Result, Row, Side, Sides, Value};
 
-/// Up to this many keys are looked up one batch at a time, even if each batch costs a scan.
+/// Up to this many keys are looked up, even if that costs a scan.
 const FEW_KEYS: u64 = if cfg!(test) { 20 } else { 5_000 };
 const KEYS_PER_INDEXED_QUERY: usize = 1_000;
 /// Trino takes statements of up to a megabyte, and a literal can be twice its value's size.
 const WEIGHT_PER_WAREHOUSE_QUERY: usize = 400_000;
+/// The memory of the keys that are read together. With few, one side is read soon after the other.
+const INDEXED_ROUND: usize = if cfg!(test) { 1 << 8 } else { 200 << 10 };
+/// Without an index each round is a scan, so one takes in [`Rereader::MOST_FILTERED_KEYS`] integers.
+pub(super) const UNINDEXED_ROUND: usize = if cfg!(test) { 1 << 11 } else { 3 << 20 };
 
-/// Finds one side's rows for batches of keys, which must come in ascending order.
+/// Whatever the target shows, the source has then had already.
+pub(crate) const TARGET_FIRST: [Side; 2] = [Side::Target, Side::Source];
+
+/// How much the keys of one round of lookups may weigh.
+pub(super) fn round_weight(readers: &Sides<Reader>) -> usize {
+    match readers.iter().all(Reader::has_indexed_key) {
+        true => INDEXED_ROUND,
+        false => UNINDEXED_ROUND,
+    }
+}
+
+/// Finds one side's rows for rounds of keys, which must come in ascending order. Rows wait on disk, so they may be large.
 pub(crate) struct Rereader {
     reader: Reader,
     keys_are_unique: bool,
@@ -26,7 +41,7 @@ pub(crate) struct Rereader {
 }
 
 impl Rereader {
-    /// Without an index, a few scans that send only these keys' rows still cost less than fetching a large table.
+    /// Without an index, a scan that sends only these keys' rows still costs less than fetching a large table.
     pub(crate) const MOST_FILTERED_KEYS: u64 = 10 * FEW_KEYS;
 
     pub(crate) fn new(reader: Reader, keys: u64, keys_are_unique: bool) -> Self {
@@ -49,15 +64,49 @@ impl Rereader {
     /// Each key's rows, sorted, in the order of the keys.
     pub(crate) async fn rows_of(&mut self, keys: &[Key]) -> Result<Vec<Vec<Row>>> {
         let mut found = self.find(keys).await?;
-        found
-            .iter_mut()
-            .for_each(|rows| self.reader.scan.put_in_order(rows));
-        Ok(found)
+        keys.iter()
+            .map(|key| self.take(&mut found, &key.0))
+            .collect()
     }
 
-    async fn find(&mut self, keys: &[Key]) -> Result<Vec<Vec<Row>>> {
+    /// Gives the suspects with these keys the rows that this side has now.
+    pub(super) async fn refresh(
+        &mut self,
+        suspects: Sorter<Suspect>,
+        keys: &[Key],
+    ) -> Result<Sorter<Suspect>> {
+        if keys.is_empty() {
+            return Ok(suspects);
+        }
+        let (mut found, mut stale, mut fresh) = (
+            self.find(keys).await?,
+            suspects.sorted()?,
+            Sorter::default(),
+        );
+        let mut keys = keys.iter().peekable();
+        while let Some(mut suspect) = stale.next()? {
+            if keys.next_if(|key| key.0 == suspect.key).is_some() {
+                suspect.rows[self.reader.context.side] = self.take(&mut found, &suspect.key)?;
+            }
+            fresh.push(suspect)?;
+            tokio::task::consume_budget().await;
+        }
+        Ok(fresh)
+    }
+
+    fn take(&self, found: &mut Sorted<Loose>, key: &[Value]) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        while let Some(loose) = found.next_if(|next| next == key)? {
+            rows.push(loose.row);
+        }
+        self.reader.scan.put_in_order(&mut rows);
+        Ok(rows)
+    }
+
+    /// The rows of these keys, and no others.
+    async fn find(&mut self, keys: &[Key]) -> Result<Sorted<Loose>> {
         if keys.is_empty() || !self.rescans {
-            return restarting(|| self.look_up(keys)).await;
+            return self.look_up(keys).await;
         }
         let table = match &mut self.table {
             Some(table) => table,
@@ -72,29 +121,27 @@ impl Rereader {
                 table.insert(restarting(read).await?)
             }
         };
-        let mut found = Vec::with_capacity(keys.len());
-        for Key(key) in keys {
-            while table.next_if(|next| next < &key[..])?.is_some() {
+        let (mut found, mut doubted) = (Sorter::default(), Vec::new());
+        for key in keys {
+            while table.next_if(|next| next < &key.0[..])?.is_some() {
                 tokio::task::consume_budget().await;
             }
             let mut rows = Vec::new();
-            while let Some(loose) = table.next_if(|next| next == key)? {
-                rows.push(loose.row);
+            while let Some(loose) = table.next_if(|next| next == key.0)? {
+                rows.push(loose);
             }
-            found.push(rows);
+            // A row that was written during the scan may have come in two versions.
+            match rows.len() > 1 && self.reader.motion.may_repeat(&key.0) {
+                true => doubted.push(key.clone()),
+                false => rows.into_iter().try_for_each(|row| found.push(row))?,
+            }
         }
-        // A row that was written during the scan may have come in two versions.
-        let may_repeat = |key: &Key| self.reader.motion.may_repeat(&key.0);
-        let (doubted, rows): (Vec<_>, Vec<_>) = (keys.iter().zip(&mut found))
-            .filter(|(key, rows)| rows.len() > 1 && may_repeat(key))
-            .map(|(key, rows)| (key.clone(), rows))
-            .unzip();
-        let looked_up = restarting(|| self.look_up(&doubted)).await?;
-        (rows.into_iter().zip(looked_up)).for_each(|(rows, now)| *rows = now);
+        let mut found = found.sorted()?;
+        found.merge(self.look_up(&doubted).await?);
         Ok(found)
     }
 
-    async fn look_up(&self, keys: &[Key]) -> Result<Vec<Vec<Row>>> {
+    async fn look_up(&self, keys: &[Key]) -> Result<Sorted<Loose>> {
         let reader = &self.reader;
         let per_query = if reader.has_indexed_key() {
             KEYS_PER_INDEXED_QUERY
@@ -104,15 +151,44 @@ impl Rereader {
         } else {
             usize::MAX
         };
-        let mut found = Vec::with_capacity(keys.len());
+        let mut found = Sorter::default().sorted()?;
         for keys in keys.chunks(per_query) {
-            found.extend(match partitions::rows_of(reader, keys).await? {
-                Some(rows) => rows,
-                None => rows_by_key(reader, keys, None).await?,
-            });
+            let read = async || match partitions::rows_of(reader, keys).await? {
+                Some(rows) => Ok(rows),
+                None => rows_by_key(reader, keys, None).await,
+            };
+            found.merge(restarting(read).await?.sorted()?);
         }
         Ok(found)
     }
+}
+
+/// Reads the suspects again whose stand-ins differ, so that a finding has every value that it shows.
+pub(super) async fn with_whole_values(
+    rereaders: Sides<&Rereader>,
+    mut suspects: Sorter<Suspect>,
+) -> Result<Sorter<Suspect>> {
+    if !rereaders
+        .source
+        .reader
+        .scan
+        .fields
+        .iter()
+        .any(|it| it.is_abridged)
+    {
+        return Ok(suspects);
+    }
+    let keys = suspects.keys_where(Suspect::needs_whole_values)?;
+    for Rereader {
+        reader,
+        keys_are_unique,
+        ..
+    } in TARGET_FIRST.map(|side| rereaders[side])
+    {
+        let mut rereader = Rereader::new(reader.unabridged(), keys.len() as u64, *keys_are_unique);
+        suspects = rereader.refresh(suspects, &keys).await?;
+    }
+    Ok(suspects)
 }
 
 /// One query, for the rows of these keys in some partitions or in all.
@@ -120,15 +196,18 @@ pub(super) async fn rows_by_key(
     reader: &Reader,
     keys: &[Key],
     partitions: Option<&[Key]>,
-) -> Result<Vec<Vec<Row>>> {
-    let mut rows: HashMap<&[Value], Vec<Row>> =
-        keys.iter().map(|key| (&key.0[..], Vec::new())).collect();
+) -> Result<Sorter<Loose>> {
+    let (wanted, mut found) = (
+        HashSet::<_>::from_iter(keys.iter().map(|key| &key.0[..])),
+        Sorter::default(),
+    );
     // A lookup may bring more than was asked for.
     let keep = |row: Row| {
-        if let Some(rows) = rows.get_mut(&row[..reader.scan.key_width]) {
-            rows.push(row);
+        let row = Loose::new(reader.context.side, row, reader.scan.key_width);
+        match wanted.contains(row.key()) {
+            true => found.push(row),
+            false => Ok(()),
         }
-        Ok(())
     };
     let selection = Selection {
         keys: Some(keys),
@@ -136,8 +215,7 @@ pub(super) async fn rows_by_key(
         ..Selection::default()
     };
     reader.each_row(&selection, keep).await?;
-    let rows_of = |key: &Key| rows.remove(&key.0[..]).unwrap_or_default();
-    Ok(keys.iter().map(rows_of).collect())
+    Ok(found)
 }
 
 pub(super) async fn sorted_rows(

@@ -20,19 +20,35 @@ use super::reader::Reader;
 use super::suspect::{Examined, Suspect};
 use crate::compare::Sorter;
 use crate::connect::Between;
-use crate::model::{Key, Result, Side, Sides, pair_rows};
+use crate::model::{Key, Result, Side, Sides, Value, pair_rows};
 use crate::verdict::Standing;
 use changed::changed_keys;
 use filtered_duplicates::straddling_keys;
 use finding::Finding;
-use lookout::TARGET_FIRST;
-use lookup::Rereader;
+use lookup::{Rereader, round_weight, with_whole_values};
 use recheck::{Pending, recheck};
 use strays::Strays;
 use tally::Tally;
 
-/// The memory of the suspects that are handled together.
-pub(crate) const BATCH_WEIGHT: usize = if cfg!(test) { 1 << 11 } else { 2 << 20 };
+/// Suspects that are read again together.
+#[derive(Default)]
+struct Round {
+    suspects: Sorter<Suspect>,
+    /// The keys of which the search may not have seen all rows.
+    doubted: Sides<Vec<Key>>,
+    /// Of all keys.
+    weight: usize,
+}
+
+impl Round {
+    fn add(&mut self, suspect: Suspect, in_doubt: Sides<bool>) -> Result<()> {
+        for side in Side::BOTH.into_iter().filter(|side| in_doubt[*side]) {
+            self.doubted[side].push(Key(suspect.key.clone()));
+        }
+        self.weight += Value::weight(&suspect.key);
+        self.suspects.push(suspect)
+    }
+}
 
 /// Decides what each suspect is, and tells the tally.
 pub(crate) struct Confirmation<'a> {
@@ -111,31 +127,63 @@ impl<'a> Confirmation<'a> {
             Rereader::new(reader, suspects.len(), plan.layout.unique[side])
         });
         let mut strays = value_range.map(|range| Strays::new(plan, &range, suspects.len()));
-        let mut suspects = suspects.sorted()?;
+        let (mut suspects, mut round) = (suspects.sorted()?, Round::default());
+        let round_weight = round_weight(&plan.readers);
         while !self.has_reached_limit()
-            && let Some(mut batch) = suspects.next_batch(BATCH_WEIGHT)?
+            && let Some(suspect) = suspects.next()?
         {
-            if let Some(strays) = &mut strays {
-                strays.leave_out(&mut batch).await?;
+            let in_doubt = Sides::from_fn(|side| is_unread || self.is_partial(&suspect, side));
+            let is_complete = in_doubt == Sides::new(false, false)
+                && !self.target_is_ahead(&suspect)
+                && !suspect.needs_whole_values();
+            // Findings come in the order of their keys, so it cannot pass one that waits.
+            if is_complete && round.suspects.len() == 0 {
+                self.decide(suspect).await?;
+                continue;
             }
-            let in_doubt = Sides::from_fn(|side| {
-                let is_in_doubt = |suspect| is_unread || self.is_partial(suspect, side);
-                Vec::from_iter(batch.iter().map(is_in_doubt))
-            });
-            for side in TARGET_FIRST {
-                // The source may have been read just before a write that the target already shows.
-                let must_read = |(at, suspect): &(usize, &mut Suspect)| {
-                    in_doubt[side][*at] || side == Side::Source && self.target_is_ahead(suspect)
-                };
-                let doubted = Vec::from_iter(batch.iter_mut().enumerate().filter(must_read));
-                let keys = Vec::from_iter(doubted.iter().map(|(_, it)| Key(it.key.clone())));
-                let found = rereaders[side].rows_of(&keys).await?;
-                for ((_, suspect), rows) in doubted.into_iter().zip(found) {
-                    suspect.rows[side] = rows;
-                }
+            round.add(suspect, in_doubt)?;
+            if round.weight >= round_weight || suspects.peek().is_none() {
+                (self.read_again(std::mem::take(&mut round), &mut rereaders, strays.as_mut()))
+                    .await?;
             }
-            batch.into_iter().try_for_each(|it| self.decide(it))?;
-            self.tally.publish().await;
+        }
+        self.tally.publish().await;
+        Ok(())
+    }
+
+    async fn read_again(
+        &mut self,
+        Round {
+            suspects,
+            mut doubted,
+            ..
+        }: Round,
+        rereaders: &mut Sides<Rereader>,
+        strays: Option<&mut Strays>,
+    ) -> Result<()> {
+        let strays = match strays {
+            Some(strays) => strays.among(&suspects).await?,
+            None => HashSet::new(),
+        };
+        Side::BOTH
+            .into_iter()
+            .for_each(|side| doubted[side].retain(|key| !strays.contains(key)));
+        let mut suspects = rereaders.target.refresh(suspects, &doubted.target).await?;
+        // The source may have been read just before a write that the target already shows.
+        let is_doubted = |it: &Suspect| {
+            doubted
+                .source
+                .binary_search_by(|key| key.0.cmp(&it.key))
+                .is_ok()
+        };
+        let keys = suspects.keys_where(|it| is_doubted(it) || self.target_is_ahead(it))?;
+        suspects = rereaders.source.refresh(suspects, &keys).await?;
+        let rereaders = Sides::from_fn(|side| &rereaders[side]);
+        let mut suspects = with_whole_values(rereaders, suspects).await?.sorted()?;
+        while let Some(suspect) = suspects.next()? {
+            if strays.is_empty() || !strays.contains(&Key(suspect.key.clone())) {
+                self.decide(suspect).await?;
+            }
         }
         Ok(())
     }
@@ -189,7 +237,7 @@ impl<'a> Confirmation<'a> {
             }
     }
 
-    fn decide(&mut self, suspect: Suspect) -> Result<()> {
+    async fn decide(&mut self, suspect: Suspect) -> Result<()> {
         let options = &self.plan.options;
         if !self.watched.is_empty() || !self.straddling.is_empty() {
             let key = Key(suspect.key.clone());
@@ -205,7 +253,9 @@ impl<'a> Confirmation<'a> {
             _ => return self.pending.add(self.plan, suspect, false),
         };
         let plan = Arc::clone(self.plan);
-        (self.tally).add(Finding::new(plan, suspect, mismatches, standing));
+        (self.tally)
+            .add(Finding::new(plan, suspect, mismatches, standing))
+            .await;
         Ok(())
     }
 }

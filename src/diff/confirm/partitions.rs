@@ -3,12 +3,15 @@
 //! A key may be in any partition. So one query reads only the key and the partition column of them all,
 //! and a second reads whole rows from the few that matter.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::lookup::rows_by_key;
+use crate::compare::Sorter;
 use crate::connect::{Field, Lookup};
 use crate::diff::reader::Reader;
-use crate::model::{Key, Result, Row};
+use crate::diff::suspect::Loose;
+use crate::model::{Key, Result};
 
 /// More would make the query too long.
 const MOST_VALUES: usize = 8_000;
@@ -28,24 +31,28 @@ pub(super) fn finder(reader: &Reader) -> Option<Reader> {
     })
 }
 
-/// Each key's rows; `None` if they must be looked for in all partitions at once.
-pub(super) async fn rows_of(reader: &Reader, keys: &[Key]) -> Result<Option<Vec<Vec<Row>>>> {
+/// `None` if the keys must be looked for in all partitions at once.
+pub(super) async fn rows_of(reader: &Reader, keys: &[Key]) -> Result<Option<Sorter<Loose>>> {
     let Some(finder) = finder(reader) else {
         return Ok(None);
     };
     let places = rows_by_key(&finder, keys, None).await?;
-    let value = |row: &Row| Key(row[finder.scan.key_width..].to_vec());
-    let mut values = Vec::from_iter(places.iter().flatten().map(value));
-    values.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    values.dedup();
+    let (found_keys, mut places, mut values) = (
+        places.keys_where(|_| true)?,
+        places.sorted()?,
+        BTreeSet::new(),
+    );
+    while let Some(mut place) = places.next()? {
+        values.insert(Key(place.row.split_off(finder.scan.key_width)));
+    }
     if values.is_empty() {
-        return Ok(Some(places));
+        return Ok(Some(Sorter::default()));
     }
     if values.len() > MOST_VALUES {
         return Ok(None);
     }
-    let rows = rows_by_key(reader, keys, Some(&values)).await?;
+    let rows = rows_by_key(reader, keys, Some(&Vec::from_iter(values))).await?;
     // A write between the two queries may have moved a row to another partition.
-    let stood_still = (rows.iter().zip(&places)).all(|(now, then)| now.len() == then.len());
+    let stood_still = rows.keys_where(|_| true)? == found_keys;
     Ok(stood_still.then_some(rows))
 }

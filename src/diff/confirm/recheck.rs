@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::BATCH_WEIGHT;
 use super::finding::Finding;
 use super::lookout::Lookout;
 use super::tally::Tally;
@@ -144,15 +143,20 @@ impl Recheck<'_> {
             queue.merge(std::mem::take(&mut self.pending).others.sorted()?);
         }
         let mut lookups = self.lookout.begin(step.reads, taken).await?;
-        while !self.tally.has_reached_limit()
-            && let Some(batch) = queue.next_batch(BATCH_WEIGHT)?
-        {
-            let batch_keys = Vec::from_iter(batch.iter().map(|it| Key(it.suspect.key.clone())));
-            let found = lookups.rows_of(&batch_keys).await?;
+        while !self.tally.has_reached_limit() && queue.peek().is_some() {
+            let (mut round, mut round_keys, mut weight) = (Sorter::default(), Vec::new(), 0);
+            while weight < lookups.round_weight
+                && let Some(watched) = queue.next()?
+            {
+                weight += Value::weight(watched.key());
+                round_keys.push(Key(watched.suspect.key.clone()));
+                round.push(watched)?;
+            }
+            let (mut round, mut found) = (round.sorted()?, lookups.rows_of(&round_keys).await?);
             let during = [started, self.start.elapsed()];
-            for (mut watched, rows) in batch.into_iter().zip(found) {
-                match self.judge(&mut watched, rows, step, during) {
-                    Some(verdict) => self.count(watched.suspect, verdict),
+            while let Some((mut watched, now)) = round.next()?.zip(found.next()?) {
+                match self.judge(&mut watched, now.rows, step, during) {
+                    Some(verdict) => self.count(watched.suspect, verdict).await,
                     None => {
                         let is_sampled = !step.takes_all || is_sampled(hash(watched.key()), keys);
                         self.pending.keep(watched, is_sampled)?;
@@ -207,12 +211,12 @@ impl Recheck<'_> {
         }
     }
 
-    fn count(&mut self, suspect: Suspect, verdict: Standing) {
+    async fn count(&mut self, suspect: Suspect, verdict: Standing) {
         let mismatches = match verdict {
             Standing::Right => Vec::new(),
             _ => pair_rows(self.plan.layout.compared_rules(), &suspect.rows),
         };
         let finding = Finding::new(Arc::clone(self.plan), suspect, mismatches, verdict);
-        self.tally.add(finding);
+        self.tally.add(finding).await;
     }
 }

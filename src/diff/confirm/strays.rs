@@ -1,7 +1,10 @@
 //! Keys that a range of values shows in the target alone. The source may sort them into another range, and count them there.
 
+use hashbrown::HashSet;
+
 use super::changed::filtered_rereader;
 use super::lookup::Rereader;
+use crate::compare::Sorter;
 use crate::connect::Between;
 use crate::diff::plan::Plan;
 use crate::diff::suspect::Suspect;
@@ -21,16 +24,18 @@ impl Strays {
         }
     }
 
-    /// A key that the source has gained in this range since it was read stays, since no other range would count it.
-    pub(super) async fn leave_out(&mut self, batch: &mut Vec<Suspect>) -> Result<()> {
-        let is_stray = |it: &Suspect| it.rows.source.is_empty();
-        let strays = batch.iter().filter(|it| is_stray(it));
-        let keys = Vec::from_iter(strays.map(|it| Key(it.key.clone())));
+    /// Those of the suspects that another range counts. A key that the source has gained in this range since it was
+    /// read is not among them.
+    pub(super) async fn among(&mut self, suspects: &Sorter<Suspect>) -> Result<HashSet<Key>> {
+        let keys = suspects.keys_where(|it| it.rows.source.is_empty())?;
         let anywhere = self.anywhere.rows_of(&keys).await?;
         let here = self.here.rows_of(&keys).await?;
-        let mut elsewhere =
+        let elsewhere =
             (anywhere.iter().zip(&here)).map(|(all, here)| !all.is_empty() && here.is_empty());
-        batch.retain(|it| !is_stray(it) || elsewhere.next() != Some(true));
-        Ok(())
+        Ok(keys
+            .into_iter()
+            .zip(elsewhere)
+            .filter_map(|(key, is_stray)| is_stray.then_some(key))
+            .collect())
     }
 }

@@ -7,16 +7,20 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 
 use super::finding::Finding;
-use crate::compare::Totals;
+use crate::compare::{Keyed, Totals};
 use crate::diagnose::{Agreeing, Disclosure, Evidence, Origin};
 use crate::diff::materialize::Materialized;
 use crate::diff::plan::Plan;
 use crate::diff::{Bookmark, Event, Progress};
-use crate::model::{Algorithm, Cost, Key, Outcome, Report, RowCounts, Sides};
+use crate::model::{Algorithm, Cost, Difference, Key, Outcome, Report, RowCounts, Sides};
 use crate::verdict::Standing;
 
 /// More would say little more about so few differences, and the daemon keeps them between runs.
 const AGREEING_PER_CASE: usize = 100;
+/// The memory of the findings that are handed on together.
+const PUBLISHED_WEIGHT: usize = if cfg!(test) { 1 << 11 } else { 2 << 20 };
+/// The samples end once they take so much memory.
+const SAMPLES_WEIGHT: usize = 24 << 20;
 
 pub(crate) struct Tally {
     plan: Arc<Plan>,
@@ -29,6 +33,8 @@ pub(crate) struct Tally {
     pub materialized: Option<Materialized>,
     is_blank: bool,
     unpublished: Vec<Event>,
+    unpublished_weight: usize,
+    samples_weight: usize,
     listener: mpsc::Sender<Vec<Event>>,
 }
 
@@ -49,6 +55,8 @@ impl Tally {
             busy_cells: BTreeSet::new(),
             is_blank: true,
             unpublished: Vec::new(),
+            unpublished_weight: 0,
+            samples_weight: 0,
             listener,
             progress,
             plan,
@@ -92,7 +100,15 @@ impl Tally {
     }
 
     /// Takes a judged suspect, also one that turned out to be equal.
-    pub(crate) fn add(&mut self, mut finding: Finding) {
+    pub(crate) async fn add(&mut self, finding: Finding) {
+        self.unpublished_weight += finding.suspect.weight();
+        self.take(finding);
+        if self.unpublished_weight >= PUBLISHED_WEIGHT {
+            self.publish().await;
+        }
+    }
+
+    fn take(&mut self, mut finding: Finding) {
         self.is_blank = false;
         if self.has_reached_limit() {
             return;
@@ -142,8 +158,14 @@ impl Tally {
         if is_confirmed && !finding.mismatches.is_empty() {
             self.totals.repeated_keys +=
                 u64::from(finding.suspect.rows.iter().any(|rows| rows.len() > 1));
-            let room = self.plan.options.samples() - self.totals.samples.len();
-            self.totals.samples.extend(finding.differences().take(room));
+            let mut differences = finding.differences();
+            while self.totals.samples.len() < self.plan.options.samples()
+                && self.samples_weight < SAMPLES_WEIGHT
+                && let Some(difference) = differences.next()
+            {
+                self.samples_weight += weight(&difference);
+                self.totals.samples.push(difference);
+            }
             if let Some(materialized) = &mut self.materialized {
                 materialized.add(finding);
             }
@@ -152,6 +174,7 @@ impl Tally {
 
     /// Waits for a slow listener. One that has left still gets its report.
     pub(crate) async fn publish(&mut self) {
+        self.unpublished_weight = 0;
         self.progress.set_differences(self.totals.rows.different());
         if !self.unpublished.is_empty() {
             let events = std::mem::take(&mut self.unpublished);
@@ -167,7 +190,14 @@ impl Tally {
         more_notes: Vec<String>,
     ) -> Report {
         let inspection = self.plan.inspection();
-        let notes = [inspection.notes, inspection.warnings, more_notes].concat();
+        let mut notes = [inspection.notes, inspection.warnings, more_notes].concat();
+        let samples = self.totals.samples.len();
+        if samples < self.plan.options.samples() && (samples as u64) < self.totals.rows.different()
+        {
+            notes.push(format!(
+                "the rows are large, so the report holds only {samples} of those that differ"
+            ));
+        }
         let usage = Sides::from_fn(|side| self.plan.readers[side].context.usage());
         let cost = Cost {
             seconds: took.as_secs_f64(),
@@ -213,4 +243,13 @@ impl Tally {
         }
         report
     }
+}
+
+/// About how much memory it takes.
+fn weight(difference: &Difference) -> usize {
+    let cells = difference.source.iter().chain(&difference.target).flatten();
+    let cell = |(name, value): (&String, &Option<String>)| {
+        4 * size_of::<String>() + 2 * name.len() + value.as_ref().map_or(0, String::len)
+    };
+    cells.map(cell).sum()
 }

@@ -81,6 +81,14 @@ impl Reader {
         }
     }
 
+    /// A reader of every value as it is.
+    pub(crate) fn unabridged(&self) -> Self {
+        Self {
+            scan: Arc::new(self.scan.unabridged()),
+            ..self.clone()
+        }
+    }
+
     /// A reader whose queries can be told apart from this one's.
     pub(crate) fn part(&self) -> Self {
         Self {

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard};
 use foldhash::quality::FixedState;
 use hashbrown::HashSet;
 
-use crate::model::{Value, lock};
+use crate::model::{Row, Value, lock};
 
 /// Bounds the memory. Keys that share a hash only cost a lookup.
 const HASHES: u64 = 1 << 20;
@@ -28,8 +28,8 @@ impl Motion {
         lock(&self.late_keys)
     }
 
-    pub(crate) fn note_late<'a>(&self, keys: impl Iterator<Item = &'a [Value]>) {
-        self.late_keys().extend(keys.map(hash));
+    pub(crate) fn note_late(&self, keys: impl Iterator<Item = Row>) {
+        self.late_keys().extend(keys.map(|key| hash(&key)));
     }
 
     pub(crate) fn has_late_keys(&self) -> bool {

@@ -21,6 +21,15 @@ pub(crate) struct Dirty {
     pub one_sided: bool,
 }
 
+impl From<Sides<Vec<Bucket>>> for Buckets {
+    fn from(Sides { source, target }: Sides<Vec<Bucket>>) -> Self {
+        let mut level = Self::default();
+        level.add(Side::Source, source);
+        level.add(Side::Target, target);
+        level
+    }
+}
+
 impl Buckets {
     /// Sums add, so a bucket may come in any number of parts.
     pub(crate) fn add(&mut self, side: Side, buckets: Vec<Bucket>) {

@@ -84,7 +84,7 @@ impl Bisection<'_> {
         Ok(examined)
     }
 
-    async fn hash_level(
+    pub(super) async fn hash_level(
         &self,
         readers: &Sides<Reader>,
         selection: Selection<'_>,

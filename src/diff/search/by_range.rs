@@ -10,7 +10,7 @@ use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
 use crate::diff::split::RangeChunk;
 use crate::diff::suspect::Examined;
-use crate::model::{ErrorKind, Result, Side, Sides};
+use crate::model::{ErrorKind, Result, Sides};
 
 /// The most cells that a server is asked to concatenate into one text.
 const CONCATENATED_CELLS: usize = 100_000;
@@ -92,10 +92,7 @@ impl Bisection<'_> {
                     fetched.extend_from_slice(ranges);
                     continue;
                 }
-                let mut level = Buckets::default();
-                level.add(Side::Source, buckets.source);
-                level.add(Side::Target, buckets.target);
-                let (clean, dirty) = level.split();
+                let (clean, dirty) = Buckets::from(buckets).split();
                 unchanged += clean;
                 for bucket in dirty {
                     let is_leaf = bucket.rows <= self.threshold() || bucket.one_sided || width == 1;

@@ -1,190 +1,126 @@
 //! Pairing two streams of rows by key, without trusting the order of either.
 //!
-//! Rows that arrive in step pair up at once. Any other waits in a hash table until its partner
-//! arrives. When that table grows large, its rows go to a sorter and pair up at the end.
+//! Rows gather in a [`Pile`], and a [`Sieve`] takes out the equal pairs. What is left is sorted by key.
 
-use std::cmp::Ordering;
-use std::collections::VecDeque;
-use std::hash::BuildHasher;
+use std::sync::Arc;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::compare::{Keyed, Sorter};
-use crate::connect::Batch;
-use crate::diagnose::Agreeing;
+use super::pile::Pile;
+use super::sieve::Sieve;
+use crate::compare::Keyed;
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
+use crate::diff::run::task_result;
 use crate::diff::suspect::{Examined, Loose, Suspect};
-use crate::model::{Error, Result, Row, Rule, Side, Sides, Value, pair_rows, rows_equal};
+use crate::model::{Error, Packed, Result, Row, Rule, Side, Sides, Value, pair_rows, rows_equal};
 
-const WAITING_MEMORY: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
 /// The rows under one key are paired up in memory.
 const ONE_KEY_MEMORY: usize = if cfg!(test) { 1 << 20 } else { 256 << 20 };
-/// How many more rows of one side may wait before that side is held back.
-const LEAD: usize = 1024;
+/// How many more bytes of one side may wait before that side is held back.
+const LEAD: usize = 128 << 10;
+/// So many tasks share the partitions of a pile.
+const SIEVES: usize = 4;
+/// Rows that arrive in step are paired while they are still in the processor's cache.
+const EARLY_LOAD: f64 = 0.125;
 
 pub(crate) struct Matcher<'a> {
     readers: &'a Sides<Reader>,
     rules: &'a [Rule],
     key_width: usize,
-    /// Only under unique keys is a row's first partner sure to be its last.
-    pairs_early: bool,
-    /// What is left of each side's latest batch, while both sides ascend.
-    in_step: Sides<VecDeque<Row>>,
-    hasher: RandomState,
-    waiting: HashTable<(u64, Side, Row)>,
-    waiting_rows: Sides<usize>,
-    waiting_weight: usize,
+    /// The pile's load at which to pair next. Only under unique keys is a row's first partner sure to be its last.
+    pairs_at: Option<f64>,
+    pile: Pile,
+    sieve: Sieve,
     /// Each side's latest key, for as long as both have only gone up.
     ascending: Option<Sides<Row>>,
-    loose: Sorter<Loose>,
-    unchanged: u64,
-    agreeing: Agreeing,
 }
 
 impl<'a> Matcher<'a> {
     pub(crate) fn new(plan: &'a Plan) -> Self {
+        let (rules, key_width) = (plan.search_rules(), plan.layout.key_width);
         Self {
             readers: &plan.searchers,
-            rules: plan.search_rules(),
-            key_width: plan.layout.key_width,
-            pairs_early: plan.layout.unique.iter().all(|unique| *unique),
-            in_step: Sides::default(),
-            hasher: RandomState::default(),
-            waiting: HashTable::new(),
-            waiting_rows: Sides::default(),
-            waiting_weight: 0,
+            rules,
+            key_width,
+            pairs_at: (plan.layout.unique.iter().all(|unique| *unique)).then_some(EARLY_LOAD),
+            pile: Pile::new(key_width, 0),
+            sieve: Sieve::new(rules.into(), key_width),
             ascending: Some(Sides::default()),
-            loose: Sorter::default(),
-            unchanged: 0,
-            agreeing: Agreeing::default(),
         }
     }
 
     /// Whether more rows of this side would probably only wait.
     pub(crate) fn is_ahead(&self, side: Side) -> bool {
         match &self.ascending {
-            _ if !self.pairs_early => false,
+            _ if self.pairs_at.is_none() => false,
             Some(latest) => latest[side] > latest[side.other()],
-            None => self.waiting_rows[side] > self.waiting_rows[side.other()] + LEAD,
+            None => self.pile.weight[side] > self.pile.weight[side.other()] + LEAD,
         }
     }
 
-    pub(crate) fn add(&mut self, side: Side, batch: Batch) -> Result<()> {
-        let width = self.key_width;
-        if !self.pairs_early {
-            return batch
-                .into_iter()
-                .try_for_each(|row| self.loose.push(Loose::new(side, row, width)));
-        }
-        self.follow_order(side, &batch);
-        self.leave_step(side)?;
-        self.in_step[side] = batch.into();
-        if self.ascending.is_none() {
-            self.leave_step(side.other())?;
-            self.leave_step(side)?;
-        }
-        while let (Some(source), Some(target)) =
-            (self.in_step.source.front(), self.in_step.target.front())
+    pub(crate) fn add(&mut self, side: Side, batch: &Packed) -> Result<()> {
+        let pile = &mut self.pile;
+        pile.add(side, batch);
+        if let Some(pairs_at) = &mut self.pairs_at
+            && pile.load() > *pairs_at
         {
-            let behind = match source[..width].cmp(&target[..width]) {
-                Ordering::Equal if rows_equal(self.rules, source, target) => {
-                    self.agreeing.offer(&source[..self.rules.len()]);
-                    self.in_step.source.pop_front();
-                    self.in_step.target.pop_front();
-                    self.unchanged += 1;
-                    continue;
-                }
-                Ordering::Equal | Ordering::Less => Side::Source,
-                Ordering::Greater => Side::Target,
-            };
-            if let Some(row) = self.in_step[behind].pop_front() {
-                self.wait_or_pair(behind, row)?;
+            pile.sift(|rows| self.sieve.pair(rows))?;
+            if pile.load() > 0.5 {
+                pile.spill()?;
             }
+            *pairs_at = (2.0 * pile.load()).max(if pile.has_spilled() { 1.0 } else { EARLY_LOAD });
+        } else if pile.load() > 1.0 {
+            pile.spill()?;
         }
-        if self.waiting_weight > WAITING_MEMORY {
-            self.stop_waiting()
-        } else {
-            Ok(())
-        }
-    }
-
-    fn leave_step(&mut self, side: Side) -> Result<()> {
-        std::mem::take(&mut self.in_step[side])
-            .into_iter()
-            .try_for_each(|row| self.wait_or_pair(side, row))
-    }
-
-    fn wait_or_pair(&mut self, side: Side, row: Row) -> Result<()> {
-        let width = self.key_width;
-        let hash = self.hasher.hash_one(&row[..width]);
-        let entry = self.waiting.entry(
-            hash,
-            |(_, _, other)| other[..width] == row[..width],
-            |(hash, _, _)| *hash,
-        );
-        let (_, other_side, other) = match entry {
-            Entry::Occupied(taken) => taken.remove().0,
-            Entry::Vacant(free) => {
-                self.waiting_rows[side] += 1;
-                self.waiting_weight += Value::weight(&row);
-                free.insert((hash, side, row));
-                return Ok(());
-            }
-        };
-        self.waiting_rows[other_side] -= 1;
-        self.waiting_weight -= Value::weight(&other);
-        let (source, target) = if side == Side::Source {
-            (&row, &other)
-        } else {
-            (&other, &row)
-        };
-        if other_side != side && rows_equal(self.rules, source, target) {
-            self.agreeing.offer(&source[..self.rules.len()]);
-            self.unchanged += 1;
-            return Ok(());
-        }
-        self.loose.push(Loose::new(other_side, other, width))?;
-        self.loose.push(Loose::new(side, row, width))
+        self.follow_order(side, batch);
+        Ok(())
     }
 
     /// The order only decides which side to read next, so looking at a few keys is enough.
-    fn follow_order(&mut self, side: Side, batch: &Batch) {
-        let (Some(latest), Some(last)) = (&mut self.ascending, batch.last()) else {
+    fn follow_order(&mut self, side: Side, batch: &Packed) {
+        let (Some(latest), Some(_)) = (&mut self.ascending, self.pairs_at) else {
             return;
         };
-        let sampled = batch
-            .iter()
-            .step_by(64)
-            .chain([last])
-            .map(|row| &row[..self.key_width]);
-        if [&latest[side][..]].into_iter().chain(sampled).is_sorted() {
-            latest[side] = last[..self.key_width].to_vec();
-        } else {
-            self.ascending = None;
+        for row in batch.rows().step_by(256).chain(batch.rows().last()) {
+            let key = row.first(self.key_width).values();
+            if key < latest[side] {
+                self.ascending = None;
+                return;
+            }
+            latest[side] = key;
         }
     }
 
-    fn stop_waiting(&mut self) -> Result<()> {
-        (self.waiting_rows, self.waiting_weight) = (Sides::default(), 0);
-        self.waiting
-            .drain()
-            .try_for_each(|(_, side, row)| self.loose.push(Loose::new(side, row, self.key_width)))
-    }
-
-    pub(crate) async fn finish(mut self) -> Result<Examined> {
-        Side::BOTH
-            .into_iter()
-            .try_for_each(|side| self.leave_step(side))?;
-        self.stop_waiting()?;
+    pub(crate) async fn finish(self) -> Result<Examined> {
+        let (pile, mut sieve, mut helpers) = (Arc::new(self.pile), self.sieve, Vec::new());
+        if pile.has_spilled() {
+            helpers.extend((0..SIEVES).map(|first| {
+                let (pile, mut sieve) = (Arc::clone(&pile), sieve.sibling());
+                AbortOnDropHandle::new(tokio::spawn(async move {
+                    let partitions = (first..pile.parts.len()).step_by(SIEVES);
+                    sieve
+                        .drain_partitions(&pile, partitions)
+                        .await
+                        .map(|()| sieve)
+                }))
+            }));
+        } else {
+            sieve.drain(&pile).await?;
+        }
+        drop(pile);
         let mut examined = Examined {
-            unchanged: self.unchanged,
-            agreeing: self.agreeing,
+            unchanged: sieve.unchanged,
+            agreeing: sieve.agreeing,
             ..Examined::default()
         };
-        let mut loose = self.loose.sorted()?;
+        let mut loose = sieve.loose.sorted()?;
+        for helper in helpers {
+            let sieve = task_result(helper.await)?;
+            examined.unchanged += sieve.unchanged;
+            examined.agreeing.absorb(sieve.agreeing, sieve.unchanged);
+            loose.merge(sieve.loose.sorted()?);
+        }
         while let Some(first) = loose.next_if(|_| true)? {
             let mut suspect = Suspect::new(first.key().to_vec());
             let (mut next, mut weight) = (Some(first), 0);
@@ -222,7 +158,8 @@ impl<'a> Matcher<'a> {
             };
             if equal {
                 examined.unchanged += source.len() as u64;
-                (source.iter()).for_each(|row| examined.agreeing.offer(&row[..self.rules.len()]));
+                (source.iter())
+                    .for_each(|row| examined.agreeing.offer(|| row[..self.rules.len()].to_vec()));
             } else {
                 examined.suspects.push(suspect)?;
             }

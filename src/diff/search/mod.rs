@@ -8,6 +8,9 @@ mod choose;
 mod in_warehouse;
 mod join;
 mod matcher;
+mod one_sum;
+mod pile;
+mod sieve;
 mod stream;
 
 use std::sync::Arc;
@@ -30,6 +33,7 @@ use choose::DENSE_RATE;
 use in_warehouse::WarehouseSearch;
 
 pub(super) use choose::{Method, choose};
+pub(crate) use one_sum::QuietRuns;
 
 /// After a chunk in which checksums saved nothing, so many quiet ones are streamed before they
 /// get another chance.

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use tokio::sync::mpsc::Receiver;
-
 use super::matcher::Matcher;
-use crate::connect::{Batch, KeyRange, RowSink, Selection, restarting};
+use crate::connect::{Batches, KeyRange, RowSink, Selection, restarting};
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
 use crate::diff::split::Slices;
@@ -80,7 +78,7 @@ where
     matcher.finish().await
 }
 
-async fn feed(matcher: &mut Matcher<'_>, mut batches: Sides<Receiver<Batch>>) -> Result<()> {
+async fn feed(matcher: &mut Matcher<'_>, mut batches: Sides<Batches>) -> Result<()> {
     let mut open = Sides::new(true, true);
     let mut stalled = None;
     while open.source || open.target {
@@ -89,8 +87,8 @@ async fn feed(matcher: &mut Matcher<'_>, mut batches: Sides<Receiver<Batch>>) ->
         };
         let held = Sides::from_fn(held);
         let (side, batch) = tokio::select! {
-            batch = batches.source.recv(), if open.source && !held.source => (Side::Source, batch),
-            batch = batches.target.recv(), if open.target && !held.target => (Side::Target, batch),
+            batch = batches.source.next(), if open.source && !held.source => (Side::Source, batch),
+            batch = batches.target.next(), if open.target && !held.target => (Side::Target, batch),
             () = tokio::time::sleep(PATIENCE), if held.source || held.target => {
                 stalled = Some(if held.source { Side::Target } else { Side::Source });
                 continue;
@@ -98,7 +96,7 @@ async fn feed(matcher: &mut Matcher<'_>, mut batches: Sides<Receiver<Batch>>) ->
         };
         stalled = stalled.filter(|stalled| *stalled != side);
         match batch {
-            Some(batch) => matcher.add(side, batch)?,
+            Some(batch) => matcher.add(side, &batch)?,
             None => open[side] = false,
         }
     }

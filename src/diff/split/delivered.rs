@@ -10,8 +10,7 @@ use foldhash::quality::RandomState;
 use hashbrown::HashMap;
 use tempfile::SpooledTempFile;
 
-use crate::connect::Batch;
-use crate::model::{Error, ErrorKind, Result, Row, lock};
+use crate::model::{Error, ErrorKind, Packed, PackedRow, Result, lock};
 
 /// A read's hashes beyond so many bytes go to a temporary file.
 const MEMORY: usize = if cfg!(test) { 1 << 7 } else { 1 << 20 };
@@ -62,9 +61,11 @@ impl Delivered {
     }
 
     /// Notes the rows of a batch, and takes out those that have been handed on before.
-    pub(crate) fn sift(&self, batch: &mut Batch, receipt: &mut Receipt) {
-        let hash = |row: &Row| (self.hasher).hash_one(&row[..self.key_width.unwrap_or(row.len())]);
-        let hashes = Vec::from_iter(batch.iter().map(|row| hash(row).to_le_bytes()));
+    pub(crate) fn sift(&self, batch: &mut Packed, receipt: &mut Receipt) {
+        let hash = |row: PackedRow<'_>| {
+            (self.hasher).hash_one(self.key_width.map_or(row, |it| row.first(it)))
+        };
+        let hashes = Vec::from_iter(batch.rows().map(|row| hash(row).to_le_bytes()));
         receipt.rows += hashes.len();
         receipt.hashes.take_if(|file| {
             receipt.rows > MOST_ROWS || file.write_all(hashes.as_flattened()).is_err()
@@ -125,7 +126,7 @@ mod tests {
     use crate::model::Value;
 
     /// Returns the rows that are handed on.
-    fn read(delivered: &Delivered, rows: &[[i64; 2]], breaks_off: bool) -> Batch {
+    fn read(delivered: &Delivered, rows: &[[i64; 2]], breaks_off: bool) -> Packed {
         let (mut batch, mut receipt) = (batch(rows), Receipt::default());
         delivered.sift(&mut batch, &mut receipt);
         if breaks_off {
@@ -134,8 +135,8 @@ mod tests {
         batch
     }
 
-    fn batch(rows: &[[i64; 2]]) -> Batch {
-        Vec::from_iter(rows.iter().map(|row| row.map(Value::Int).to_vec()))
+    fn batch(rows: &[[i64; 2]]) -> Packed {
+        Packed::from_iter(rows.iter().map(|row| row.map(Value::Int)))
     }
 
     #[test]

@@ -59,9 +59,11 @@ impl<'a> Slices<'a> {
             let ((own, mut batches), mut receipt) =
                 (RowSink::channel(&reader.scan), Receipt::default());
             let handing_on = async {
-                while let Some(mut batch) = batches.recv().await {
+                while let Some(mut batch) = batches.next().await {
                     if slice.is_late() {
-                        let keys = batch.iter().map(|row| &row[..reader.scan.key_width]);
+                        let keys = batch
+                            .rows()
+                            .map(|row| row.first(reader.scan.key_width).values());
                         reader.motion.note_late(keys);
                     }
                     delivered.sift(&mut batch, &mut receipt);

@@ -100,8 +100,12 @@ async fn a_watched_key_is_compared_in_full_by_a_key_sweep_but_not_counted() {
     let mut run = diff.start();
     let finding = run.next_finding().await.unwrap();
     assert_eq!(
-        (finding.key(), finding.in_scan(), finding.columns()),
-        (key(2), false, vec!["v".to_owned()])
+        (
+            finding.key(),
+            finding.in_scan(),
+            finding.columns().collect()
+        ),
+        (key(2), false, vec!["v"])
     );
     assert!(run.next_finding().await.is_none());
     assert_eq!(run.finish().await.unwrap().rows.different(), 0);

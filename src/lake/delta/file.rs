@@ -1,43 +1,30 @@
 //! One data file of a table: what the log says of it, and its rows.
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, BooleanArray, UInt32Array, new_null_array};
 use arrow::compute::{filter_record_batch, take};
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::columns::{evolve, find, is_same_name};
 use super::log::{self, Added};
 use super::scan::Layout;
+use super::statistics::{Recorded, Stats};
 use super::{deleted, partition};
 use crate::lake::dataset::{batch, project};
-use crate::lake::{Batches, Dataset, Location, Object, ParquetFile, unreadable};
+use crate::lake::{Batches, Bounds, Dataset, Location, Object, ParquetFile, unreadable};
 use crate::model::{Error, ErrorKind, Result};
 
 pub(super) struct File {
     object: Object,
     /// The places of the partition columns, and their values unless they are NULL.
     pub partition: Vec<(usize, Option<String>)>,
-    /// The places of integer columns, and limits that none of their values passes.
-    pub bounds: Vec<(usize, (i64, i64))>,
+    /// By the places of their columns.
+    recorded: Vec<(usize, Recorded)>,
     /// Deleted ones too.
     stored_rows: Option<u64>,
     deleted: Option<DeletionVectorDescriptor>,
     footer: OnceLock<ParquetFile>,
-}
-
-/// Writers may leave out any of it.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Stats<'a> {
-    num_records: Option<u64>,
-    #[serde(borrow)]
-    min_values: HashMap<String, &'a RawValue>,
-    #[serde(borrow)]
-    max_values: HashMap<String, &'a RawValue>,
 }
 
 /// Where the values of a column come from.
@@ -59,18 +46,13 @@ impl File {
             let found = values.find(|(column, _)| is_same_name(column, name(*at)));
             (*at, found.and_then(|(_, value)| value.clone()))
         };
-        let bounds = |at: usize| {
-            let bound = |all: &HashMap<_, &RawValue>| all.get(name(at))?.get().parse().ok();
-            Some((at, (bound(&stats.min_values)?, bound(&stats.max_values)?)))
-        };
-        let integers = (0..layout.columns.len()).filter(|at| {
-            layout.schema.field(*at).data_type().is_integer() && !layout.partitions.contains(at)
-        });
+        let recorded =
+            |at: usize| Some((at, stats.of(name(at), layout.schema.field(at).data_type())?));
         let location = log::locate(&added.path, &layout.folder, &layout.stores)?;
         Ok(Self {
             object: Object::immutable(location, added.size),
             partition: layout.partitions.iter().map(value).collect(),
-            bounds: integers.filter_map(bounds).collect(),
+            recorded: (0..layout.columns.len()).filter_map(recorded).collect(),
             stored_rows: stats.num_records,
             deleted: added.deletion_vector,
             footer: OnceLock::new(),
@@ -93,6 +75,25 @@ impl File {
         self.stored_rows?.checked_sub(deleted.unsigned_abs())
     }
 
+    /// `None` unless the table is partitioned by the column.
+    fn partition_value(&self, layout: &Layout, column: usize) -> Option<Result<ArrayRef>> {
+        let (_, text) = self.partition.iter().find(|(at, _)| *at == column)?;
+        let zone = layout.partition_zone.unwrap_or(chrono_tz::UTC);
+        Some(partition::value(
+            text.as_deref(),
+            layout.schema.field(column).data_type(),
+            zone,
+        ))
+    }
+
+    pub(super) fn bounds(&self, layout: &Layout, column: usize) -> Option<Bounds> {
+        let kind = layout.schema.field(column).data_type();
+        match self.partition_value(layout, column) {
+            Some(value) => Bounds::of_constant(&value.ok()?, kind),
+            None => (self.recorded.iter().find(|(at, _)| *at == column)?.1).bounds(kind),
+        }
+    }
+
     fn parquet(&self, layout: &Layout) -> Result<&ParquetFile> {
         if let Some(known) = self.footer.get() {
             return Ok(known);
@@ -113,12 +114,8 @@ impl File {
         let (mut origins, mut decoded) = (Vec::new(), Vec::new());
         for (&at, field) in columns.iter().zip(schema.fields()) {
             let failed = |error| in_column(error, field.name());
-            let origin = match self.partition.iter().find(|(column, _)| *column == at) {
-                Some((_, text)) => {
-                    let zone = layout.partition_zone.unwrap_or(chrono_tz::UTC);
-                    let value = partition::value(text.as_deref(), field.data_type(), zone);
-                    Origin::Constant(value.map_err(failed)?)
-                }
+            let origin = match self.partition_value(layout, at) {
+                Some(value) => Origin::Constant(value.map_err(failed)?),
                 None => match find(&layout.columns[at], stored.fields(), layout.mapping) {
                     Ok(Some(own)) => {
                         decoded.push(own);

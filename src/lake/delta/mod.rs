@@ -10,6 +10,7 @@ mod kernel;
 mod log;
 mod partition;
 mod scan;
+mod statistics;
 
 use std::fmt;
 

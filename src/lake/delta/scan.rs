@@ -14,7 +14,7 @@ use super::kernel::Kernel;
 use super::{Table, log, partition};
 use crate::lake::parquet_file::Calendar;
 use crate::lake::runtime::contained;
-use crate::lake::{Batches, Dataset, FileOptions, Location, Stores, stoppable, unreadable};
+use crate::lake::{Batches, Bounds, Dataset, FileOptions, Location, Stores, stoppable, unreadable};
 use crate::model::Result;
 
 struct Scan {
@@ -148,8 +148,7 @@ impl Dataset for Scan {
         Some((serde_json::to_value(&self.layout.columns).ok()?, files))
     }
 
-    fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
-        let mut known = self.files[part].bounds.iter();
-        known.find(|(at, _)| *at == column).map(|(_, it)| *it)
+    fn bounds(&self, part: usize, column: usize) -> Option<Bounds> {
+        self.files[part].bounds(&self.layout, column)
     }
 }

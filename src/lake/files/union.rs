@@ -12,7 +12,7 @@ use super::partition::{self, Partition, Trusted};
 use crate::arrow::untyped_field;
 use crate::lake::dataset::{batch, project, unreadable};
 use crate::lake::evolve::merge_fields;
-use crate::lake::{Batches, Dataset, conform};
+use crate::lake::{Batches, Bounds, Dataset, conform};
 use crate::model::{Error, Result};
 
 /// A file that is open, and the values of its partition.
@@ -254,14 +254,17 @@ impl Dataset for Union {
         })))
     }
 
-    fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
+    fn bounds(&self, part: usize, column: usize) -> Option<Bounds> {
         let (file, part) = self.parts[part];
         let (file, origins) = &self.files[file];
-        match origins[column] {
-            Origin::Stored(at, _) if self.schema.field(column).data_type().is_integer() => {
-                file.bounds(part, at)
+        let kind = self.schema.field(column).data_type();
+        match &origins[column] {
+            Origin::Stored(at, _) => {
+                let stored = file.bounds(part, *at)?;
+                Bounds::new(&stored.ends, kind, stored.may_be_null)
             }
-            _ => None,
+            Origin::Partition(value) => Bounds::of_constant(value, kind),
+            Origin::Null => None,
         }
     }
 }

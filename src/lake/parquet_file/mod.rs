@@ -22,7 +22,7 @@ use parquet::file::statistics::Statistics;
 
 use super::dataset::{batch, batch_lengths, project, unreadable};
 use super::runtime::contained;
-use super::{BATCH_ROWS, Batches, Dataset, Object, conform};
+use super::{BATCH_ROWS, Batches, Bounds, Dataset, Object, conform};
 use crate::model::{Error, Result};
 use calendar::Legacy;
 use footer::Footer;
@@ -155,16 +155,34 @@ impl Dataset for ParquetFile {
         contained(|| self.start(part, columns)).map_err(|error| error.at(&self.label))
     }
 
-    fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
-        if !self.schema.field(column).data_type().is_signed_integer() {
-            return None;
-        }
-        let group = self.metadata().row_group(part);
-        match group.column(self.leaves[column][0]).statistics()? {
-            Statistics::Int32(known) => {
-                Some(((*known.min_opt()?).into(), (*known.max_opt()?).into()))
+    fn bounds(&self, part: usize, column: usize) -> Option<Bounds> {
+        let (kind, group) = (
+            self.schema.field(column).data_type(),
+            self.metadata().row_group(part),
+        );
+        let known = group.column(self.leaves[column][0]).statistics()?;
+        let may_be_null =
+            known.null_count_opt() != Some(0) && self.schema.field(column).is_nullable();
+        match known {
+            _ if self.legacy.is_some() && kind.is_temporal() => None,
+            Statistics::Int32(known) => Bounds::of_counts(
+                [known.min_opt()?, known.max_opt()?].map(|it| (*it).into()),
+                kind,
+                may_be_null,
+            ),
+            Statistics::Int64(known) => {
+                Bounds::of_counts([*known.min_opt()?, *known.max_opt()?], kind, may_be_null)
             }
-            Statistics::Int64(known) => Some((*known.min_opt()?, *known.max_opt()?)),
+            // Old writers sorted bytes as if they had a sign.
+            Statistics::ByteArray(_) | Statistics::FixedLenByteArray(_)
+                if !known.is_min_max_deprecated() =>
+            {
+                Bounds::of_bytes(
+                    [known.min_bytes_opt()?, known.max_bytes_opt()?],
+                    kind,
+                    may_be_null,
+                )
+            }
             _ => None,
         }
     }

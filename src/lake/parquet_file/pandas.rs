@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{ParquetFile, entry};
 use crate::lake::dataset::{batch, project};
-use crate::lake::{Batches, Dataset};
+use crate::lake::{Batches, Bounds, Dataset};
 use crate::model::Result;
 
 #[derive(Clone, Deserialize)]
@@ -119,7 +119,7 @@ impl Dataset for Frame {
         })))
     }
 
-    fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
+    fn bounds(&self, part: usize, column: usize) -> Option<Bounds> {
         let is_stored = column < self.file.schema.fields().len();
         is_stored.then(|| self.file.bounds(part, column))?
     }

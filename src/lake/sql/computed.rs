@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 
 use super::expression::Expression;
 use crate::lake::dataset::{batch, project};
-use crate::lake::{Batches, Dataset, unreadable};
+use crate::lake::{Batches, Bounds, Dataset, unreadable};
 use crate::model::Result;
 
 pub(crate) struct Computed {
@@ -72,7 +72,7 @@ impl Dataset for Computed {
         self.stored.files()
     }
 
-    fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
+    fn bounds(&self, part: usize, column: usize) -> Option<Bounds> {
         self.expression(column)
             .is_none()
             .then(|| self.stored.bounds(part, column))?

@@ -13,8 +13,9 @@ use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_plan::PhysicalExpr;
 
 use super::coerce::{as_condition, coerce};
-use super::{DIALECT, failure, match_case, session, sql_rows, sql_schema};
+use super::{DIALECT, failure, match_case, prune, session, sql_rows, sql_schema};
 use crate::arrow::Meaning;
+use crate::lake::Bounds;
 use crate::lake::dataset::project;
 use crate::model::{Error, Result};
 
@@ -129,6 +130,12 @@ impl Filter {
     /// The columns that it looks at.
     pub(crate) fn columns(&self) -> &[usize] {
         &self.0.columns
+    }
+
+    /// False if these bounds of a part's columns show that none of its rows passes.
+    pub(crate) fn may_pass(&self, bounds: impl Fn(usize) -> Option<Bounds>) -> bool {
+        let bounds = Vec::from_iter(self.columns().iter().map(|column| bounds(*column)));
+        prune::may_pass(&self.0.compiled, &self.0.schema, &bounds)
     }
 
     /// Which rows pass, given just [`Filter::columns`] of them. The answer has no NULL.

@@ -5,6 +5,7 @@ mod computed;
 mod digests;
 mod expression;
 mod instant;
+mod prune;
 mod query;
 mod table;
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Entry, Filter, Ledger, Sighting};
+use super::{ColumnNames, Entry, Filter, Ledger, Sighting};
 use crate::model::{self, Kind, Row, Sides, pair_rows};
 use crate::monitor::slo::figures::Counts;
 use crate::monitor::{Time, describe_key, moment};
@@ -18,7 +18,7 @@ pub(super) struct Accepted {
     pub by: String,
     kind: Kind,
     rows: Counts,
-    columns: Vec<String>,
+    columns: ColumnNames,
     /// Unknown if no run had read the row since a restart.
     difference_digest: Option<String>,
     #[serde(skip)]
@@ -116,8 +116,9 @@ impl Entry {
                 && !pair_rows(&look.equality.rules, rows).is_empty()
                 && entry.is_as_accepted(&describe(rows))
         };
+        let accepted = accepted.names();
         let cells =
-            Vec::from_iter((0..columns.len()).filter(|at| accepted.contains(&columns[*at])));
+            Vec::from_iter((0..columns.len()).filter(|at| accepted.contains(&&*columns[*at])));
         if (rows.changed, rows.total()) != (1, 1) {
             doubt = Doubt::Changed;
         } else if let ([source], [target], true) = (

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::ColumnNames;
 use super::accepted::Accepted;
 use crate::model::{Difference, Key, Kind, Result};
 use crate::monitor::slo::figures::{Counts, Differences};
@@ -16,15 +17,13 @@ pub(crate) struct Sighting {
     pub key: Key,
     pub kind: Kind,
     pub rows: Counts,
-    pub columns: Vec<String>,
+    pub columns: ColumnNames,
     pub values: Option<Difference>,
     /// False for a key that was read only because the ledger has it.
     pub in_scan: bool,
     pub row_digest: u64,
     /// Of the values that differ. Unknown for a key from beyond the cap.
     pub difference_digest: Option<String>,
-    /// About how much memory its rows take.
-    pub weight: usize,
     pub seen_at: Time,
 }
 
@@ -38,7 +37,7 @@ pub(crate) struct Entry {
     pub stored_key: Option<String>,
     pub kind: Kind,
     pub rows: Counts,
-    pub columns: Vec<String>,
+    pub columns: ColumnNames,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub values: Option<Difference>,
     pub first_seen: Time,
@@ -70,8 +69,6 @@ pub(crate) struct Entry {
     /// How state of schema 2 marks a confirmed key whose evidence has lapsed.
     #[serde(default, skip_serializing)]
     catching_up: bool,
-    #[serde(skip)]
-    pub(crate) weight: usize,
     #[serde(skip)]
     pub(crate) is_saved: bool,
 }
@@ -108,7 +105,6 @@ impl Entry {
             difference_digest: sighting.difference_digest,
             revised_at: None,
             catching_up: false,
-            weight: sighting.weight,
             is_saved: false,
         }
     }
@@ -165,7 +161,7 @@ impl Entry {
     }
 
     pub fn add_to(&self, tally: &mut Differences) {
-        tally.add(self.kind, self.rows, &self.columns);
+        tally.add(self.kind, self.rows, &self.columns.names());
     }
 
     /// True the first time that it is called on a hard delete.
@@ -178,7 +174,7 @@ impl Entry {
         let is_deleted = sighting.kind == Kind::Extra;
         self.deleted_since = is_deleted.then(|| self.deleted_since.unwrap_or(sighting.seen_at));
         self.key.get_or_insert(sighting.key);
-        (self.last_seen, self.weight) = (sighting.seen_at, sighting.weight);
+        self.last_seen = sighting.seen_at;
         self.is_saved = false;
         // What was confirmed or accepted stands until the looks say otherwise: a delete on top of it may be in flight.
         let stands = if self.is_open() {

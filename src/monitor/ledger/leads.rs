@@ -44,7 +44,7 @@ impl Leads {
         }
         let Rest { counts, sample } = &mut self.rest[place_of(sighting.kind)];
         counts.keys += 1;
-        (counts.rows).add(sighting.kind, sighting.rows, &sighting.columns);
+        (counts.rows).add(sighting.kind, sighting.rows, &sighting.columns.names());
         let is_full = sample.len() as u64 >= WITNESSES;
         if !is_full
             || sample

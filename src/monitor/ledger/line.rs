@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Sighting;
+use super::{ColumnNames, Sighting};
 use crate::compare::{Keyed, Sorted, Sorter};
 use crate::config::RunKind;
 use crate::model::{Key, Kind, Result, Value};
@@ -26,8 +26,7 @@ pub(crate) struct Waiting {
     pub(crate) id: Value,
     pub(crate) key: Key,
     pub(crate) rows: Counts,
-    pub(crate) columns: Vec<String>,
-    pub(crate) weight: usize,
+    pub(crate) columns: ColumnNames,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,11 +53,7 @@ impl Keyed for Waiting {
     }
 
     fn weight(&self) -> usize {
-        let names = self
-            .columns
-            .iter()
-            .map(|name| size_of::<String>() + name.len());
-        size_of::<Self>() + Value::weight(&self.key.0) + names.sum::<usize>()
+        size_of::<Self>() + Value::weight(&self.key.0) + self.columns.weight()
     }
 }
 
@@ -66,13 +61,12 @@ impl Line {
     pub fn push(&mut self, id: &str, sighting: &Sighting) -> Result<()> {
         let at = place_of(sighting.kind);
         self.groups[at].keys += 1;
-        (self.groups[at].rows).add(sighting.kind, sighting.rows, &sighting.columns);
+        (self.groups[at].rows).add(sighting.kind, sighting.rows, &sighting.columns.names());
         self.keys[at].push(Waiting {
             id: Value::Text(id.into()),
             key: sighting.key.clone(),
             rows: sighting.rows,
             columns: sighting.columns.clone(),
-            weight: sighting.weight,
         })
     }
 }

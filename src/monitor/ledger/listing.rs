@@ -89,7 +89,7 @@ impl Filter {
             && self
                 .column
                 .as_ref()
-                .is_none_or(|it| entry.columns.contains(it))
+                .is_none_or(|it| entry.columns.names().contains(&it.as_str()))
             && self.key.as_deref().is_none_or(has_key)
     }
 }
@@ -140,7 +140,12 @@ impl Entry {
             difference: Difference {
                 kind: self.kind,
                 key: self.shown_key().unwrap_or_default(),
-                columns: self.columns.clone(),
+                columns: self
+                    .columns
+                    .names()
+                    .into_iter()
+                    .map(str::to_owned)
+                    .collect(),
                 source: values.and_then(|values| values.source.clone()),
                 target: values.and_then(|values| values.target.clone()),
             },

@@ -4,20 +4,12 @@ use std::time::Duration;
 
 use super::{Entry, Ledger, Sighting};
 use crate::config::Pair;
-use crate::model::{Key, Row, Sides, Value};
+use crate::model::{Key, Row, Sides};
 use crate::monitor::{Time, after, moment};
 use crate::verdict::{Look, Pace, Standing, Step, Watch, hash, is_sampled};
 
 /// However short the allowance, a look that is only this late follows on from the last.
 const SHORTEST_BREAK: Duration = Duration::from_secs(2);
-
-/// A key to be read.
-pub(crate) struct Wanted {
-    pub id: String,
-    pub key: Key,
-    /// About how much memory its rows took when they were last read.
-    pub weight: usize,
-}
 
 impl Ledger {
     pub fn wants_looks(&self) -> bool {
@@ -25,12 +17,7 @@ impl Ledger {
     }
 
     /// What to read now, with the keys in order.
-    pub fn begin_look(
-        &mut self,
-        pair: &Pair,
-        costly: Sides<bool>,
-        now: Time,
-    ) -> (Step, Vec<Wanted>) {
+    pub fn begin_look(&mut self, pair: &Pair, costly: Sides<bool>, now: Time) -> (Step, Vec<Key>) {
         let allowance = pair.comparison.allowance();
         let longest_break = SHORTEST_BREAK.max(allowance / 4);
         let is_after_a_break = self
@@ -46,7 +33,7 @@ impl Ledger {
                 entry.watch.interrupt();
             }
             match &entry.key {
-                Some(key) if entry.watch.wants_looks() => watched.push((id, key, entry.weight)),
+                Some(key) if entry.watch.wants_looks() => watched.push((id, key)),
                 // The first run after a restart brings back most keys that were stored as digests.
                 None if self.has_had_a_run => {
                     entry.watch.miss(moment(now), allowance);
@@ -60,13 +47,11 @@ impl Ledger {
         let keys = watched.len() as u64;
         let step = self.pace.step(keys, costly, moment(now));
         watched.retain(|(id, ..)| step.takes_all || is_sampled(hash(id), keys));
-        watched.sort_unstable_by_key(|&(_, key, _)| key);
-        let wanted = watched.into_iter().map(|(id, key, weight)| Wanted {
-            id: id.clone(),
-            key: key.clone(),
-            weight,
-        });
-        (step, wanted.collect())
+        watched.sort_unstable_by_key(|&(_, key)| key);
+        (
+            step,
+            watched.into_iter().map(|(_, key)| key.clone()).collect(),
+        )
     }
 
     /// Takes in one key's rows, which have these `columns`. `describe` says how such rows differ.
@@ -100,14 +85,6 @@ impl Ledger {
         }
         entry.last_seen = after(Time::UNIX_EPOCH, started);
         entry.is_saved = false;
-        if look.step.reads_both() {
-            entry.weight = look
-                .rows
-                .iter()
-                .flatten()
-                .map(|row| Value::weight(row))
-                .sum();
-        }
         self.lags[0] = self.lags[0].max(entry.lag());
         if verdict.is_none() {
             self.news.has_verdicts |= entry.witness_for.is_none() && before != entry.standing();

@@ -4,6 +4,7 @@
 //! after it read a row. So whatever a run says of a key yields to anything that was learnt after that run began.
 
 mod accepted;
+mod columns;
 mod entry;
 mod leads;
 mod line;
@@ -16,11 +17,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 pub(crate) use accepted::Choice;
+pub(crate) use columns::ColumnNames;
 pub(crate) use entry::{Entry, Sighting};
 pub(crate) use leads::Leads;
 use line::Line;
 pub(crate) use listing::{Filter, Listed, ListedDifference, Listing, Shelf};
-pub(crate) use looks::Wanted;
 use overflow::Overflow;
 pub(crate) use untracked::Untracked;
 
@@ -367,7 +368,7 @@ impl Ledger {
                     confirmed_at,
                     resolved_at,
                 };
-                batch.save_difference(row, entry);
+                batch.save_difference(row, entry.clone());
             }
         }
     }

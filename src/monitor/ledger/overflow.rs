@@ -205,7 +205,7 @@ impl Ledger {
             let id = waiting.id.to_string();
             if self.entries.contains_key(&id) {
                 let mut own = Differences::default();
-                own.add(kind, waiting.rows, &waiting.columns);
+                own.add(kind, waiting.rows, &waiting.columns.names());
                 group.rows.deduct(&own);
                 group.keys -= 1;
                 continue;
@@ -219,7 +219,6 @@ impl Ledger {
                 in_scan: true,
                 row_digest: 0,
                 difference_digest: None,
-                weight: waiting.weight,
                 seen_at: round.during[1],
             };
             let mut entry = Entry::new(sighting, self.whole_row_key, now);

@@ -73,6 +73,9 @@ impl PairMonitor {
         let mut diff = diff_for_run(pair, kind, &fleet.config(), watched);
         diff.purpose.expected_rate = state.figures.as_ref().map(|it| it.worst_ratio());
         diff.purpose.was_cut_short = was_cut_short;
+        if !pair.is_windowed(kind) && kind != RunKind::KeySweep {
+            diff.purpose.quiet_runs = Some(Arc::clone(&self.quiet_runs));
+        }
         match (earlier.and_then(|it| it.place), &turn) {
             (Some((bookmark, leads)), _) => {
                 tracing::info!(pair = pair.name, run = kind.as_str(), started = %start.0, "going on from a bookmark");

@@ -35,7 +35,7 @@ use super::{Figures, Time, Upstream, after, moment};
 use crate::changes::Follower;
 use crate::config::{Config, NamedSide, Pair, Role, RunKind, digest};
 use crate::connect::Relation;
-use crate::diff::Lookout;
+use crate::diff::{Lookout, QuietRuns};
 use crate::model::lock;
 use crate::store::Batch;
 use causes::Causes;
@@ -63,6 +63,7 @@ pub(crate) struct PairMonitor {
     sweeps: tokio::sync::watch::Sender<turn::Sweeps>,
     /// Ahead of the state's, until that is next saved.
     unfinished: Mutex<BTreeMap<RunKind, Unfinished>>,
+    quiet_runs: Arc<QuietRuns>,
 }
 
 struct Working {
@@ -100,6 +101,7 @@ impl PairMonitor {
         ledger.pace.welcome(moment(now));
         Self {
             unfinished: Mutex::new(state.unfinished.clone()),
+            quiet_runs: Arc::default(),
             status: Mutex::new(Status::new(pair, state)),
             working: Working {
                 ledger,

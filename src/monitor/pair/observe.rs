@@ -124,7 +124,7 @@ pub(crate) fn sighting(finding: &Finding, keep_values: bool, seen_at: Time) -> S
         key: finding.key(),
         kind: finding.kind(),
         rows: finding.counts().into(),
-        columns: finding.columns(),
+        columns: finding.columns().collect(),
         values: if keep_values {
             finding.differences().next().map(shorten_values)
         } else {
@@ -133,7 +133,6 @@ pub(crate) fn sighting(finding: &Finding, keep_values: bool, seen_at: Time) -> S
         in_scan: finding.in_scan(),
         row_digest: finding.row_digest(),
         difference_digest: Some(finding.difference_digest()),
-        weight: finding.weight(),
         seen_at,
     }
 }

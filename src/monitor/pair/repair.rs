@@ -9,8 +9,6 @@ use crate::model::{Error, Key, Result, Sides};
 use crate::monitor::Fleet;
 use crate::repair::Repair;
 
-const KEYS_AT_ONCE: usize = 1_000;
-
 /// Why the pair's script must not leave the daemon, since it holds the values of whole rows.
 pub(crate) fn why_no_script(pair: &Pair) -> Option<&'static str> {
     match (pair.keep_values, &pair.comparison.options.mask[..]) {
@@ -52,9 +50,11 @@ impl PairMonitor {
             let mut lookups = lookout
                 .begin(Sides::new(true, true), keys.len() as u64)
                 .await?;
-            for keys in keys.chunks(KEYS_AT_ONCE) {
-                for (key, rows) in keys.iter().zip(lookups.rows_of(keys).await?) {
-                    let finding = lookout.finding(key.clone(), rows);
+            let mut rest = &keys[..];
+            while let Some(keys) = lookups.next_round(&mut rest) {
+                let mut found = lookups.rows_of(keys).await?;
+                while let Some(found) = found.next()? {
+                    let finding = lookout.finding(Key(found.key), found.rows);
                     match finding.mismatches.is_empty() {
                         // Without a key, it may have become a row that the ledger does not know.
                         true => repair.note_unsettled(name),

@@ -11,16 +11,11 @@ use super::observe::{sighting, within_timeout};
 use super::status::Status;
 use crate::config::{Pair, RunKind};
 use crate::diff::Lookout;
-use crate::model::{Error, ErrorKind, Result, Row, Sides};
+use crate::model::{Error, ErrorKind, Key, Result, Row, Sides};
 use crate::monitor::daemon::fleet::Fleet;
-use crate::monitor::ledger::Wanted;
 use crate::monitor::moment;
 use crate::verdict::Look;
 
-/// The memory of the rows that are read together.
-const BATCH_WEIGHT: usize = 8 << 20;
-/// The size of a row is not stored, so after a restart it is taken to be large until it has been read.
-const UNKNOWN_WEIGHT: usize = BATCH_WEIGHT / 1_000;
 const SHORTEST_ROUTINE: Duration = Duration::from_secs(1);
 /// Saving takes at most this share of the time.
 const RESTS_PER_SAVE: u32 = 10;
@@ -123,12 +118,12 @@ impl PairMonitor {
         let (mut rest, columns) = (&wanted[..], lookout.columns());
         if !rest.is_empty() {
             let mut lookups = lookout.begin(step.reads, rest.len() as u64).await?;
-            while let Some(batch) = next_batch(&mut rest) {
-                let keys = Vec::from_iter(batch.iter().map(|wanted| wanted.key.clone()));
-                let found = lookups.rows_of(&keys).await?;
+            while let Some(keys) = lookups.next_round(&mut rest) {
+                let mut found = lookups.rows_of(keys).await?;
                 let mut working = self.working.lock().await;
                 let during = [started, working.now()].map(moment);
-                for ((wanted, key), rows) in batch.iter().zip(keys).zip(&found) {
+                while let Some(found) = found.next()? {
+                    let (key, rows) = (Key(found.key), &found.rows);
                     let look = Look {
                         rows,
                         during,
@@ -142,7 +137,7 @@ impl PairMonitor {
                             described.get_or_init(|| lookout.finding(key.clone(), rows.clone()));
                         sighting(finding, pair.keep_values, started)
                     };
-                    working.ledger.see(&wanted.id, &look, &columns, describe);
+                    working.ledger.see(&key.digest(), &look, &columns, describe);
                     described.get().inspect(|it| working.causes.take_look(it));
                 }
             }
@@ -165,18 +160,4 @@ async fn until(time: Option<Instant>) {
         Some(time) => sleep_until(time).await,
         None => std::future::pending().await,
     }
-}
-
-fn next_batch<'a>(rest: &mut &'a [Wanted]) -> Option<&'a [Wanted]> {
-    let mut weight = 0;
-    let has_room = |wanted: &&Wanted| {
-        let before = weight;
-        weight += match wanted.weight {
-            0 => UNKNOWN_WEIGHT,
-            known => known,
-        };
-        before < BATCH_WEIGHT
-    };
-    let length = rest.iter().take_while(has_room).count();
-    rest.split_off(..length).filter(|batch| !batch.is_empty())
 }

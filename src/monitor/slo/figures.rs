@@ -85,11 +85,14 @@ pub(crate) struct Differences {
 }
 
 impl Differences {
-    pub fn add(&mut self, kind: Kind, rows: Counts, columns: &[String]) {
+    pub fn add(&mut self, kind: Kind, rows: Counts, columns: &[&str]) {
         self.rows = self.rows.combine(rows, u64::saturating_add);
         self.hard_deletes += u64::from(kind == Kind::Extra);
         for column in columns {
-            *self.columns.entry(column.clone()).or_default() += rows.changed;
+            match self.columns.get_mut(*column) {
+                Some(count) => *count += rows.changed,
+                None => _ = self.columns.insert((*column).to_owned(), rows.changed),
+            }
         }
     }
 

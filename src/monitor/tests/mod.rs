@@ -89,11 +89,7 @@ impl Seen {
             key: key_of(self.id),
             kind: mismatch.kind(),
             rows: rows.into(),
-            columns: mismatch
-                .columns
-                .iter()
-                .map(|at| COLUMNS[*at].into())
-                .collect(),
+            columns: mismatch.columns.iter().map(|at| COLUMNS[*at]).collect(),
             values: None,
             in_scan: self.in_scan,
             row_digest: row_digest(&self.rows, COLUMNS.len()),
@@ -106,7 +102,6 @@ impl Seen {
                         .flat_map(|row| mismatch.columns.iter().map(|&at| &row[at]))
                 )
             )),
-            weight: 1,
             seen_at,
         })
     }
@@ -236,8 +231,8 @@ impl Bench {
 
     fn look(&mut self, during: [Time; 2], read: impl Fn(i64) -> Sides<Vec<Row>>) -> &mut Self {
         let (step, wanted) = self.ledger.begin_look(&self.pair, self.costly, during[0]);
-        for wanted in wanted {
-            let id = id_of(&wanted.key);
+        for key in wanted {
+            let id = id_of(&key);
             let (rows, in_scan) = (read(id), true);
             let seen = Seen { id, rows, in_scan };
             let look = Look {
@@ -255,7 +250,7 @@ impl Bench {
                 seen.sighting(&self.equality, during[0]).unwrap()
             };
             self.ledger
-                .see(&wanted.id, &look, &COLUMNS.map(String::from), describe);
+                .see(&key.digest(), &look, &COLUMNS.map(String::from), describe);
         }
         let pause = self.ledger.end_look(&self.pair, step, self.costly, during);
         self.next_look = after(during[1], pause);

@@ -8,7 +8,7 @@ use super::crew::Crew;
 use super::gather::{Gathered, Sample};
 use super::join::{Joined, Marked, Pair, Place};
 use super::partition::Partitioned;
-use super::shelf::Stock;
+use super::stock::Stock;
 use crate::model::{Kind, Result, Side, Sides, Value, lock};
 use crate::reconcile::gap::{Gap, furthest, has_gap};
 use crate::reconcile::plan::Plan;

@@ -1,6 +1,5 @@
 //! The threads of a run, and the means to stop them.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -13,7 +12,7 @@ use crate::reconcile::progress::ReconcileProgress;
 pub(crate) struct Crew {
     pool: ThreadPool,
     stop: CancellationToken,
-    pub memory: Arc<Memory>,
+    pub memory: Memory,
     pub progress: ReconcileProgress,
 }
 
@@ -28,7 +27,7 @@ impl Crew {
         Ok(Self {
             pool: pool.map_err(cannot)?,
             stop: stop.child_token(),
-            memory: Arc::new(memory),
+            memory,
             progress,
         })
     }

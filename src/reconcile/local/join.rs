@@ -5,13 +5,13 @@ use std::sync::{Mutex, PoisonError};
 
 use foldhash::quality::RandomState;
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
 use super::cells::{Block, Cell, Marks, RawCells};
 use super::crew::Crew;
 use super::gather::Gathered;
 use super::partition::Partitioned;
-use super::shelf::{Shelf, SpillFile, Stock};
+use super::stock::Stock;
+use crate::compare::SpillFile;
 use crate::model::{Error, Result, Side, Sides, lock};
 use crate::reconcile::plan::Plan;
 use crate::reconcile::samples::Firsts;
@@ -80,7 +80,7 @@ pub(super) fn join(
     let marked = Vec::from_iter((0..cut.partitions).map(|_| Mutex::new(Marked::default())));
     let first_lone = Mutex::new(Firsts::new(plan.samples));
     let start = || {
-        let shelf = [Shelf::new(&crew.memory, cut.partitions)];
+        let shelf = [crew.memory.shelf(cut.partitions)];
         let counts = (0, Sides::<u64>::default());
         (KeyTable::default(), shelf, SpillFile::default(), counts)
     };
@@ -126,7 +126,7 @@ pub(super) fn join(
             };
             lock(&first_lone).offer(lowest.into_iter().map(|(key, at)| (key, place(at))));
         }
-        overflow.relieve(shelf, false)
+        crew.memory.relieve(overflow, shelf, false)
     })?;
     let mut joined = Joined {
         pairs: Stock::default(),
@@ -135,7 +135,7 @@ pub(super) fn join(
         marked,
     };
     for (_, mut shelf, mut overflow, (paired, lone)) in threads {
-        overflow.relieve(&mut shelf, true)?;
+        crew.memory.relieve(&mut overflow, &mut shelf, true)?;
         joined.pairs.shelves.extend(shelf);
         joined.paired += paired;
         joined.lone.source += lone.source;
@@ -224,11 +224,11 @@ impl KeyTable {
             };
             same && self.keys.is_null(at as usize) != key.present
         };
-        let rehash = |&at: &u32| hash(self.keys.get(at as usize));
-        let at = match self.index.entry(hash(key), is_same, rehash) {
-            Entry::Occupied(known) => *known.get() as usize,
-            Entry::Vacant(free) => {
-                free.insert(self.groups.len() as u32);
+        let at = match self.index.find(hash(key), is_same) {
+            Some(known) => *known as usize,
+            None => {
+                let rehash = |&at: &u32| hash(self.keys.get(at as usize));
+                (self.index).insert_unique(hash(key), self.groups.len() as u32, rehash);
                 self.keys.push(key);
                 self.groups.push(Group {
                     first: Sides::new(NO_ROW, NO_ROW),

@@ -2,7 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::compare::{Shelf, SpillFile};
+use crate::model::Result;
 
 /// Assumed where the system does not say how much memory it has.
 const UNKNOWN_MACHINE: u64 = 4 << 30;
@@ -16,7 +20,7 @@ const MOST_THREADS: usize = 48;
 pub(crate) struct Memory {
     limit: usize,
     pub threads: usize,
-    held: AtomicUsize,
+    held: Arc<AtomicUsize>,
 }
 
 impl Memory {
@@ -28,7 +32,7 @@ impl Memory {
             threads: threads
                 .unwrap_or(cores.min((limit / PER_THREAD).max(2)))
                 .clamp(1, MOST_THREADS),
-            held: AtomicUsize::new(0),
+            held: Arc::default(),
         }
     }
 
@@ -44,16 +48,23 @@ impl Memory {
         self.held.load(Relaxed)
     }
 
-    pub(crate) fn hold(&self, bytes: usize) {
-        self.held.fetch_add(bytes, Relaxed);
+    pub(crate) fn shelf(&self, partitions: usize) -> Shelf {
+        Shelf::new(&self.held, partitions)
     }
 
-    pub(crate) fn release(&self, bytes: usize) {
-        self.held.fetch_sub(bytes, Relaxed);
-    }
-
-    pub(crate) fn is_full(&self) -> bool {
-        self.held() > self.for_blocks()
+    /// Moves the shelves to disk if memory is full. A writer that has more to come waits until it
+    /// has enough for a spill that is worth reading back.
+    pub(crate) fn relieve(
+        &self,
+        file: &mut SpillFile,
+        shelves: &mut [Shelf],
+        is_last: bool,
+    ) -> Result<()> {
+        let held = || shelves.iter().map(|shelf| shelf.held).sum::<usize>();
+        if self.held() > self.for_blocks() && (is_last || held() >= self.for_each_thread() / 2) {
+            shelves.iter_mut().try_for_each(|shelf| file.take(shelf))?;
+        }
+        Ok(())
     }
 }
 

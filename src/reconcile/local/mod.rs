@@ -3,7 +3,7 @@
 //! A run cuts the keys of both sides into partitions ([`partition`]) and pairs the rows of each
 //! ([`join`]). The other columns then follow the keys' routes, a few at a time, and are compared
 //! pair by pair ([`compare`]). Only the rows of repeated keys, and rows that are to be listed, are
-//! ever put together ([`whole`]). What does not fit in memory goes to disk ([`shelf`]).
+//! ever put together ([`whole`]). What does not fit in memory goes to disk.
 
 pub(super) mod cells;
 pub(super) mod codec;
@@ -14,8 +14,8 @@ pub(super) mod join;
 pub(super) mod keys;
 mod memory;
 mod partition;
-mod shelf;
 mod spread;
+mod stock;
 mod whole;
 
 use std::sync::Mutex;

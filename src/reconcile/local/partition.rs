@@ -14,8 +14,9 @@ use foldhash::quality::RandomState;
 
 use super::codec::{Codec, Content, Encoded};
 use super::crew::Crew;
-use super::shelf::{Shelf, SpillFile, Stock};
 use super::spread::Spreader;
+use super::stock::Stock;
+use crate::compare::{Shelf, SpillFile};
 use crate::lake::{Filter, unreadable};
 use crate::model::{Result, Side, Sides};
 use crate::reconcile::plan::{Plan, Reader};
@@ -192,7 +193,7 @@ impl Partitioner<'_> {
             Some((filter, Vec::from_iter(start..columns.len())))
         });
         let mut spreader = Spreader::new(crew, self.partitions, &[key.is_varying(), false]);
-        let (mut shelf, mut overflow) = ([Shelf::new(&crew.memory, 1)], SpillFile::default());
+        let (mut shelf, mut overflow) = ([crew.memory.shelf(1)], SpillFile::default());
         let (mut counts, mut key_bytes) = (vec![0; self.partitions + 1], 0);
         let mut take = |batch: &RecordBatch| {
             let keys = key.encode(&batch.columns()[..key.0.len()])?;
@@ -216,7 +217,7 @@ impl Partitioner<'_> {
             }
             shelf[0].put(0, routes.to_byte_slice().to_vec());
             crew.progress.add(batch.num_rows() * key.0.len(), bytes);
-            overflow.relieve(&mut shelf, false)?;
+            crew.memory.relieve(&mut overflow, &mut shelf, false)?;
             spreader.end_batch()
         };
         let read = |&part: &usize| {
@@ -226,7 +227,7 @@ impl Partitioner<'_> {
         };
         let parts = parts.iter().map(read).collect::<Result<_>>()?;
         let shelves = spreader.finish()?;
-        overflow.relieve(&mut shelf, true)?;
+        crew.memory.relieve(&mut overflow, &mut shelf, true)?;
         let [routes] = shelf;
         let strand = Strand {
             side,

@@ -3,7 +3,7 @@
 use super::cells::RawCells;
 use super::codec::{Content, Encoded};
 use super::crew::Crew;
-use super::shelf::{Shelf, SpillFile};
+use crate::compare::{Shelf, SpillFile};
 use crate::model::Result;
 
 /// Small enough that the open blocks of all partitions stay in the processor's cache.
@@ -25,7 +25,7 @@ impl<'a> Spreader<'a> {
     pub(super) fn new(crew: &'a Crew, partitions: usize, varying: &[bool]) -> Self {
         let open =
             |varying: &bool| Vec::from_iter((0..=partitions).map(|_| RawCells::new(*varying)));
-        let shelf = |_| Shelf::new(&crew.memory, partitions);
+        let shelf = |_| crew.memory.shelf(partitions);
         Self {
             crew,
             open: varying.iter().map(open).collect(),
@@ -90,13 +90,17 @@ impl<'a> Spreader<'a> {
     }
 
     pub(super) fn end_batch(&mut self) -> Result<()> {
-        self.overflow.relieve(&mut self.shelves, false)
+        self.crew
+            .memory
+            .relieve(&mut self.overflow, &mut self.shelves, false)
     }
 
     /// A shelf for each column.
     pub(super) fn finish(mut self) -> Result<Vec<Shelf>> {
         (0..self.shelves.len()).for_each(|column| self.seal(column));
-        self.overflow.relieve(&mut self.shelves, true)?;
+        self.crew
+            .memory
+            .relieve(&mut self.overflow, &mut self.shelves, true)?;
         Ok(self.shelves)
     }
 }

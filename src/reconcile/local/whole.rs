@@ -129,8 +129,9 @@ fn cancel_equal(rules: &[Rule], left: &mut Sides<Sorter<Whole>>) -> Result<u64> 
         Side::Target
     };
     let before = left[few].len();
-    let mut held = std::mem::take(&mut left[few]).sorted()?;
-    let mut held = held.next_batch(usize::MAX)?.unwrap_or_default();
+    let mut sorted = std::mem::take(&mut left[few]).sorted()?;
+    let mut held: Vec<_> =
+        std::iter::from_fn(|| sorted.next().transpose()).collect::<Result<_>>()?;
     let mut many = std::mem::take(&mut left[few.other()]).sorted()?;
     while let Some(row) = many.next()? {
         let agrees = |other: &Whole| match few {

@@ -147,7 +147,7 @@ impl BigQuerySession {
                     value(columns[at], &decoders[at], &cells[at])
                         .ok_or_else(|| unreadable_cell(columns[at]))
                 });
-                if sink.push(row.collect::<Result<_>>()?, bytes) {
+                if sink.push(row.collect::<Result<_>>()?, bytes)? {
                     sink.flush().await?;
                 }
             }

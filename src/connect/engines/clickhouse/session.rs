@@ -80,7 +80,7 @@ impl Session for ClickHouseSession {
                     let values = (columns.iter().zip(&decoders).zip(&row.0))
                         .map(|((column, decoder), cell)| value(column, decoder, cell.as_deref()));
                     let values = values.collect::<Result<_>>()?;
-                    if sink.push(values, row.0.iter().flatten().map(String::len).sum()) {
+                    if sink.push(values, row.0.iter().flatten().map(String::len).sum())? {
                         sink.flush().await?;
                     }
                 }

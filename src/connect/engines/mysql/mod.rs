@@ -2,6 +2,7 @@
 
 mod catalog;
 mod charset;
+mod decode;
 mod feed;
 mod hash;
 mod repair;

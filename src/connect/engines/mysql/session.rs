@@ -1,22 +1,20 @@
-//! One connection to MySQL or MariaDB, and the decoding of its rows.
+//! One connection to MySQL or MariaDB.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use chrono_tz::Tz;
-use futures::TryStreamExt;
 use sqlx::mysql::{MySqlConnection, MySqlDatabaseError, MySqlRow};
 use sqlx::{AssertSqlSafe, Column as _, Row, TypeInfo};
 
-use super::sql::{is_opaque, quote, text};
-use super::{catalog, charset};
+use super::sql::{quote, text};
+use super::{catalog, decode};
 use crate::connect::RowSink;
 use crate::connect::sql::{
     LOCK_WAIT, Link, STOPPED, Session, TextRow, Texts, Trace, is_refusal, list, locked, translate,
-    unreadable, unreadable_cell,
+    unreadable,
 };
-use crate::model::{Column, ColumnType, Error, ErrorKind, Result, Timestamp, Value, parse_time};
-use crate::wire::Relayed;
+use crate::model::{Column, Error, ErrorKind, Result};
+use crate::wire::{Answer, Relayed};
 
 /// The server ends a session that is idle for so many seconds, which it is only if its connection has died.
 const LONGEST_IDLE: u32 = if cfg!(test) { 3 } else { 120 };
@@ -152,53 +150,6 @@ fn text_row(row: &MySqlRow) -> Result<TextRow> {
     (0..row.len()).map(text).collect::<Result<_>>().map(TextRow)
 }
 
-#[inline]
-pub(super) fn decode(column: &Column, bytes: &[u8]) -> Option<Value> {
-    let text = || str::from_utf8(bytes).ok();
-    Some(match column.kind {
-        ColumnType::Text { .. } | ColumnType::Json
-            if let Some(stored) = charset::stored(column, bytes) =>
-        {
-            Value::Bytes(stored.to_vec())
-        }
-        ColumnType::Boolean | ColumnType::Integer => text()?
-            .parse()
-            .ok()
-            .map(Value::Int)
-            .or_else(|| Value::number(text()?))?,
-        ColumnType::Decimal => Value::number(text()?)?,
-        ColumnType::Float32 => Value::float32(text()?.parse::<f64>().ok()? as f32),
-        ColumnType::Float64 => Value::float64(text()?.parse().ok()?),
-        ColumnType::Text { padded: true } => Value::text(
-            &bytes[..bytes
-                .iter()
-                .rposition(|byte| *byte != b' ')
-                .map_or(0, |last| last + 1)],
-        ),
-        ColumnType::Other if is_opaque(column) => {
-            Value::Text(format!("0x{}", hex::encode(bytes)).into())
-        }
-        ColumnType::Text { .. } | ColumnType::Other | ColumnType::Untyped => Value::text(bytes),
-        ColumnType::Binary => Value::Bytes(bytes.to_vec()),
-        ColumnType::Uuid => Value::uuid(text()?)?,
-        ColumnType::Json => text().map_or_else(|| Value::text(bytes), Value::json),
-        ColumnType::Time { .. } => Value::Time(parse_time(text()?)?),
-        ColumnType::Date | ColumnType::Timestamp { .. } => {
-            match (Timestamp::parse(text()?, Tz::UTC), column.kind) {
-                (Some(midnight), ColumnType::Date) => Value::Date(midnight),
-                (Some(reading), _) => {
-                    Value::local_time(reading, column.local_zone().unwrap_or(Tz::UTC))
-                }
-                // A zero date is a value like any other, but on no calendar.
-                (None, _) if bytes.contains(&b'.') => {
-                    Value::Text(text()?.trim_end_matches('0').trim_end_matches('.').into())
-                }
-                (None, _) => Value::text(bytes),
-            }
-        }
-    })
-}
-
 #[async_trait]
 impl Session for MySqlSession {
     async fn texts(&mut self, sql: &str) -> Result<Texts> {
@@ -215,22 +166,17 @@ impl Session for MySqlSession {
     }
 
     async fn rows(&mut self, sql: &str, columns: &[&Column], sink: &mut RowSink) -> Result<()> {
-        let mut rows = sqlx::raw_sql(self.tagged(sql)).fetch(&mut *self.connection);
-        while let Some(sent) = rows.try_next().await.map_err(error)? {
-            let (mut row, mut length) = (Vec::with_capacity(columns.len()), 4);
-            for (at, column) in columns.iter().enumerate() {
-                let bytes = cell(&sent, at)?;
-                length += 1 + bytes.map_or(0, <[u8]>::len);
-                match bytes.map_or(Some(Value::Null), |bytes| decode(column, bytes)) {
-                    Some(value) => row.push(value),
-                    None => return Err(unreadable_cell(column)),
-                }
-            }
-            if sink.push(row, length) {
-                sink.flush().await?;
-            }
-        }
-        Ok(())
+        let sql = self.tagged(sql);
+        let (connection, tap) = self.connection.tap(Answer::MySql).await;
+        let query = sqlx::raw_sql(sql).fetch_all(connection);
+        let take = |sink: &mut RowSink, row: &[u8]| {
+            sink.pack(|cells| decode::pack(columns, row, cells).map(|()| 4 + row.len()))
+        };
+        let missed = sink.drain(tap, query, take).await?.map_err(error)?;
+        missed
+            .is_empty()
+            .then_some(())
+            .ok_or_else(|| unreadable("a row"))
     }
 
     async fn columns_of(&mut self, query: &str) -> Result<Vec<Column>> {

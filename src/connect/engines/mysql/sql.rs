@@ -133,6 +133,18 @@ impl Dialect for MySql {
         read(column)
     }
 
+    /// A server without the function gives NULL for it, and so sends the value.
+    fn fetch_abridged(&self, column: &Column) -> Option<String> {
+        let is_utf8 =
+            charset::of(column).is_some_and(|it| matches!(it, "utf8" | "utf8mb3" | "utf8mb4"));
+        let can_be_large =
+            column.type_name.ends_with("blob") || column.type_name.ends_with("text") && is_utf8;
+        let (value, mark, longest) = (read(column), Value::stand_in_mark(), Value::LONGEST_WHOLE);
+        (can_be_large && column.expression.is_none()).then(|| {
+            format!("COALESCE(IF(LENGTH({value}) > {longest}, CAST(CONCAT('{mark}', SHA2({value}, 256)) AS BINARY), NULL), {value})")
+        })
+    }
+
     fn updated_since(&self, column: &Column, cutoff: Timestamp) -> String {
         let (name, cutoff) = (column.sql(quote), Stored::cutoff(column, cutoff));
         format!("({name} >= TIMESTAMP '{cutoff}' OR {name} <=> NULL)")

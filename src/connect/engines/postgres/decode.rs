@@ -1,9 +1,10 @@
 //! Rows from `COPY ... (FORMAT binary)`, which costs the server less than text.
 
 use bytes::Buf;
+use chrono_tz::Tz;
 
 use crate::connect::sql::{unreadable, unreadable_cell};
-use crate::model::{Column, ColumnType, Result, Row, Timestamp, Value};
+use crate::model::{Column, ColumnType, Error, Packer, Result, Timestamp, Value};
 
 const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0";
 const DAYS_FROM_1970_TO_2000: i64 = 10_957;
@@ -26,9 +27,9 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    /// `None` for the end marker.
-    pub(super) fn row(&mut self, mut message: &[u8]) -> Result<Option<Row>> {
-        let malformed = || unreadable("a row");
+    /// The cells in a message; `None` for the end marker.
+    #[inline]
+    pub(super) fn cells_of<'m>(&mut self, mut message: &'m [u8]) -> Result<Option<&'m [u8]>> {
         if !std::mem::replace(&mut self.started, true) {
             message = message
                 .strip_prefix(SIGNATURE)
@@ -38,35 +39,36 @@ impl<'a> Decoder<'a> {
         match message.try_get_i16().map_err(|_| malformed())? {
             -1 => {
                 self.ended = true;
-                return Ok(None);
+                Ok(None)
             }
-            width if usize::try_from(width) == Ok(self.columns.len()) => {}
-            _ => return Err(malformed()),
-        }
-        let mut row = Vec::with_capacity(self.columns.len());
-        for column in self.columns {
-            let Ok(length) = usize::try_from(message.try_get_i32().map_err(|_| malformed())?)
-            else {
-                row.push(Value::Null);
-                continue;
-            };
-            let bytes = message.split_off(..length).ok_or_else(malformed)?;
-            match self.value(column, bytes) {
-                Some(value) => row.push(value),
-                None => return Err(unreadable_cell(column)),
-            }
-        }
-        if message.is_empty() {
-            Ok(Some(row))
-        } else {
-            Err(malformed())
+            width if usize::try_from(width) == Ok(self.columns.len()) => Ok(Some(message)),
+            _ => Err(malformed()),
         }
     }
 
-    /// A binary cell that came without `COPY`.
-    pub(super) fn cell(&mut self, column: &Column, bytes: &[u8]) -> Result<Value> {
-        self.value(column, bytes)
-            .ok_or_else(|| unreadable_cell(column))
+    #[inline]
+    pub(super) fn pack(&mut self, mut row: &[u8], cells: &mut Packer<'_>) -> Result<()> {
+        for column in self.columns {
+            let length = usize::try_from(row.try_get_i32().map_err(|_| malformed())?).ok();
+            let bytes = length.map(|length| row.split_off(..length).ok_or_else(malformed));
+            self.pack_cell(column, bytes.transpose()?, cells)?;
+        }
+        row.is_empty().then_some(()).ok_or_else(malformed)
+    }
+
+    /// A binary cell, which may also have come without `COPY`.
+    #[inline(always)]
+    pub(super) fn pack_cell(
+        &mut self,
+        column: &Column,
+        bytes: Option<&[u8]>,
+        cells: &mut Packer<'_>,
+    ) -> Result<()> {
+        let Some(bytes) = bytes else {
+            cells.null();
+            return Ok(());
+        };
+        (self.write(column, bytes, cells)).ok_or_else(|| unreadable_cell(column))
     }
 
     pub(super) fn finish(self) -> Result<()> {
@@ -78,42 +80,46 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline(always)]
-    fn value(&mut self, column: &Column, bytes: &[u8]) -> Option<Value> {
-        Some(match column.kind {
-            ColumnType::Boolean | ColumnType::Integer => Value::Int(integer(bytes)?),
-            ColumnType::Decimal => self.numeric(bytes)?,
-            ColumnType::Float32 => Value::float32(f32::from_be_bytes(bytes.try_into().ok()?)),
-            ColumnType::Float64 => Value::float64(f64::from_be_bytes(bytes.try_into().ok()?)),
-            ColumnType::Text { .. } | ColumnType::Other | ColumnType::Untyped => Value::text(bytes),
-            ColumnType::Binary => Value::Bytes(bytes.to_vec()),
-            ColumnType::Uuid => Value::Uuid(bytes.try_into().ok()?),
-            ColumnType::Json => {
-                str::from_utf8(bytes).map_or_else(|_| Value::text(bytes), Value::json)
+    fn write(&mut self, column: &Column, bytes: &[u8], cells: &mut Packer<'_>) -> Option<()> {
+        match column.kind {
+            ColumnType::Boolean | ColumnType::Integer => cells.int(integer(bytes)?),
+            ColumnType::Decimal => match short_numeric(bytes) {
+                Some((unscaled, scale)) => cells.decimal(unscaled, scale),
+                None => cells.value(&self.numeric(bytes)?),
+            },
+            ColumnType::Float32 => {
+                cells.value(&Value::float32(f32::from_be_bytes(bytes.try_into().ok()?)))
             }
-            ColumnType::Date => Value::Date(match i32::from_be_bytes(bytes.try_into().ok()?) {
-                i32::MAX => Timestamp::INFINITY,
-                i32::MIN => Timestamp::MINUS_INFINITY,
-                days => Timestamp::midnight(i64::from(days) + DAYS_FROM_1970_TO_2000),
-            }),
-            ColumnType::Timestamp { zoned, .. } => {
-                let reading = match i64::from_be_bytes(bytes.try_into().ok()?) {
-                    i64::MAX => Timestamp::INFINITY,
-                    i64::MIN => Timestamp::MINUS_INFINITY,
-                    micros => Timestamp::new(
-                        micros.div_euclid(1_000_000) + DAYS_FROM_1970_TO_2000 * 86_400,
-                        micros.rem_euclid(1_000_000) as u32 * 1_000,
-                    ),
-                };
-                if zoned {
-                    Value::Instant(reading)
-                } else {
-                    Value::local_time(reading, column.zone)
-                }
+            ColumnType::Float64 => {
+                cells.value(&Value::float64(f64::from_be_bytes(bytes.try_into().ok()?)))
+            }
+            ColumnType::Text { .. } | ColumnType::Other | ColumnType::Untyped => cells.text(bytes),
+            ColumnType::Binary => cells.bytes(bytes),
+            ColumnType::Uuid => cells.value(&Value::Uuid(bytes.try_into().ok()?)),
+            ColumnType::Json => match str::from_utf8(bytes) {
+                Ok(text) => cells.value(&Value::json(text)),
+                Err(_) => cells.text(bytes),
+            },
+            ColumnType::Date => cells.value(&Value::Date(
+                match i32::from_be_bytes(bytes.try_into().ok()?) {
+                    i32::MAX => Timestamp::INFINITY,
+                    i32::MIN => Timestamp::MINUS_INFINITY,
+                    days => Timestamp::midnight(i64::from(days) + DAYS_FROM_1970_TO_2000),
+                },
+            )),
+            ColumnType::Timestamp { zoned, .. } if zoned || column.zone == Tz::UTC => {
+                cells.instant(moment(bytes)?)
+            }
+            ColumnType::Timestamp { .. } => {
+                cells.value(&Value::local_time(moment(bytes)?, column.zone))
             }
             ColumnType::Time { .. } => {
-                Value::Time(i64::from_be_bytes(bytes.try_into().ok()?).checked_mul(1_000)?)
+                cells.value(&Value::Time(
+                    i64::from_be_bytes(bytes.try_into().ok()?).checked_mul(1_000)?,
+                ));
             }
-        })
+        }
+        Some(())
     }
 
     /// A numeric is a count, a weight, a sign and a scale, and then digits in base 10,000.
@@ -155,6 +161,47 @@ impl<'a> Decoder<'a> {
     }
 }
 
+#[cold]
+fn malformed() -> Error {
+    unreadable("a row")
+}
+
+/// A numeric whose digits fit a word, and its scale.
+#[inline]
+fn short_numeric(bytes: &[u8]) -> Option<(i64, u32)> {
+    let ([count, weight, sign @ [0 | 0x40, 0], _, groups @ ..], []) = bytes.as_chunks() else {
+        return None;
+    };
+    if groups.len() > 4 || groups.len() != usize::from(u16::from_be_bytes(*count)) {
+        return None;
+    }
+    let mut size = 0_i64;
+    for group in groups.iter().map(|group| u16::from_be_bytes(*group)) {
+        size = size * 10_000 + i64::from(Some(group).filter(|it| *it < 10_000)?);
+    }
+    let unscaled = if sign[0] == 0 { size } else { -size };
+    match 4 * (groups.len() as i32 - 1 - i32::from(i16::from_be_bytes(*weight))) {
+        scale @ 0.. => Some((unscaled, scale as u32)),
+        zeros => Some((
+            unscaled.checked_mul(10_i64.checked_pow(zeros.unsigned_abs())?)?,
+            0,
+        )),
+    }
+}
+
+#[inline]
+fn moment(bytes: &[u8]) -> Option<Timestamp> {
+    Some(match i64::from_be_bytes(bytes.try_into().ok()?) {
+        i64::MAX => Timestamp::INFINITY,
+        i64::MIN => Timestamp::MINUS_INFINITY,
+        micros => Timestamp::new(
+            micros.div_euclid(1_000_000) + DAYS_FROM_1970_TO_2000 * 86_400,
+            micros.rem_euclid(1_000_000) as u32 * 1_000,
+        ),
+    })
+}
+
+#[inline]
 fn integer(bytes: &[u8]) -> Option<i64> {
     Some(match *bytes {
         [boolean] => boolean.into(),
@@ -167,7 +214,18 @@ fn integer(bytes: &[u8]) -> Option<i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{Packed, PackedRow, Row};
     use crate::properties::{check, damaged};
+
+    impl Decoder<'_> {
+        fn row(&mut self, message: &[u8]) -> Result<Option<Row>> {
+            let mut packed = Packed::default();
+            if let Some(row) = self.cells_of(message)? {
+                packed.pack(|cells| self.pack(row, cells))?;
+            }
+            Ok(packed.rows().next().map(PackedRow::values))
+        }
+    }
 
     #[test]
     fn numerics_are_read_whatever_their_weight() {
@@ -267,6 +325,14 @@ mod tests {
                 let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_be_bytes()));
                 let read = Decoder::new(&[]).numeric(&bytes).unwrap();
                 assert_eq!(read.to_string(), sum.normalized().to_plain_string());
+                let (mut packed, column) = (
+                    Packed::default(),
+                    Column::new("n", ColumnType::Decimal, "numeric"),
+                );
+                packed
+                    .pack(|cells| Decoder::new(&[]).write(&column, &bytes, cells))
+                    .unwrap();
+                assert_eq!(packed, Packed::from_iter([[read]]));
             },
         );
     }

@@ -11,6 +11,7 @@ pub(super) const WHICH_SERVER: &str = "SELECT pg_postmaster_start_time()::text; 
 #[derive(Default)]
 pub(super) struct Learned {
     pub refuses_copy: AtomicBool,
+    pub lacks_sha256: AtomicBool,
     /// The last answer to [`WHICH_SERVER`], and how often that has changed.
     server: Mutex<(String, u64)>,
 }

@@ -23,8 +23,8 @@ use crate::connect::sql::{
     LOCK_WAIT, Link, Session, TextRow, Texts, Trace, is_refusal, unreadable,
 };
 use crate::connect::{Context, RowSink};
-use crate::model::{Column, ErrorKind, Result, Value};
-use crate::wire::Relayed;
+use crate::model::{Column, ErrorKind, Packer, Result};
+use crate::wire::{Answer, Relayed};
 
 /// True for a session that waits for its client. Such a one takes no notice of being cancelled.
 const WAITS: &str = "(state <> 'active' OR wait_event IS NOT DISTINCT FROM 'ClientWrite')";
@@ -77,6 +77,8 @@ impl PostgresSession {
                 Purpose::Trial => {}
             }
         }
+        let lacks_sha256 = session.refused.contains(&settings::SHA256);
+        session.learned.lacks_sha256.fetch_or(lacks_sha256, Relaxed);
         Ok(session)
     }
 
@@ -163,25 +165,27 @@ impl PostgresSession {
 
     async fn copy(&mut self, sql: &str, columns: &[&Column], sink: &mut RowSink) -> Result<()> {
         let copy = format!("{} COPY ({sql}) TO STDOUT (FORMAT binary)", self.tag);
-        let mut messages = match self.connection.copy_out_raw(&copy).await.map_err(error) {
-            // The server has already taken the query itself, for its locks. sqlx has lost its place in this
-            // connection's answers, so the pool must try again on another.
-            Err(error) if is_refusal(&error) => {
-                self.learned.refuses_copy.store(true, Relaxed);
-                return Err(error
-                    .at("COPY was refused, so a plain query follows")
-                    .passing());
-            }
-            messages => messages?,
+        let (connection, tap) = self.connection.tap(Answer::Copy).await;
+        let query = async {
+            let mut rest = match connection.copy_out_raw(&copy).await.map_err(error) {
+                // The server has already taken the query itself, for its locks. sqlx has lost its place in this
+                // connection's answers, so the pool must try again on another.
+                Err(error) if is_refusal(&error) => {
+                    self.learned.refuses_copy.store(true, Relaxed);
+                    return Err(error
+                        .at("COPY was refused, so a plain query follows")
+                        .passing());
+                }
+                rest => rest?,
+            };
+            (rest.try_next().await.map_err(error)?).map_or(Ok(()), |_| Err(unreadable("a row")))
         };
         let mut decoder = decode::Decoder::new(columns);
-        while let Some(message) = messages.try_next().await.map_err(error)? {
-            if let Some(row) = decoder.row(&message)?
-                && sink.push(row, message.len())
-            {
-                sink.flush().await?;
-            }
-        }
+        let take = |sink: &mut RowSink, message: &[u8]| match decoder.cells_of(message)? {
+            Some(row) => sink.pack(|cells| decoder.pack(row, cells).map(|()| message.len())),
+            None => Ok(false),
+        };
+        sink.drain(tap, query, take).await??;
         decoder.finish()
     }
 
@@ -191,13 +195,16 @@ impl PostgresSession {
         let mut rows = query.persistent(false).fetch(&mut *self.connection);
         let mut decoder = decode::Decoder::new(columns);
         while let Some(sent) = rows.try_next().await.map_err(error)? {
-            let (mut row, mut length) = (Vec::with_capacity(columns.len()), 2);
-            for (at, column) in columns.iter().enumerate() {
-                let bytes: Option<&[u8]> = sent.try_get_unchecked(at).map_err(error)?;
-                length += 4 + bytes.map_or(0, <[u8]>::len);
-                row.push(bytes.map_or(Ok(Value::Null), |bytes| decoder.cell(column, bytes))?);
-            }
-            if sink.push(row, length) {
+            let pack = |cells: &mut Packer<'_>| {
+                let mut length = 2;
+                for (at, column) in columns.iter().enumerate() {
+                    let bytes: Option<&[u8]> = sent.try_get_unchecked(at).map_err(error)?;
+                    length += 4 + bytes.map_or(0, <[u8]>::len);
+                    decoder.pack_cell(column, bytes, cells)?;
+                }
+                Ok(length)
+            };
+            if sink.pack(pack)? {
                 sink.flush().await?;
             }
         }

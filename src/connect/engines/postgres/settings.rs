@@ -19,6 +19,8 @@ pub(super) const NEEDED: [&str; 5] = [
 const END_WITH_THE_CLIENT: &str = "SELECT WHERE CASE WHEN version() LIKE 'PostgreSQL %linux%' \
     THEN set_config('client_connection_check_interval', '1s', true) IS NULL END; ";
 
+pub(super) const SHA256: &str = "sha256";
+
 /// A statement that a query can do without.
 pub(super) struct Optional {
     pub name: &'static str,
@@ -61,6 +63,11 @@ pub(super) fn optional(statement_timeout: Duration, version: Option<u32>) -> Vec
         // The planner would rather sort every row.
         set("enable_sort", "off", Buckets),
         set("work_mem", "'16MB'", Buckets),
+        Optional {
+            name: SHA256,
+            statement: "SELECT WHERE encode(sha256(''), 'hex') = ''; ".to_owned(),
+            purpose: Trial,
+        },
         Optional {
             name: "pg_postmaster_start_time",
             statement: WHICH_SERVER.to_owned(),

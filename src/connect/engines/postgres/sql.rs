@@ -1,6 +1,7 @@
 //! PostgreSQL's SQL: names, literals and filters.
 
 use std::ops::RangeInclusive;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bigdecimal::num_bigint::BigUint;
 
@@ -183,6 +184,31 @@ impl Dialect for Postgres {
             _ if value == column.sql(quote) => format!("{value}::{}", column.type_name),
             _ => value,
         }
+    }
+
+    /// `octet_length` reads only the header of a value that is stored out of line.
+    fn fetch_abridged(&self, column: &Column) -> Option<String> {
+        let (value, mark, longest) = (read(column), Value::stand_in_mark(), Value::LONGEST_WHOLE);
+        let is_utf8 = !column.narrow_encoding && !column.any_bytes;
+        let stand_in = |bytes: &str| format!("'{mark}' || encode(sha256({bytes}), 'hex')");
+        let (value, stand_in) = match column.type_name.as_str() {
+            _ if column.expression.is_some() || self.learned.lacks_sha256.load(Relaxed) => {
+                return None;
+            }
+            "bytea" => (
+                format!("{value}::bytea"),
+                hash::bytes(column, &stand_in(&format!("{value}::bytea"))),
+            ),
+            "text" | "varchar"
+                if is_utf8 && column.width.is_none_or(|it| it as usize > longest / 4) =>
+            {
+                (value.clone(), stand_in(&hash::bytes(column, &value)))
+            }
+            _ => return None,
+        };
+        Some(format!(
+            "CASE WHEN octet_length({value}) > {longest} THEN {stand_in} ELSE {value} END"
+        ))
     }
 
     fn updated_since(&self, column: &Column, cutoff: Timestamp) -> String {

@@ -155,7 +155,7 @@ impl Session for SqliteSession {
                 row.push(value);
                 length += bytes;
             }
-            if sink.push(row, length) {
+            if sink.push(row, length)? {
                 sink.flush().await?;
             }
         }

@@ -107,7 +107,7 @@ impl Session for TrinoSession {
                 }
                 let bytes = cells.iter().map(|cell| cell.get().len()).sum();
                 let row = (0..cells.len()).map(|at| value(columns[at], &decoders[at], cells[at]));
-                if sink.push(row.collect::<Result<_>>()?, bytes) {
+                if sink.push(row.collect::<Result<_>>()?, bytes)? {
                     sink.flush().await?;
                 }
             }

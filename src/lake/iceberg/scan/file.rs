@@ -104,7 +104,7 @@ impl File {
     }
 
     /// Files that came from Hive have their partition's columns only in the manifest.
-    fn partition_value(&self, column: &NestedFieldRef) -> Result<Option<ArrayRef>> {
+    pub(super) fn partition_value(&self, column: &NestedFieldRef) -> Result<Option<ArrayRef>> {
         let mut fields = self.entry.written_as.partition_spec.fields().iter();
         let at = fields.position(|field| {
             field.source_id == column.id && field.transform == Transform::Identity

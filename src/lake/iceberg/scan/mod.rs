@@ -3,17 +3,18 @@
 mod deletes;
 mod file;
 mod projection;
+mod statistics;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
-use iceberg::spec::{Datum, NameMapping, NestedFieldRef, PrimitiveLiteral};
+use iceberg::spec::{NameMapping, NestedFieldRef};
 
 use super::{State, Table};
 use crate::lake::dataset::{project, unreadable};
-use crate::lake::{Batches, Dataset};
+use crate::lake::{Batches, Bounds, Dataset};
 use crate::model::Result;
 use deletes::{Deletes, Index};
 use file::{File, Files};
@@ -90,26 +91,13 @@ impl Scan {
 
     /// Whether the manifest says that this column of a part has no NULL.
     pub(crate) fn has_no_null(&self, part: usize, column: usize) -> bool {
-        let (column, file) = (&self.columns[column], self.parts[part].file.entry.file());
-        column.field_type.is_primitive() && file.null_value_counts().get(&column.id) == Some(&0)
+        statistics::has_no_null(&self.parts[part].file, &self.columns[column])
     }
 
     /// A number that no stored value passes, in a column of integers, dates or timestamps.
     pub(crate) fn upper_bound(&self, part: usize, column: usize) -> Option<i64> {
         let bounds = self.parts[part].file.entry.file().upper_bounds();
-        self.bound(bounds, column)
-    }
-
-    fn bound(&self, bounds: &HashMap<i32, Datum>, column: usize) -> Option<i64> {
-        let column = &self.columns[column];
-        let bound = bounds.get(&column.id)?;
-        // A date that has since become a timestamp is counted in another unit.
-        let is_same_type = column.field_type.as_primitive_type() == Some(bound.data_type());
-        match bound.literal() {
-            PrimitiveLiteral::Int(number) if is_same_type => Some((*number).into()),
-            PrimitiveLiteral::Long(number) if is_same_type => Some(*number),
-            _ => None,
-        }
+        statistics::count(statistics::bound(bounds, &self.columns[column])?)
     }
 }
 
@@ -158,12 +146,8 @@ impl Dataset for Scan {
         Some((columns, self.parts.iter().map(file).collect()))
     }
 
-    fn bounds(&self, part: usize, column: usize) -> Option<(i64, i64)> {
-        if !self.schema.field(column).data_type().is_signed_integer() {
-            return None;
-        }
-        let lower = self.parts[part].file.entry.file().lower_bounds();
-        self.bound(lower, column)
-            .zip(self.upper_bound(part, column))
+    fn bounds(&self, part: usize, column: usize) -> Option<Bounds> {
+        let kind = self.schema.field(column).data_type();
+        statistics::bounds(&self.parts[part].file, &self.columns[column], kind)
     }
 }

@@ -8,7 +8,7 @@ use mysql_common::value::Value as Sent;
 
 use super::logged::Place;
 use crate::connect::engines::mysql::charset;
-use crate::connect::engines::mysql::session::decode;
+use crate::connect::engines::mysql::decode::decode;
 use crate::model::{Column, ColumnType, Timestamp, Value};
 
 /// One side of a change. A column is `None` if the image leaves it out, and holds `None` if it is NULL.

@@ -5,19 +5,19 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::cells::{Block, RawCells};
-use super::memory::Memory;
-use crate::compare::disk_error;
+use super::disk_error;
 use crate::model::Result;
 
 const BUFFER: usize = 256 << 10;
 
 /// One writer's blocks. Those of a partition come back in the order in which they were put.
-pub(super) struct Shelf {
-    memory: Arc<Memory>,
+pub(crate) struct Shelf {
+    /// What it holds in memory, together with other shelves.
+    all_held: Arc<AtomicUsize>,
     blocks: Vec<Vec<Vec<u8>>>,
-    held: usize,
+    pub held: usize,
     spills: Vec<Spill>,
 }
 
@@ -31,27 +31,16 @@ struct Spill {
 
 /// A file that has no name, and so goes away however the process ends. It is made on first use.
 #[derive(Default)]
-pub(super) struct SpillFile(Option<Arc<File>>);
+pub(crate) struct SpillFile(Option<Arc<File>>);
 
 impl SpillFile {
-    /// Moves the shelves to disk if memory is full. A writer that has more to come waits until it
-    /// has enough for a spill that is worth reading back.
-    pub(super) fn relieve(&mut self, shelves: &mut [Shelf], is_last: bool) -> Result<()> {
-        let Some(memory) = shelves.first().map(|shelf| &shelf.memory) else {
-            return Ok(());
-        };
-        let held = || shelves.iter().map(|shelf| shelf.held).sum::<usize>();
-        if memory.is_full() && (is_last || held() >= memory.for_each_thread() / 2) {
-            shelves.iter_mut().try_for_each(|shelf| self.take(shelf))?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn take(&mut self, shelf: &mut Shelf) -> Result<()> {
+    pub(crate) fn take(&mut self, shelf: &mut Shelf) -> Result<()> {
         if shelf.held > 0 {
             let spill = self.write(&mut shelf.blocks).map_err(disk_error)?;
             shelf.spills.push(spill);
-            shelf.memory.release(std::mem::take(&mut shelf.held));
+            shelf
+                .all_held
+                .fetch_sub(std::mem::take(&mut shelf.held), Relaxed);
         }
         Ok(())
     }
@@ -82,24 +71,24 @@ impl SpillFile {
 }
 
 impl Shelf {
-    pub(super) fn new(memory: &Arc<Memory>, partitions: usize) -> Self {
+    pub(crate) fn new(all_held: &Arc<AtomicUsize>, partitions: usize) -> Self {
         Self {
-            memory: Arc::clone(memory),
+            all_held: Arc::clone(all_held),
             blocks: vec![Vec::new(); partitions],
             held: 0,
             spills: Vec::new(),
         }
     }
 
-    pub(super) fn put(&mut self, partition: usize, block: Vec<u8>) {
+    pub(crate) fn put(&mut self, partition: usize, block: Vec<u8>) {
         // The allocator rounds sizes up by as much as this.
         let weight = block.len() + block.len() / 8 + size_of::<Vec<u8>>();
         self.held += weight;
-        self.memory.hold(weight);
+        self.all_held.fetch_add(weight, Relaxed);
         self.blocks[partition].push(block);
     }
 
-    pub(super) fn blocks(&self, partition: usize) -> impl Iterator<Item = Result<Cow<'_, [u8]>>> {
+    pub(crate) fn blocks(&self, partition: usize) -> impl Iterator<Item = Result<Cow<'_, [u8]>>> {
         let on_disk = self.spills.iter().flat_map(move |spill| {
             let mut reader = None;
             std::iter::from_fn(move || spill.next_block(partition, &mut reader).transpose())
@@ -112,7 +101,7 @@ impl Shelf {
 
 impl Drop for Shelf {
     fn drop(&mut self) {
-        self.memory.release(self.held);
+        self.all_held.fetch_sub(self.held, Relaxed);
     }
 }
 
@@ -145,7 +134,7 @@ impl Spill {
 }
 
 /// A part of a file that other threads read too.
-struct FileRange<'a>(&'a File, Range<u64>);
+pub(super) struct FileRange<'a>(pub &'a File, pub Range<u64>);
 
 impl Read for FileRange<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -158,65 +147,5 @@ impl Read for FileRange<'_> {
             std::os::windows::fs::FileExt::seek_read(*file, &mut buffer[..wanted], rest.start)?;
         rest.start += read as u64;
         Ok(read)
-    }
-}
-
-/// A column of one side, cut into partitions. A cell's position counts on through the shelves.
-#[derive(Default)]
-pub(super) struct Stock {
-    pub shelves: Vec<Shelf>,
-    pub varying: bool,
-}
-
-impl Stock {
-    pub(super) fn new(varying: bool) -> Self {
-        Self {
-            shelves: Vec::new(),
-            varying,
-        }
-    }
-
-    pub(super) fn blocks(&self, partition: usize) -> impl Iterator<Item = Result<Cow<'_, [u8]>>> {
-        (self.shelves.iter()).flat_map(move |shelf| shelf.blocks(partition))
-    }
-
-    /// Loads a whole partition, unless it weighs more than `most`.
-    pub(super) fn load(&self, partition: usize, most: usize, cells: &mut RawCells) -> Result<bool> {
-        cells.clear();
-        cells.varying = self.varying;
-        for block in self.blocks(partition) {
-            let block = block?;
-            if cells.weight() + block.len() > most {
-                return Ok(false);
-            }
-            cells.append(&Block::new(&block));
-        }
-        Ok(true)
-    }
-
-    /// The cells at these rising positions, from the first on, until they weigh more than `most`.
-    pub(super) fn select(
-        &self,
-        partition: usize,
-        positions: &[u32],
-        most: usize,
-    ) -> Result<RawCells> {
-        let (mut cells, mut start) = (RawCells::new(self.varying), 0);
-        let mut positions = positions.iter().map(|at| *at as usize).peekable();
-        let mut blocks = self.blocks(partition);
-        while positions.peek().is_some()
-            && let Some(block) = blocks.next().transpose()?
-        {
-            let block = Block::new(&block);
-            while let Some(at) = positions.next_if(|at| *at < start + block.len()) {
-                cells.push(block.get(at - start, self.varying));
-                if cells.weight() > most {
-                    return Ok(cells);
-                }
-            }
-            start += block.len();
-        }
-        assert!(positions.peek().is_none(), "a partition has lost cells");
-        Ok(cells)
     }
 }
