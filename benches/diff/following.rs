@@ -18,7 +18,7 @@ const MIN_AGE: Duration = Duration::from_secs(10);
 const TURNS: u32 = 10;
 const CHANGED: u64 = 1_000;
 /// An idle session may take ten seconds to report what it has read.
-const STATISTICS_DELAY: Duration = Duration::from_secs(11);
+pub const STATISTICS_DELAY: Duration = Duration::from_secs(11);
 
 const SMALL: Orders = Orders {
     name: "followed",

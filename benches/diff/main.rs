@@ -4,8 +4,10 @@
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
+mod daemon;
 mod database;
 mod following;
+mod lake;
 mod measure;
 #[path = "../common/memory.rs"]
 mod memory;
@@ -23,7 +25,7 @@ use servers::Servers;
 
 type Section = fn(&Servers) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 13] = [
+const SECTIONS: [(&str, Section); 19] = [
     ("peer", sections::peer),
     ("floor", sections::floor),
     ("dense", sections::dense),
@@ -34,6 +36,12 @@ const SECTIONS: [(&str, Section); 13] = [
     ("wide", sections::wide),
     ("load", sections::load),
     ("scale", sections::scale),
+    ("exports", lake::exports),
+    ("folders", lake::folders),
+    ("partitions", lake::partitions),
+    ("clean", daemon::clean),
+    ("large", daemon::large),
+    ("open-keys", daemon::open_keys),
     ("tables", database::many_tables),
     ("follow", following::sizes),
     ("follow-busy", following::busy),

@@ -3,7 +3,7 @@
 use std::process::{Child, Command};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rowdrift::Report;
 
 use crate::servers::output;
@@ -19,6 +19,8 @@ pub struct Pair<'a> {
 pub struct Measured {
     pub seconds: f64,
     pub megabytes: f64,
+    /// Of the process itself, on all its threads.
+    pub processor_seconds: f64,
     pub report: Report,
 }
 
@@ -35,6 +37,17 @@ pub fn median<T>(mut measure: impl FnMut() -> Result<T>, seconds: impl Fn(&T) ->
     Ok(runs.swap_remove(runs.len() / 2))
 }
 
+/// Measures a command from start to exit, and prints a line.
+pub fn timed(label: &str, command: &mut Command) -> Result<f64> {
+    let once = || {
+        let started = Instant::now();
+        output(command).map(|_| started.elapsed().as_secs_f64())
+    };
+    let seconds = median(once, |seconds| *seconds)?;
+    println!("{label:<46} {seconds:>7.3} s");
+    Ok(seconds)
+}
+
 impl Pair<'_> {
     fn words(&self) -> [&str; 4] {
         [self.source.0, self.source.1, self.target.0, self.target.1]
@@ -47,6 +60,7 @@ impl Pair<'_> {
             seconds,
             megabytes,
             report,
+            ..
         } = &measured;
         let fetched = 100.0 * report.cost.rows_fetched as f64
             / (report.rows.source + report.rows.target).max(1) as f64;
@@ -72,7 +86,7 @@ impl Pair<'_> {
     pub fn once(&self, flags: &[&str]) -> Result<Measured> {
         let (diff, mut command) = (self.command(flags), Command::new("time"));
         command
-            .args(["-f", "%M"])
+            .args(["-f", "%M %U %S"])
             .arg(diff.get_program())
             .args(diff.get_args());
         let started = Instant::now();
@@ -87,9 +101,15 @@ impl Pair<'_> {
             self.different,
             report.rows
         );
-        let kilobytes: f64 = errors.lines().last().unwrap_or_default().parse()?;
+        let figures = errors.lines().last().unwrap_or_default().split(' ');
+        let [kilobytes, user, system] =
+            figures.map(str::parse).collect::<Result<Vec<f64>, _>>()?[..]
+        else {
+            bail!("GNU time printed {errors}");
+        };
         Ok(Measured {
             seconds,
+            processor_seconds: user + system,
             megabytes: kilobytes * 1024.0 / 1e6,
             report,
         })

@@ -52,12 +52,12 @@ pub fn peer(servers: &Servers) -> Result<()> {
         pair.once(&[])?;
         let theirs = pair.reladiff(&format!("{name}, reladiff"))?;
         for algorithm in algorithms {
+            let ours = pair.rowdrift(&format!("{name}, {algorithm}"), &["-a", algorithm])?;
+            ratio("times as fast as reladiff", theirs / ours.seconds);
+            let rows = ours.report.rows.source + ours.report.rows.target;
             ratio(
-                "times as fast as reladiff",
-                theirs
-                    / pair
-                        .rowdrift(&format!("{name}, {algorithm}"), &["-a", algorithm])?
-                        .seconds,
+                "nanoseconds a row in our process",
+                1e9 * ours.processor_seconds / rows as f64,
             );
         }
     }
@@ -69,28 +69,40 @@ pub fn floor(servers: &Servers) -> Result<()> {
     let pair = in_postgres(servers, SOURCE, SAME)?;
     let ours = pair.rowdrift("PostgreSQL, clean", &[])?.seconds;
     for function in ["count", "max"] {
-        let columns = ["id", "customer_id", "amount", "status", "updated_at"]
-            .map(|column| format!("{function}({column})"))
-            .join(", ");
-        let read = |table| {
-            servers.on_postgres(&format!("set max_parallel_workers_per_gather = 0; set jit = off; select {columns} from {table}"))
-        };
-        let both = || {
-            let started = Instant::now();
-            std::thread::scope(|scope| {
-                let target = scope.spawn(|| read(pair.target.1));
-                read(pair.source.1).and(target.join().ok().context("psql's thread failed")?)
-            })?;
-            Ok(started.elapsed().as_secs_f64())
-        };
-        let least = median(both, |seconds| *seconds)?;
-        println!(
-            "{:<46} {least:>7.3} s",
-            format!("{function}() of every column")
-        );
+        let least = read_every_column(servers, [pair.source.1, pair.target.1], function)?;
         ratio("times as long as that", ours / least);
     }
     Ok(())
+}
+
+/// Times an aggregate of every column of two tables at once, and prints a line.
+pub fn read_every_column(
+    servers: &Servers,
+    [source, target]: [&str; 2],
+    function: &str,
+) -> Result<f64> {
+    let columns = ["id", "customer_id", "amount", "status", "updated_at"]
+        .map(|column| format!("{function}({column})"))
+        .join(", ");
+    let read = |table| {
+        servers.on_postgres(&format!(
+            "set max_parallel_workers_per_gather = 0; set jit = off; select {columns} from {table}"
+        ))
+    };
+    let both = || {
+        let started = Instant::now();
+        std::thread::scope(|scope| {
+            let target = scope.spawn(|| read(target));
+            read(source).and(target.join().ok().context("psql's thread failed")?)
+        })?;
+        Ok(started.elapsed().as_secs_f64())
+    };
+    let least = median(both, |seconds| *seconds)?;
+    println!(
+        "{:<46} {least:>7.3} s",
+        format!("{function}() of every column")
+    );
+    Ok(least)
 }
 
 pub fn dense(servers: &Servers) -> Result<()> {

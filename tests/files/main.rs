@@ -18,6 +18,7 @@ mod footers;
 mod heavy;
 mod json;
 mod notations;
+mod pruning;
 mod reshaped;
 mod site;
 mod stores;

@@ -22,7 +22,7 @@ const LEAD: usize = 128 << 10;
 /// So many tasks share the partitions of a pile.
 const SIEVES: usize = 4;
 /// Rows that arrive in step are paired while they are still in the processor's cache.
-const EARLY_LOAD: f64 = 0.125;
+const EARLY_LOAD: f64 = 0.05;
 
 pub(crate) struct Matcher<'a> {
     readers: &'a Sides<Reader>,

@@ -2,6 +2,7 @@
 //! paths that otherwise need millions: many chunks, slices, spills and rescans.
 
 mod chunks;
+mod costs;
 mod faults;
 #[cfg(feature = "lake")]
 mod files;

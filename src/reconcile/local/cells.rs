@@ -88,27 +88,69 @@ impl RawCells {
         picked
     }
 
+    /// Words that share their upper half, as small numbers and the ends of texts do, are stored without it.
     pub(crate) fn to_block(&self) -> Vec<u8> {
-        let header = [self.len() as u64, self.nulls.len() as u64];
-        [
-            header.to_byte_slice(),
-            self.words.to_byte_slice(),
-            &self.nulls,
-            &self.bytes,
-        ]
-        .concat()
+        let base = self.words.first().map_or(0, |first| first >> 32 << 32);
+        let is_narrow = self
+            .words
+            .iter()
+            .fold(0, |spread, word| spread | word ^ base)
+            >> 32
+            == 0;
+        let header = [
+            self.len() as u64,
+            self.nulls.len() as u64,
+            base | u64::from(is_narrow),
+        ];
+        let narrow = Vec::from_iter(
+            self.words
+                .iter()
+                .take(self.len() * usize::from(is_narrow))
+                .map(|it| *it as u32),
+        );
+        let words = if is_narrow {
+            narrow.to_byte_slice()
+        } else {
+            self.words.to_byte_slice()
+        };
+        [header.to_byte_slice(), words, &self.nulls, &self.bytes].concat()
     }
 
-    pub(crate) fn append(&mut self, block: &Block<'_>) {
-        if !block.nulls.is_empty() {
-            self.nulls.resize(self.len(), 0);
-            self.nulls.extend_from_slice(block.nulls);
+    /// Adds the cells of a block.
+    pub(crate) fn append(&mut self, block: &[u8]) {
+        let (header, rest) = block.split_at(24);
+        let [cells, nulls, base] = [0, 1, 2].map(|at| u64::from_ne_bytes(header.as_chunks().0[at]));
+        let (is_narrow, before) = (base & 1 == 1, self.len());
+        let (words, rest) = rest.split_at(cells as usize * if is_narrow { 4 } else { 8 });
+        let (nulls, bytes) = rest.split_at(nulls as usize);
+        let start = self.bytes.len() as u64;
+        match is_narrow {
+            true => (self.words).extend(
+                words
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|it| (base - 1 + start) + u64::from(u32::from_ne_bytes(*it))),
+            ),
+            false => (self.words).extend(
+                words
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|it| start + u64::from_ne_bytes(*it)),
+            ),
         }
-        let base = self.bytes.len() as u64;
-        let words = block.words.iter();
-        self.words
-            .extend(words.map(|word| u64::from_ne_bytes(*word) + base));
-        self.bytes.extend_from_slice(block.bytes);
+        if !nulls.is_empty() {
+            self.nulls.resize(before, 0);
+            self.nulls.extend_from_slice(nulls);
+        }
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    /// Holds the cells of a block in place of its own.
+    pub(crate) fn load(&mut self, block: &[u8]) {
+        self.clear();
+        self.append(block);
     }
 }
 
@@ -118,48 +160,6 @@ pub(crate) struct Cell<'a> {
     pub present: bool,
     pub word: u64,
     pub bytes: &'a [u8],
-}
-
-/// What [`RawCells::to_block`] wrote, read in place.
-pub(crate) struct Block<'a> {
-    words: &'a [[u8; 8]],
-    nulls: &'a [u8],
-    bytes: &'a [u8],
-}
-
-impl<'a> Block<'a> {
-    pub(crate) fn new(block: &'a [u8]) -> Self {
-        let (header, rest) = block.split_at(16);
-        let count = |at: usize| u64::from_ne_bytes(header.as_chunks().0[at]) as usize;
-        let (words, rest) = rest.split_at(8 * count(0));
-        let (nulls, bytes) = rest.split_at(count(1));
-        Self {
-            words: words.as_chunks().0,
-            nulls,
-            bytes,
-        }
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.words.len()
-    }
-
-    #[inline]
-    pub(crate) fn get(&self, at: usize, varying: bool) -> Cell<'a> {
-        let word = |at: usize| u64::from_ne_bytes(self.words[at]);
-        let (word, bytes) = if varying {
-            let start = at.checked_sub(1).map_or(0, word);
-            (0, &self.bytes[start as usize..word(at) as usize])
-        } else {
-            (word(at), &[][..])
-        };
-        let present = self.nulls.get(at) != Some(&1);
-        Cell {
-            present,
-            word,
-            bytes,
-        }
-    }
 }
 
 /// A set of positions, which takes no memory while it is empty.

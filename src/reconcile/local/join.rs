@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use foldhash::quality::RandomState;
 use hashbrown::HashTable;
 
-use super::cells::{Block, Cell, Marks, RawCells};
+use super::cells::{Cell, Marks, RawCells};
 use super::crew::Crew;
 use super::gather::Gathered;
 use super::partition::Partitioned;
@@ -249,13 +249,12 @@ fn each<const VARYING: bool>(
     partition: usize,
     mut take: impl FnMut(u32, Cell<'_>),
 ) -> Result<()> {
-    let mut position = 0;
+    let (mut position, mut cells) = (0, RawCells::new(VARYING));
     for block in stock.blocks(partition) {
         crew.check()?;
-        let block = block?;
-        let block = Block::new(&block);
-        for at in 0..block.len() {
-            take(position, block.get(at, VARYING));
+        cells.load(&block?);
+        for at in 0..cells.len() {
+            take(position, cells.get(at));
             position += 1;
         }
     }

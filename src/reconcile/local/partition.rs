@@ -117,11 +117,11 @@ impl Partitioned {
         strands.map(|strand| strand.counts[partition]).sum()
     }
 
-    /// Once joined, keys are needed only to name samples, so they yield their room to the columns.
+    /// Once joined, only the source's keys are needed, to name samples. So they yield their room to the columns.
     pub(super) fn put_keys_away(&mut self, crew: &Crew) -> Result<()> {
-        self.passing = Sides::default();
-        let (mut overflow, Sides { source, target }) = (SpillFile::default(), &mut self.keys);
-        for shelf in target.shelves.iter_mut().chain(&mut source.shelves) {
+        (self.passing, self.keys.target) = Default::default();
+        let mut overflow = SpillFile::default();
+        for shelf in &mut self.keys.source.shelves {
             if crew.memory.held() > crew.memory.for_blocks() / 4 {
                 overflow.take(shelf)?;
             }

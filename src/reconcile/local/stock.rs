@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::cells::{Block, RawCells};
+use super::cells::RawCells;
 use crate::compare::Shelf;
 use crate::model::Result;
 
@@ -31,10 +31,10 @@ impl Stock {
         cells.varying = self.varying;
         for block in self.blocks(partition) {
             let block = block?;
-            if cells.weight() + block.len() > most {
+            if cells.weight() + 2 * block.len() > most {
                 return Ok(false);
             }
-            cells.append(&Block::new(&block));
+            cells.append(&block);
         }
         Ok(true)
     }
@@ -48,18 +48,18 @@ impl Stock {
     ) -> Result<RawCells> {
         let (mut cells, mut start) = (RawCells::new(self.varying), 0);
         let mut positions = positions.iter().map(|at| *at as usize).peekable();
-        let mut blocks = self.blocks(partition);
+        let (mut blocks, mut loaded) = (self.blocks(partition), RawCells::new(self.varying));
         while positions.peek().is_some()
             && let Some(block) = blocks.next().transpose()?
         {
-            let block = Block::new(&block);
-            while let Some(at) = positions.next_if(|at| *at < start + block.len()) {
-                cells.push(block.get(at - start, self.varying));
+            loaded.load(&block);
+            while let Some(at) = positions.next_if(|at| *at < start + loaded.len()) {
+                cells.push(loaded.get(at - start));
                 if cells.weight() > most {
                     return Ok(cells);
                 }
             }
-            start += block.len();
+            start += loaded.len();
         }
         assert!(positions.peek().is_none(), "a partition has lost cells");
         Ok(cells)
