@@ -420,8 +420,13 @@ pub(crate) fn fill(row: &mut Context, at: usize, value: &Value) -> usize {
     added * size_of::<Value>() + bytes_outside(row[at].insert(shortened(value)))
 }
 
+/// Of a large value, only its stand-in may have been read. So none shows how it starts.
 pub(super) fn context(row: &[Value]) -> Context {
-    row.iter().map(|value| Some(shortened(value))).collect()
+    let cell = |value: &Value| match value.large_digest() {
+        Some(digest) => Value::Text(format!("(a large value, {digest:.16})").into()),
+        None => shortened(value),
+    };
+    row.iter().map(|value| Some(cell(value))).collect()
 }
 
 fn weight(row: &Context) -> usize {

@@ -5,7 +5,21 @@ use serde::{Deserialize, Serialize};
 use crate::compare::{Keyed, RowLayout, Sorter};
 use crate::connect::Between;
 use crate::diagnose::Agreeing;
-use crate::model::{Key, Row, Side, Sides, Timestamp, Value};
+use crate::model::{Error, Key, Result, Row, Side, Sides, Timestamp, Value};
+
+/// The rows under one key are paired up in memory.
+const ONE_KEY_MEMORY: usize = if cfg!(test) { 1 << 20 } else { 256 << 20 };
+
+/// Takes the weight of a key's rows, without the first of each side.
+pub(super) fn check_weight_of_key(weight: usize) -> Result<()> {
+    if weight <= ONE_KEY_MEMORY {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "more than {} MB of rows share one key, which is too many to pair up; choose a key that tells rows apart",
+        ONE_KEY_MEMORY >> 20
+    )))
+}
 
 /// A row that has not found its equal yet.
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BinaryArray, Int64Array};
+use arrow::array::{Array, ArrayRef, BinaryArray, Decimal128Array, Int64Array};
 use arrow::compute::concat;
 use arrow::datatypes::DataType;
 
@@ -27,8 +27,16 @@ impl Bounds {
         Self::new(&concat(&[value, value]).ok()?, into, false)
     }
 
-    /// For integers, and for dates and timestamps in their own unit. Writers disagree on how other numbers sort.
+    /// For integers, and for decimals, dates and timestamps in their own unit. Writers disagree on how other numbers sort.
     pub(super) fn of_counts(ends: [i64; 2], into: &DataType, may_be_null: bool) -> Option<Self> {
+        if let DataType::Decimal128(..) = into {
+            let unscaled = Decimal128Array::from(ends.map(i128::from).to_vec());
+            return Self::new(
+                &(Arc::new(unscaled.with_data_type(into.clone())) as _),
+                into,
+                may_be_null,
+            );
+        }
         let is_count =
             into.is_signed_integer() || matches!(into, DataType::Date32 | DataType::Timestamp(..));
         let ends: ArrayRef = Arc::new(Int64Array::from(ends.to_vec()));

@@ -27,6 +27,10 @@ impl Timestamp {
     /// The nanoseconds up to 1973, where today lands if it is counted in a coarser unit than its column's.
     pub(crate) const MISCOUNTED: std::ops::Range<i128> = 1..100_000_000_000_000_000;
 
+    /// Samoa once skipped a day.
+    #[cfg(feature = "lake")]
+    pub(crate) const LONGEST_CLOCK_CHANGE: Duration = Duration::from_hours(24);
+
     pub(crate) const fn new(seconds: i64, nanos: u32) -> Self {
         Self { seconds, nanos }
     }

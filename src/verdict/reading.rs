@@ -32,14 +32,15 @@ impl Equality {
         let split = |row: &Row| {
             let mut hasher = DefaultHasher::new();
             let exact = (0..width).filter(|at| self.lenient.binary_search(at).is_err());
-            exact.for_each(|at| hash_cell(&row[at], &mut hasher));
+            exact.for_each(|at| Exact(&row[at]).hash(&mut hasher));
             let lenient = self.lenient.iter().map(|at| row[*at].clone());
             (hasher.finish(), Vec::from_iter(lenient))
         };
         let mut parts = Vec::from_iter(rows.iter().map(split));
         parts.sort_unstable();
         let digest = (parts.iter()).fold(0_u64, |sum, (digest, _)| sum.wrapping_add(*digest));
-        let lenient = Packed::from_iter(parts.into_iter().map(|(_, cells)| cells));
+        let mut lenient = Packed::from_iter(parts.into_iter().map(|(_, cells)| cells));
+        lenient.0.shrink_to_fit();
         let updated = |row: &Row| match row[self.update.as_ref()?.0] {
             Value::Instant(time) => Some(time),
             _ => None,
@@ -75,23 +76,21 @@ impl Equality {
 
 /// Changes when the target's rows do, or when the source gains or loses the key.
 pub(crate) fn row_digest(rows: &Sides<Vec<Row>>, width: usize) -> u64 {
-    let target = rows.target.iter().map(|row| {
-        let mut hasher = DefaultHasher::new();
-        width.hash(&mut hasher);
-        row[..width]
-            .iter()
-            .for_each(|cell| hash_cell(cell, &mut hasher));
-        hasher.finish()
-    });
+    let target =
+        (rows.target.iter()).map(|row| hash(Vec::from_iter(row[..width].iter().map(Exact))));
     let target = target.fold(0, u64::wrapping_add);
     hash((target, rows.source.is_empty()))
 }
 
-/// A large value may have been read whole in one look, and as its stand-in in the next.
-fn hash_cell(cell: &Value, hasher: &mut DefaultHasher) {
-    match cell.large_digest() {
-        Some(digest) => (Value::LONGEST_WHOLE, digest).hash(hasher),
-        None => cell.hash(hasher),
+/// A cell to be hashed. A large value may have been read whole in one look, and as its stand-in in the next.
+pub(super) struct Exact<'a>(pub &'a Value);
+
+impl Hash for Exact<'_> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        match self.0.large_digest() {
+            Some(digest) => (Value::LONGEST_WHOLE, digest).hash(hasher),
+            None => self.0.hash(hasher),
+        }
     }
 }
 

@@ -41,7 +41,8 @@ fn row(amount: i64, note: i64, updated_millis: Option<i64>) -> Vec<Row> {
 fn check(rows: impl Fn(i64) -> [Vec<Row>; 2]) -> (Standing, u64, u64) {
     let start = Duration::from_secs(100_000);
     let (mut watch, mut pace, mut now) = (Watch::default(), Pace::seeded(1), start);
-    let equality = Equality::of_numbers_and_an_update_value(3);
+    let width = rows(0).concat().first().map_or(3, Vec::len);
+    let equality = Equality::of_numbers_and_an_update_value(width);
     watch.begin(now);
     pace.welcome(now);
     loop {
@@ -157,4 +158,16 @@ fn a_tolerance_on_the_update_column_does_not_make_two_versions_one() {
     equality.update = Some((2, equality.rules[2].clone()));
     let [earlier, later] = [1, 2].map(|second| Timestamp::new(second, 5_000));
     assert!(equality.is_one_version(later, later) && !equality.is_one_version(later, earlier));
+}
+
+#[test]
+fn one_cell_that_stands_still_is_found_among_hundreds_that_are_only_late() {
+    for stuck in [0, 30, 31, 247, 298] {
+        let wide = |value: i64, wrong: i64| {
+            let cells = (0..299).map(|at| Value::Int(if at == stuck { wrong } else { value }));
+            vec![cells.chain([Value::Null]).collect()]
+        };
+        let (standing, ..) = check(|now| [wide(now, 1), wide(now - 1, 2)]);
+        assert_eq!(standing, Standing::Confirmed, "{stuck}");
+    }
 }

@@ -5,10 +5,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::pace::Step;
-use super::reading::{Equality, hash, row_digest};
+use super::reading::{Equality, Exact, hash, row_digest};
 use super::versions::Versions;
 use super::{Moment, Standing};
 use crate::model::{Row, Sides, pair_rows};
+
+/// So many parts of a row are followed at once. One that stands still is proof enough, and a row may have thousands.
+const MOST_STUCK: usize = 31;
 
 /// The rows under a key, the target's read before the source's.
 #[derive(Clone, Copy)]
@@ -314,8 +317,18 @@ impl Watch {
             differing.binary_search(&(it.part, it.digest)).is_ok() || awaits_reload(it)
         });
         let is_outdated = self.versions.target_is_outdated(look.equality);
-        for &(part, digest) in differing {
-            if let Err(place) = self.stuck.binary_search_by_key(&part, |stuck| stuck.part) {
+        // The whole row always has its place. Each look starts elsewhere among the cells, so that all get their turn.
+        let start = (self.looks as usize * MOST_STUCK / 2) % differing.len().max(1);
+        let parts = differing
+            .iter()
+            .take(1)
+            .chain(&differing[start..])
+            .chain(&differing[..start]);
+        for &(part, digest) in parts {
+            let has_room = self.stuck.len() < MOST_STUCK || part == Part::Row;
+            if let Err(place) = self.stuck.binary_search_by_key(&part, |stuck| stuck.part)
+                && has_room
+            {
                 let stuck = Stuck {
                     part,
                     digest,
@@ -350,7 +363,7 @@ fn differing_parts(&Look { rows, equality, .. }: &Look<'_>) -> Vec<(Part, u64)> 
 fn digest(part: Part, rows: &[Row]) -> Option<u64> {
     match (part, rows) {
         (Part::RowCount, _) => Some(rows.len() as u64),
-        (Part::Cell(at), [row]) => row.get(at).map(hash),
+        (Part::Cell(at), [row]) => row.get(at).map(|cell| hash(Exact(cell))),
         _ => None,
     }
 }

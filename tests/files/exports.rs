@@ -116,3 +116,20 @@ pairs:\n{}{}",
     assert_eq!(changed(), [Some(0.0); 2]);
     daemon.stop();
 }
+
+#[test]
+fn large_values_that_an_export_has_too_stay_in_the_server() {
+    let site = Site::new();
+    let table = "create table t as select n as id, 0 as v, repeat('é' || n, 20000) as doc, repeat('x', 50000)::bytea as image \
+                 from generate_series(1, 9) n";
+    let server = Scratch::with(Engine::Postgres, table);
+    site.python(
+        "ids = range(1, 10)
+save('t.parquet', id=ids, v=[int(n == 2) for n in ids], doc=[f'é{n}' * (20000 - (n == 5)) for n in ids], image=[b'x' * 50000] * 9)",
+    );
+    let answer = site.diff_with(server.url(), "t", "t", &[]);
+    let report = answer.finds(&["changed 2 v", "changed 5 doc"]).report();
+    assert!(report["differences"][1]["source"]["doc"] == "é5".repeat(20_000));
+    // The file's nine rows, and the one that is shown from each side.
+    assert!(report["cost"]["bytes_fetched"].as_u64().unwrap() < 12 * 110_000);
+}

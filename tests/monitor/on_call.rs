@@ -349,3 +349,17 @@ fn an_accepted_duplicate_outlasts_an_update_of_all_its_copies_but_not_of_one() {
         ]);
     }
 }
+
+#[test]
+fn an_accepted_row_counts_again_when_another_column_differs_too() {
+    let site = Site::new();
+    site.target
+        .execute("update orders set amount = 0 where id = 7");
+    let daemon = site.configure(&orders(""), "").start().after_runs(1);
+    decide(&site, "accept orders --for 1d --by on-call --reason known");
+    daemon.wait_for("accepted_rows", 1);
+    site.target
+        .execute("update orders set note = 'lost' where id = 7");
+    daemon.run("orders", "scheduled");
+    daemon.assert_metrics(&[("accepted_rows", 0), ("different_rows", 1)]);
+}

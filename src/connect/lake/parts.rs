@@ -49,11 +49,16 @@ impl Window {
         let Some(bounds) = bounds.filter(|it| !it.may_be_null) else {
             return true;
         };
-        let [Some(oldest), Some(_)] = [0, 1].map(|end| self.too_old(&bounds.ends, end)) else {
+        let [Some(oldest), Some(newest)] = [0, 1].map(|end| self.too_old(&bounds.ends, end)) else {
             return true;
         };
         let kind = self.column.kind;
-        let is_in_order = kind.is_point_in_time()
+        // A reading that the clock skipped counts as later than the next ones that it showed.
+        let may_go_back =
+            kind != ColumnType::Date && self.column.local_zone().is_some_and(|it| it != Tz::UTC);
+        let is_safely_old =
+            !may_go_back || newest.plus(Timestamp::LONGEST_CLOCK_CHANGE) < self.cutoff;
+        let is_in_order = kind.is_point_in_time() && is_safely_old
             || kind == ColumnType::Integer
                 && self.is_counted()
                 && oldest.as_nanos() >= Timestamp::MISCOUNTED.end;
@@ -61,7 +66,7 @@ impl Window {
     }
 }
 
-/// The values of the key's first column in one part, as they are compared.
+/// The values of one of the key's columns in one part, as they are compared.
 pub(super) struct KeyBounds {
     low: Value,
     high: Value,
@@ -80,6 +85,7 @@ impl KeyBounds {
             _ if conversion.is_some() || column.loose => false,
             ColumnType::Timestamp { zoned, .. } => zoned || column.zone == Tz::UTC,
             ColumnType::Uuid => !bounds.ends.data_type().is_string(),
+            ColumnType::Decimal => bounds.ends.data_type().is_numeric(),
             kind => kind.is_textual() || matches!(kind, ColumnType::Integer | ColumnType::Date),
         };
         let end = |row| Conversion::convert(conversion.as_ref(), cell(column, &bounds.ends, row));

@@ -92,17 +92,17 @@ impl Reading {
     }
 
     fn prune(&self, parts: impl Iterator<Item = usize>) -> (Vec<usize>, Vec<usize>) {
-        let mut firsts = Vec::from_iter(self.keys.iter().flatten().map(|key| &key[0]));
-        firsts.sort_unstable();
+        let wanted = Vec::from_iter((0..self.scan.key_width).map(|at| {
+            let mut values =
+                Vec::from_iter(self.keys.iter().flatten().filter_map(|key| key.get(at)));
+            values.sort_unstable();
+            values
+        }));
         let may_have_key = |part: &usize| {
-            self.wants_any_key()
-                || self.key_bounds(*part).is_none_or(|known| {
-                    known.may_lie(&self.scan.between)
-                        && (self.keys.is_none() || known.may_hold_any(&firsts))
-                        && (!self.null_keys
-                            || self.scan.key_width > 1
-                            || known.overlaps([&Value::Null; 2]))
-                })
+            let in_range = |at, known: KeyBounds| at > 0 || known.may_lie(&self.scan.between);
+            (self.scan.between.is_everything() || self.all_key_bounds(*part, in_range))
+                && (self.keys.is_none()
+                    || self.all_key_bounds(*part, |at, known| known.may_hold_any(&wanted[at])))
         };
         let may_pass = |filter: &Option<(Filter, _)>, part: usize| {
             let bounds = |column| self.dataset.bounds(part, column);
@@ -119,9 +119,12 @@ impl Reading {
             .partition(|part| is_recent(*part) && may_pass(&self.shared_filter, *part))
     }
 
-    fn key_bounds(&self, part: usize) -> Option<KeyBounds> {
-        let bounds = self.dataset.bounds(part, self.columns[self.fields[0]])?;
-        KeyBounds::new(&self.scan.fields[0], bounds)
+    /// Whether a test holds for each of the key's columns whose bounds are known.
+    fn all_key_bounds(&self, part: usize, test: impl Fn(usize, KeyBounds) -> bool) -> bool {
+        (self.scan.key().iter().zip(&self.fields).enumerate()).all(|(at, (field, place))| {
+            let bounds = self.dataset.bounds(part, self.columns[*place]);
+            (bounds.and_then(|it| KeyBounds::new(field, it))).is_none_or(|known| test(at, known))
+        })
     }
 
     pub(super) fn send(&self, sink: &mut RowSink) -> Result<()> {
@@ -189,20 +192,14 @@ impl Reading {
         let mut next = Some(0);
         while let Some(low) = next {
             let (mut high, mut digests) = (u128::MAX, HashSet::new());
-            let (mut ends, mut mixed) = (None::<[Value; 2]>, Vec::new());
+            let (mut ends, mut mixed) = (Vec::new(), Vec::new());
             for part in &self.parts {
                 self.each(&[*part], |batch, passing| {
                     if passing.count_set_bits() < passing.len() && mixed.last() != Some(part) {
                         mixed.push(*part);
                     }
                     self.with_key(batch, passing, |key| {
-                        let [lowest, highest] =
-                            ends.get_or_insert_with(|| [key[0].clone(), key[0].clone()]);
-                        if key[0] < *lowest {
-                            lowest.clone_from(&key[0]);
-                        } else if key[0] > *highest {
-                            highest.clone_from(&key[0]);
-                        }
+                        widen(&mut ends, key);
                         digests.extend(
                             Some(digest(&halves, key)).filter(|it| (low..=high).contains(it)),
                         );
@@ -217,10 +214,8 @@ impl Reading {
             }
             mixed.extend(&self.narrowed_out);
             mixed.retain(|part| {
-                (ends.as_ref()).is_some_and(|ends| {
-                    self.key_bounds(*part)
-                        .is_none_or(|it| it.overlaps(ends.each_ref()))
-                })
+                !ends.is_empty()
+                    && self.all_key_bounds(*part, |at, known| known.overlaps(ends[at].each_ref()))
             });
             if mixed.is_empty() {
                 break;
@@ -289,6 +284,18 @@ impl Reading {
             }));
             test(&key)
         })
+    }
+}
+
+/// `ends` are the lowest and the highest value of each part of the keys so far.
+fn widen(ends: &mut Vec<[Value; 2]>, key: &[Value]) {
+    ends.extend(key[ends.len()..].iter().map(|it| [it.clone(), it.clone()]));
+    for ([lowest, highest], value) in ends.iter_mut().zip(key) {
+        if value < lowest {
+            lowest.clone_from(value);
+        } else if value > highest {
+            highest.clone_from(value);
+        }
     }
 }
 

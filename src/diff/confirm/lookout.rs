@@ -11,9 +11,7 @@ use crate::diff::log::latest_rows;
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
 use crate::diff::suspect::Suspect;
-use crate::model::{
-    Column, ColumnType, Error, ErrorKind, Key, Result, Row, Side, Sides, Value, pair_rows,
-};
+use crate::model::{Column, Error, ErrorKind, Key, Result, Row, Side, Sides, Value, pair_rows};
 use crate::verdict::{Equality, Standing};
 
 /// A scan that takes longer is not repeated dozens of times.
@@ -38,7 +36,7 @@ pub(crate) struct Lookups {
 impl Lookout {
     pub(crate) fn new(plan: Arc<Plan>) -> Self {
         Self {
-            equality: equality(&plan.layout, !plan.options.tolerance.is_empty()),
+            equality: equality(&plan.layout),
             quickest: Sides::default(),
             plan,
         }
@@ -159,17 +157,14 @@ impl Lookups {
     }
 }
 
-fn equality(layout: &RowLayout, has_tolerances: bool) -> Equality {
+fn equality(layout: &RowLayout) -> Equality {
     let compared = 0..layout.compared_width;
-    let is_lenient = |at: &usize| match layout.rules[*at].common {
-        ColumnType::Timestamp { .. } | ColumnType::Time { .. } | ColumnType::Date => true,
-        common => {
-            has_tolerances && common.is_number()
-                || !layout.rules[*at].is_identity()
-                || layout.columns[*at]
-                    .iter()
-                    .any(|column| column.kind.is_float())
-        }
+    let is_lenient = |at: &usize| {
+        let columns = &layout.columns[*at];
+        let is_one_kind =
+            columns.source.kind == columns.target.kind && columns.iter().all(|it| !it.loose);
+        !layout.rules[*at].is_identity()
+            || !is_one_kind && columns.iter().any(|it| it.kind.is_float())
     };
     // An ignored update column may be the target's own, set by another clock.
     let is_copied =

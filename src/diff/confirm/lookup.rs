@@ -7,7 +7,7 @@ use crate::compare::{Keyed, Sorted, Sorter};
 use crate::connect::{Lookup, RowSink, Selection, restarting};
 use crate::diff::reader::Reader;
 use crate::diff::split::Slices;
-use crate::diff::suspect::{Loose, Suspect};
+use crate::diff::suspect::{Loose, Suspect, check_weight_of_key};
 use crate::model::{Key, Result, Row, Side, Sides, Value};
 
 /// Up to this many keys are looked up, even if that costs a scan.
@@ -95,8 +95,10 @@ impl Rereader {
     }
 
     fn take(&self, found: &mut Sorted<Loose>, key: &[Value]) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
+        let (mut rows, mut weight) = (Vec::new(), 0);
         while let Some(loose) = found.next_if(|next| next == key)? {
+            weight += if rows.is_empty() { 0 } else { loose.weight() };
+            check_weight_of_key(weight)?;
             rows.push(loose.row);
         }
         self.reader.scan.put_in_order(&mut rows);

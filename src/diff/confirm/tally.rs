@@ -190,14 +190,7 @@ impl Tally {
         more_notes: Vec<String>,
     ) -> Report {
         let inspection = self.plan.inspection();
-        let mut notes = [inspection.notes, inspection.warnings, more_notes].concat();
-        let samples = self.totals.samples.len();
-        if samples < self.plan.options.samples() && (samples as u64) < self.totals.rows.different()
-        {
-            notes.push(format!(
-                "the rows are large, so the report holds only {samples} of those that differ"
-            ));
-        }
+        let notes = [inspection.notes, inspection.warnings, more_notes].concat();
         let usage = Sides::from_fn(|side| self.plan.readers[side].context.usage());
         let cost = Cost {
             seconds: took.as_secs_f64(),
@@ -251,5 +244,6 @@ fn weight(difference: &Difference) -> usize {
     let cell = |(name, value): (&String, &Option<String>)| {
         4 * size_of::<String>() + 2 * name.len() + value.as_ref().map_or(0, String::len)
     };
-    cells.map(cell).sum()
+    let key = difference.key.iter().flatten().map(String::len);
+    cells.map(cell).chain(key).sum()
 }

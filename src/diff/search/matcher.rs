@@ -12,15 +12,14 @@ use crate::compare::Keyed;
 use crate::diff::plan::Plan;
 use crate::diff::reader::Reader;
 use crate::diff::run::task_result;
-use crate::diff::suspect::{Examined, Loose, Suspect};
-use crate::model::{Error, Packed, Result, Row, Rule, Side, Sides, Value, pair_rows, rows_equal};
+use crate::diff::suspect::{Examined, Loose, Suspect, check_weight_of_key};
+use crate::model::{Packed, Result, Row, Rule, Side, Sides, Value, pair_rows, rows_equal};
 
-/// The rows under one key are paired up in memory.
-const ONE_KEY_MEMORY: usize = if cfg!(test) { 1 << 20 } else { 256 << 20 };
 /// How many more bytes of one side may wait before that side is held back.
 const LEAD: usize = 128 << 10;
-/// So many tasks share the partitions of a pile.
+/// So many tasks share the partitions of a pile, unless a batch was so large that each would hold several times that.
 const SIEVES: usize = 4;
+const LARGE_BATCH: usize = 1 << 20;
 /// Rows that arrive in step are paired while they are still in the processor's cache.
 const EARLY_LOAD: f64 = 0.05;
 
@@ -32,6 +31,7 @@ pub(crate) struct Matcher<'a> {
     pairs_at: Option<f64>,
     pile: Pile,
     sieve: Sieve,
+    has_large_rows: bool,
     /// Each side's latest key, for as long as both have only gone up.
     ascending: Option<Sides<Row>>,
 }
@@ -46,6 +46,7 @@ impl<'a> Matcher<'a> {
             pairs_at: (plan.layout.unique.iter().all(|unique| *unique)).then_some(EARLY_LOAD),
             pile: Pile::new(key_width, 0),
             sieve: Sieve::new(rules.into(), key_width),
+            has_large_rows: false,
             ascending: Some(Sides::default()),
         }
     }
@@ -60,6 +61,7 @@ impl<'a> Matcher<'a> {
     }
 
     pub(crate) fn add(&mut self, side: Side, batch: &Packed) -> Result<()> {
+        self.has_large_rows |= batch.weight() > LARGE_BATCH;
         let pile = &mut self.pile;
         pile.add(side, batch);
         if let Some(pairs_at) = &mut self.pairs_at
@@ -94,7 +96,7 @@ impl<'a> Matcher<'a> {
 
     pub(crate) async fn finish(self) -> Result<Examined> {
         let (pile, mut sieve, mut helpers) = (Arc::new(self.pile), self.sieve, Vec::new());
-        if pile.has_spilled() {
+        if pile.has_spilled() && !self.has_large_rows {
             helpers.extend((0..SIEVES).map(|first| {
                 let (pile, mut sieve) = (Arc::clone(&pile), sieve.sibling());
                 AbortOnDropHandle::new(tokio::spawn(async move {
@@ -127,12 +129,7 @@ impl<'a> Matcher<'a> {
             while let Some(Loose { side, row, .. }) = next {
                 let is_duplicate = suspect.rows.iter().map(Vec::len).sum::<usize>() >= 2;
                 weight += if is_duplicate { Value::weight(&row) } else { 0 };
-                if weight > ONE_KEY_MEMORY {
-                    return Err(Error::invalid(format!(
-                        "more than {} MB of rows share one key, which is too many to pair up; choose a key that tells rows apart",
-                        ONE_KEY_MEMORY >> 20
-                    )));
-                }
+                check_weight_of_key(weight)?;
                 match &mut suspect.rows[side] {
                     // Pushing would make room for four rows, and most keys have one.
                     rows if rows.is_empty() => *rows = vec![row],

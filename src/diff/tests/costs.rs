@@ -13,15 +13,11 @@ const LARGE: usize = 20_000;
 async fn documents(engine: &str) -> Scratch {
     let (text, bytes, cast) = match engine {
         "postgres" => ("text", "bytea", "::bytea"),
-        "mysql" => ("longtext character set utf8mb4", "longblob", ""),
-        _ => ("text", "blob", ""),
+        _ => ("longtext character set utf8mb4", "longblob", ""),
     };
     let rows = (0..10).map(|id| {
         let large = format!("{id}é{}", "x".repeat(LARGE));
-        match engine {
-            "sqlite" => format!("({id}, 0, '{large}', cast('{large}' as blob))"),
-            _ => format!("({id}, 0, '{large}', '{large}'{cast})"),
-        }
+        format!("({id}, 0, '{large}', '{large}'{cast})")
     });
     let (rows, scratch) = (Vec::from_iter(rows).join(", "), Scratch::new(engine).await);
     for name in ["a", "b"] {
@@ -36,25 +32,15 @@ async fn documents(engine: &str) -> Scratch {
 
 #[tokio::test]
 async fn a_large_value_is_fetched_only_if_it_is_shown() {
-    for engines in [
-        ["postgres"; 2],
-        ["mysql"; 2],
-        ["postgres", "mysql"],
-        ["postgres", "sqlite"],
-    ] {
+    for engines in [["postgres"; 2], ["mysql"; 2], ["postgres", "mysql"]] {
         let (source, target) = (documents(engines[0]).await, documents(engines[1]).await);
         target.execute("update {schema}.b set v = 1").await;
         let diff = Diff::new(source.table("a"), target.table("b"));
-        let in_process = if engines[1] == "sqlite" {
-            20 * LARGE as u64
-        } else {
-            0
-        };
         let report = diff.run().await.unwrap();
         assert_eq!(report.rows.changed, 10, "{engines:?}");
         assert!(report.differences.iter().all(|it| it.columns == ["v"]));
         assert!(
-            report.cost.bytes_fetched < in_process + LARGE as u64,
+            report.cost.bytes_fetched < LARGE as u64,
             "{engines:?}: {:?}",
             report.cost
         );
@@ -168,4 +154,25 @@ async fn tables_that_agreed_get_one_sum_which_hides_no_later_difference() {
         assert!(next.cost.queries < missed.cost.queries);
         scratch.remove().await;
     }
+}
+
+#[tokio::test]
+async fn stand_ins_reach_no_cause_and_do_not_lift_the_limit_on_one_key() {
+    let scratch = Scratch::new("postgres").await;
+    for (name, v) in [("a", "0"), ("b", "(n % 10 = 0)::int * n")] {
+        let doc = "case when n % 10 = 0 then repeat('L', 20000) else 'small' end";
+        let rows = format!(
+            "select n as id, 1 as same, {v} as v, {doc} as doc from generate_series(1, 2000) n"
+        );
+        (scratch.execute(&format!("create table {{schema}}.{name} as {rows}"))).await;
+    }
+    let diff = Diff::new(scratch.table("a"), scratch.table("b"));
+    let causes = format!("{:?}", diff.run().await.unwrap().causes);
+    assert!(
+        causes.contains("a large value") && !causes.contains(&Value::stand_in_mark()[..20]),
+        "{causes}"
+    );
+    let error = diff.key(["same"]).run().await.unwrap_err();
+    assert!(error.to_string().contains("share one key"), "{error}");
+    scratch.remove().await;
 }

@@ -174,15 +174,16 @@ impl Dataset for ParquetFile {
                 Bounds::of_counts([*known.min_opt()?, *known.max_opt()?], kind, may_be_null)
             }
             // Old writers sorted bytes as if they had a sign.
-            Statistics::ByteArray(_) | Statistics::FixedLenByteArray(_)
-                if !known.is_min_max_deprecated() =>
-            {
-                Bounds::of_bytes(
-                    [known.min_bytes_opt()?, known.max_bytes_opt()?],
-                    kind,
-                    may_be_null,
-                )
+            _ if known.is_min_max_deprecated() => None,
+            Statistics::FixedLenByteArray(_) if kind.is_numeric() => {
+                let [low, high] = [known.min_bytes_opt()?, known.max_bytes_opt()?].map(unscaled);
+                Bounds::of_counts([low?, high?], kind, may_be_null)
             }
+            Statistics::ByteArray(_) | Statistics::FixedLenByteArray(_) => Bounds::of_bytes(
+                [known.min_bytes_opt()?, known.max_bytes_opt()?],
+                kind,
+                may_be_null,
+            ),
             _ => None,
         }
     }
@@ -239,6 +240,14 @@ impl Iterator for RowGroup {
             .map_err(|error| error.at(&self.label))
             .transpose()
     }
+}
+
+/// The digits of a decimal that is stored in bytes, if they fit a word.
+fn unscaled(bytes: &[u8]) -> Option<i64> {
+    let (first, rest) = bytes.split_first()?;
+    (rest.iter()).try_fold(i64::from(*first as i8), |sum, byte| {
+        sum.checked_mul(256)?.checked_add((*byte).into())
+    })
 }
 
 /// The value of a key in the footer. A key without one has empty text.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use chrono_tz::Tz;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::ScalarFunctionExpr;
@@ -18,8 +19,12 @@ use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::PhysicalExpr;
 
 use super::sql_rows;
+use crate::arrow::{cell, column};
 use crate::lake::Bounds;
 use crate::lake::dataset::batch;
+use crate::model::Timestamp;
+
+const LONGEST_CLOCK_CHANGE: i64 = Timestamp::LONGEST_CLOCK_CHANGE.as_nanos() as i64;
 
 type Node = Arc<dyn PhysicalExpr>;
 
@@ -93,13 +98,12 @@ impl<'a> Part<'a> {
     fn may_compare(&self, value: &Node, operator: Operator, literal: &Node) -> bool {
         let orders = || -> Option<[Ordering; 2]> {
             let literal = literal.downcast_ref::<Literal>()?.value();
-            let ends = self.keeps_order(value).then(|| self.at_ends(value))??;
-            let order = |end| {
-                let end = ScalarValue::try_from_array(&ends, end).ok()?;
+            let [low, high] = self.limits(value)?;
+            let order = |end: ScalarValue| {
                 let is_comparable = !end.is_null() && end.data_type() == literal.data_type();
                 end.partial_cmp(literal).filter(|_| is_comparable)
             };
-            Some([order(0)?, order(1)?])
+            Some([order(low)?, order(high)?])
         };
         orders().is_none_or(|[low, high]| match operator {
             Operator::Lt => low.is_lt(),
@@ -111,36 +115,71 @@ impl<'a> Part<'a> {
         })
     }
 
-    /// Whether it is a column, or never falls while that rises.
-    fn keeps_order(&self, value: &Node) -> bool {
-        let kind = |value: &Node| {
-            value
-                .data_type(self.ends.schema_ref())
-                .unwrap_or(DataType::Null)
+    /// Two values between which all of an expression's lie.
+    fn limits(&self, value: &Node) -> Option<[ScalarValue; 2]> {
+        let (slack, ends) = (self.disorder(value)?, self.at_ends(value)?);
+        let limit = |end: usize, nanos: i64| {
+            let end = ScalarValue::try_from_array(&ends, end).ok()?;
+            match nanos {
+                0 => Some(end),
+                _ => end
+                    .add_checked(ScalarValue::new_interval_mdn(0, 0, nanos))
+                    .ok(),
+            }
         };
+        Some([limit(0, -slack)?, limit(1, slack)?])
+    }
+
+    /// By how many nanoseconds an expression may fall while its one column rises. `None` if there is no telling.
+    fn disorder(&self, value: &Node) -> Option<i64> {
+        let kind = |value: &Node| value.data_type(self.ends.schema_ref()).ok();
         // In another zone, the clock goes back once a year.
-        let is_time = |value: &Node| match kind(value) {
+        let is_in_utc = |kind: &DataType| match kind {
             DataType::Timestamp(_, zone) => {
                 matches!(zone.as_deref(), None | Some("UTC" | "+00:00"))
             }
-            other => other == DataType::Date32,
+            other => *other == DataType::Date32,
         };
-        let is_literal = |value: &Node| value.downcast_ref::<Literal>().is_some();
-        if let Some(from) = value.downcast_ref::<CastExpr>().map(CastExpr::expr) {
-            let keeps_kind = kind(from).is_integer() && kind(value).is_numeric()
-                || kind(from).is_string() && kind(value).is_string()
-                || is_time(from) && is_time(value);
-            return keeps_kind && self.keeps_order(from);
+        let rises = |time: &Node| {
+            self.disorder(time) == Some(0)
+                && kind(time).is_some_and(|it| is_in_utc(&it))
+                && self.fits_nanos(time)
+        };
+        if let Some(inner) = value.downcast_ref::<CastExpr>().map(CastExpr::expr) {
+            return match (kind(inner)?, kind(value)?) {
+                (from, into)
+                    if from.is_numeric() && into.is_numeric()
+                        || from.is_string() && into.is_string() =>
+                {
+                    self.disorder(inner)
+                }
+                (DataType::Timestamp(a, Some(_)), DataType::Timestamp(b, Some(_))) if a == b => {
+                    self.disorder(inner)
+                }
+                (_, into) => (is_in_utc(&into) && rises(inner)).then_some(0),
+            };
         }
         match value
             .downcast_ref::<ScalarFunctionExpr>()
             .map(|it| (it.name(), it.args()))
         {
             Some(("date_trunc", [unit, time])) => {
-                is_literal(unit) && is_time(time) && self.keeps_order(time)
+                (unit.downcast_ref::<Literal>()).and(rises(time).then_some(0))
             }
-            _ => value.downcast_ref::<Column>().is_some(),
+            Some(("instant", [reading])) => rises(reading).then_some(LONGEST_CLOCK_CHANGE),
+            _ => value.downcast_ref::<Column>().map(|_| 0),
         }
+    }
+
+    /// Arithmetic on times further out, such as the infinities, may wrap around.
+    fn fits_nanos(&self, time: &Node) -> bool {
+        self.at_ends(time).is_some_and(|ends| {
+            let column = column(&Field::new("", ends.data_type().clone(), true), Tz::UTC);
+            let nanos = [0, 1].map(|end| cell(&column, &ends, end).nanos());
+            nanos
+                .iter()
+                .all(|it| it.is_some_and(|it| it.abs() < 9_000_000_000_000_000_000))
+        })
     }
 
     fn at_ends(&self, value: &Node) -> Option<ArrayRef> {
@@ -152,26 +191,26 @@ impl<'a> Part<'a> {
 mod tests {
     use arrow::array::{Array, Int64Array};
     use arrow::datatypes::TimeUnit;
-    use chrono_tz::Tz;
 
     use super::*;
     use crate::lake::{Filter, conform};
 
     const HOUR: i64 = 3_600_000_000;
+    const PLAIN: (Tz, fn(i64) -> i64) = (Tz::UTC, |it| it);
 
     /// Each filter must be ruled out for some parts if it `prunes`, and never for one with a row that passes.
-    fn check(kind: DataType, unit: i64, prunes: bool, filters: &[&str]) {
+    fn check(kind: DataType, (zone, value): (Tz, fn(i64) -> i64), prunes: bool, filters: &[&str]) {
         let schema = Arc::new(Schema::new(vec![Field::new("c", kind.clone(), true)]));
         let typed = |numbers: Vec<Option<i64>>| {
             conform(&(Arc::new(Int64Array::from(numbers)) as ArrayRef), &kind).unwrap()
         };
         for sql in filters {
-            let (filter, mut pruned) = (Filter::new(sql, &schema, Tz::UTC).unwrap(), 0);
+            let (filter, mut pruned) = (Filter::new(sql, &schema, zone).unwrap(), 0);
             for (low, length) in (0..60).flat_map(|low| [0, 1, 9, 30].map(|length| (low, length))) {
                 let nulls = (low % 4 == 0).then_some(None);
                 let values = typed(
                     (low..=low + length)
-                        .map(|it| Some(it * unit))
+                        .map(|it| Some(value(it)))
                         .chain(nulls)
                         .collect(),
                 );
@@ -194,6 +233,12 @@ mod tests {
 
     #[test]
     fn a_part_is_ruled_out_only_if_none_of_its_rows_passes() {
+        check(
+            DataType::Decimal128(12, 2),
+            PLAIN,
+            true,
+            &["c = 20", "c > 20.555"],
+        );
         let comparisons = [
             "c = 20",
             "c < 20",
@@ -202,10 +247,10 @@ mod tests {
             "c between 20 and 22",
             "not c >= 20",
         ];
-        check(DataType::Int32, 1, true, &comparisons);
+        check(DataType::Int32, PLAIN, true, &comparisons);
         check(
             DataType::Int64,
-            1,
+            PLAIN,
             true,
             &[
                 "c in (3, 20, 21, 50, 77)",
@@ -220,32 +265,55 @@ mod tests {
             "cast(c as text) >= '5'",
             "c is distinct from 20",
         ];
-        check(DataType::Int64, 1, false, &others);
-        check(DataType::Utf8View, 1, true, &["c = '20'", "c >= '5'"]);
+        check(DataType::Int64, PLAIN, false, &others);
+        check(DataType::Utf8View, PLAIN, true, &["c = '20'", "c >= '5'"]);
         check(
             DataType::Utf8View,
-            1,
+            PLAIN,
             false,
             &["cast(c as int) = 9", "reverse(c) = '02'"],
         );
         check(
             DataType::Date32,
-            1,
+            PLAIN,
             true,
             &["c = '1970-01-20'", "c >= timestamp '1970-01-20 12:00:00'"],
         );
         let time = DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()));
+        let hours: (Tz, fn(i64) -> i64) = (Tz::UTC, |it| it * HOUR);
         let days = [
             "c >= '1970-01-02'",
             "c::date = '1970-01-02'",
             "date_trunc('day', c) = '1970-01-02'",
         ];
-        check(time.clone(), HOUR, true, &days);
+        check(time.clone(), hours, true, &days);
         check(
             time,
-            HOUR,
+            hours,
             false,
             &["c::time = time '01:00'", "extract(hour from c) = 1"],
+        );
+    }
+
+    #[test]
+    fn times_that_do_not_keep_their_order_hide_no_row() {
+        let reading = DataType::Timestamp(TimeUnit::Microsecond, None);
+        let from_infinity = |it| if it % 20 == 0 { -i64::MAX } else { it * HOUR };
+        check(
+            reading.clone(),
+            (Tz::UTC, from_infinity),
+            true,
+            &["date_trunc('day', c) = '1970-01-02'"],
+        );
+        // The fortieth is 02:00 on 29 March 2026, which Berlin skips. Only those around it are close together.
+        let spring = |it: i64| {
+            1_774_749_600_000_000 + (it - 40) * if it < 20 { 24 * HOUR } else { HOUR / 4 }
+        };
+        check(
+            reading,
+            (Tz::Europe__Berlin, spring),
+            true,
+            &["c >= timestamptz '2026-03-29 01:20:00Z'"],
         );
     }
 }

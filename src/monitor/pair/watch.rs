@@ -131,10 +131,15 @@ impl PairMonitor {
                         equality: &lookout.equality,
                         allowance: pair.comparison.allowance(),
                     };
+                    // The ledger also asks about rows of its own making.
                     let described = OnceCell::new();
-                    let describe = |rows: &Sides<Vec<Row>>| {
-                        let finding =
-                            described.get_or_init(|| lookout.finding(key.clone(), rows.clone()));
+                    let describe = |asked: &Sides<Vec<Row>>| {
+                        let find = || lookout.finding(key.clone(), asked.clone());
+                        let finding = if asked == rows {
+                            described.get_or_init(find)
+                        } else {
+                            &find()
+                        };
                         sighting(finding, pair.keep_values, started)
                     };
                     working.ledger.see(&key.digest(), &look, &columns, describe);

@@ -153,11 +153,20 @@ struct Group {
     passes: bool,
 }
 
+/// It holds all of a key that is one word, so that finding it takes one trip to memory.
+struct Slot {
+    /// The key's word, or the hash of its bytes.
+    tag: u64,
+    group: u32,
+    present: bool,
+}
+
 /// The distinct keys of a partition. A key that repeats takes no more room than one that does not.
 #[derive(Default)]
 struct KeyTable {
     hasher: RandomState,
-    index: HashTable<u32>,
+    index: HashTable<Slot>,
+    /// Only those that vary in length.
     keys: RawCells,
     groups: Vec<Group>,
 }
@@ -174,7 +183,6 @@ impl KeyTable {
     ) -> Result<()> {
         self.index.clear();
         self.keys.clear();
-        self.keys.varying = VARYING;
         self.groups.clear();
         let rows = Sides::from_fn(|side| cut.rows_in(side, partition));
         if rows.source + rows.target >= u64::from(NO_ROW) {
@@ -213,32 +221,44 @@ impl KeyTable {
 
     #[inline(always)]
     fn group<const VARYING: bool>(&mut self, key: Cell<'_>) -> &mut Group {
-        let hash = |key: Cell<'_>| match VARYING {
-            true => self.hasher.hash_one(key.bytes),
-            false => self.hasher.hash_one(key.word),
+        let tag = if VARYING {
+            self.hasher.hash_one(key.bytes)
+        } else {
+            key.word
         };
-        let is_same = |&at: &u32| {
-            let same = match VARYING {
-                true => self.keys.bytes(at as usize) == key.bytes,
-                false => self.keys.words[at as usize] == key.word,
-            };
-            same && self.keys.is_null(at as usize) != key.present
-        };
-        let at = match self.index.find(hash(key), is_same) {
-            Some(known) => *known as usize,
-            None => {
-                let rehash = |&at: &u32| hash(self.keys.get(at as usize));
-                (self.index).insert_unique(hash(key), self.groups.len() as u32, rehash);
-                self.keys.push(key);
-                self.groups.push(Group {
-                    first: Sides::new(NO_ROW, NO_ROW),
-                    repeats: false,
-                    passes: false,
-                });
-                self.groups.len() - 1
+        let hash = |tag: u64| {
+            if VARYING {
+                tag
+            } else {
+                self.hasher.hash_one(tag)
             }
         };
-        &mut self.groups[at]
+        let is_same = |slot: &Slot| {
+            (slot.tag, slot.present) == (tag, key.present)
+                && (!VARYING || self.keys.bytes(slot.group as usize) == key.bytes)
+        };
+        if let Some(known) = self.index.find(hash(tag), is_same) {
+            return &mut self.groups[known.group as usize];
+        }
+        let (group, present) = (self.groups.len() as u32, key.present);
+        (self.index).insert_unique(
+            hash(tag),
+            Slot {
+                tag,
+                group,
+                present,
+            },
+            |slot| hash(slot.tag),
+        );
+        if VARYING {
+            self.keys.push_bytes(key.bytes);
+        }
+        self.groups.push(Group {
+            first: Sides::new(NO_ROW, NO_ROW),
+            repeats: false,
+            passes: false,
+        });
+        &mut self.groups[group as usize]
     }
 }
 
@@ -254,7 +274,19 @@ fn each<const VARYING: bool>(
         crew.check()?;
         cells.load(&block?);
         for at in 0..cells.len() {
-            take(position, cells.get(at));
+            let (word, bytes) = if VARYING {
+                (0, cells.bytes(at))
+            } else {
+                (cells.words[at], &[][..])
+            };
+            take(
+                position,
+                Cell {
+                    present: !cells.is_null(at),
+                    word,
+                    bytes,
+                },
+            );
             position += 1;
         }
     }

@@ -35,6 +35,7 @@ pub(super) fn count(value: &PrimitiveLiteral) -> Option<i64> {
     match value {
         PrimitiveLiteral::Int(number) => Some((*number).into()),
         PrimitiveLiteral::Long(number) => Some(*number),
+        PrimitiveLiteral::Int128(unscaled) => (*unscaled).try_into().ok(),
         _ => None,
     }
 }
@@ -45,7 +46,9 @@ fn recorded(file: &File, column: &NestedFieldRef, kind: &DataType) -> Option<Bou
         bound(listed.lower_bounds(), column)?,
         bound(listed.upper_bounds(), column)?,
     ) {
+        // PyIceberg's bounds of text leave out a row group that has a very long value.
         (PrimitiveLiteral::String(low), PrimitiveLiteral::String(high)) => {
+            listed.split_offsets().filter(|groups| groups.len() == 1)?;
             Bounds::of_bytes([low.as_bytes(), high.as_bytes()], kind, may_be_null)
         }
         // UUIDs are left out, since Java's writer has sorted them as if they had a sign.
