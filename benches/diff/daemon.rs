@@ -24,7 +24,7 @@ impl Watching {
         let configuration = format!(
             "connections: {{source: {{url: '{url}'}}, target: {{url: '{url}'}}}}\n\
              pairs: [{{name: it, source: {{connection: source, table: {source}}}, target: {{connection: target, table: {target}}},\n  \
-               schedule: every 1d, recheck: 2s, {settings}}}]"
+               schedule: every 1d, {settings}}}]"
         );
         let path = folder.path().join("rowdrift.yaml");
         std::fs::write(&path, configuration)?;
@@ -59,7 +59,7 @@ pub fn clean(servers: &Servers) -> Result<()> {
     // PostgreSQL has no max() of a UUID.
     let floor = read_every_column(servers, integers, "max")?;
     for (label, tables) in [("integer key", integers), ("UUID key", uuids)] {
-        let watching = Watching::start(servers, tables, "")?;
+        let watching = Watching::start(servers, tables, "recheck: 0s")?;
         let first = watching
             .daemon
             .metric("run_duration_seconds_sum")
@@ -83,10 +83,16 @@ pub fn large(servers: &Servers) -> Result<()> {
             200,
             format!("{{v}} as v, {}", document.replace("{doc}", "0")),
         ),
-        ("5 MB, which differ", 200, document.replace("{doc}", "{v}")),
+        ("5 MB, which differ", 40, document.replace("{doc}", "{v}")),
         ("1,000 columns", 10_000, wide),
     ];
     for (label, few, columns) in shapes {
+        // Each look of a watch has the server hash every large value again, which takes minutes in all.
+        let recheck = if few > 1_000 {
+            "recheck: 2s"
+        } else {
+            "recheck: 0s"
+        };
         for rows in [few, 10 * few] {
             for (name, v) in [("big", "0"), ("big_drift", "1")] {
                 let select = format!(
@@ -104,7 +110,7 @@ pub fn large(servers: &Servers) -> Result<()> {
             let fetched = pair.rowdrift(&label, &[])?.report.cost.bytes_fetched;
             let (started, watching) = (
                 Instant::now(),
-                Watching::start(servers, ["big", "big_drift"], "")?,
+                Watching::start(servers, ["big", "big_drift"], recheck)?,
             );
             watching.daemon.wait_for("slo_breached", 1);
             watching.daemon.run("it", "scheduled");
@@ -134,7 +140,7 @@ pub fn open_keys(servers: &Servers) -> Result<()> {
         "create table unindexed as select id, customer_id, amount + (id % 100 = 0)::int as amount, status, updated_at from {source};
          vacuum analyze unindexed",
     ))?;
-    let settings = "update_column: updated_at, max_age: 1h, sweep: every 1d";
+    let settings = "update_column: updated_at, max_age: 1h, sweep: every 1d, recheck: 0s";
     let watching = Watching::start(servers, [source, "unindexed"], settings)?;
     watching
         .daemon
@@ -144,15 +150,19 @@ pub fn open_keys(servers: &Servers) -> Result<()> {
         let sql = "select seq_tup_read from pg_stat_user_tables where relname = 'unindexed'";
         anyhow::Ok(servers.on_postgres(sql)?.trim().parse::<f64>()? / (100 * OPEN) as f64)
     };
-    let before = scans()?;
-    let bytes = watching.cost("fetched_bytes_total connection=target")?;
-    println!(
-        "{OPEN} open keys: {:.2} MB fetched from the target",
-        bytes / 1e6
-    );
-    ratio(
-        "scans of the target, those of the window included",
-        scans()? - before,
-    );
+    let run = || {
+        let before = scans()?;
+        let bytes = watching.cost("fetched_bytes_total connection=target")?;
+        anyhow::Ok([scans()? - before, bytes / 1e6])
+    };
+    let with_keys = run()?;
+    servers.on_postgres("update unindexed set amount = amount - 1 where id % 100 = 0")?;
+    watching.daemon.run("it", "scheduled");
+    watching
+        .daemon
+        .wait_for("different_rows kind=changed scope=full", 0);
+    for (keys, [scans, megabytes]) in [(OPEN, with_keys), (0, run()?)] {
+        println!("{keys} open keys: {scans:.1} scans of the target, {megabytes:.2} MB from it");
+    }
     Ok(())
 }

@@ -10,9 +10,9 @@ use super::{Field, Scan};
 use crate::model::{Conversion, Error, ErrorKind, Packed, PackedRow, Packer, Result, Row, Value};
 use crate::wire::Tap;
 
-const BATCH_BYTES: usize = if cfg!(test) { 1 << 8 } else { 64 << 10 };
+const BATCH_BYTES: usize = if cfg!(test) { 1 << 8 } else { 128 << 10 };
 /// So much may wait for its reader, or one batch that is larger.
-const QUEUE_BYTES: usize = if cfg!(test) { 1 << 9 } else { 1 << 20 };
+const QUEUE_BYTES: usize = if cfg!(test) { 1 << 9 } else { 2 << 20 };
 /// A row is in memory several times over on its way to being compared and shown.
 const LARGEST_ROW: usize = 512 << 20;
 

@@ -103,7 +103,10 @@ impl<'a> PackedRow<'a> {
     /// Its first cells.
     #[inline(always)]
     pub(crate) fn first(self, cells: usize) -> Self {
-        let end = (0..cells).fold(0, |end, _| end + cell_length(&self.0[end..]));
+        let mut end = 0;
+        for _ in 0..cells {
+            end += cell_length(&self.0[end..]);
+        }
         Self(&self.0[..end])
     }
 
@@ -265,9 +268,11 @@ impl Packer<'_> {
         };
         let has_digits = digits.len() > usize::from(point.is_some());
         let scale = point.map_or(0, |point| digits.len() - point - 1);
-        (unscaled.filter(|_| has_digits))
-            .map(|unscaled| self.decimal(unscaled, scale as u32))
-            .is_some()
+        let Some(unscaled) = unscaled.filter(|_| has_digits) else {
+            return false;
+        };
+        self.decimal(unscaled, scale as u32);
+        true
     }
 
     #[inline]

@@ -67,7 +67,7 @@ impl<'a> Matcher<'a> {
         if let Some(pairs_at) = &mut self.pairs_at
             && pile.load() > *pairs_at
         {
-            pile.sift(|rows| self.sieve.pair(rows))?;
+            pile.sift(|rows| self.sieve.pair_unique(rows))?;
             if pile.load() > 0.5 {
                 pile.spill()?;
             }

@@ -51,12 +51,27 @@ impl Sieve {
         Self::new(Arc::clone(&self.rules), self.key_width)
     }
 
+    /// [`Sieve::pair`] for unique keys, whose rows need no table for as long as they come in step.
+    pub(super) fn pair_unique(&mut self, rows: &Sides<Packed>) -> Result<Sides<Packed>> {
+        let mut rest = Sides::from_fn(|side| rows[side].rows().peekable());
+        while let (Some(&source), Some(&target)) = (rest.source.peek(), rest.target.peek())
+            && (source == target || target.starts_with(source.first(self.key_width)))
+        {
+            self.judge(Sides::new(source, target))?;
+            _ = (rest.source.next(), rest.target.next());
+        }
+        self.pair(rest)
+    }
+
     /// Takes the pairs out of these rows, and returns those that have no partner among them.
-    pub(super) fn pair(&mut self, rows: &Sides<Packed>) -> Result<Sides<Packed>> {
+    fn pair<'a>(
+        &mut self,
+        mut rows: Sides<impl Iterator<Item = PackedRow<'a>>>,
+    ) -> Result<Sides<Packed>> {
         let (hasher, mut groups) = (RandomState::default(), Vec::<Group<'_>>::new());
         self.index.clear();
         for side in Side::BOTH {
-            for row in rows[side].rows() {
+            for row in &mut rows[side] {
                 let key = row.first(self.key_width);
                 let hash = hasher.hash_one(key);
                 let has_key = |at: &u32| {
@@ -88,18 +103,15 @@ impl Sieve {
         }
         let mut alone = Sides::<Packed>::default();
         for Group { first, repeats, .. } in groups {
-            let is_paired = first.iter().all(|row| !row.is_empty());
-            if is_paired && !repeats && self.agree(first) {
-                self.unchanged += 1;
-                self.agreeing
-                    .offer(|| first.source.first(self.rules.len()).values());
+            if !repeats && first.iter().all(|row| !row.is_empty()) {
+                self.judge(first)?;
                 continue;
             }
             for side in Side::BOTH
                 .into_iter()
                 .filter(|side| !first[*side].is_empty())
             {
-                match is_paired || repeats {
+                match repeats {
                     true => self.set_aside(side, first[side])?,
                     false => alone[side].push(first[side]),
                 }
@@ -108,11 +120,20 @@ impl Sieve {
         Ok(alone)
     }
 
-    #[inline]
-    fn agree(&self, Sides { source, target }: Sides<PackedRow<'_>>) -> bool {
-        source == target
+    /// Takes the only two rows of a key.
+    #[inline(always)]
+    fn judge(&mut self, Sides { source, target }: Sides<PackedRow<'_>>) -> Result<()> {
+        let agree = source == target
             || (self.rules.iter().zip(source.cells()).zip(target.cells()))
-                .all(|((rule, a), b)| a == b || rule.equal(&a.value(), &b.value()))
+                .all(|((rule, a), b)| a == b || rule.equal(&a.value(), &b.value()));
+        if !agree {
+            self.set_aside(Side::Source, source)?;
+            return self.set_aside(Side::Target, target);
+        }
+        self.unchanged += 1;
+        self.agreeing
+            .offer(|| source.first(self.rules.len()).values());
+        Ok(())
     }
 
     fn set_aside(&mut self, side: Side, row: PackedRow<'_>) -> Result<()> {
@@ -130,7 +151,7 @@ impl Sieve {
             if pile.has_spilled() {
                 return self.drain_partitions(pile, 0..pile.parts.len()).await;
             }
-            let alone = self.pair(&pile.parts[0])?;
+            let alone = self.pair(Sides::from_fn(|side| pile.parts[0][side].rows()))?;
             (Side::BOTH.into_iter()).try_for_each(|side| self.set_all_aside(side, &alone[side]))
         })
     }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use foldhash::quality::RandomState;
 use hashbrown::HashTable;
 
-use super::cells::{Cell, Marks, RawCells};
+use super::cells::{Marks, RawCells};
 use super::crew::Crew;
 use super::gather::Gathered;
 use super::partition::Partitioned;
@@ -193,13 +193,11 @@ impl KeyTable {
         let mut any_repeats = false;
         for side in Side::BOTH {
             let mut passing = Marks::default();
-            each::<false>(crew, &cut.passing[side], partition, |at, cell| {
-                if cell.word == 1 {
-                    passing.set(at as usize);
-                }
+            each_block(crew, &cut.passing[side], partition, |start, flags| {
+                let passed = (start..).zip(&flags.words).filter(|(_, flag)| **flag == 1);
+                passed.for_each(|(at, _)| passing.set(at as usize));
             })?;
-            each::<VARYING>(crew, &cut.keys[side], partition, |at, key| {
-                let group = self.group::<VARYING>(key);
+            self.each_key::<VARYING>(crew, &cut.keys[side], partition, |at, group| {
                 group.passes |= !is_filtered || passing.has(at as usize);
                 if group.first[side] == NO_ROW {
                     group.first[side] = at;
@@ -209,8 +207,7 @@ impl KeyTable {
             })?;
         }
         for side in Side::BOTH.into_iter().filter(|_| any_repeats) {
-            each::<VARYING>(crew, &cut.keys[side], partition, |at, key| {
-                let group = self.group::<VARYING>(key);
+            self.each_key::<VARYING>(crew, &cut.keys[side], partition, |at, group| {
                 if group.repeats && group.passes {
                     repeated[side].set(at as usize);
                 }
@@ -219,12 +216,37 @@ impl KeyTable {
         Ok(())
     }
 
+    /// Visits the position and the group of each key. Two short loops wait for memory less than one long one.
     #[inline(always)]
-    fn group<const VARYING: bool>(&mut self, key: Cell<'_>) -> &mut Group {
+    fn each_key<const VARYING: bool>(
+        &mut self,
+        crew: &Crew,
+        keys: &Stock,
+        partition: usize,
+        mut take: impl FnMut(u32, &mut Group),
+    ) -> Result<()> {
+        let mut found = Vec::new();
+        each_block(crew, keys, partition, |start, keys| {
+            found.resize(keys.len(), 0);
+            for (at, group) in found.iter_mut().enumerate() {
+                *group = self.group::<VARYING>(keys, at);
+            }
+            (start..)
+                .zip(&found)
+                .for_each(|(at, group)| take(at, &mut self.groups[*group as usize]));
+        })
+    }
+
+    #[inline(always)]
+    fn group<const VARYING: bool>(&mut self, keys: &RawCells, at: usize) -> u32 {
+        let (present, bytes) = (
+            !keys.is_null(at),
+            if VARYING { keys.bytes(at) } else { &[] },
+        );
         let tag = if VARYING {
-            self.hasher.hash_one(key.bytes)
+            self.hasher.hash_one(bytes)
         } else {
-            key.word
+            keys.words[at]
         };
         let hash = |tag: u64| {
             if VARYING {
@@ -234,13 +256,13 @@ impl KeyTable {
             }
         };
         let is_same = |slot: &Slot| {
-            (slot.tag, slot.present) == (tag, key.present)
-                && (!VARYING || self.keys.bytes(slot.group as usize) == key.bytes)
+            (slot.tag, slot.present) == (tag, present)
+                && (!VARYING || self.keys.bytes(slot.group as usize) == bytes)
         };
         if let Some(known) = self.index.find(hash(tag), is_same) {
-            return &mut self.groups[known.group as usize];
+            return known.group;
         }
-        let (group, present) = (self.groups.len() as u32, key.present);
+        let group = self.groups.len() as u32;
         (self.index).insert_unique(
             hash(tag),
             Slot {
@@ -251,44 +273,31 @@ impl KeyTable {
             |slot| hash(slot.tag),
         );
         if VARYING {
-            self.keys.push_bytes(key.bytes);
+            self.keys.push_bytes(bytes);
         }
         self.groups.push(Group {
             first: Sides::new(NO_ROW, NO_ROW),
             repeats: false,
             passes: false,
         });
-        &mut self.groups[group as usize]
+        group
     }
 }
 
+/// Visits each block of a partition, with the position of its first cell.
 #[inline(always)]
-fn each<const VARYING: bool>(
+fn each_block(
     crew: &Crew,
     stock: &Stock,
     partition: usize,
-    mut take: impl FnMut(u32, Cell<'_>),
+    mut take: impl FnMut(u32, &RawCells),
 ) -> Result<()> {
-    let (mut position, mut cells) = (0, RawCells::new(VARYING));
+    let (mut start, mut cells) = (0, RawCells::new(stock.varying));
     for block in stock.blocks(partition) {
         crew.check()?;
         cells.load(&block?);
-        for at in 0..cells.len() {
-            let (word, bytes) = if VARYING {
-                (0, cells.bytes(at))
-            } else {
-                (cells.words[at], &[][..])
-            };
-            take(
-                position,
-                Cell {
-                    present: !cells.is_null(at),
-                    word,
-                    bytes,
-                },
-            );
-            position += 1;
-        }
+        take(start, &cells);
+        start += cells.len() as u32;
     }
     Ok(())
 }

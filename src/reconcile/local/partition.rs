@@ -151,9 +151,9 @@ impl Partitioned {
             let mut spreader = Spreader::new(crew, self.partitions, &varying);
             for (part, rows) in &strand.parts {
                 reader.read(crew, (*part, Some(*rows)), &columns, |batch| {
-                    spreader.begin_batch(routes.take(batch.num_rows())?);
+                    let routes = routes.take(batch.num_rows())?;
                     for (at, (codec, array)) in codecs.iter().zip(batch.columns()).enumerate() {
-                        let bytes = spreader.add(at, &codec.encode(array)?);
+                        let bytes = spreader.add(at, &codec.encode(array)?, routes);
                         crew.progress.add(array.len(), bytes);
                     }
                     spreader.end_batch()
@@ -204,14 +204,13 @@ impl Partitioner<'_> {
                     routes[row] = self.partitions as u16;
                 }
             }
-            spreader.begin_batch(&routes);
-            let bytes = spreader.add(0, &keys);
+            let bytes = spreader.add(0, &keys, &routes);
             key_bytes += bytes as u64;
             if let Some(shared) = &shared {
                 let passing = test(shared, batch, exist.as_ref())?;
                 let passing = passing.values().iter().map(u64::from).collect();
                 let (content, nulls) = (Content::Words(passing), None);
-                spreader.add(1, &Encoded { content, nulls });
+                spreader.add(1, &Encoded { content, nulls }, &routes);
             }
             for route in &routes {
                 counts[usize::from(*route)] += 1;
