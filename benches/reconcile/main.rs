@@ -64,7 +64,7 @@ fn wide(shape: Shape) -> Result<()> {
 }
 
 fn long(shape: Shape) -> Result<()> {
-    in_memory(shape, 1.0).map(drop)
+    in_memory(shape, 2.0).map(drop)
 }
 
 /// Returns rowdrift's and DuckDB's figures where few rows differ.

@@ -28,15 +28,16 @@ pub(crate) struct Delivered {
 
 /// The hashes of one read's rows.
 pub(crate) struct Receipt {
-    /// `None` if they could not be kept, which matters only if the read breaks off.
+    /// `None` if they were not kept, which matters only if the read breaks off.
     hashes: Option<SpooledTempFile>,
     pub rows: usize,
 }
 
-impl Default for Receipt {
-    fn default() -> Self {
+impl Receipt {
+    /// Without `has_hashes`, a read that breaks off after its first rows calls for a new start.
+    pub(crate) fn new(has_hashes: bool) -> Self {
         Self {
-            hashes: Some(SpooledTempFile::new(MEMORY)),
+            hashes: has_hashes.then(|| SpooledTempFile::new(MEMORY)),
             rows: 0,
         }
     }
@@ -62,6 +63,10 @@ impl Delivered {
 
     /// Notes the rows of a batch, and takes out those that have been handed on before.
     pub(crate) fn sift(&self, batch: &mut Packed, receipt: &mut Receipt) {
+        if receipt.hashes.is_none() && self.repeats().as_ref().is_none_or(HashMap::is_empty) {
+            receipt.rows += batch.rows().count();
+            return;
+        }
         let hash = |row: PackedRow<'_>| {
             (self.hasher).hash_one(self.key_width.map_or(row, |it| row.first(it)))
         };
@@ -102,6 +107,7 @@ impl Delivered {
                     *repeats.entry(u64::from_le_bytes(*hash)).or_default() += 1;
                 }
             }
+            _ if receipt.rows == 0 => {}
             _ => *repeats = None,
         }
     }
@@ -127,7 +133,7 @@ mod tests {
 
     /// Returns the rows that are handed on.
     fn read(delivered: &Delivered, rows: &[[i64; 2]], breaks_off: bool) -> Packed {
-        let (mut batch, mut receipt) = (batch(rows), Receipt::default());
+        let (mut batch, mut receipt) = (batch(rows), Receipt::new(true));
         delivered.sift(&mut batch, &mut receipt);
         if breaks_off {
             delivered.expect_again(receipt);
@@ -168,5 +174,15 @@ mod tests {
         assert!(delivered.finish().is_ok());
         read(&delivered, &rows, true);
         assert!(delivered.finish().unwrap_err().is_cut_short());
+    }
+
+    #[test]
+    fn a_read_without_hashes_calls_for_a_new_start_if_it_breaks_off_after_a_row() {
+        for (rows, can_go_on) in [(&[][..], true), (&[[1, 0]], false)] {
+            let (delivered, mut receipt) = (Delivered::new(None), Receipt::new(false));
+            delivered.sift(&mut batch(rows), &mut receipt);
+            delivered.expect_again(receipt);
+            assert_eq!(delivered.finish().is_ok(), can_go_on);
+        }
     }
 }

@@ -48,6 +48,8 @@ impl<'a> Slices<'a> {
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<()> {
         let delivered = Delivered::new(keys_are_unique.then_some(self.reader.scan.key_width));
+        // An object store tries its requests again by itself.
+        let may_break_off = self.reader.scan.table.opened.is_none();
         let send_once = async |reader: Reader, slice: Slice| {
             if delivered.has_lost_track() {
                 return Ok(());
@@ -57,7 +59,7 @@ impl<'a> Slices<'a> {
                 ..selection
             };
             let ((own, mut batches), mut receipt) =
-                (RowSink::channel(&reader.scan), Receipt::default());
+                (RowSink::channel(&reader.scan), Receipt::new(may_break_off));
             let handing_on = async {
                 while let Some(mut batch) = batches.next().await {
                     if slice.is_late() {
