@@ -161,13 +161,19 @@ fn a_tolerance_on_the_update_column_does_not_make_two_versions_one() {
 }
 
 #[test]
-fn one_cell_that_stands_still_is_found_among_hundreds_that_are_only_late() {
-    for stuck in [0, 30, 31, 247, 298] {
+fn one_cell_that_stands_still_is_found_among_hundreds_that_keep_changing() {
+    for stuck in [0, 298] {
         let wide = |value: i64, wrong: i64| {
             let cells = (0..299).map(|at| Value::Int(if at == stuck { wrong } else { value }));
             vec![cells.chain([Value::Null]).collect()]
         };
-        let (standing, ..) = check(|now| [wide(now, 1), wide(now - 1, 2)]);
-        assert_eq!(standing, Standing::Confirmed, "{stuck}");
+        for (source_period, target_period) in [(1, 1), (40, 40_000), (50_000, 50_000)] {
+            let rows = |now: i64| [wide(now / source_period, 1), wide(-now / target_period, 2)];
+            assert_eq!(
+                check(rows).0,
+                Standing::Confirmed,
+                "{stuck} {target_period}"
+            );
+        }
     }
 }

@@ -10,8 +10,7 @@ use super::versions::Versions;
 use super::{Moment, Standing};
 use crate::model::{Row, Sides, pair_rows};
 
-/// So many parts of a row are followed at once. One that stands still is proof enough, and a row may have thousands.
-const MOST_STUCK: usize = 31;
+const FEW_PARTS: usize = 16;
 
 /// The rows under a key, the target's read before the source's.
 #[derive(Clone, Copy)]
@@ -317,18 +316,14 @@ impl Watch {
             differing.binary_search(&(it.part, it.digest)).is_ok() || awaits_reload(it)
         });
         let is_outdated = self.versions.target_is_outdated(look.equality);
-        // The whole row always has its place. Each look starts elsewhere among the cells, so that all get their turn.
-        let start = (self.looks as usize * MOST_STUCK / 2) % differing.len().max(1);
-        let parts = differing
-            .iter()
-            .take(1)
-            .chain(&differing[start..])
-            .chain(&differing[..start]);
-        for &(part, digest) in parts {
-            let has_room = self.stuck.len() < MOST_STUCK || part == Part::Row;
-            if let Err(place) = self.stuck.binary_search_by_key(&part, |stuck| stuck.part)
-                && has_room
-            {
+        // While neither side moves, the whole row is proof enough, and the cells of wide rows would fill the memory.
+        let is_wide_and_still = differing.len() > FEW_PARTS && self.stirred_at < self.looking_since;
+        for &(part, digest) in if is_wide_and_still {
+            &differing[..1]
+        } else {
+            differing
+        } {
+            if let Err(place) = self.stuck.binary_search_by_key(&part, |stuck| stuck.part) {
                 let stuck = Stuck {
                     part,
                     digest,

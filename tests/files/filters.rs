@@ -145,3 +145,24 @@ save('b.parquet', {'row_group_size': 7_000}, id=ids, v=[9 if i in (0, 59_999) el
     site.diff("a", "b", &["--where", "v = 9"])
         .finds(&found[..2]);
 }
+
+#[test]
+fn a_cast_that_drops_digits_is_not_optimized_away() {
+    let site = Site::new();
+    site.python(
+        "
+amount, seen = pa.array([Decimal('1.21')], pa.decimal128(9, 2)), [dt.datetime(2024, 1, 1, 0, 0, 0, 250000)]
+save('a.parquet', id=[1], v=[0], amount=amount, seen=seen)
+save('b.parquet', id=[1], v=[1], amount=amount, seen=seen)",
+    );
+    for filter in [
+        "amount::int = 1",
+        "try_cast(amount as bigint) <= 1",
+        "amount::int in (1, 5, 7, 9)",
+        "amount::decimal(5, 1) = 1.2::decimal(5, 1)",
+        "seen::timestamp(0) = '2024-01-01 00:00:00'",
+    ] {
+        println!("{filter}");
+        (site.diff("a", "b", &["--where", filter])).finds(&["changed 1 v"]);
+    }
+}

@@ -1,11 +1,15 @@
 //! Casts where DataFusion's own would refuse what people mean.
 
+use std::sync::Arc;
+
 use arrow::datatypes::{DataType, FieldRef, TimeUnit};
 use chrono_tz::Tz;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::{DataFusionError, Result};
-use datafusion::logical_expr::{Expr, ExprSchemable, Operator, cast};
+use datafusion::logical_expr::{
+    Cast, ColumnarValue, Expr, ExprSchemable, Operator, TryCast, Volatility, cast, create_udf,
+};
 
 use super::instant::instant;
 use crate::arrow::Meaning;
@@ -58,10 +62,52 @@ pub(super) fn coerce(expression: Expr, schema: &DFSchema, zone: Tz) -> Result<Tr
             | Expr::IsNotFalse(inner) => {
                 as_condition(inner, schema);
             }
+            Expr::Cast(Cast { expr: inner, .. }) | Expr::TryCast(TryCast { expr: inner, .. }) => {
+                let from = inner
+                    .get_type(schema)
+                    .ok()
+                    .filter(|_| inner.any_column_refs());
+                match from.zip(expression.get_type(schema).ok()) {
+                    Some((from, into)) if drops_digits(&from, &into) => {
+                        expression = opaque(expression, into)
+                    }
+                    _ => return Ok(Transformed::no(expression)),
+                }
+            }
             _ => return Ok(Transformed::no(expression)),
         }
         Ok(Transformed::yes(expression))
     })
+}
+
+/// Whether a cast cuts off the end of a fraction.
+fn drops_digits(from: &DataType, into: &DataType) -> bool {
+    let scale = |kind: &DataType| match *kind {
+        DataType::Decimal32(_, scale)
+        | DataType::Decimal64(_, scale)
+        | DataType::Decimal128(_, scale)
+        | DataType::Decimal256(_, scale) => Some(scale),
+        _ => kind.is_integer().then_some(0),
+    };
+    match (from, into) {
+        (DataType::Timestamp(from, _), DataType::Timestamp(into, _)) => from > into,
+        _ => scale(from)
+            .zip(scale(into))
+            .is_some_and(|(from, into)| from > into),
+    }
+}
+
+/// The same value, which the optimizer cannot look into. It would make `amount = 1.00` of `amount::int = 1`.
+fn opaque(value: Expr, kind: DataType) -> Expr {
+    let same = Arc::new(|arguments: &[ColumnarValue]| Ok(arguments[0].clone()));
+    create_udf(
+        "opaque",
+        vec![kind.clone()],
+        kind,
+        Volatility::Immutable,
+        same,
+    )
+    .call(vec![value])
 }
 
 /// As text, 9 would come after 100.
