@@ -1,13 +1,16 @@
 //! The command line: a file or folder per command, and terminal output.
 
+mod binding;
 mod check;
 mod completions;
 mod config_file;
+mod dbt;
 mod decide;
 mod demo;
 mod diff;
 mod init;
 mod logging;
+mod many;
 mod progress;
 #[cfg(feature = "lake")]
 mod reconcile;
@@ -15,8 +18,10 @@ mod repair;
 mod report;
 mod run;
 mod schema;
+mod settings;
 mod signals;
 mod stdout;
+mod url_parts;
 mod validate;
 #[cfg(feature = "lake")]
 mod wap;
@@ -32,7 +37,8 @@ use crate::text;
 
 /// Keeps passwords on the command line out of the errors and logs that quote it.
 static OWN_SECRETS: LazyLock<Scrubber> = LazyLock::new(|| {
-    Scrubber::of_words(std::env::args_os().map(|word| word.to_string_lossy().into_owned()))
+    let typed = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    Scrubber::of_words(typed.chain(binding::words()))
 });
 
 const EXAMPLES: &str = "\
@@ -64,6 +70,7 @@ enum Command {
     Diff(Box<diff::Args>),
     #[cfg(feature = "lake")]
     Reconcile(Box<reconcile::Args>),
+    Dbt(Box<dbt::Args>),
     #[cfg(feature = "lake")]
     Wap(wap::Args),
     Completions(completions::Args),
@@ -80,6 +87,9 @@ enum Verdict {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    if binding::is_asked_for() {
+        return binding::serve();
+    }
     let complaint = match Cli::try_parse() {
         Ok(cli) => match execute(cli.command) {
             Ok(Verdict::Pass) => return ExitCode::SUCCESS,
@@ -105,6 +115,7 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
             Command::Accept(args) => decide::accept(args).await,
             Command::Validate(args) => validate::execute(args).await,
             Command::Diff(args) => diff::execute(*args).await,
+            Command::Dbt(args) => dbt::execute(*args).await,
             Command::Init(args) => init::execute(args).await,
             Command::Schema(args) => schema::execute(args).await,
             #[cfg(feature = "lake")]

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::monitor::Daemon;
 
-/// Cancelled by SIGTERM or Ctrl-C. A second signal does not wait for the clean stop.
+/// Cancelled by SIGTERM, Ctrl-C or a caller in Python. A second signal does not wait for the clean stop.
 pub(super) fn stop_token() -> io::Result<CancellationToken> {
     #[cfg(unix)]
     let (mut interrupt, mut terminate) = (
@@ -22,7 +22,7 @@ pub(super) fn stop_token() -> io::Result<CancellationToken> {
         tokio::signal::windows::ctrl_close()?,
     );
 
-    let token = CancellationToken::new();
+    let token = super::binding::GIVEN_UP.child_token();
     let stop = token.clone();
     tokio::spawn(async move {
         loop {

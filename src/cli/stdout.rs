@@ -25,7 +25,7 @@ impl Stdout {
     }
 
     pub(super) async fn print(&mut self, text: String) -> anyhow::Result<()> {
-        if self.closed || text.is_empty() {
+        if self.closed || text.is_empty() || super::binding::is_on() {
             return Ok(());
         }
         let bar = self.bar.clone();

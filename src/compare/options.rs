@@ -33,6 +33,8 @@ pub(crate) struct Options {
     pub optional_columns: Vec<String>,
     /// A time that a coarser clock has cut or rounded differs, unless its column has a tolerance.
     pub exact_times: bool,
+    /// A column is not taken for the key merely because it is called `id`.
+    pub needs_declared_key: bool,
 }
 
 /// An option that makes no sense for any tables.

@@ -307,9 +307,10 @@ fn key(
             key.iter().map(|name| usable(side, name)).collect()
         })
     };
+    let guessed = || usable(Side::Source, "id").filter(|_| !options.needs_declared_key);
     Ok(by_index
         .or_else(declared)
-        .or_else(|| Some(vec![usable(Side::Source, "id")?])))
+        .or_else(|| Some(vec![guessed()?])))
 }
 
 fn is_unique(table: &TableInfo, key: &[Sides<Column>], rules: &[Rule], side: Side) -> bool {

@@ -49,6 +49,7 @@ impl Totals {
                 .map(column)
                 .collect(),
             absent_columns: layout.absent.clone(),
+            added_columns: layout.added.clone(),
             retyped_columns: layout.retyped(),
             truncated: rows.different() > self.samples.len() as u64,
             differences: self.samples,

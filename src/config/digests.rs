@@ -28,7 +28,7 @@ impl Check {
 impl Comparison {
     /// Changes with every setting.
     pub fn stored_form(&self) -> String {
-        // Taken apart, so that a new option cannot be forgotten. YAML has no keys for the last six.
+        // Taken apart, so that a new option cannot be forgotten. YAML has no keys for the last seven.
         let Options {
             key,
             columns,
@@ -53,6 +53,7 @@ impl Comparison {
             samples: _,
             optional_columns: _,
             exact_times: _,
+            needs_declared_key: _,
         } = &self.options;
         let [source, target] = self.sides().map(side);
         let min_age = min_age.unwrap_or_default();

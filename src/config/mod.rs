@@ -54,7 +54,7 @@ pub(crate) use share::Share;
 pub(crate) use state::StateLocation;
 pub(crate) use text::{LONGEST_DURATION, positive_duration};
 pub(crate) use variables::expand;
-pub(crate) use yaml::decode;
+pub(crate) use yaml::{decode, foreign_yaml};
 
 use crate::secret::Secret;
 use problem::Problem;

@@ -42,6 +42,18 @@ pub(super) fn parse(text: &str) -> Result<File, Problem> {
     }
 }
 
+/// Another program's file, which Python reads: the last of two equal keys wins. No error quotes it.
+pub(crate) fn foreign_yaml(text: &str) -> Result<serde_json::Value, String> {
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+    };
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let line = error.location().unwrap_or(Location::UNKNOWN).line();
+        format!("line {line} is not valid YAML")
+    })
+}
+
 /// UTF-8, or the UTF-16 with a byte order mark that PowerShell's `>` writes.
 pub(crate) fn decode(content: &[u8]) -> Result<String, String> {
     if content.len() > LARGEST_FILE {

@@ -32,7 +32,7 @@ pub struct Report {
     pub columns: Vec<ColumnCounts>,
     /// The source's columns that the target lacks.
     pub absent_columns: Vec<String>,
-    /// The target's columns that the source lacks. Only `reconcile` lists them.
+    /// The target's columns that the source lacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub added_columns: Vec<String>,
     /// The compared columns whose type changed.

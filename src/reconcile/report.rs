@@ -83,7 +83,6 @@ impl<'a> ReportBuilder<'a> {
         );
         let mut report = totals.into_report(&plan.layout, plan.notes(), cost);
         diagnosis.add_to(&mut report);
-        report.added_columns.clone_from(&plan.layout.added);
         report.retyped_columns = retyped::columns(plan);
         for (at, counts) in plan.values().zip(&mut report.columns) {
             std::mem::take(&mut self.columns[at]).describe(plan, at, counts);

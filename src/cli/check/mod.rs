@@ -19,7 +19,7 @@ use super::config_file::ConfigFile;
 use super::repair::{LACKS_TABLE, ScriptFile};
 use super::report::{Examined, Format, Gate, Whole, remove_stale, replaceable, samples_for_each};
 use super::stdout::{Stdout, print};
-use super::{Verdict, signals, tell};
+use super::{Verdict, binding, signals, tell};
 use crate::config::{Config, Pair, Role, Share};
 use crate::diff::{Progress, YoungRows};
 use crate::discover::Waiver;
@@ -206,6 +206,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     };
     let printed = stop.run_until_cancelled(print(ending)).await;
     printed.context("interrupted while printing")??;
+    binding::send_whole(&whole);
     if args.cutover {
         return whole.verdict();
     }
@@ -347,14 +348,16 @@ async fn check(
         while let Some(finding) = run.next_finding().await {
             if finding.standing() == Standing::Confirmed {
                 different.add(finding.kind(), finding.counts().into(), &[]);
+                binding::send_differences(&pair.name, finding.differences())?;
                 if let Some(repair) = repair {
                     repair.add(&pair.name, finding);
                 }
             }
         }
+        Result::<_>::Ok(())
     };
     tokio::select! {
-        () = count => {}
+        counted = count => counted?,
         () = tell_of_the_watch(&pair.name, &progress) => {}
     }
     let report = run.finish().await?;

@@ -8,6 +8,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 
 use super::common::{CommonFlags, OUTPUT, ROWS, merge, names};
+use super::load::{LOAD, LoadFlags};
 use crate::compare::Options;
 use crate::config::Share;
 use crate::discover::{Scope, Waiver};
@@ -148,18 +149,8 @@ pub(super) struct Flags {
     /// Rows at which a differing segment is fetched [default: adaptive]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..), help_heading = LOAD)]
     pub bisection_threshold: Option<u64>,
-    /// Connections per side; serial is 1 [default: up to 4]
-    #[arg(short = 'j', long, value_name = "N|serial", value_parser = threads, help_heading = LOAD)]
-    pub threads: Option<usize>,
-    /// The longest that one query may take [default: 15min]
-    #[arg(long, value_name = "DURATION", value_parser = timeout, help_heading = LOAD)]
-    pub statement_timeout: Option<Duration>,
-    /// The share of the time in which a connection may be busy, such as 25%
-    #[arg(long, value_name = "PERCENT", value_parser = Share::from_str, help_heading = LOAD)]
-    pub max_load: Option<Share>,
-    /// Pause while a server that is a replica lags more than this
-    #[arg(long, value_name = "DURATION", value_parser = parse_age, help_heading = LOAD)]
-    pub max_replica_lag: Option<Duration>,
+    #[command(flatten)]
+    pub load: LoadFlags,
     /// Print the first queries with the engines' plans, and stop
     #[arg(long, help_heading = LOAD)]
     pub explain: bool,
@@ -191,7 +182,6 @@ pub(super) struct Flags {
     no_tracking: bool,
 }
 
-const LOAD: &str = "Speed and load";
 const JOINDIFF: &str = "Within one database";
 
 impl Flags {
@@ -214,10 +204,9 @@ impl Flags {
     /// These flags, with those that are not set taken from `other`.
     pub(super) fn or(self, other: Self) -> Self {
         merge! {
-            self, other, common: self.common.or(other.common);
+            self, other, common: self.common.or(other.common), load: self.load.or(other.load);
             update_column min_age max_age recheck max_unverified visible_rows_only limit stats json repair_sql debug
-            algorithm bisection_factor bisection_threshold threads statement_timeout max_load
-            max_replica_lag explain interactive
+            algorithm bisection_factor bisection_threshold explain interactive
             materialize_to_table materialize_all_rows table_write_limit sample_exclusive_rows
             assume_unique_key skip_sort_results allow_empty_tables no_tracking
         }
@@ -227,18 +216,4 @@ impl Flags {
 fn algorithm() -> impl TypedValueParser<Value = Algorithm> {
     let names = ["auto", "hashdiff", "stream", "joindiff"].map(PossibleValue::new);
     PossibleValuesParser::new(names).try_map(|name| name.parse())
-}
-
-pub(in crate::cli) fn threads(text: &str) -> Result<usize, &'static str> {
-    match text.parse() {
-        Ok(count @ 1..=256) => Ok(count),
-        _ if text.eq_ignore_ascii_case("serial") => Ok(1),
-        _ => Err("write a number from 1 to 256, or serial"),
-    }
-}
-
-fn timeout(text: &str) -> anyhow::Result<Duration> {
-    let limit = parse_age(text)?;
-    anyhow::ensure!(limit.as_millis() > 0, "no query can end that soon");
-    Ok(limit)
 }

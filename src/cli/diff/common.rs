@@ -11,7 +11,7 @@ const COLUMNS: &str = "Columns";
 pub(super) const ROWS: &str = "Rows";
 pub(in crate::cli) const OUTPUT: &str = "Output";
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub(in crate::cli) struct CommonFlags {
     /// Columns that pair rows up [default: the primary key, a unique index, id, else the whole row]
     #[arg(short, long, value_name = "COL", value_delimiter = ',', help_heading = COLUMNS)]
@@ -83,11 +83,11 @@ pub(in crate::cli) struct CommonFlags {
 
 /// Takes each listed field from `$first` if it is set there, and otherwise from `$second`.
 macro_rules! merge {
-    ($first:ident, $second:ident $(, $own:ident: $value:expr)?; $($field:ident)*) => {{
+    ($first:ident, $second:ident $(, $own:ident: $value:expr)*; $($field:ident)*) => {{
         fn first_set<T: Default + PartialEq>(first: T, second: T) -> T {
             if first == T::default() { second } else { first }
         }
-        Self { $($own: $value,)? $($field: first_set($first.$field, $second.$field)),* }
+        Self { $($own: $value,)* $($field: first_set($first.$field, $second.$field)),* }
     }};
 }
 pub(super) use merge;
@@ -100,6 +100,23 @@ impl CommonFlags {
             normalize source_expression target_expression mask source_latest_by target_latest_by
             filter source_where target_where report samples exit_zero verbose
         }
+    }
+
+    /// These flags on top of those for many tables. Lists that qualify columns add up, so that no mask is lost.
+    pub fn with_defaults(mut self, defaults: &Self) -> Self {
+        macro_rules! add_up {
+            ($($list:ident)*) => { $(self.$list.splice(..0, defaults.$list.iter().cloned());)* };
+        }
+        add_up!(ignore rename tolerance normalize mask source_expression target_expression);
+        self.or(defaults.clone())
+    }
+
+    pub fn shapes_output(&self) -> bool {
+        !self.report.is_empty() || self.samples.is_some() || self.exit_zero || self.verbose
+    }
+
+    pub fn timezones(&self) -> Sides<&Option<String>> {
+        Sides::new(&self.source_timezone, &self.target_timezone)
     }
 
     pub fn reports_to_stdout(&self) -> bool {

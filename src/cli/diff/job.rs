@@ -137,7 +137,7 @@ impl Job {
     }
 
     fn new(places: &Sides<Place>, flags: Flags) -> anyhow::Result<Self> {
-        let threads = Sides::from_fn(|side| flags.threads.or(places[side].threads));
+        let threads = Sides::from_fn(|side| flags.load.threads.or(places[side].threads));
         let databases = databases(places, threads, &flags)?;
         let tables = Sides::from_fn(|side| {
             let mut table = match places[side].query() {
@@ -315,25 +315,9 @@ fn databases(
     threads: Sides<Option<usize>>,
     flags: &Flags,
 ) -> anyhow::Result<Sides<Database>> {
-    let zones = Sides::new(&flags.common.source_timezone, &flags.common.target_timezone);
-    let build = |side: Side, connections: Option<usize>| {
-        let mut builder = Database::builder(&places[side].url);
-        if let Some(count) = connections {
-            builder = builder.max_connections(count);
-        }
-        if let Some(zone) = zones[side] {
-            builder = builder.timezone(zone);
-        }
-        if let Some(limit) = flags.statement_timeout {
-            builder = builder.statement_timeout(limit);
-        }
-        if let Some(share) = flags.max_load {
-            builder = builder.max_load(share.ratio());
-        }
-        if let Some(lag) = flags.max_replica_lag {
-            builder = builder.max_replica_lag(lag);
-        }
-        builder.build().context(side)
+    let zones = flags.common.timezones();
+    let build = |side: Side, connections| {
+        (flags.load.open(&places[side].url, zones[side], connections)).context(side)
     };
     if places.source.url == places.target.url && zones.source == zones.target {
         let most = threads.source.max(threads.target);

@@ -6,6 +6,7 @@ mod conf;
 mod explain;
 mod grid;
 mod job;
+mod load;
 mod rows;
 mod summary;
 mod whole;
@@ -13,17 +14,18 @@ mod whole;
 use anyhow::{anyhow, ensure};
 use tokio::time::MissedTickBehavior;
 
-pub(super) use self::args::{Args, threads};
+pub(super) use self::args::Args;
 pub(super) use self::common::{CommonFlags, OUTPUT};
 use self::job::{Job, Print};
+pub(super) use self::load::{LoadFlags, threads};
 use self::rows::Rows;
-pub(super) use self::summary::{stats, stats_json, verdict_with};
+pub(super) use self::summary::{stats, stats_json, verdict_with, with_rows};
 use super::progress::{Bar, TICK};
 use super::repair::ScriptFile;
 use super::report::{Draft, Files, Subject};
 use super::signals::stop_token;
 use super::stdout::{Stdout, print};
-use super::{Verdict, logging, report, tell};
+use super::{Verdict, binding, logging, report, tell};
 use crate::diff::Progress;
 use crate::model::{Outcome, Report, RowCounts, Side};
 use crate::text;
@@ -85,6 +87,7 @@ async fn compare(job: &Job) -> anyhow::Result<Verdict> {
                 if finding.standing() == Standing::Confirmed {
                     files.add(&columns, &finding)?;
                     rows.add(&columns, &finding);
+                    binding::send_differences("", finding.differences())?;
                     if let Some(repair) = &job.repair {
                         repair.add(&tables.target, finding);
                     }
@@ -116,6 +119,7 @@ async fn compare(job: &Job) -> anyhow::Result<Verdict> {
     print_ending(job, &rows, &report, &mut stdout).await?;
     script.map_or(Ok(()), ScriptFile::publish)?;
     drafts.into_iter().try_for_each(Draft::publish)?;
+    binding::send_report(&job.subject, &report, summary::with_rows);
     verdict(&report)
 }
 
@@ -169,6 +173,9 @@ async fn print_ending(
 
 /// What output for programs leaves unsaid. The JSON report holds its causes, so it is told without.
 pub(super) fn tell_remarks(report: &Report, with_causes: bool) {
+    if binding::is_on() {
+        return;
+    }
     // Silence would read as "all rows agree" when a filter is mistyped.
     if report.rows == RowCounts::default() {
         tell("note: neither side had a row to compare");

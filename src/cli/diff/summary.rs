@@ -60,6 +60,15 @@ pub(in crate::cli) fn stats_json(report: &Report, exclusive_sample: bool) -> Str
     format!("{}\n", text::json(&line))
 }
 
+/// The report's own samples, and then its verdict.
+pub(in crate::cli) fn with_rows(subject: &Subject, report: &Report) -> String {
+    let rows = report.differences.iter().map(|row| {
+        let line = report::describe_difference(report, row);
+        format!("{}\n", text::line(line.trim_end()))
+    });
+    String::from_iter(rows) + &terminal(subject, report)
+}
+
 /// The verdict and what is behind it, for a terminal.
 pub(super) fn terminal(subject: &Subject, report: &Report) -> String {
     let side = |side| report::describe_side(subject, report, side);

@@ -15,7 +15,7 @@ pub(super) async fn open(
     places: &Sides<&str>,
     flags: &CommonFlags,
 ) -> anyhow::Result<Sides<Input>> {
-    let zones = Sides::new(&flags.source_timezone, &flags.target_timezone);
+    let zones = flags.timezones();
     let open = async |side: Side| {
         let input = async {
             anyhow::Ok(Input {

@@ -22,7 +22,7 @@ use super::progress::{Bar, TICK};
 use super::report::{self, Draft, Files, Format, Subject};
 use super::signals::stop_token;
 use super::stdout::print;
-use super::{Verdict, diff, logging};
+use super::{Verdict, binding, diff, logging};
 use crate::model::{Error, ErrorKind, Report, Sides};
 use crate::reconcile::{Listener, Reconcile, ReconcileProgress, Stage};
 
@@ -71,7 +71,8 @@ async fn carry_out(
     let progress = reconcile.progress();
     let compared = reconcile.columns().len() - reconcile.key_width();
     let (files, drafts) = Files::create(&reports)?;
-    let lists_rows = reports.iter().any(|(format, _)| *format == Format::Csv);
+    let lists_rows =
+        binding::lists_differences() || reports.iter().any(|(format, _)| *format == Format::Csv);
     let comparing = tokio::task::spawn_blocking({
         let subject = subject.clone();
         let under_way = reconcile.is_remote().then(|| remote_work.token());
@@ -89,6 +90,7 @@ async fn carry_out(
         output.write(&subject, &report).await?;
     }
     drafts.into_iter().try_for_each(Draft::publish)?;
+    binding::send_report(&subject, &report, table::render);
     diff::verdict(&report)
 }
 
@@ -122,6 +124,7 @@ fn compare(
 ) -> anyhow::Result<Report> {
     let (columns, key_width) = (reconcile.columns(), reconcile.key_width());
     let listener: Listener<'_> = &mut |row| {
+        binding::send_differences("", std::iter::once_with(|| reconcile.difference(row)))?;
         let added = files.add_row(&columns, key_width, row);
         added.map_err(|error| Error::new(ErrorKind::Io, format!("{error:#}")))
     };

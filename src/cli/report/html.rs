@@ -10,9 +10,17 @@ use crate::text;
 const STYLE: &str = include_str!("report.css");
 
 pub(super) fn html(subject: &Subject, report: &Report) -> String {
-    let headline = super::headline(report);
-    let body = html! {
-        h1.(report.outcome) { (headline) }
+    let (table, headline) = (text::line(&subject.tables.source), super::headline(report));
+    document(&format!("{table} – {headline}"), body(subject, report))
+}
+
+pub(in crate::cli) fn for_notebook(subject: &Subject, report: &Report) -> String {
+    fragment(body(subject, report))
+}
+
+fn body(subject: &Subject, report: &Report) -> Markup {
+    html! {
+        h1.(report.outcome) { (super::headline(report)) }
         (causes(report))
         ul.counts {
             @for (label, count) in super::row_counts(report) {
@@ -28,11 +36,19 @@ pub(super) fn html(subject: &Subject, report: &Report) -> String {
             }
         }
         (rows(report))
+    }
+}
+
+/// A part of somebody else's page. The style is nested, so that it reaches nothing outside.
+pub(super) fn fragment(body: Markup) -> String {
+    // A notebook would read what stands between two dollar signs as a formula.
+    let part = html! {
+        div.rowdrift.tex2jax_ignore.mathjax_ignore {
+            style { ".rowdrift {" (PreEscaped(STYLE)) "}" }
+            div.fragment { (body) }
+        }
     };
-    document(
-        &format!("{} – {headline}", text::line(&subject.tables.source)),
-        body,
-    )
+    part.into_string()
 }
 
 pub(super) fn document(title: &str, body: Markup) -> String {

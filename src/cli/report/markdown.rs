@@ -29,23 +29,36 @@ pub(super) fn causes(report: &Report) -> String {
 
 /// The columns and the rows that differ, under headings of this `level`.
 pub(super) fn rows(report: &Report, level: &str) -> String {
+    let section = |heading: &str, table: String| match table.is_empty() {
+        true => table,
+        false => format!("\n{level} {heading}\n{table}"),
+    };
+    let truncation = page::truncation(report).map(|it| format!("\n{it}\n"));
+    section("Columns that differ", columns(report))
+        + &section("Differences", differences(report))
+        + &truncation.unwrap_or_default()
+}
+
+pub(super) fn columns(report: &Report) -> String {
     let mut out = String::new();
     let columns = super::differing_columns(report);
     if !columns.is_empty() {
         let headings = page::column_headings(report);
         let (names, rule) = (headings.join(" | "), "--:|".repeat(headings.len()));
-        out += &format!("\n{level} Columns that differ\n\n| Column | {names} |\n|---|{rule}\n");
+        out += &format!("\n| Column | {names} |\n|---|{rule}\n");
     }
     for column in columns {
         let figures = page::column_figures(report, column);
         let figures = Vec::from_iter(figures.iter().map(|figure| plain(figure)));
         out += &format!("| {} | {} |\n", plain(&column.name), figures.join(" | "));
     }
+    out
+}
 
+pub(super) fn differences(report: &Report) -> String {
+    let mut out = String::new();
     if !report.differences.is_empty() {
-        out += &format!(
-            "\n{level} Differences\n\n| Kind | Key | Column | Source | Target |\n|---|---|---|---|---|\n"
-        );
+        out += "\n| Kind | Key | Column | Source | Target |\n|---|---|---|---|---|\n";
     }
     for row in &report.differences {
         let mut lead = format!("{} | {}", row.kind, plain(&super::describe_key(row)));
@@ -55,9 +68,6 @@ pub(super) fn rows(report: &Report, level: &str) -> String {
             out += &format!("| {lead} | {column} | {source} | {target} |\n");
             lead = " | ".to_owned();
         }
-    }
-    if let Some(truncation) = page::truncation(report) {
-        out += &format!("\n{truncation}\n");
     }
     out
 }

@@ -20,6 +20,7 @@ pub(super) use self::brief::{
 pub(super) use self::destination::{Destination, Format};
 pub(super) use self::earlier::{is_report, is_stream, remove_stale, replaceable, start_of};
 pub(super) use self::files::{Draft, Files};
+pub(super) use self::html::for_notebook;
 pub(super) use self::whole::{Examined, Gate, Whole, samples_for_each};
 use crate::diagnose::Diagnosis;
 use crate::diff::Diff;
@@ -44,6 +45,14 @@ impl Subject {
             tables: Sides::from_fn(|side| tables[side].relation.name().to_owned()),
         }
     }
+}
+
+/// A copy with at most this many samples.
+pub(super) fn abridged(report: &Report, samples: usize) -> Report {
+    let mut report = report.clone();
+    report.truncated |= report.differences.len() > samples;
+    report.differences.truncate(samples);
+    report
 }
 
 pub(super) fn json(value: &impl Serialize) -> String {

@@ -26,16 +26,22 @@ pub(super) struct Python {
 }
 
 impl Python {
-    /// The folders of the activated environments.
+    /// The folders of the activated environments, and of the one into which `pip` may have put this program.
     pub(super) fn prefixes() -> impl Iterator<Item = PathBuf> {
+        let program = env::current_exe().and_then(std::fs::canonicalize).ok();
+        let own = program.and_then(|program| {
+            let folder = program.parent().filter(|it| it.ends_with("bin"))?;
+            folder.parent().map(Path::to_owned)
+        });
         ["VIRTUAL_ENV", "CONDA_PREFIX"]
             .into_iter()
             .filter_map(env::var_os)
             .map(PathBuf::from)
             .filter(|prefix| prefix.is_absolute())
+            .chain(own)
     }
 
-    /// The activated environments, then the first Python on `PATH`. Each is started only when it is reached.
+    /// Those environments, then the first Python on `PATH`. Each is started only when it is reached.
     pub(super) fn active() -> impl Iterator<Item = Self> {
         let interpreter_in = |folder: PathBuf| {
             ["python3", "python", "python.exe"]

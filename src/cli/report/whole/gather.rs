@@ -9,7 +9,7 @@ use crate::diff::{Diff, Progress};
 use crate::discover::{
     Basis, Fate, Found, Inventory, Partners, Scope, TableStructure, Waiver, sequence_flaw,
 };
-use crate::model::{Error, Outcome, Report, Side, Sides};
+use crate::model::{Error, Outcome, Report, Side, Sides, loosely};
 
 /// About how many differing rows the report of a database holds in all.
 const SAMPLES: usize = 20_000;
@@ -24,7 +24,9 @@ pub(in crate::cli) fn samples_for_each(tables: usize) -> usize {
 pub(in crate::cli) struct Examined {
     structure: TableStructure,
     left_out: Vec<String>,
-    added: Vec<String>,
+    /// The columns whose names in the target differ, though no setting says so.
+    renamed: Vec<Sides<String>>,
+    has_key: bool,
     named_columns: Vec<String>,
 }
 
@@ -34,13 +36,20 @@ impl Examined {
         let Some(plan) = progress.plan() else {
             return Self::default();
         };
+        let compared = plan.layout.columns[..plan.layout.compared_width].iter();
+        let is_named =
+            |name| (plan.options.rename.iter()).any(|it| loosely(&it.0) == loosely(name));
+        let renamed = compared
+            .filter(|it| it.source.name != it.target.name && !is_named(&it.source.name))
+            .map(|it| Sides::from_fn(|side| it[side].name.clone()));
         Self {
             structure: match with_structure {
                 true => TableStructure::of(plan).await,
                 false => TableStructure::default(),
             },
             left_out: plan.layout.left_out.clone(),
-            added: plan.layout.added.clone(),
+            renamed: renamed.collect(),
+            has_key: !plan.layout.whole_row_key,
             named_columns: plan.options.column_names(),
         }
     }
@@ -77,7 +86,7 @@ impl Whole {
                     self.add_gap(name, Cause::Unpaired, "a view that only the source has");
                 }
                 Fate::Missing => self.missing.push(name),
-                Fate::Extra => self.extra.push(name),
+                Fate::Extra => self.add_extra(name, "only the target has it".to_owned()),
                 Fate::Unclear(doubt) => self.add_gap(name, Cause::Failure, doubt),
                 Fate::Excluded(how) => self.add_gap(name, Cause::Excluded, how),
             }
@@ -133,6 +142,19 @@ impl Whole {
         self.add_gap(table, Cause::Excluded, how);
     }
 
+    pub fn add_extra(&mut self, table: String, text: String) {
+        self.extra.push((table, text));
+    }
+
+    pub fn add_remark(&mut self, table: String, remark: &str) {
+        self.add_gap(table, Cause::Remark, remark);
+    }
+
+    /// A model for which there is no pair of tables to compare.
+    pub fn add_unfit(&mut self, model: String, reason: String) {
+        self.add_gap(model, Cause::Failure, reason);
+    }
+
     fn add_gap(&mut self, table: String, cause: Cause, reason: impl Into<String>) {
         self.gaps.push(Gap {
             table,
@@ -168,8 +190,8 @@ impl Whole {
             .absent_columns
             .iter()
             .map(|it| (it, Cause::Unpaired, "the target lacks it"));
-        let added = examined
-            .added
+        let added = report
+            .added_columns
             .iter()
             .map(|it| (it, Cause::Unpaired, "only the target has it"));
         let left_out = examined
@@ -210,6 +232,12 @@ impl Whole {
             (compared.is_wrong, compared.is_in_doubt) = (!breaches.is_empty(), doubt.is_some());
             compared.reasons = breaches.into_iter().chain(doubt).collect();
         }
+        if self.gate == Gate::Unchanged {
+            let changes = changed_columns(&compared.report, &examined.renamed);
+            compared.is_wrong |= !changes.is_empty();
+            compared.reasons = changes;
+        }
+        compared.has_key = examined.has_key;
         compared.settings = settings::of_comparison(diff);
         self.tables.push(compared);
     }
@@ -247,7 +275,8 @@ impl Whole {
             table.settings.retain(|setting| !common.contains(setting));
         }
         self.settings.extend(common);
-        if self.tables.is_empty() && self.missing.is_empty() {
+        // A change may well touch no model.
+        if self.tables.is_empty() && self.missing.is_empty() && self.gate != Gate::Unchanged {
             self.add_gap(
                 "%".to_owned(),
                 Cause::Failure,
@@ -256,6 +285,20 @@ impl Whole {
         }
         self.during[1] = Utc::now();
     }
+}
+
+fn changed_columns(report: &Report, renamed: &[Sides<String>]) -> Vec<String> {
+    let removed = (report.absent_columns.iter()).map(|it| format!("the column {it} was removed"));
+    let added = (report.added_columns.iter()).map(|it| format!("the column {it} was added"));
+    let renamed = (renamed.iter())
+        .map(|Sides { source, target }| format!("the column {source} is now called {target}"));
+    let retyped = (report.retyped_columns.iter()).map(|it| {
+        format!(
+            "the column {} was {}, and is now {}",
+            it.name, it.source, it.target
+        )
+    });
+    removed.chain(added).chain(renamed).chain(retyped).collect()
 }
 
 impl Compared {
@@ -273,6 +316,7 @@ impl Compared {
             error: None,
             is_wrong: report.outcome == Outcome::Different || report.rows.different() > 0,
             is_in_doubt: doubt.is_some(),
+            has_key: false,
             reasons: absent.chain(doubt).collect(),
             report,
         }

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::lines::Status;
 use super::{Cause, Gate, Whole};
 use crate::discover::Flaw;
 use crate::model::{Outcome, Report};
@@ -21,7 +22,7 @@ struct Document<'a> {
     version: &'static str,
     settings: Settings<'a>,
     missing_tables: &'a [String],
-    extra_tables: &'a [String],
+    extra_tables: Vec<&'a str>,
     not_compared: Vec<NotCompared<'a>>,
     structure: Vec<Finding<'a>>,
     tables: Vec<Table<'a>>,
@@ -50,6 +51,8 @@ struct Table<'a> {
     target_table: &'a str,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     settings: Settings<'a>,
+    passed: bool,
+    reasons: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
     #[serde(flatten)]
@@ -82,12 +85,14 @@ pub(super) fn json(whole: &Whole) -> String {
         source_table: &it.subject.tables.source,
         target_table: &it.subject.tables.target,
         settings: settings(&it.settings),
+        passed: it.status() == Status::Passed,
+        reasons: &it.reasons,
         error: it.error.as_deref(),
         report: &it.report,
     });
     crate::cli::report::json(&Document {
         format: 1,
-        outcome,
+        outcome: whole.outcome_of_rows(),
         go: is_cutover.then_some(outcome == Outcome::Equal),
         verdict: whole.headline(),
         started,
@@ -95,7 +100,7 @@ pub(super) fn json(whole: &Whole) -> String {
         version: env!("CARGO_PKG_VERSION"),
         settings: settings(&whole.settings),
         missing_tables: &whole.missing,
-        extra_tables: &whole.extra,
+        extra_tables: whole.extra.iter().map(|it| it.0.as_str()).collect(),
         not_compared: not_compared.collect(),
         structure: structure.collect(),
         tables: tables.collect(),

@@ -49,6 +49,7 @@ impl Status {
             (Self::Failed, _) => "failed",
             (Self::Unverified, _) => "unverified",
             (Self::Structure, _) => "structure",
+            (Self::Extra, Gate::Unchanged) => "new",
             (Self::Extra, _) => "extra",
             (Self::NotCompared, _) => "not compared",
             (Self::Excluded, _) => "excluded",
@@ -62,6 +63,12 @@ impl Status {
         match (self, gate) {
             (Self::Missing, _) => ["table is missing", "tables are missing"],
             (Self::Different, Gate::Slo) => ["table misses its SLO", "tables miss their SLO"],
+            (Self::Different, Gate::Unchanged) => ["model differs", "models differ"],
+            (Self::Extra, Gate::Unchanged) => ["model is new", "models are new"],
+            (Self::Failed, Gate::Unchanged) => [
+                "model could not be compared",
+                "models could not be compared",
+            ],
             (Self::Different, _) => ["table differs", "tables differ"],
             (Self::Failed, _) => [
                 "table could not be compared",
@@ -123,13 +130,9 @@ impl Whole {
             .missing
             .iter()
             .map(|it| line(Status::Missing, Weight::Fails, it, "the target lacks it"));
-        let extra = self.extra.iter().map(|it| {
-            line(
-                Status::Extra,
-                at_cutover(Weight::Fails),
-                it,
-                "only the target has it",
-            )
+        let extra = self.extra.iter().map(|(name, text)| match self.gate {
+            Gate::Unchanged => line(Status::Extra, Weight::Fails, name, text),
+            _ => line(Status::Extra, at_cutover(Weight::Fails), name, text),
         });
         let tables = self
             .tables
@@ -175,6 +178,7 @@ impl Whole {
                 Cause::Excluded => (Status::Excluded, Weight::Shown),
                 Cause::Unpaired => (Status::NotCompared, at_cutover(Weight::Fails)),
                 Cause::Unread => (Status::NotCompared, at_cutover(Weight::Doubts)),
+                Cause::Remark => (Status::NotCompared, Weight::Shown),
                 Cause::Doubt if self.gate == Gate::Slo => (Status::NotCompared, Weight::Shown),
                 Cause::Doubt => (Status::NotCompared, Weight::Doubts),
                 Cause::Failure => (Status::Failed, Weight::Doubts),
@@ -193,6 +197,14 @@ impl Whole {
     pub(super) fn outcome(&self) -> Outcome {
         let heaviest = self.lines().iter().map(|it| it.weight).min();
         heaviest.map_or(Outcome::Incomplete, Weight::outcome)
+    }
+
+    /// A pair that is within its SLO need not be equal.
+    pub(super) fn outcome_of_rows(&self) -> Outcome {
+        let has = |outcome| self.tables.iter().any(|it| it.report.outcome == outcome);
+        let worst = [Outcome::Different, Outcome::Incomplete].into_iter();
+        let mut worst = worst.filter(|it| *it == self.outcome() || has(*it));
+        worst.next().unwrap_or(Outcome::Equal)
     }
 
     /// The verdict in one line.
@@ -214,8 +226,12 @@ impl Whole {
             .tables
             .iter()
             .map(|it| it.report.rows.unchanged + it.report.rows.different());
+        let [one, many] = match self.gate {
+            Gate::Unchanged => ["model", "models"],
+            _ => ["table", "tables"],
+        };
         let (tables, rows) = (
-            counted(self.tables.len() as u64, "table", "tables"),
+            counted(self.tables.len() as u64, one, many),
             counted(rows.sum(), "row", "rows"),
         );
         let all = match self.gate {
@@ -227,7 +243,7 @@ impl Whole {
         let excluded = self.gaps.iter().filter(|it| it.cause == Cause::Excluded);
         let columns = excluded.clone().filter(|it| it.column.is_some()).count();
         let counts = [
-            (excluded.count() - columns, "table", "tables"),
+            (excluded.count() - columns, one, many),
             (columns, "column", "columns"),
         ];
         let excluded = counts

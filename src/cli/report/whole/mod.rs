@@ -1,5 +1,6 @@
 //! One report for many tables: what was compared, what was not, and the verdict on it all.
 
+mod comment;
 mod gather;
 mod json;
 pub(super) mod junit;
@@ -25,6 +26,8 @@ pub(in crate::cli) enum Gate {
     Slo,
     /// Nothing at all differs or is left unchecked, unless the user has named it.
     Cutover,
+    /// Each dbt model is as in production: none is new, and no row, column or type has changed.
+    Unchanged,
 }
 
 pub(in crate::cli) struct Whole {
@@ -34,7 +37,8 @@ pub(in crate::cli) struct Whole {
     settings: Vec<(String, String)>,
     tables: Vec<Compared>,
     missing: Vec<String>,
-    extra: Vec<String>,
+    /// Each with what is said of it.
+    extra: Vec<(String, String)>,
     gaps: Vec<Gap>,
     flaws: Vec<(String, Flaw)>,
     /// They become flaws at the end.
@@ -52,6 +56,7 @@ struct Compared {
     reasons: Vec<String>,
     is_wrong: bool,
     is_in_doubt: bool,
+    has_key: bool,
 }
 
 /// A table, a column or a part of the structure that was not compared.
@@ -70,6 +75,8 @@ enum Cause {
     Unpaired,
     /// It could not be read or confirmed, which only a cut-over needs.
     Unread,
+    /// It qualifies a result, and changes none.
+    Remark,
     /// It may hide a table.
     Doubt,
     Failure,
@@ -97,6 +104,11 @@ impl Whole {
             Format::Junit => junit::junit(self),
             Format::Json | Format::Csv => json::json(self),
         }
+    }
+
+    /// Each pair of tables, with its name.
+    pub fn tables(&self) -> impl Iterator<Item = (&str, &Subject, &Report)> {
+        (self.tables.iter()).map(|it| (it.name.as_str(), &it.subject, &it.report))
     }
 
     fn times(&self) -> [String; 2] {

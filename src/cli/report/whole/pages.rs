@@ -1,6 +1,6 @@
 //! The report as HTML and as Markdown, to hand to whoever signs off.
 
-use maud::html;
+use maud::{Markup, html};
 
 use super::lines::{Line, Status, Weight};
 use super::{Compared, Gate, Whole};
@@ -19,6 +19,7 @@ impl Whole {
                 "whether the target has every table and row; the structure does not count"
             }
             Gate::Slo => "whether each pair is within its SLO; the structure does not count",
+            Gate::Unchanged => "whether each model has the rows and columns that production has",
             Gate::Cutover => {
                 "whether to cut over: no lag, no difference, nothing unchecked, and the same structure"
             }
@@ -56,7 +57,7 @@ impl Whole {
         sections
     }
 
-    fn differing(&self) -> impl Iterator<Item = &Compared> {
+    pub(super) fn differing(&self) -> impl Iterator<Item = &Compared> {
         self.tables
             .iter()
             .filter(|it| it.report.rows.different() > 0)
@@ -88,9 +89,19 @@ impl Line<'_> {
 }
 
 pub(super) fn html(whole: &Whole) -> String {
-    let headline = whole.headline();
-    let body = html! {
-        h1.(whole.outcome()) { (headline) }
+    page::document(&whole.headline(), body(whole, usize::MAX))
+}
+
+impl Whole {
+    /// With up to `samples` differing rows for each table.
+    pub fn for_notebook(&self, samples: usize) -> String {
+        page::fragment(body(self, samples))
+    }
+}
+
+fn body(whole: &Whole, samples: usize) -> Markup {
+    html! {
+        h1.(whole.outcome()) { (whole.headline()) }
         dl { @for (label, fact) in whole.facts() { dt { (text::line(&label)) } dd { (text::line(&fact)) } } }
         @for (heading, lines) in whole.sections() {
             h2 { (heading) }
@@ -113,11 +124,10 @@ pub(super) fn html(whole: &Whole) -> String {
             details {
                 summary { code { (text::line(&table.name)) } " " (report::headline(&table.report)) }
                 (page::causes(&table.report))
-                (page::rows(&table.report))
+                (page::rows(&report::abridged(&table.report, samples)))
             }
         }
-    };
-    page::document(&headline, body)
+    }
 }
 
 pub(super) fn markdown(whole: &Whole) -> String {
