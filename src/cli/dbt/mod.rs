@@ -26,7 +26,7 @@ use super::many::{Task, run_all};
 use super::report::{Draft, Files, Format, Gate, Whole, remove_stale};
 use super::signals::stop_token;
 use super::stdout::print;
-use super::{Verdict, logging};
+use super::{Verdict, logging, tell};
 use crate::model::Side;
 
 /// The catalogs are asked about this many models at a time.
@@ -117,7 +117,11 @@ async fn compare(
                 });
             }
             Ok(Paired::New(reason)) => whole.add_extra(name, reason),
-            Err(error) => whole.add_unfit(name, format!("{error:#}")),
+            Err(error) => {
+                // The comment usually goes to a file.
+                tell(format!("error: {name}: {error:#}"));
+                whole.add_unfit(name, format!("{error:#}"));
+            }
         }
     }
     // A flag is meant for all of a project, of which few models may have been built.

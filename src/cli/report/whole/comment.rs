@@ -10,6 +10,7 @@ use crate::text::{counted, some_of, thousands};
 const MOST_BYTES: usize = 60_000;
 const NAMES_SHOWN: usize = 50;
 const TABLE: &str = "\n| Model | Result | Rows in production | Rows now | Changed | Removed | Added |\n|---|---|--:|--:|--:|--:|--:|\n";
+const SIDES: &str = "\nThe source is production, and the target is this build.\n";
 const LEFT_OUT: &str = "\nMore is left out to fit a comment. `--report` writes it all.\n";
 /// The settings that are the same for each model of a run, and do not belong in public.
 const PRIVATE: [&str; 2] = ["source", "target"];
@@ -24,11 +25,13 @@ impl Whole {
         let table = (!changed.is_empty()).then(|| TABLE.to_owned());
         let rows = changed.iter().map(|line| self.row(line));
         let sections = changed.iter().map(|line| self.section(line));
+        let has_sides = changed.iter().any(|it| it.compared.is_some());
         let pieces = table
             .into_iter()
             .chain(rows)
             .chain([self.remarks(&lines)])
-            .chain(sections);
+            .chain(sections)
+            .chain(has_sides.then(|| SIDES.to_owned()));
         let mut out = format!("### {}\n", self.headline());
         let mut is_whole = true;
         for piece in pieces {
@@ -127,9 +130,7 @@ fn changes(
             "differing rows",
         );
         let table = markdown::differences(report);
-        out += &format!(
-            "\n<details><summary>{rows}; the source is production</summary>\n{table}\n</details>\n"
-        );
+        out += &format!("\n<details><summary>{rows}</summary>\n{table}\n</details>\n");
     }
     out
 }
