@@ -60,6 +60,7 @@ def _write_arrow(table: ArrowStream, path: Path) -> None:
 
 
 def _from_pandas(frame: pandas.DataFrame) -> pyarrow.Table:
+    import pandas as pd
     import pyarrow as pa
 
     index = frame.index
@@ -68,7 +69,7 @@ def _from_pandas(frame: pandas.DataFrame) -> pyarrow.Table:
         level = index.get_level_values(at)
         if name is not None:
             # `set_index(drop=False)` leaves the same values twice.
-            if not (name in frame.columns and level.equals(type(level)(frame[name]))):
+            if not (name in frame.columns and level.equals(pd.Index(frame[name]))):
                 columns.append((name, level))
         # Integers without a name only number the rows. Dates or labels are data.
         elif index.nlevels > 1 or (len(level) and level.dtype.kind not in "iu"):

@@ -19,6 +19,7 @@ const PRODUCTION: &str = "Production";
 /// Compare the dbt models that were just built with production's, and print a comment in Markdown
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, args_override_self = true, next_help_heading = None)]
+#[command(mut_arg("samples", |it| it.help("How many differing rows to show for each model [default: 0]")))]
 pub(in crate::cli) struct Args {
     /// The models to compare, in dbt's syntax [default: those that dbt built last]
     #[arg(short, long, value_name = "SELECTOR", num_args = 1..)]

@@ -1,4 +1,4 @@
-//! The parts of dbt's `manifest.json` and `run_results.json` that a comparison needs.
+//! The parts of dbt's `manifest.json` that a comparison needs.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,6 +12,8 @@ use crate::connect::Relation;
 
 #[derive(Deserialize)]
 pub(super) struct Manifest {
+    #[serde(default)]
+    pub metadata: Value,
     pub nodes: BTreeMap<String, Node>,
 }
 
@@ -23,6 +25,8 @@ pub(super) struct Node {
     pub package_name: String,
     pub original_file_path: String,
     pub raw_code: Option<String>,
+    pub compiled: bool,
+    pub build_path: Option<String>,
     pub database: Option<String>,
     pub schema: Option<String>,
     pub alias: Option<String>,
@@ -51,19 +55,6 @@ pub(super) struct Constraint {
     pub columns: Value,
 }
 
-#[derive(Deserialize)]
-pub(super) struct RunResults {
-    pub args: Value,
-    pub results: Vec<NodeResult>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct NodeResult {
-    pub unique_id: String,
-    pub status: String,
-    pub relation_name: Option<String>,
-}
-
 /// A model's table or view.
 #[derive(Clone)]
 pub(super) struct Place {
@@ -77,6 +68,12 @@ impl Node {
     /// An ephemeral model is only a part of other models' queries.
     pub fn is_stored_model(&self) -> bool {
         self.resource_type == "model" && self.config["materialized"] != "ephemeral"
+    }
+
+    /// White space aside.
+    pub fn has_code(&self, code: &str) -> bool {
+        (self.raw_code.as_ref())
+            .is_none_or(|own| own.split_whitespace().eq(code.split_whitespace()))
     }
 
     pub fn place(&self) -> Place {
@@ -100,17 +97,6 @@ pub(super) fn quoted(schema: &str, name: &str) -> String {
         false => format!("\"{}\"", part.replace('"', "\"\"")),
     };
     format!("{}.{}", quote(schema), quote(name))
-}
-
-impl RunResults {
-    /// Other commands, such as `dbt compile`, report success for models that they did not build.
-    pub fn is_of_a_build(&self) -> bool {
-        ["run", "build", "retry"].contains(&self.command())
-    }
-
-    pub fn command(&self) -> &str {
-        self.args["which"].as_str().unwrap_or("?")
-    }
 }
 
 /// A string, or each string of a list.

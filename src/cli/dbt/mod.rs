@@ -3,6 +3,7 @@
 mod args;
 mod connections;
 mod keys;
+mod last_run;
 mod manifest;
 mod pairing;
 mod production;
@@ -27,7 +28,7 @@ use super::report::{Draft, Files, Format, Gate, Whole, remove_stale};
 use super::signals::stop_token;
 use super::stdout::print;
 use super::{Verdict, logging, tell};
-use crate::model::Side;
+use crate::model::{Error, Side};
 
 /// The catalogs are asked about this many models at a time.
 const PAIRED_AT_ONCE: usize = 4;
@@ -48,6 +49,7 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     }
     let (files, drafts) = Files::create(&reports)?;
     let project = Project::open(&args)?;
+    project.require_current()?;
     let connections = Connections::new(&args, &project)?;
     let stop = stop_token()?;
     let whole = stop
@@ -57,6 +59,9 @@ pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     connections.close().await;
     let whole = whole.context("interrupted before there was a verdict")??;
 
+    for (model, reason) in whole.failures() {
+        tell(format!("error: {model}: {reason}"));
+    }
     files.finish_whole(&whole)?;
     print(match args.common.reports_to_stdout() {
         true => whole.render(Format::Json),
@@ -99,43 +104,83 @@ async fn compare(
     };
     let paired = futures::stream::iter(&ids).map(async |id| (id, pairing.pair(id).await));
     let mut paired = paired.buffered(PAIRED_AT_ONCE);
-    let mut tasks = Vec::new();
+    let (mut tasks, mut new) = (Vec::new(), 0);
     while let Some((id, paired)) = paired.next().await {
         let name = name(project, id);
         match paired {
-            Ok(Paired::Tables(diff)) => {
-                if !pairing.results.contains_key(id.as_str()) {
-                    whole.add_remark(
-                        name.clone(),
-                        "Not built by dbt's last command, so the table may be older than the code",
-                    );
-                }
-                tasks.push(Task {
-                    name,
-                    diff: *diff,
-                    rows: 0,
-                });
+            Ok(Paired::Tables(diff)) => tasks.push(Task {
+                name,
+                diff: *diff,
+                rows: 0,
+            }),
+            Ok(Paired::New(reason)) => {
+                whole.add_extra(name, reason);
+                new += 1;
             }
-            Ok(Paired::New(reason)) => whole.add_extra(name, reason),
-            Err(error) => {
-                // The comment usually goes to a file.
-                tell(format!("error: {name}: {error:#}"));
-                whole.add_unfit(name, format!("{error:#}"));
-            }
+            Err(error) => whole.add_unfit(name, format!("{error:#}"), error.is::<Error>()),
         }
     }
-    // A flag is meant for all of a project, of which few models may have been built.
+    ensure!(
+        new == 0 || !tasks.is_empty() || pairing.finds_production().await?,
+        "none of the project's models is where production is said to be"
+    );
     let named = run_all(&tasks, None, &mut whole).await;
-    for name in BTreeSet::from_iter(args.common.options().column_names()).difference(&named) {
-        if !tasks.is_empty() {
-            whole.add_remark(
-                name.clone(),
-                "A flag names this column, which no compared model has",
-            );
-        }
+    // A flag is meant for all of a project, of which few models may have been built.
+    let unknown = &BTreeSet::from_iter(args.common.options().column_names()) - &named;
+    for name in unknown.into_iter().filter(|_| !tasks.is_empty()) {
+        whole.add_remark(
+            name,
+            "A flag names this column, which no compared model has",
+        );
     }
+    qualify(&pairing, &ids, &mut whole);
     whole.finish(&[]);
     Ok(whole)
+}
+
+/// Adds what equal rows would not show.
+fn qualify(
+    Pairing {
+        project,
+        results,
+        production,
+        ..
+    }: &Pairing,
+    ids: &BTreeSet<String>,
+    whole: &mut Whole,
+) {
+    let (nodes, live) = (&project.manifest.nodes, production.models());
+    for (id, model) in ids.iter().filter_map(|id| nodes.get_key_value(id)) {
+        let (name, before) = (name(project, id), live.and_then(|it| it.get(id)));
+        if let Some(old) = before
+            .and_then(|it| it.alias.as_ref())
+            .filter(|it| Some(*it) != model.alias.as_ref())
+        {
+            whole.add_remark(name.clone(), &format!("Called {old} in production"));
+        }
+        let Some(result) = results.get(id.as_str()) else {
+            whole.add_remark(
+                name,
+                "Not built by dbt's last command, so the table may be older than the code",
+            );
+            continue;
+        };
+        let Some(written) = project.increment(model, result) else {
+            continue;
+        };
+        let has_old_code = before
+            .and_then(|it| it.raw_code.as_ref())
+            .is_some_and(|it| model.has_code(it));
+        match has_old_code {
+            true => whole.add_remark(name, "Built incrementally, with the same code as production's"),
+            false => whole.doubt_beyond(&name, written, "dbt only added to its table, so its code did not make every row; build it with --full-refresh"),
+        }
+    }
+    for (id, model) in live.into_iter().flatten() {
+        if model.is_stored_model() && !nodes.get(id).is_some_and(|it| it.is_stored_model()) {
+            whole.add_remark(name(project, id), "In production, and no longer built");
+        }
+    }
 }
 
 /// `orders`, `orders.v2` for a version, and `package.orders` for another package's.

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use serde_json::Value;
 
 use super::args::Args;
 use super::connections::Connections;
 use super::keys::Tests;
-use super::manifest::{Node, NodeResult, Place, quoted};
+use super::last_run::NodeResult;
+use super::manifest::{Node, Place, quoted};
 use super::production::Production;
 use super::project::Project;
 use crate::cli::diff::CommonFlags;
@@ -42,16 +43,16 @@ pub(super) enum Paired {
 impl Pairing<'_> {
     pub async fn pair(&self, id: &str) -> anyhow::Result<Paired> {
         let model = (self.project.manifest.nodes.get(id)).context("dbt has not built it")?;
-        self.require_built(id, model)?;
-        let own = own_flags(&model.config["meta"])?;
-        let locate = async |side, place: &Place| {
-            let database = self.connections.open(side, place.database.as_deref())?;
-            let table = describe(&database, place, side).await?;
-            anyhow::Ok(table.map(|table| (database, table)))
-        };
+        self.project
+            .require_built(model, self.results.get(id).copied())?;
+        ensure!(
+            model.config["materialized"] != "external",
+            "it is a view of a file, which production may share; compare the files with rowdrift diff"
+        );
         let absent = |place: &Place| format!("there is no {}.{}", place.schema, place.name);
 
-        let built = locate(Side::Target, &model.place())
+        let built = self
+            .locate(Side::Target, &model.place())
             .await
             .context("the build")?;
         let built = built.with_context(|| format!("{} in the build", absent(&model.place())))?;
@@ -60,18 +61,34 @@ impl Pairing<'_> {
                 "production's manifest has no table for it".into(),
             ));
         };
-        let Some(live) = locate(Side::Source, &place).await.context("production")? else {
+        let Some(live) = self
+            .locate(Side::Source, &place)
+            .await
+            .context("production")?
+        else {
             return Ok(Paired::New(format!("{} in production", absent(&place))));
         };
         let (databases, tables) = (Sides::new(live.0, built.0), Sides::new(live.1, built.1));
         let homes = Sides::from_fn(|side| (databases[side].whereabouts(), &tables[side].place));
         ensure!(
             homes.source != homes.target,
-            "{}.{} would be compared with itself; build in another target than production's",
+            "{}.{} would be compared with itself; build in another target, or name production's tables with --state",
             place.schema,
             place.name
         );
 
+        let diff = self.comparison(id, model, &databases, &tables)?;
+        Ok(Paired::Tables(Box::new(diff)))
+    }
+
+    fn comparison(
+        &self,
+        id: &str,
+        model: &Node,
+        databases: &Sides<Database>,
+        tables: &Sides<TableInfo>,
+    ) -> anyhow::Result<Diff> {
+        let own = own_flags(&model.config["meta"])?;
         let named_for_one = own.options().column_names();
         let flags = own.with_defaults(&self.args.common);
         let mut options = flags.options();
@@ -108,52 +125,43 @@ impl Pairing<'_> {
             table.options = flags.side_options(side);
             table
         });
-        Ok(Paired::Tables(Box::new(Diff::with_options(
-            tables, options,
-        ))))
+        Ok(Diff::with_options(tables, options))
     }
 
-    /// Otherwise its table is an earlier build's, and says nothing of the code as it is now.
-    fn require_built(&self, id: &str, model: &Node) -> anyhow::Result<()> {
-        if let Some(result) = self.results.get(id) {
-            let status = &result.status;
-            ensure!(
-                status == "success",
-                "dbt did not build it: its status is {status}"
-            );
-            if let (Some(built), Some(listed)) = (&result.relation_name, &model.relation_name)
-                && built != listed
-            {
-                bail!(
-                    "dbt built {built}, but a later command left a manifest with {listed}; build it again"
-                );
+    /// Whether any model at all is where production is said to be.
+    pub async fn finds_production(&self) -> anyhow::Result<bool> {
+        let models = self
+            .project
+            .manifest
+            .nodes
+            .iter()
+            .filter(|(_, it)| it.is_stored_model());
+        for place in models.filter_map(|(id, model)| self.production.place(id, model)) {
+            if self.locate(Side::Source, &place).await?.is_some() {
+                return Ok(true);
             }
         }
-        let file = &model.original_file_path;
-        ensure!(
-            !self.project.was_edited(model),
-            "{file} has changed since dbt ran; build it again"
-        );
-        Ok(())
+        Ok(false)
     }
-}
 
-/// None if there is no such table. Only the case of its name may differ, as engines fold that.
-async fn describe(
-    database: &Database,
-    place: &Place,
-    side: Side,
-) -> anyhow::Result<Option<TableInfo>> {
-    let mut context = connect::Context::new(side, None);
-    // The comparison itself refuses hidden rows.
-    context.visible_rows_only = true;
-    let table = match database.side(place.relation()).describe(&context).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        table => table?,
-    };
-    let mut names = table.place.iter().zip([&place.schema, &place.name]);
-    let is_meant = names.all(|(found, meant)| found.to_lowercase() == meant.to_lowercase());
-    Ok(is_meant.then_some(table))
+    /// None if there is no such table. Only the case of its name may differ, as engines fold that.
+    async fn locate(
+        &self,
+        side: Side,
+        place: &Place,
+    ) -> anyhow::Result<Option<(Database, TableInfo)>> {
+        let database = self.connections.open(side, place.database.as_deref())?;
+        let mut context = connect::Context::new(side, None);
+        // The comparison itself refuses hidden rows.
+        context.visible_rows_only = true;
+        let table = match database.side(place.relation()).describe(&context).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            table => table?,
+        };
+        let mut names = table.place.iter().zip([&place.schema, &place.name]);
+        let is_meant = names.all(|(found, meant)| found.to_lowercase() == meant.to_lowercase());
+        Ok(is_meant.then_some((database, table)))
+    }
 }
 
 /// The flags that a model sets for itself.

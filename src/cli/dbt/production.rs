@@ -1,5 +1,7 @@
 //! Where production keeps each model.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, bail};
 use serde_json::Value;
 
@@ -9,7 +11,10 @@ use super::project::Project;
 use super::template::render;
 
 pub(super) enum Production {
-    Manifest(Manifest),
+    /// As it was when production was built.
+    State(Manifest),
+    /// The project as it is now, for production's target.
+    Parsed(Manifest),
     /// Under the same names, as data-diff's settings have it.
     Elsewhere {
         database: Option<String>,
@@ -28,7 +33,7 @@ impl Production {
     ) -> anyhow::Result<Self> {
         let is_typed = args.prod_schema.is_some() || args.prod_database.is_some();
         if let Some(file) = args.state_file().filter(|_| !is_typed) {
-            return Ok(Self::Manifest(manifest::read(&file).context("--state")?));
+            return Ok(Self::State(manifest::read(&file).context("--state")?));
         }
         let var = |name: &str| {
             let value = render(&project.settings["vars"]["data_diff"][name], &Value::Null);
@@ -41,7 +46,7 @@ impl Production {
                 let parsed = project.parse_for(target).await;
                 let advice =
                     "production's tables are not known; --state or --prod-schema would name them";
-                Ok(Self::Manifest(parsed.context(advice)?))
+                Ok(Self::Parsed(parsed.context(advice)?))
             }
             (None, None, None) if args.prod_url.is_none() => bail!(
                 "the profile has no target prod; say where production is with --prod-target, --state or --prod-schema"
@@ -54,10 +59,18 @@ impl Production {
         }
     }
 
+    /// Production's models with their ids, if its own manifest is known.
+    pub fn models(&self) -> Option<&BTreeMap<String, Node>> {
+        match self {
+            Self::State(manifest) => Some(&manifest.nodes),
+            _ => None,
+        }
+    }
+
     /// None if production's manifest has no table for it.
     pub fn place(&self, id: &str, model: &Node) -> Option<Place> {
         match self {
-            Self::Manifest(manifest) => {
+            Self::State(manifest) | Self::Parsed(manifest) => {
                 let model = manifest.nodes.get(id).filter(|it| it.is_stored_model());
                 model.map(Node::place)
             }

@@ -1,6 +1,7 @@
 //! dbt's `profiles.yml`: from a target to the URL of its database.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use serde_json::Value;
@@ -15,7 +16,7 @@ const ADAPTERS: [(&str, &str); 8] = [
         "postgres",
         "host port user pass>password password dbname>database database sslmode sslcert sslkey sslrootcert connect_timeout role",
     ),
-    ("duckdb", "path>filepath"),
+    ("duckdb", "path"),
     (
         "snowflake",
         "account host port user password database warehouse role token private_key_path>private_key_file private_key_passphrase",
@@ -47,6 +48,8 @@ pub(super) struct Profile {
     origin: String,
     settings: Value,
     vars: Value,
+    /// The project's.
+    folder: PathBuf,
 }
 
 impl Profile {
@@ -69,6 +72,7 @@ impl Profile {
             origin: format!("{}: {name}", path.display()),
             settings: settings.clone(),
             vars: vars.clone(),
+            folder: project.folder.clone(),
         })
     }
 
@@ -90,12 +94,17 @@ impl Profile {
     pub fn url(&self, target: &str, database: Option<&str>) -> anyhow::Result<String> {
         let output = self.settings["outputs"].get(target);
         let output = output.with_context(|| format!("{} has no target {target}", self.origin))?;
-        url(output, database, &self.vars)
+        url(output, database, &self.vars, &self.folder)
             .with_context(|| format!("{}.outputs.{target}", self.origin))
     }
 }
 
-fn url(output: &Value, database: Option<&str>, vars: &Value) -> anyhow::Result<String> {
+fn url(
+    output: &Value,
+    database: Option<&str>,
+    vars: &Value,
+    folder: &Path,
+) -> anyhow::Result<String> {
     const WAY_OUT: &str = "give the database with --url or --prod-url";
     let setting = |key: &str| render(&output[key], vars).with_context(|| key.to_owned());
     let driver = setting("type")?.context("type is missing")?;
@@ -117,6 +126,16 @@ fn url(output: &Value, database: Option<&str>, vars: &Value) -> anyhow::Result<S
                 parts.entry("billing_project".to_owned()).or_insert(own);
             }
         }
+        ("duckdb", _) => {
+            let file = duckdb_file(output, database, vars)?;
+            // dbt takes it from the folder in which it ran.
+            let file = if file.exists() {
+                file
+            } else {
+                folder.join(file)
+            };
+            parts.insert("filepath".to_owned(), file.display().to_string());
+        }
         ("postgres" | "snowflake" | "trino", Some(name)) => {
             parts.insert("database".to_owned(), name.to_owned());
         }
@@ -134,6 +153,30 @@ fn url(output: &Value, database: Option<&str>, vars: &Value) -> anyhow::Result<S
     url_parts::url(&parts)
 }
 
+/// The target's own file, or the one that it attaches under this name.
+fn duckdb_file(output: &Value, database: Option<&str>, vars: &Value) -> anyhow::Result<PathBuf> {
+    let attached = output["attach"].as_array().into_iter().flatten();
+    for (file, alias) in attached
+        .map(|it| (it, "alias"))
+        .chain([(output, "database")])
+    {
+        let path = PathBuf::from(
+            render(&file["path"], vars)
+                .context("path")?
+                .context("path is missing")?,
+        );
+        let stem = path.file_stem().map(|it| it.display().to_string());
+        let name = render(&file[alias], vars).context(alias)?.or(stem);
+        if database.map_or(alias == "database", |it| name.as_deref() == Some(it)) {
+            return Ok(path);
+        }
+    }
+    bail!(
+        "it has no file for the database {}",
+        database.unwrap_or_default()
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -144,7 +187,8 @@ mod tests {
 
     fn url_of(output: &str, database: Option<&str>) -> Result<String, String> {
         let output = foreign_yaml(&format!("{{{output}}}")).unwrap();
-        url(&output, database, &json!({"port": 5})).map_err(|error| format!("{error:#}"))
+        url(&output, database, &json!({"port": 5}), Path::new("/shop"))
+            .map_err(|error| format!("{error:#}"))
     }
 
     #[test]
@@ -159,6 +203,18 @@ mod tests {
                 r#"type: mysql, server: "{{ env_var('NO_SUCH_VARIABLE', 'h') }}", username: me, schema: s"#,
                 None,
                 "mysql://me@h/s",
+            ),
+            #[cfg(feature = "warehouses")]
+            (
+                "type: duckdb, path: dev.db, attach: [{path: /m.db, alias: mart}]",
+                Some("mart"),
+                "duckdb:///m.db",
+            ),
+            #[cfg(feature = "warehouses")]
+            (
+                "type: duckdb, path: dev.db, attach: [{path: /m.db}]",
+                Some("dev"),
+                "duckdb:///shop/dev.db",
             ),
             #[cfg(feature = "warehouses")]
             (

@@ -1,20 +1,21 @@
-//! A dbt project on disk, what dbt last did in it, and dbt itself.
+//! A dbt project on disk, and dbt itself.
 
 use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use serde_json::Value;
 use tokio::process::Command;
 
 use super::args::Args;
-use super::manifest::{self, Manifest, Node, NodeResult, RunResults};
+use super::last_run::LastRun;
+use super::manifest::{self, Manifest};
 use super::template::render;
 use crate::config::{decode, foreign_yaml};
 
-const FILE: &str = "dbt_project.yml";
+pub(super) const FILE: &str = "dbt_project.yml";
 /// Of dbt's output, in an error.
 const LINES_QUOTED: usize = 12;
 
@@ -23,7 +24,7 @@ pub(super) struct Project {
     /// `dbt_project.yml`.
     pub settings: Value,
     pub manifest: Manifest,
-    last_run: Option<RunResults>,
+    pub last_run: Option<LastRun>,
     pub profiles_folder: PathBuf,
     /// The build's target, unless it is the profile's default.
     pub target: Option<String>,
@@ -55,10 +56,13 @@ impl Project {
             "there is no {}; run dbt build first",
             manifest.display()
         );
-        let last_run = results
+        let mut last_run = (results
             .exists()
-            .then(|| manifest::read::<RunResults>(&results));
-        let last_run = last_run.transpose()?;
+            .then(|| manifest::read::<LastRun>(&results)))
+        .transpose()?;
+        if let Some(run) = &mut last_run {
+            run.ended = results.metadata()?.modified().ok();
+        }
 
         let used = |name: &str| last_run.as_ref()?.args[name].as_str().map(str::to_owned);
         let home = env::home_dir().unwrap_or_default().join(".dbt");
@@ -86,35 +90,24 @@ impl Project {
             .map_or(&Value::Null, |it| &it.args[name])
     }
 
-    pub fn results(&self) -> impl Iterator<Item = &NodeResult> {
-        let build = self.last_run.iter().filter(|it| it.is_of_a_build());
-        build.flat_map(|it| &it.results)
-    }
-
     /// The ids of the models to compare.
     pub async fn choose(&self, args: &Args) -> anyhow::Result<BTreeSet<String>> {
-        if !args.select.is_empty() {
-            let selected = self.list(args).await?;
-            ensure!(!selected.is_empty(), "--select matches no model");
-            return Ok(selected);
+        if args.select.is_empty() {
+            let built = self.built()?;
+            return Ok(match args.exclude.is_empty() {
+                true => built,
+                false => &built & &self.list(args).await?,
+            });
         }
-        const ADVICE: &str = "run dbt build first, or name the models with --select";
-        match &self.last_run {
-            None => bail!("dbt has left no run_results.json; {ADVICE}"),
-            Some(run) if !run.is_of_a_build() => {
-                bail!(
-                    "dbt's last command was `{}`, which builds no model; {ADVICE}",
-                    run.command()
-                )
-            }
-            Some(_) => {}
-        }
-        let built = self.results().map(|it| it.unique_id.clone());
-        let built = BTreeSet::from_iter(built.filter(|id| id.starts_with("model.")));
-        Ok(match args.exclude.is_empty() {
-            true => built,
-            false => &built & &self.list(args).await?,
-        })
+        let selected = self.list(args).await?;
+        // A name that matches nothing is a slip, but a change may well modify no model.
+        let mut selectors = args.select.iter().flat_map(|it| it.split_whitespace());
+        let may_be_empty = selectors.all(|it| it.contains("state:"));
+        ensure!(
+            !selected.is_empty() || may_be_empty,
+            "--select matches no model"
+        );
+        Ok(selected)
     }
 
     /// Only dbt knows all that a selector may mean.
@@ -129,6 +122,8 @@ impl Project {
         for (flag, selectors) in [("--select", &args.select), ("--exclude", &args.exclude)] {
             dbt.args((!selectors.is_empty()).then(|| format!("{flag}={}", selectors.join(" "))));
         }
+        let vars = self.used("vars");
+        dbt.args(vars.is_object().then(|| format!("--vars={vars}")));
         if let Some(file) = args.state_file() {
             dbt.arg("--state")
                 .arg(std::path::absolute(file)?.with_file_name(""));
@@ -166,22 +161,8 @@ impl Project {
                 .as_str()
                 .map(|it| format!("--profile={it}")),
         );
-        let vars = self.used("vars");
-        dbt.args(
-            vars.as_object()
-                .filter(|it| !it.is_empty())
-                .map(|_| format!("--vars={vars}")),
-        );
         dbt.stdin(Stdio::null()).kill_on_drop(true);
         dbt
-    }
-
-    /// Whether the model's file holds other code than dbt last read.
-    pub fn was_edited(&self, model: &Node) -> bool {
-        let is_own = self.settings["name"] == model.package_name;
-        let now = std::fs::read_to_string(self.folder.join(&model.original_file_path));
-        let codes = now.ok().zip(model.raw_code.as_ref()).filter(|_| is_own);
-        codes.is_some_and(|(now, then)| !now.split_whitespace().eq(then.split_whitespace()))
     }
 }
 

@@ -1,7 +1,8 @@
 //! The report on dbt's models, as one comment on a pull request.
 
 use super::lines::{Line, Status, Weight};
-use super::{Cause, Compared, Whole};
+use super::{Cause, Compared, Gap, Whole};
+use crate::cli::report::abridged;
 use crate::cli::report::markdown::{self, plain};
 use crate::model::RowCounts;
 use crate::text::{counted, some_of, thousands};
@@ -16,15 +17,21 @@ const LEFT_OUT: &str = "\nMore is left out to fit a comment. `--report` writes i
 const PRIVATE: [&str; 2] = ["source", "target"];
 
 impl Whole {
+    /// With as many of the samples as fit.
     pub fn comment(&self) -> String {
+        let mut comments = [100, 10, 1]
+            .into_iter()
+            .map(|samples| self.comment_with(samples));
+        let whole = comments.find(|it| !it.ends_with(LEFT_OUT));
+        whole.unwrap_or_else(|| self.comment_with(0))
+    }
+
+    fn comment_with(&self, samples: usize) -> String {
         let lines = self.lines();
-        if lines.is_empty() {
-            return "### No model was built, so nothing was compared\n".to_owned();
-        }
         let changed = Vec::from_iter(lines.iter().filter(|it| it.weight <= Weight::Doubts));
         let table = (!changed.is_empty()).then(|| TABLE.to_owned());
         let rows = changed.iter().map(|line| self.row(line));
-        let sections = changed.iter().map(|line| self.section(line));
+        let sections = changed.iter().map(|line| self.section(line, samples));
         let has_sides = changed.iter().any(|it| it.compared.is_some());
         let pieces = table
             .into_iter()
@@ -98,11 +105,19 @@ impl Whole {
         String::from("\n") + &String::from_iter(remarks.into_iter().map(line))
     }
 
-    fn section(&self, line: &Line) -> String {
-        let heading = format!("\n#### {}\n\n", plain(line.table));
-        match line.compared {
-            Some(compared) => heading + &changes(compared),
-            None => heading + &plain(&line.text) + "\n",
+    fn section(&self, line: &Line, samples: usize) -> String {
+        let is_failure = |it: &Gap| it.table == line.table && it.cause == Cause::Failure;
+        let text = match line.compared {
+            Some(compared) => changes(compared, samples),
+            // A database's error may quote a value or an address.
+            None if self.gaps.iter().any(is_failure) => {
+                "The log of `rowdrift dbt` says why.\n".to_owned()
+            }
+            None => plain(&line.text) + "\n",
+        };
+        match text.is_empty() {
+            true => text,
+            false => format!("\n#### {}\n\n{text}", plain(line.table)),
         }
     }
 }
@@ -114,10 +129,12 @@ fn changes(
         has_key,
         ..
     }: &Compared,
+    samples: usize,
 ) -> String {
+    let report = &abridged(report, samples);
     let reasons = reasons
         .iter()
-        .map(|it| format!("- **Change:** {}\n", plain(it)));
+        .map(|it| format!("- **Found:** {}\n", plain(it)));
     let mut out = String::from_iter(reasons) + &markdown::causes(report);
     if *has_key {
         out += &format!("- **Key:** {}\n", plain(&report.key.join(", ")));

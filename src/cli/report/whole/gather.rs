@@ -151,8 +151,25 @@ impl Whole {
     }
 
     /// A model for which there is no pair of tables to compare.
-    pub fn add_unfit(&mut self, model: String, reason: String) {
-        self.add_gap(model, Cause::Failure, reason);
+    pub fn add_unfit(&mut self, model: String, reason: String, is_from_database: bool) {
+        self.add_gap(
+            model,
+            if is_from_database {
+                Cause::Failure
+            } else {
+                Cause::Unfit
+            },
+            reason,
+        );
+    }
+
+    /// Leaves a table unverified if its target has more than this many rows.
+    pub fn doubt_beyond(&mut self, table: &str, rows: u64, reason: &str) {
+        let compared = self.tables.iter_mut().find(|it| it.name == table);
+        if let Some(compared) = compared.filter(|it| it.report.rows.target > rows) {
+            compared.is_in_doubt = true;
+            compared.reasons.push(reason.to_owned());
+        }
     }
 
     fn add_gap(&mut self, table: String, cause: Cause, reason: impl Into<String>) {
@@ -275,7 +292,6 @@ impl Whole {
             table.settings.retain(|setting| !common.contains(setting));
         }
         self.settings.extend(common);
-        // A change may well touch no model.
         if self.tables.is_empty() && self.missing.is_empty() && self.gate != Gate::Unchanged {
             self.add_gap(
                 "%".to_owned(),

@@ -64,6 +64,10 @@ impl Status {
             (Self::Missing, _) => ["table is missing", "tables are missing"],
             (Self::Different, Gate::Slo) => ["table misses its SLO", "tables miss their SLO"],
             (Self::Different, Gate::Unchanged) => ["model differs", "models differ"],
+            (Self::Unverified, Gate::Unchanged) => [
+                "model could not be verified",
+                "models could not be verified",
+            ],
             (Self::Extra, Gate::Unchanged) => ["model is new", "models are new"],
             (Self::Failed, Gate::Unchanged) => [
                 "model could not be compared",
@@ -181,7 +185,7 @@ impl Whole {
                 Cause::Remark => (Status::NotCompared, Weight::Shown),
                 Cause::Doubt if self.gate == Gate::Slo => (Status::NotCompared, Weight::Shown),
                 Cause::Doubt => (Status::NotCompared, Weight::Doubts),
-                Cause::Failure => (Status::Failed, Weight::Doubts),
+                Cause::Failure | Cause::Unfit => (Status::Failed, Weight::Doubts),
             };
             let column = gap
                 .column
@@ -196,7 +200,13 @@ impl Whole {
 
     pub(super) fn outcome(&self) -> Outcome {
         let heaviest = self.lines().iter().map(|it| it.weight).min();
-        heaviest.map_or(Outcome::Incomplete, Weight::outcome)
+        // A change may well touch no model.
+        let of_nothing = if self.gate == Gate::Unchanged {
+            Weight::Shown
+        } else {
+            Weight::Doubts
+        };
+        heaviest.unwrap_or(of_nothing).outcome()
     }
 
     /// A pair that is within its SLO need not be equal.
@@ -221,6 +231,9 @@ impl Whole {
         };
         if outcome != Outcome::Equal {
             return format!("{word}: {}", self.count(|it| it.weight <= Weight::Doubts));
+        }
+        if self.tables.is_empty() {
+            return "No model was built, so nothing was compared".to_owned();
         }
         let rows = self
             .tables

@@ -80,6 +80,8 @@ enum Cause {
     /// It may hide a table.
     Doubt,
     Failure,
+    /// A failure that was found without a database, so its reason holds no value and no address.
+    Unfit,
 }
 
 impl Whole {
@@ -109,6 +111,15 @@ impl Whole {
     /// Each pair of tables, with its name.
     pub fn tables(&self) -> impl Iterator<Item = (&str, &Subject, &Report)> {
         (self.tables.iter()).map(|it| (it.name.as_str(), &it.subject, &it.report))
+    }
+
+    /// The tables that could not be compared, each with the reason.
+    pub fn failures(&self) -> impl Iterator<Item = (&str, &str)> {
+        let failed = self
+            .gaps
+            .iter()
+            .filter(|it| matches!(it.cause, Cause::Failure | Cause::Unfit));
+        failed.map(|it| (it.table.as_str(), it.reason.as_str()))
     }
 
     fn times(&self) -> [String; 2] {
