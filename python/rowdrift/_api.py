@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -35,6 +36,11 @@ class _Run:
     def __init__(
         self, command: str, places: Sequence[object], options: Mapping[str, object]
     ) -> None:
+        is_word = [isinstance(it, str | os.PathLike) for it in places]
+        if command == "check" and not all(is_word):
+            raise TypeError("give each pair's name as an argument of its own")
+        if command == "diff" and sorted(is_word) == [False, True]:
+            raise TypeError("diff needs a URL and a table here; reconcile takes a path")
         self._folder: Path | None = None
         self._lists_all = options.get("samples") is None
         with ExitStack() as self._undo:
@@ -43,9 +49,10 @@ class _Run:
                 for at, place in enumerate(places)
                 for word in self._words(command, place, is_first=at == 0)
             ]
-            self.engine = Engine(command, words, options)
+            self.engine = Engine(command, words, options, self._folder)
             self._undo.callback(self.engine.close)
-            self._undo = self._undo.pop_all()
+            # A run that nobody holds any more is stopped too.
+            self.close = weakref.finalize(self, self._undo.pop_all().close)
 
     def _words(self, command: str, place: object, is_first: bool) -> list[str]:
         if isinstance(place, str | os.PathLike):
@@ -60,12 +67,11 @@ class _Run:
             return [f"file://{self._folder}", path.name]
         return [str(path)]
 
-    def close(self) -> None:
-        self._undo.close()
-
     def finish(self) -> Any:
         try:
-            self.engine.wait()
+            # Once Polars is imported, Ctrl-C no longer ends a wait without a limit.
+            while not self.engine.wait(_SECONDS_BETWEEN_LOOKS):
+                pass
         finally:
             self.close()
         ending = self.engine.ending()
@@ -128,7 +134,7 @@ def diff(
     source_url: str,
     source_table: str,
     target_url: str,
-    target_table: str,
+    target_table: str = ...,
     /,
     *,
     cutover: Literal[True],
@@ -215,24 +221,18 @@ class Stream:
 
     def __init__(self, run: _Run) -> None:
         self._run = run
-        self._rows = self._follow()
+        self._bytes_read = 0
         self._report: Report | None = None
 
-    def _follow(self) -> Iterator[Difference]:
-        engine, at, has_ended = self._run.engine, 0, False
-        try:
-            while not has_ended:
-                has_ended = engine.wait(_SECONDS_BETWEEN_LOOKS)
-                for line in engine.spool.lines(at):
-                    at += len(line) + 1
-                    yield parse(line)
-        finally:
-            self._run.close()
+    def __iter__(self) -> Iterator[Difference]:
+        engine, has_ended = self._run.engine, False
+        while not has_ended:
+            has_ended = engine.wait(_SECONDS_BETWEEN_LOOKS)
+            for line in engine.spool.lines(self._bytes_read):
+                self._bytes_read += len(line) + 1
+                yield parse(line)
         # A loop that ended quietly would pass for one that saw every difference.
         self.finish()
-
-    def __iter__(self) -> Iterator[Difference]:
-        return self._rows
 
     def finish(self) -> Report:
         """Waits for the end, and gives the report. Raises `Error` if there is no verdict."""

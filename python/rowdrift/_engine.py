@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
@@ -54,7 +54,7 @@ def _plain(value: object) -> object:
         return format(Decimal(str(value)), "f")
     if isinstance(value, Mapping):
         return {str(name): _plain(item) for name, item in value.items()}
-    if isinstance(value, Collection):
+    if isinstance(value, Iterable):
         return [_plain(item) for item in value]
     return str(value)
 
@@ -63,16 +63,24 @@ class Engine:
     """One run of the command."""
 
     def __init__(
-        self, command: str, arguments: Sequence[str], keywords: Mapping[str, object]
+        self,
+        command: str,
+        arguments: Sequence[str],
+        keywords: Mapping[str, object],
+        scratch: Path | None,
     ) -> None:
         given = {key: _plain(it) for key, it in keywords.items() if it is not None}
-        call = {"command": command, "arguments": arguments, "keywords": given}
+        call = {
+            "command": command,
+            "arguments": arguments,
+            "keywords": given,
+            "scratch": scratch and str(scratch),
+        }
         self.messages: list[dict[str, Any]] = []
         # A file and not a pipe, so that a slow reader keeps no query waiting.
         self.spool = Spool(tempfile.TemporaryFile())  # noqa: SIM115
         self._process = subprocess.Popen(
             [program(), "--python"],
-            bufsize=0,
             stdin=subprocess.PIPE,
             stdout=self.spool.file,
             stderr=subprocess.PIPE,
@@ -81,20 +89,15 @@ class Engine:
         )
         self._ended = threading.Event()
         threading.Thread(target=self._listen, daemon=True).start()
-        self._tell(json.dumps(call) + "\n")
-
-    def _tell(self, text: str) -> None:
         assert self._process.stdin
-        rest = memoryview(text.encode())
         # If the command has ended, its messages or their absence say why.
-        with suppress(BrokenPipeError):
-            while rest:
-                rest = rest[self._process.stdin.write(rest) :]
+        with suppress(BrokenPipeError), self._process.stdin as stdin:
+            stdin.write(json.dumps(call).encode())
 
     def _listen(self) -> None:
         assert self._process.stderr
         try:
-            with open(self._process.stderr.fileno(), "rb", closefd=False) as lines:
+            with self._process.stderr as lines:
                 self._sort(lines)
             self._process.wait()
         finally:
@@ -109,24 +112,18 @@ class Engine:
                 with suppress(OSError, ValueError):
                     sys.stderr.write(log.decode(errors="replace"))
 
-    def wait(self, seconds: float | None = None) -> bool:
+    def wait(self, seconds: float) -> bool:
         """Whether the command has ended."""
         return self._ended.wait(seconds)
 
     def close(self) -> None:
         """Stops the command if it still runs, and waits until its queries are cancelled."""
-        assert self._process.stdin and self._process.stderr
-        if self._process.stdin.closed:
-            return
         try:
-            self._tell("stop")
+            self._process.terminate()
             self.wait(_SECONDS_TO_STOP)
         finally:
             self._process.kill()
             self._process.wait()
-            self._process.stdin.close()
-            if self.wait(1):
-                self._process.stderr.close()
 
     def ending(self) -> dict[str, Any]:
         """Holds `passed` or `error`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -38,7 +39,7 @@ def write(frame: Any, path: Path) -> None:
         )
     try:
         if is_polars:
-            frame.lazy().sink_parquet(path)
+            _write_polars(frame, path)
         else:
             _write_arrow(_from_pandas(frame) if is_pandas else frame, path)
     except ImportError as error:
@@ -49,14 +50,31 @@ def write(frame: Any, path: Path) -> None:
         raise Error(f"{path.stem}: the table cannot be read: {error}") from error
 
 
+def _write_polars(frame: polars.DataFrame | polars.LazyFrame, path: Path) -> None:
+    import polars as pl
+
+    # Parquet has no type for these.
+    wide = [it for it, kind in frame.collect_schema().items() if "Int128" in str(kind)]
+    frame.lazy().cast(dict.fromkeys(wide, pl.Decimal(38, 0))).sink_parquet(path)
+
+
 def _write_arrow(table: ArrowStream, path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     batches = pa.RecordBatchReader.from_stream(table)
+    for field in batches.schema:
+        if "extension<pandas." in str(field.type):
+            raise ValueError(
+                f"the column {field.name} is {field.type}; pass the pandas frame"
+            )
     with pq.ParquetWriter(path, batches.schema, compression="none") as writer:
+        batch = None
         for batch in batches:
             writer.write_batch(batch)
+    # Two readers that were read before would be equal.
+    if batch is None and not isinstance(table, Sized):
+        raise ValueError("the reader gives no batch, and may have been read already")
 
 
 def _from_pandas(frame: pandas.DataFrame) -> pyarrow.Table:
@@ -74,20 +92,40 @@ def _from_pandas(frame: pandas.DataFrame) -> pyarrow.Table:
         # Integers without a name only number the rows. Dates or labels are data.
         elif index.nlevels > 1 or (len(level) and level.dtype.kind not in "iu"):
             columns.append((f"level_{at}" if index.nlevels > 1 else "index", level))
-    arrays = [_column(name, values.infer_objects()) for name, values in columns]
+    arrays = [_column(name, values) for name, values in columns]
     return pa.table(arrays, names=[str(name) for name, _ in columns])
 
 
 def _column(name: object, values: Any) -> pyarrow.Array:
+    import pandas as pd
     import pyarrow as pa
 
-    if values.dtype == object:
-        # Arrow would make them all like the first, so that a time lost its hours beside a date.
-        kinds = {type(value) for value in values.dropna()}
-        if len(kinds) > 1 and not all(issubclass(it, str) for it in kinds):
-            mixed = " and ".join(sorted(kind.__name__ for kind in kinds))
-            raise ValueError(f"the column {name} mixes {mixed}; give it one type")
+    # Arrow would keep only the numbers behind these, without their unit or their ends.
+    kind = getattr(values.dtype, "categories", values).dtype
+    if isinstance(kind, pd.PeriodDtype | pd.IntervalDtype):
+        values = values.astype(object).map(str, na_action="ignore")
     try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError) as error:
+        array = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError) as error:
         raise ValueError(f"the column {name}: {error}") from error
+    # Arrow guesses one type for Python's objects, and so cuts a time that stands beside a date.
+    is_guessed = kind == object and not pa.types.is_string(array.type)
+    if is_guessed and not all(map(_is_kept, values, array.to_pylist())):
+        raise ValueError(
+            f"the column {name} has values that do not fit {array.type}; give it a dtype"
+        )
+    return array
+
+
+def _is_kept(value: Any, converted: Any) -> bool:
+    import numpy as np
+    import pandas as pd
+
+    if isinstance(converted, list):
+        is_ordered = isinstance(value, list | tuple | np.ndarray)
+        return is_ordered and all(map(_is_kept, value, converted))
+    if isinstance(converted, dict):
+        return value.keys() == converted.keys() and all(
+            _is_kept(value[it], converted[it]) for it in converted
+        )
+    return bool(pd.isna(value) if pd.isna(converted) else value == converted)

@@ -28,7 +28,7 @@ class _Comparison(_Output, total=False):
     source_expression: Mapping[str, str] | None
     target_expression: Mapping[str, str] | None
     mask: Names | None
-    case_sensitive: bool
+    case_sensitive: bool | None
     source_timezone: str | None
     target_timezone: str | None
     where: str | None
@@ -37,7 +37,7 @@ class _Comparison(_Output, total=False):
     source_latest_by: Names | None
     target_latest_by: Names | None
     threads: int | None
-    verbose: bool
+    verbose: bool | None
 
 
 class ReconcileOptions(_Comparison, total=False):
@@ -52,10 +52,10 @@ class DiffOptions(_Comparison, total=False):
     max_age: Duration | None
     recheck: Duration | None
     max_unverified: str | None
-    visible_rows_only: bool
+    visible_rows_only: bool | None
     limit: int | None
     repair_sql: Path | None
-    debug: bool
+    debug: bool | None
     algorithm: Literal["auto", "hashdiff", "stream", "joindiff"] | None
     bisection_factor: int | None
     bisection_threshold: int | None
@@ -63,7 +63,7 @@ class DiffOptions(_Comparison, total=False):
     max_load: str | None
     max_replica_lag: Duration | None
     materialize_to_table: str | None
-    materialize_all_rows: bool
+    materialize_all_rows: bool | None
     table_write_limit: int | None
 
 
@@ -72,14 +72,14 @@ class DatabaseOptions(DiffOptions, total=False):
     exclude: Names | None
     source_schema: str | None
     target_schema: str | None
-    cutover: bool
+    cutover: bool | None
     waive: Names | None
 
 
 class CheckOptions(_Output, total=False):
-    cutover: bool
+    cutover: bool | None
     waive: Names | None
-    window: bool
+    window: bool | None
     min_age: Duration | None
     recheck: Duration | None
     wait: Duration | None

@@ -86,7 +86,9 @@ class _Answer:
 
     def __bool__(self) -> NoReturn:
         # `assert diff(...)` and `if diff(...)` read as opposites, and one would be silently wrong.
-        raise TypeError("a report is neither true nor false; use report.passed")
+        raise TypeError(
+            "a report is neither true nor false; use report.passed or report.require()"
+        )
 
 
 class Report(_Answer):

@@ -1,10 +1,9 @@
 //! The command as the Python package runs it. The two ship together, so nothing here is promised to others.
 //!
-//! The call is a line of JSON on stdin, which keeps its passwords off the command line. Anything after that line,
-//! or the end of the input, stops the run. Each differing row is a line on stdout. Each report, and then the
-//! ending, is a line on stderr that starts with a mark which logs cannot hold.
+//! The call is JSON on stdin, which keeps its passwords off the command line. Each differing row is a line on
+//! stdout. Each report, and then the ending, is a line on stderr that starts with a mark which logs cannot hold.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::{LazyLock, OnceLock};
 
@@ -34,7 +33,7 @@ const TERMINAL_FLAGS: [&str; 6] = [
 
 static CALL: OnceLock<Call> = OnceLock::new();
 
-/// Cancelled when the caller is interrupted, or dies.
+/// Cancelled when the caller dies.
 pub(super) static GIVEN_UP: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
 
 #[derive(Deserialize)]
@@ -42,6 +41,8 @@ struct Call {
     command: String,
     arguments: Vec<String>,
     keywords: toml::Table,
+    /// A folder of tables that were written for this run. A caller that is killed would leave it.
+    scratch: Option<std::path::PathBuf>,
 }
 
 pub(super) fn is_asked_for() -> bool {
@@ -66,18 +67,37 @@ pub(super) fn serve() -> ExitCode {
         Ok(verdict) => json!({"passed": verdict == Verdict::Pass}),
         Err(error) => json!({"error": text::lines(&OWN_SECRETS.scrub(&format!("{error:#}")))}),
     });
+    if let Some(folder) = CALL.get().and_then(|call| call.scratch.as_ref()) {
+        std::fs::remove_dir_all(folder).ok();
+    }
     ExitCode::SUCCESS
 }
 
-fn read_call() -> anyhow::Result<Cli> {
-    let mut line = String::new();
-    io::stdin().read_line(&mut line)?;
-    let call = serde_json::from_str(&line).context("an argument cannot be read")?;
-    let call = CALL.get_or_init(|| call);
-    std::thread::spawn(|| {
-        io::stdin().read_exact(&mut [0]).ok();
+/// A closed pipe would not tell, since the caller's forks hold it open.
+#[cfg(unix)]
+fn outlive_no_caller() {
+    use std::os::unix::process::parent_id;
+
+    let caller = parent_id();
+    std::thread::spawn(move || {
+        while parent_id() == caller {
+            std::thread::sleep(super::progress::TICK);
+        }
         GIVEN_UP.cancel();
     });
+}
+
+/// `where=False` is a slip, which as SQL would compare no row.
+fn text_of(value: &toml::Value) -> anyhow::Result<String> {
+    ensure!(!value.is_bool(), "write a string or a number");
+    settings::scalar(value)
+}
+
+fn read_call() -> anyhow::Result<Cli> {
+    #[cfg(unix)]
+    outlive_no_caller();
+    let call = serde_json::from_reader(io::stdin().lock()).context("an argument cannot be read")?;
+    let call = CALL.get_or_init(|| call);
 
     let cli = Cli::command();
     let command = (cli.find_subcommand(&call.command))
@@ -86,7 +106,7 @@ fn read_call() -> anyhow::Result<Cli> {
     for (key, value) in &call.keywords {
         let is_for_terminal = TERMINAL_FLAGS.contains(&key.replace('-', "_").as_str());
         ensure!(!is_for_terminal, "{key} is only for the command line");
-        let flags = settings::words(command, key, value, settings::scalar);
+        let flags = settings::words(command, key, value, text_of);
         words.extend(flags.with_context(|| key.clone())?);
     }
     words.push("--".to_owned());

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::monitor::Daemon;
 
-/// Cancelled by SIGTERM, Ctrl-C or a caller in Python. A second signal does not wait for the clean stop.
+/// Cancelled by SIGTERM, Ctrl-C or the death of a caller in Python. A second signal does not wait for the clean stop.
 pub(super) fn stop_token() -> io::Result<CancellationToken> {
     #[cfg(unix)]
     let (mut interrupt, mut terminate) = (

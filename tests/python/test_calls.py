@@ -128,6 +128,7 @@ def test_the_typed_keywords_keep_up_with_the_flags(command, options):
         ({"key": "idd"}, "did you mean id?"),
         ({"ingore": "id"}, "did you mean ignore?"),
         ({"exit_zero": True}, "only for the command line"),
+        ({"where": False}, "where: write a string"),
         ({"min_age": "soon"}, "not a length of time"),
         ({"case_sensitive": "no"}, "write true or false"),
         ({"ignore": ["status,amount"]}, '"status,amount" does not exist'),

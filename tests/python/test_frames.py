@@ -63,10 +63,56 @@ def test_an_index_counts_unless_it_only_numbers_the_rows():
         rowdrift.assert_equal(frame.set_axis(list("abc")), frame.set_axis(list("abd")))
 
 
-def test_a_column_of_mixed_types_is_refused():
-    frame = pd.DataFrame({"id": [1, 2], "at": [date(2024, 2, 29), NOON]})
-    with pytest.raises(rowdrift.Error, match="old: .*at mixes date and datetime"):
-        rowdrift.reconcile(frame, frame)
+def one_column(*values, dtype=object):
+    return pd.DataFrame({"id": range(len(values)), "v": pd.Series(values, dtype=dtype)})
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        (date(2024, 2, 29), NOON),
+        ([date(2024, 2, 29), NOON],),
+        ({"a": date(2024, 2, 29)}, {"a": NOON}),
+        ({"a": 1}, {"b": 1}),
+        ([pd.Timestamp(1)],),
+        (NOON.timetz(),),
+        (2**53 + 1, 1.5),
+        ({0, 8},),
+    ],
+)
+def test_values_that_arrow_would_change_are_refused(values):
+    with pytest.raises(rowdrift.Error, match="old: .*the column v"):
+        rowdrift.reconcile(one_column(*values), one_column(*values))
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "dtype"),
+    [
+        (2**60 + 1, 2**60 + 2, object),
+        (pd.Period("1970-02", "M"), pd.Period("1970-01-02", "D"), None),
+        (pd.Interval(0, 1, "left"), pd.Interval(0, 1, "right"), None),
+        (pd.Interval(0, 1, "left"), pd.Interval(0, 1, "right"), "category"),
+        ({"a": [1.5, float("nan")]}, {"a": [1.5, 0]}, object),
+    ],
+)
+def test_values_that_are_stored_alike_still_differ(one, other, dtype):
+    old, new = (one_column(it, None, dtype=dtype) for it in (one, other))
+    rows = rowdrift.reconcile(old, new).rows
+    assert (rows.changed, rows.unchanged) == (1, 1)
+
+
+def test_polars_widest_integers_are_numbers():
+    wide = pl.DataFrame({"id": pl.Series([2**70], dtype=pl.Int128)})
+    rowdrift.assert_equal(wide, pa.table({"id": [Decimal(2**70)]}))
+
+
+def test_readers_that_were_read_are_not_equal():
+    old, new = (pa.table({"id": [it]}).to_reader() for it in (1, 2))
+    assert not rowdrift.reconcile(old, new).passed
+    with pytest.raises(rowdrift.Error, match="read already"):
+        rowdrift.assert_equal(old, new)
+    empty = pa.table({"id": [1]}).slice(0, 0)
+    rowdrift.assert_equal(empty, empty.to_pandas())
 
 
 def test_a_name_may_hold_a_comma():

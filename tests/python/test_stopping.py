@@ -13,7 +13,7 @@ from support import hear_ctrl_c, setting, wait_for
 
 SLOW = """
     create table fast as select 1 as id;
-    create view slow as select 1 as id from pg_sleep(600);
+    create view slow as select 1 as id from pg_sleep(120);
 """
 
 
@@ -25,12 +25,14 @@ def children(pid):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_the_queries_end_with_python_and_no_command_line_has_the_password(shop, how):
     shop.run(SLOW)
-    code = "import rowdrift; rowdrift.diff(input(), 'fast', 'slow')"
+    Path("tmp").mkdir()
+    code = "import polars, rowdrift; rowdrift.diff(polars.DataFrame({'id': [1]}), input(), 'slow')"
     with subprocess.Popen(
         [sys.executable, "-c", code],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        env=os.environ | {"TMPDIR": "tmp"},
         start_new_session=True,
         preexec_fn=hear_ctrl_c,  # noqa: PLW1509
     ) as python:
@@ -40,10 +42,10 @@ def test_the_queries_end_with_python_and_no_command_line_has_the_password(shop, 
         for part in ("cmdline", "environ"):
             assert b"guarded" not in Path(f"/proc/{command}/{part}").read_bytes()
         os.killpg(python.pid, how)
-        said = python.communicate()[1]
+        said = python.communicate(timeout=60)[1]
     assert ("KeyboardInterrupt" in said) == (how == signal.SIGINT)
     assert setting("ROWDRIFT_TEST_PASSWORD") not in said
-    wait_for(lambda: not shop.sleepers())
+    wait_for(lambda: not shop.sleepers() and not list(Path("tmp").glob("rowdrift*")))
 
 
 def test_a_command_that_is_killed_gives_no_verdict(shop):
@@ -64,6 +66,14 @@ def test_leaving_a_stream_cancels_it(shop):
     assert children(os.getpid()) == []
     with pytest.raises(rowdrift.Error, match="interrupted"):
         run.finish()
+
+
+def test_a_stream_that_nobody_holds_is_cancelled(shop):
+    shop.run(SLOW)
+    run = rowdrift.stream(shop.url, "fast", "slow")
+    wait_for(shop.sleepers)
+    del run
+    wait_for(lambda: not shop.sleepers())
 
 
 def test_rows_come_before_the_run_ends(shop):

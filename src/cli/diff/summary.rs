@@ -13,7 +13,8 @@ const WORST_COLUMNS: usize = 10;
 /// The seven lines of `--stats`.
 pub(in crate::cli) fn stats(report: &Report) -> String {
     let rows = report.rows;
-    let score = 100.0 * (1.0 - rows.unchanged as f64 / rows.source.max(rows.target).max(1) as f64);
+    let most = rows.source.max(rows.target);
+    let score = 100.0 * most.saturating_sub(rows.unchanged) as f64 / most.max(1) as f64;
     format!(
         "{} rows in table A\n\
          {} rows in table B\n\
