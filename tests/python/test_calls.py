@@ -139,6 +139,12 @@ def test_an_error_has_the_commands_sentence(pair, options, said):
         rowdrift.diff(*pair, **options)
 
 
+def test_a_toml_run_cannot_hide_the_verdict(pair):
+    Path("runs.toml").write_text("[run.default]\nexit_zero = true")
+    with pytest.raises(rowdrift.Error, match="only for the command line"):
+        rowdrift.diff(*pair, conf="runs.toml")
+
+
 def test_no_password_shows_in_an_error_a_report_or_pytests_output(pair, shop):
     password, url = setting("ROWDRIFT_TEST_PASSWORD"), shop.guarded_url
     report = rowdrift.diff(url, *pair[1:])

@@ -8,6 +8,7 @@ use anyhow::{Context, bail, ensure};
 use super::args::{Args, Flags};
 use super::conf::Conf;
 use super::explain;
+use crate::cli::binding;
 use crate::cli::report::{Format, Subject, is_report, remove_stale, replaceable};
 use crate::connect::Database;
 use crate::diff::{Diff, Materialize, Purpose};
@@ -247,6 +248,11 @@ fn places(words: &[String]) -> anyhow::Result<Sides<Place>> {
 
 /// Refuses flags that contradict each other. clap cannot, because some come from a file.
 fn check(flags: &Flags) -> anyhow::Result<()> {
+    // A TOML run may set them too.
+    ensure!(
+        !(binding::is_on() && (flags.common.exit_zero || flags.explain || flags.interactive)),
+        "exit_zero, explain and interactive are only for the command line"
+    );
     if let Err(conflict) = flags.options().check_without_ledger() {
         bail!(conflict.message_for_flags());
     }
