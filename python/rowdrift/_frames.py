@@ -32,7 +32,10 @@ def _is(value: object, module: str, name: str) -> bool:
 def write(frame: Any, path: Path) -> None:
     is_polars = _is(frame, "polars", "DataFrame") or _is(frame, "polars", "LazyFrame")
     is_pandas = _is(frame, "pandas", "DataFrame")
-    if not (is_polars or is_pandas or hasattr(frame, "__arrow_c_stream__")):
+    is_arrow = hasattr(frame, "__arrow_c_stream__") and not _is(
+        frame, "pandas", "Series"
+    )
+    if not (is_polars or is_pandas or is_arrow):
         raise TypeError(
             f"{path.stem} is a {type(frame).__name__}, "
             "where a string or a pandas, Polars or Arrow table is needed"
@@ -112,18 +115,20 @@ def _column(name: object, values: Any) -> pyarrow.Array:
     is_guessed = kind == object and not pa.types.is_string(array.type)
     if is_guessed and not all(map(_is_kept, values, array.to_pylist())):
         raise ValueError(
-            f"the column {name} has values that do not fit {array.type}; give it a dtype"
+            f"the column {name} has values that do not fit {array.type}; "
+            "give it a dtype, map it to text with str or json.dumps, or drop it"
         )
     return array
 
 
 def _is_kept(value: Any, converted: Any) -> bool:
-    import numpy as np
     import pandas as pd
 
     if isinstance(converted, list):
-        is_ordered = isinstance(value, list | tuple | np.ndarray)
+        is_ordered = not isinstance(value, set | frozenset)
         return is_ordered and all(map(_is_kept, value, converted))
+    if isinstance(converted, bytes):
+        return not isinstance(value, str) and bytes(value) == converted
     if isinstance(converted, dict):
         return value.keys() == converted.keys() and all(
             _is_kept(value[it], converted[it]) for it in converted

@@ -201,6 +201,8 @@ def test_code_that_is_newer_than_the_build_gets_no_verdict(project):
     project.quickly(status=0)
     project.write({"models/visits.sql": "select 1"})
     assert "visits.sql has changed" in project.refusal()
+    project.write({"macros/names.sql": ""})
+    assert "names.sql has changed" in project.refusal()
 
 
 def test_an_interrupted_build_gets_no_verdict(project, warehouse):
@@ -227,11 +229,23 @@ def test_an_incremental_model_whose_new_code_made_no_row_is_unverified(project):
     comment = project.quickly(status=2)
     assert "| customers | unverified |" in comment
     assert "--full-refresh" in comment
-    node = "model.shop.customers"
-    project.edit(
-        "production/manifest.json", lambda it: it["nodes"][node].update(raw_code=code)
+    project.edit("target/run_results.json", lambda it: it["args"].update(which="test"))
+    assert "| customers | unverified |" in project.quickly("-s", "customers", status=2)
+
+
+def test_a_microbatch_model_is_compared(project):
+    code = """
+        {{ config(materialized='incremental', incremental_strategy='microbatch', unique_key='id',
+            event_time='at', batch_size='year', begin=modules.datetime.date.today().isoformat()) }}
+        select 1 as id, current_date as at"""
+    project.write({"models/batched.sql": code})
+    for target in ("prod", "ci"):
+        project.run(
+            "dbt", "run", f"--target={target}", "--select=batched", "--full-refresh"
+        )
+    assert "As in production: batched" in project.comment(
+        "--prod-schema=prod", status=0
     )
-    assert "Built incrementally" in project.quickly(status=0)
 
 
 def test_a_databases_error_stays_out_of_the_comment(project, warehouse):
@@ -330,3 +344,6 @@ def test_production_may_be_another_duckdb_file(tmp_path):
     assert "| one | different | 1 | 1 | 1 | 0 | 0 |" in project.comment(
         "--prod-schema=main", status=1
     )
+    shutil.copytree(tmp_path, other := tmp_path.with_name("other"))
+    said = project.refusal(f"--project-dir={other}")
+    assert "both this folder and the project's have a dev.duckdb" in said

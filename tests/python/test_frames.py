@@ -78,6 +78,7 @@ def one_column(*values, dtype=object):
         (NOON.timetz(),),
         (2**53 + 1, 1.5),
         ({0, 8},),
+        ("a", b"a"),
     ],
 )
 def test_values_that_arrow_would_change_are_refused(values):
@@ -89,6 +90,7 @@ def test_values_that_arrow_would_change_are_refused(values):
     ("one", "other", "dtype"),
     [
         (2**60 + 1, 2**60 + 2, object),
+        (memoryview(b"a").cast("c"), b"b", object),
         (pd.Period("1970-02", "M"), pd.Period("1970-01-02", "D"), None),
         (pd.Interval(0, 1, "left"), pd.Interval(0, 1, "right"), None),
         (pd.Interval(0, 1, "left"), pd.Interval(0, 1, "right"), "category"),

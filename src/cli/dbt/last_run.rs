@@ -13,12 +13,12 @@ use super::manifest::{Node, strings};
 use super::project::{self, Project};
 
 /// The settings that name the folders of a project's code, and their defaults.
-const FOLDERS: [(&str, &str); 4] = [
+const FOLDERS: [(&str, &str); 3] = [
     ("model-paths", "models"),
     ("macro-paths", "macros"),
     ("seed-paths", "seeds"),
-    ("packages-install-path", "dbt_packages"),
 ];
+const PACKAGES: (&str, &str) = ("packages-install-path", "dbt_packages");
 const CODE: [&str; 5] = ["sql", "py", "yml", "yaml", "csv"];
 
 /// `run_results.json`.
@@ -37,6 +37,7 @@ pub(super) struct LastRun {
 pub(super) struct NodeResult {
     pub unique_id: String,
     status: String,
+    compiled: Option<bool>,
     relation_name: Option<String>,
     #[serde(default)]
     adapter_response: Value,
@@ -122,34 +123,52 @@ impl Project {
     }
 
     fn changed_since(&self, ended: SystemTime) -> Option<PathBuf> {
-        let folders = FOLDERS
-            .iter()
-            .flat_map(|(key, usual)| match &self.settings[key] {
-                Value::Null => vec![(*usual).to_owned()],
-                named => strings(named),
-            });
-        let walk = |name: String| {
-            WalkDir::new(self.folder.join(name))
-                .follow_links(true)
-                .into_iter()
+        let is_newer = |file: &PathBuf| {
+            file.metadata()
+                .and_then(|it| it.modified())
+                .is_ok_and(|at| at > ended)
+        };
+        let mut own = Vec::from_iter(FOLDERS.into_iter().flat_map(|it| self.code_in(it)));
+        own.push(self.folder.join(project::FILE));
+        // In a fresh checkout beside an earlier job's results, only the code itself can tell.
+        if own.iter().all(is_newer) {
+            return self.edited_macro();
+        }
+        own.into_iter().chain(self.code_in(PACKAGES)).find(is_newer)
+    }
+
+    fn code_in(&self, (setting, usual): (&str, &str)) -> impl Iterator<Item = PathBuf> {
+        let folders = match &self.settings[setting] {
+            Value::Null => vec![usual.to_owned()],
+            named => strings(named),
         };
         // A local package is a link, perhaps to a project in which dbt runs too.
-        let walks = folders.chain([project::FILE.to_owned()]).map(walk);
-        let files = walks
-            .flat_map(|all| all.filter_entry(|it| it.file_name() != "target"))
-            .flatten();
-        let code = files.filter(|it| {
-            it.path()
-                .extension()
+        let walk = |name: String| {
+            let all = WalkDir::new(self.folder.join(name))
+                .follow_links(true)
+                .into_iter();
+            all.filter_entry(|it| it.file_name() != "target")
+        };
+        let files = folders
+            .into_iter()
+            .flat_map(walk)
+            .flatten()
+            .map(walkdir::DirEntry::into_path);
+        files.filter(|it| {
+            it.extension()
                 .is_some_and(|end| CODE.iter().any(|it| end == *it))
-        });
-        let (newer, older): (Vec<_>, Vec<_>) = code.partition(|it| {
-            it.metadata()
-                .is_ok_and(|it| it.modified().is_ok_and(|at| at > ended))
-        });
-        // In a fresh checkout beside an earlier job's results, every file is newer.
-        let newer = newer.into_iter().next().filter(|_| !older.is_empty());
-        newer.map(walkdir::DirEntry::into_path)
+        })
+    }
+
+    fn edited_macro(&self) -> Option<PathBuf> {
+        let mut own =
+            (self.manifest.macros.values()).filter(|it| self.settings["name"] == it.package_name);
+        own.find_map(|it| {
+            let file = self.folder.join(&it.original_file_path);
+            let is_edited =
+                std::fs::read_to_string(&file).is_ok_and(|now| !now.contains(&it.macro_sql));
+            is_edited.then_some(file)
+        })
     }
 
     /// dbt then lists only what had ended, and does not write its manifest again with the compiled models.
@@ -159,7 +178,7 @@ impl Project {
             && metadata["dbt_version"]
                 .as_str()
                 .is_some_and(|it| it.starts_with("1."));
-        let ended = run.results.iter().filter(|it| it.status == "success");
+        let ended = run.results.iter().filter(|it| it.compiled == Some(true));
         let nodes = ended.filter_map(|it| self.manifest.nodes.get(&it.unique_id));
         let is_uncompiled = nodes
             .filter(|it| it.is_stored_model())
@@ -202,12 +221,16 @@ impl Project {
         Ok(())
     }
 
-    /// How many rows the model's code wrote, if it only added to a table that was there already.
-    pub fn increment(&self, model: &Node, result: &NodeResult) -> Option<u64> {
+    /// How many rows the model's code is known to have written, if it may only have added to an older table.
+    pub fn increment(&self, model: &Node, result: Option<&NodeResult>) -> Option<u64> {
+        if model.config["materialized"] != "incremental" {
+            return None;
+        }
+        let Some(result) = result else { return Some(0) };
         let is_refreshed = model.config["full_refresh"]
             .as_bool()
             .or(self.used("full_refresh").as_bool());
-        if model.config["materialized"] != "incremental" || is_refreshed == Some(true) {
+        if is_refreshed == Some(true) {
             return None;
         }
         let path = model.build_path.as_ref().map(|it| self.folder.join(it));

@@ -15,6 +15,16 @@ pub(super) struct Manifest {
     #[serde(default)]
     pub metadata: Value,
     pub nodes: BTreeMap<String, Node>,
+    #[serde(default)]
+    pub macros: BTreeMap<String, Macro>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Macro {
+    pub package_name: String,
+    pub original_file_path: String,
+    pub macro_sql: String,
 }
 
 /// A model, a test or another of dbt's resources. What packages and users may shape freely stays JSON.

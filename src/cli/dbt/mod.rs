@@ -32,6 +32,9 @@ use crate::model::{Error, Side};
 
 /// The catalogs are asked about this many models at a time.
 const PAIRED_AT_ONCE: usize = 4;
+const NOT_BUILT: &str = "Not built by dbt's last command, so the table may be older than the code";
+const INCREMENTAL: &str =
+    "it is incremental, and older code may have made its rows; build it with --full-refresh";
 
 pub(super) async fn execute(args: Args) -> anyhow::Result<Verdict> {
     logging::text(if args.common.verbose {
@@ -158,22 +161,12 @@ fn qualify(
         {
             whole.add_remark(name.clone(), &format!("Called {old} in production"));
         }
-        let Some(result) = results.get(id.as_str()) else {
-            whole.add_remark(
-                name,
-                "Not built by dbt's last command, so the table may be older than the code",
-            );
-            continue;
-        };
-        let Some(written) = project.increment(model, result) else {
-            continue;
-        };
-        let has_old_code = before
-            .and_then(|it| it.raw_code.as_ref())
-            .is_some_and(|it| model.has_code(it));
-        match has_old_code {
-            true => whole.add_remark(name, "Built incrementally, with the same code as production's"),
-            false => whole.doubt_beyond(&name, written, "dbt only added to its table, so its code did not make every row; build it with --full-refresh"),
+        let result = results.get(id.as_str()).copied();
+        if let Some(written) = project.increment(model, result) {
+            whole.doubt_beyond(&name, written, INCREMENTAL);
+        }
+        if result.is_none() {
+            whole.add_remark(name, NOT_BUILT);
         }
     }
     for (id, model) in live.into_iter().flatten() {

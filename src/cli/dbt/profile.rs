@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
 use super::project::{Project, read_yaml};
@@ -129,11 +129,14 @@ fn url(
         ("duckdb", _) => {
             let file = duckdb_file(output, database, vars)?;
             // dbt takes it from the folder in which it ran.
-            let file = if file.exists() {
-                file
-            } else {
-                folder.join(file)
-            };
+            let [here, there] = [&file, &folder.join(&file)].map(|it| it.canonicalize().ok());
+            let is_unclear = here.is_some() && there.is_some() && here != there;
+            ensure!(
+                !is_unclear,
+                "both this folder and the project's have a {}; make the path absolute",
+                file.display()
+            );
+            let file = here.unwrap_or(folder.join(file));
             parts.insert("filepath".to_owned(), file.display().to_string());
         }
         ("postgres" | "snowflake" | "trino", Some(name)) => {
