@@ -85,11 +85,11 @@ mod tests {
                 "snowflake://me@org-a/DB/RAW_1?key=k&role=R",
             ),
             (
-                "driver='snowflake';host='proxy';account='a';port=8443;user='me';database='DB'",
+                "driver='snowflake';host='proxy';account='a';port='8443';user='me';database='DB'",
                 "snowflake://me@a:8443/DB?host=proxy",
             ),
             (
-                "driver='trino';host='h';port=8080;user='me';catalog='hive';schema='raw'",
+                "driver='trino';host='h';port='8080';user='me';catalog='hive';schema='raw'",
                 "trino://me@h:8080/hive/raw",
             ),
             (

@@ -33,11 +33,11 @@ fn main() -> ExitCode {
         databases::trials(),
         benchmark::trials(),
     ];
-    libtest_mimic::run(
-        &Arguments::from_args(),
-        trials.into_iter().flatten().collect(),
-    )
-    .exit_code()
+    let mut arguments = Arguments::from_args();
+    // A trial spends much of its time waiting for a server.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    arguments.test_threads.get_or_insert(cores + 1);
+    libtest_mimic::run(&arguments, trials.into_iter().flatten().collect()).exit_code()
 }
 
 fn trial(
@@ -56,7 +56,12 @@ fn ignorable_trial(
 ) -> Trial {
     let is_heavy = |kind: &Kind| kind.host().is_some_and(|host| host.is_heavy());
     let has_no_database = kinds.iter().all(|kind| kind.host().is_some());
-    let name = match has_no_database || kinds.iter().any(is_heavy) {
+    // Even a light warehouse would take CI past its time with every case and type.
+    let is_long = ["copies::", "properties::", "databases::", "benchmark::"]
+        .iter()
+        .all(|it| !name.starts_with(it));
+    let has_warehouse = kinds.iter().any(|kind| kind.host().is_some());
+    let name = match has_no_database || kinds.iter().any(is_heavy) || has_warehouse && is_long {
         true => format!("heavy::{name}"),
         false => name,
     };

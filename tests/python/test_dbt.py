@@ -229,6 +229,7 @@ def test_an_incremental_model_whose_new_code_made_no_row_is_unverified(project):
     comment = project.quickly(status=2)
     assert "| customers | unverified |" in comment
     assert "--full-refresh" in comment
+    assert "unverified" in project.quickly("--where=customer < 0", status=2)
     project.edit("target/run_results.json", lambda it: it["args"].update(which="test"))
     assert "| customers | unverified |" in project.quickly("-s", "customers", status=2)
 
@@ -307,6 +308,25 @@ def test_the_surest_key_is_taken(project, node, key):
     )
     report = json.loads(project.quickly("--report=-", status=0))
     assert report["tables"][0]["key"] == key.split()
+
+
+def test_the_settings_of_data_diff_are_followed(project):
+    names = {"prod_schema": "prod", "prod_custom_schema": "<custom_schema>"}
+    settings = yaml.safe_load(FILES["dbt_project.yml"]) | {"vars": {"data_diff": names}}
+    project.write({"dbt_project.yml": yaml.safe_dump(settings)})
+    project.edit("target/run_results.json", only("orders", "customers"))
+    own = {"filter": "id <= 10", "exclude_columns": ["note"]}
+    config = {"meta": {"datafold": {"datadiff": own}}}
+    node = "model.shop.orders"
+    project.edit(
+        "target/manifest.json", lambda it: it["nodes"][node].update(config=config)
+    )
+    tables = json.loads(project.comment("--report=-", status=0))["tables"]
+    assert [(it["source_table"], it["rows"]["source"]) for it in tables] == [
+        ("crm.Clients", 50),
+        ("prod.orders", 10),
+    ]
+    assert [it["name"] for it in tables[1]["columns"]] == ["customer", "amount"]
 
 
 def test_urls_stand_in_for_a_profile_and_no_password_is_shown(project, warehouse):

@@ -25,7 +25,9 @@ const CODE: [&str; 5] = ["sql", "py", "yml", "yaml", "csv"];
 #[derive(Deserialize)]
 pub(super) struct LastRun {
     pub args: Value,
+    #[serde(default)]
     metadata: Value,
+    #[serde(default)]
     elapsed_time: f64,
     results: Vec<NodeResult>,
     /// When the file was written.

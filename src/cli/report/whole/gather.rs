@@ -163,10 +163,13 @@ impl Whole {
         );
     }
 
-    /// Leaves a table unverified if its target has more than this many rows.
+    /// Leaves a table unverified if its target may have more than this many rows.
     pub fn doubt_beyond(&mut self, table: &str, rows: u64, reason: &str) {
         let compared = self.tables.iter_mut().find(|it| it.name == table);
-        if let Some(compared) = compared.filter(|it| it.report.rows.target > rows) {
+        let is_filtered = |it: &Compared| it.settings.iter().any(|it| it.0.ends_with("where"));
+        if let Some(compared) =
+            compared.filter(|it| it.report.rows.target > rows || is_filtered(it))
+        {
             compared.is_in_doubt = true;
             compared.reasons.push(reason.to_owned());
         }
