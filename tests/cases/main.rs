@@ -87,9 +87,10 @@ fn pairs() -> impl Iterator<Item = [Kind; 2]> {
         .chain(warehouses.flat_map(|kind| [[Kind::POSTGRES, kind], [kind, kind]]))
 }
 
-/// Each engine meets PostgreSQL and itself in every run. The other pairs would take CI past its time.
+/// Each engine meets PostgreSQL in every run, and mostly itself. The rest would take CI past its time.
 fn name_for_pair(test: &str, [source, target]: [Kind; 2]) -> String {
-    match source == Kind::POSTGRES || source == target {
+    let is_long = test.starts_with("matrix::keys") || test.starts_with("matrix::repair");
+    match source == Kind::POSTGRES || source == target && !is_long {
         true => format!("{test}::{source}-{target}"),
         false => format!("heavy::crossed::{test}::{source}-{target}"),
     }
